@@ -1,0 +1,63 @@
+/* Runs of bytes: borrowed (a slice) and owned (a buffer). */
+#pragma once
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+struct slice {
+    const char *data;
+    size_t size;
+};
+
+static inline struct slice slice_of(const char *text)
+{
+    return (struct slice){text, strlen(text)};
+}
+
+static inline bool slice_equal(struct slice a, struct slice b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
+/* All zeros is an empty buffer. */
+struct buffer {
+    char *data;
+    size_t size;
+    size_t capacity;
+};
+
+void buffer_grow(struct buffer *buffer, size_t extra);
+
+/* Makes room for `extra` more bytes and returns where they go. The caller adds to `size` what it
+ * writes there. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
+{
+    if (buffer->capacity - buffer->size <= extra)
+        buffer_grow(buffer, extra);
+    return buffer->data + buffer->size;
+}
+
+static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
+{
+    if (size > 0)
+        memcpy(buffer_reserve(buffer, size), data, size);
+    buffer->size += size;
+}
+
+static inline struct slice buffer_slice(const struct buffer *buffer)
+{
+    return (struct slice){buffer->data, buffer->size};
+}
+
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments)
+    __attribute__((format(printf, 2, 0)));
+
+/* Drops the first `size` bytes and moves the rest to the front. */
+void buffer_consume(struct buffer *buffer, size_t size);
+
+/* Frees the memory and leaves an empty buffer. */
+void buffer_release(struct buffer *buffer);
