@@ -1,0 +1,61 @@
+/* The half of replication that lives on the state machine's loop. It turns proposals into
+ * exactly-once applications, runs read barriers, and takes and loads snapshots. The other half,
+ * the replica, runs Raft; the two only exchange mail.
+ *
+ * Requests end in a call on the state machine, never from within the call that made them, and
+ * within the request timeout (snapshots aside). */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/base/buffer.h"
+#include "replication/io/host.h"
+#include "replication/state_machine.h"
+#include "replication/status.h"
+
+enum {
+    PROPOSAL_MAX_SIZE = 128 << 20
+};
+
+struct applier;
+
+/* False while so much is under way that the caller should stop gathering writes. */
+bool applier_has_room(const struct applier *applier);
+
+/* Copies the commands, which may be empty. A proposal that is applied is also a barrier, and
+ * settles every earlier proposal of this node: each has taken effect or never will. */
+void applier_propose(struct applier *applier, struct slice commands, void *request);
+
+void applier_request_barrier(struct applier *applier, void *request);
+void applier_request_snapshot(struct applier *applier, void *request);
+
+/* Hands over leadership, lets open requests end, and then calls stopped(). */
+void applier_stop(struct applier *applier);
+
+/* Asks for a turn within this time, as when end_turn() leaves work undone. Holds for one turn. */
+void applier_wake_within(struct applier *applier, uint64_t delay_ms);
+
+/* True while the state is being replaced by a snapshot's. */
+bool applier_is_loading(const struct applier *applier);
+
+const struct replication_status *applier_status(const struct applier *applier);
+
+/* The rest is for whatever drives the applier: the runtime, or a simulator. */
+
+struct disk;
+struct mail_queue;
+
+struct applier_options {
+    uint64_t request_timeout_ms;
+    uint64_t snapshot_log_size; /* snapshot when the log passes both this and the state's size */
+};
+
+struct applier *applier_create(const struct applier_options *options, struct host *host,
+                               struct disk *disk, struct state_machine *machine);
+
+/* Empties the inbox, does a bounded amount of work, and adds to the outbox. Call it after any
+ * event on the loop. Returns the monotonic time by which it must be called again. */
+uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox);
+
+/* No job of the applier's may be running. */
+void applier_destroy(struct applier *applier);

@@ -1,0 +1,38 @@
+/* What a core needs of the machine it runs on, apart from disk and network: clocks, randomness,
+ * a place for slow work, and a log. A host belongs to one loop and is called only from it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "proto/base/error.h"
+
+enum log_level {
+    LOG_INFO,
+    LOG_WARNING,
+};
+
+/* Work that may block. `run` is called off the loop, and `done` later on the loop. */
+struct job {
+    void (*run)(struct job *job);
+    void (*done)(struct job *job);
+};
+
+/* Work on a frozen copy of the process's memory, as it was when the job was started. Nothing that
+ * `run` changes in memory may be relied on afterwards. `done` gets NULL if it succeeded. */
+struct frozen_job {
+    bool (*run)(struct frozen_job *job, struct error *error);
+    void (*done)(struct frozen_job *job, const struct error *error);
+};
+
+struct host {
+    uint64_t (*monotonic_ms)(struct host *host);
+    int64_t (*wall_ms)(struct host *host); /* Unix time, which may be wrong and may jump */
+    uint64_t (*random)(struct host *host);
+    void (*start_job)(struct host *host, struct job *job);
+    void (*start_frozen_job)(struct host *host, struct frozen_job *job);
+    void (*log)(struct host *host, enum log_level level, const char *line);
+};
+
+void host_log(struct host *host, enum log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));

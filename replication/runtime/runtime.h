@@ -1,0 +1,34 @@
+/* Replication on a real machine: the applier on the caller's loop, the replica on a thread and
+ * loop of its own so that a slow command never looks like a dead leader, and the mail between. */
+#pragma once
+
+#include <uv.h>
+
+#include "replication/applier/applier.h"
+
+struct runtime_options {
+    const char *directory;
+    const char *name;        /* NULL: the directory's, or a default in a new one */
+    const char *peer_listen; /* NULL: this node's address in the cluster, if it has one */
+    const char *founders;    /* "a=host:port,b=..."; NULL founds a cluster of one */
+    size_t segment_size;
+    struct applier_options applier;
+    void (*log)(enum log_level level, const char *line); /* called from several threads */
+};
+
+struct runtime;
+
+/* Locks and checks the directory and listens for peers. From then on, the applier takes a turn
+ * each time before `loop` waits for events, until it calls the machine's stopped(). After that the
+ * runtime closes its handles, so the loop ends once the caller has closed its own. After a failure,
+ * which returns NULL, nothing is left on the loop. */
+struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *options,
+                              struct state_machine *machine, struct error *error);
+
+struct applier *runtime_applier(struct runtime *runtime);
+
+/* The host of the caller's loop. */
+struct host *runtime_host(struct runtime *runtime);
+
+/* Call it when the loop has ended. */
+void runtime_destroy(struct runtime *runtime);

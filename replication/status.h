@@ -1,0 +1,26 @@
+/* How a node sees its cluster, for people and monitors. */
+#pragma once
+
+#include <stdint.h>
+
+#include "replication/storage/store.h"
+
+enum role {
+    ROLE_FOLLOWER,
+    ROLE_CANDIDATE,
+    ROLE_LEADER,
+};
+
+struct replication_status {
+    char name[NODE_NAME_MAX + 1];
+    char leader[NODE_NAME_MAX + 1]; /* empty if none is known */
+    enum role role;
+    uint64_t node_id;
+    uint64_t cluster_id; /* 0 until the cluster has formed */
+    uint64_t member_count;
+    uint64_t term;
+    uint64_t commit_index;
+    uint64_t applied_index;
+    uint64_t snapshot_index;
+    int64_t log_time_ms;
+};

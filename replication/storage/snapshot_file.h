@@ -1,0 +1,74 @@
+/* A snapshot on disk: a header, then the state machine's records, each checksummed, then an end
+ * mark. It is written and read as a stream, so it never has to fit in memory. All calls block. */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/base/buffer.h"
+#include "proto/base/error.h"
+#include "proto/snapshot.pb-c.h"
+
+struct disk;
+
+enum {
+    SNAPSHOT_VERSION = 1,
+    SNAPSHOT_MAX_RECORD_SIZE = 160 << 20,
+};
+
+/* Where a snapshot waits until the store adopts it. */
+#define SNAPSHOT_TAKEN_FILE "snapshot.taken"
+#define SNAPSHOT_RECEIVED_FILE "snapshot.received"
+
+struct snapshot_writer;
+
+/* Replaces any file of that name. Failures are remembered and reported by the finish. */
+struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
+                                              const Wire__SnapshotHeader *header);
+
+/* Adds a record, which the reader gets back whole. Around 64 KB is a good size. */
+void snapshot_writer_add(struct snapshot_writer *writer, struct slice record);
+
+/* Ends and syncs the file, and frees the writer. After a failure the file is removed. */
+bool snapshot_writer_finish(struct snapshot_writer *writer, struct error *error);
+
+/* Removes the file and frees the writer. */
+void snapshot_writer_abandon(struct snapshot_writer *writer);
+
+struct snapshot_reader;
+
+/* Reads and checks the header. The reader goes on working if the file is renamed or removed. */
+struct snapshot_reader *snapshot_reader_open(struct disk *disk, const char *name,
+                                             struct error *error);
+const Wire__SnapshotHeader *snapshot_reader_header(const struct snapshot_reader *reader);
+uint64_t snapshot_reader_file_size(const struct snapshot_reader *reader);
+
+enum snapshot_read {
+    SNAPSHOT_RECORD, /* `record` is valid until the next call */
+    SNAPSHOT_END,    /* no record was missing */
+    SNAPSHOT_FAILED, /* the error names the file and the offset */
+};
+
+enum snapshot_read snapshot_reader_next(struct snapshot_reader *reader, struct slice *record,
+                                        struct error *error);
+
+/* Reads the file's bytes as they are, to send them to a peer. */
+bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void *bytes, size_t size,
+                          struct error *error);
+
+void snapshot_reader_close(struct snapshot_reader *reader);
+
+/* Writes a peer's snapshot piece by piece, in order. */
+struct snapshot_receiver;
+
+struct snapshot_receiver *snapshot_receiver_start(struct disk *disk, const char *name,
+                                                  struct error *error);
+bool snapshot_receiver_add(struct snapshot_receiver *receiver, struct slice bytes,
+                           struct error *error);
+
+/* Syncs the file, checks all of it, and frees the receiver. Returns a reader at the first record,
+ * or NULL after removing the file. */
+struct snapshot_reader *snapshot_receiver_finish(struct snapshot_receiver *receiver,
+                                                 struct error *error);
+
+/* Removes the file and frees the receiver. */
+void snapshot_receiver_abandon(struct snapshot_receiver *receiver);

@@ -1,0 +1,94 @@
+/* Everything that a node keeps on disk: who it is, its term and vote, its log and its snapshot.
+ *
+ * Calls block, and what a call has written is durable when it returns true. They may come from any
+ * thread, one at a time. After a failure with the code ENOSPC the call had no effect and may be
+ * tried again; after any other, the store must not be used again until it is reopened. */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/base/error.h"
+#include "replication/entry.h"
+#include "replication/storage/snapshot_file.h"
+
+enum {
+    NODE_NAME_MAX = 64
+};
+
+struct store_state {
+    uint64_t node_id;    /* 0 in a new directory */
+    uint64_t cluster_id; /* 0 until the cluster has formed */
+    char name[NODE_NAME_MAX + 1];
+    uint64_t incarnation;
+    uint64_t term;
+    uint64_t voted_for;
+
+    /* The end of a last write that was found damaged and dropped, which this node may have
+     * acknowledged; index 0 if there is none. Opening the store raises it, and the term by one,
+     * durably, before it drops anything. The caller lowers it. */
+    struct log_position lost;
+};
+
+/* Consecutive entries of one term. */
+struct term_run {
+    uint64_t last_index;
+    uint64_t term;
+};
+
+/* What an opened store holds. The log starts at or before the entry after the snapshot, agrees
+ * with it, and ends at or after it. */
+struct store_contents {
+    struct store_state state;
+    struct snapshot_reader *snapshot; /* or NULL */
+    uint64_t first_index;             /* of the log; if that is empty, the snapshot's index + 1 */
+    struct term_run *terms;
+    size_t term_count;
+    struct entry_list memberships; /* the log's membership entries */
+    struct error dropped;          /* what recovery dropped, for the log; empty text if nothing */
+};
+
+void store_contents_release(struct store_contents *contents);
+
+struct store;
+
+/* Checks the whole log and recovers from a crash. Returns NULL if data that was synced is damaged
+ * or missing, or if the directory holds something else. */
+struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
+                         struct error *error);
+
+/* Records that the last write is whole, so that later damage to it is known for what it is. Worth
+ * calling when writes pause, and before closing. Does nothing if it is so recorded already. */
+bool store_seal(struct store *store, struct error *error);
+
+/* Frees the store, and writes nothing. */
+void store_close(struct store *store);
+
+/* Needs no free space, except for the first time. */
+bool store_save_state(struct store *store, const struct store_state *state, struct error *error);
+
+/* Appends consecutive entries, normally with one sync. If the log already reaches the first one's
+ * index, it is cut there first. */
+bool store_append(struct store *store, struct entry *const *entries, size_t count,
+                  struct error *error);
+
+/* Adds entries `first` to `last` to the list, but stops once it has passed `max_bytes`. */
+bool store_read(struct store *store, uint64_t first, uint64_t last, size_t max_bytes,
+                struct entry_list *entries, struct error *error);
+
+/* Makes a finished file the node's snapshot, in place of the older one. If the log lacks the entry
+ * at `position`, the log is dropped in the same atomic step and goes on from the next index. */
+bool store_adopt_snapshot(struct store *store, const char *name, struct log_position position,
+                          struct error *error);
+
+struct snapshot_reader *store_open_snapshot(struct store *store, struct error *error);
+
+/* Gives up whole segments that end before `index`, which is at most the snapshot's index + 1. */
+bool store_compact(struct store *store, uint64_t index, struct error *error);
+
+/* Slow housekeeping that commits should not wait for: writing out a spare segment, removing files.
+ * `store_chore_run` alone may run at the same time as other calls. There is one chore at a time. */
+struct store_chore;
+
+struct store_chore *store_next_chore(struct store *store); /* NULL if there is none; no I/O */
+void store_chore_run(struct store_chore *chore);
+void store_finish_chore(struct store *store, struct store_chore *chore); /* frees it; no I/O */
