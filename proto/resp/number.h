@@ -18,7 +18,7 @@ bool resp_parse_integer(struct slice text, int64_t *value);
 
 /* A score, increment or weight: decimal or hexadecimal as in C, or "inf" or "infinity" in any case,
  * with an optional sign. Refuses NaN, spaces, and what overflows or underflows to zero. "-0" is
- * negative zero. */
+ * negative zero. (Redis 8.8 lets some near misses through, such as 2e308 and 1e-330.) */
 bool resp_parse_double(struct slice text, double *value);
 
 /* One end of a score range, after the caller has taken off any "(". Also accepts leading spaces,

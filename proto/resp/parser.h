@@ -8,7 +8,7 @@
  *         input = (struct slice){input.data + command.size, input.size - command.size};
  *     }
  *
- * A parser holds three numbers and no memory, and there is one per connection. The argument lists
+ * A parser holds four numbers and no memory, and there is one per connection. The argument lists
  * live in `struct resp_command`s, which belong to no connection: keep as many as should be live at
  * once, and reuse them. */
 #pragma once
@@ -23,7 +23,7 @@ struct resp_limits {
     size_t argument_bytes;
     size_t argument_count;
     size_t command_bytes; /* a whole array, framing included */
-    size_t inline_bytes;  /* a whole inline command, line end included */
+    size_t inline_bytes;  /* an inline command or a length line, line end included */
 };
 
 /* How far an unfinished command has been checked. All zeros is a parser between commands. */
@@ -31,6 +31,7 @@ struct resp_parser {
     size_t checked_bytes;
     size_t checked_arguments;
     size_t announced_arguments;
+    size_t searched_bytes; /* for the end of a line */
 };
 
 /* All zeros is ready for use. The arguments point into the input, or into `unquoted` for an inline
@@ -46,7 +47,8 @@ struct resp_command {
 
 enum resp_status {
     /* `command` is filled in, and the parser is between commands. The input is never written to, so
-     * a command that cannot run yet may be left there and parsed again later. */
+     * a command that cannot run yet may be left there and parsed again later: zero the parser
+     * before going back to it. */
     RESP_COMPLETE,
     /* Call again with the same bytes, at any address, followed by any new ones. Only the new ones
      * cost time. */

@@ -1,0 +1,208 @@
+/* Reading tries three ways, each slower and more general than the last: a plain integer, a plain
+ * decimal, and strtod() for the rest. Printing takes the shortest digits from <charconv>, and
+ * decides only where the point goes. */
+#include "proto/resp/number.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <locale.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "proto/resp/charconv.h"
+
+bool resp_parse_integer(struct slice text, int64_t *value)
+{
+    bool negative = text.size > 0 && text.data[0] == '-';
+    size_t digits = text.size - negative;
+    /* 19 digits hold every int64_t, and cannot overflow a uint64_t. */
+    if (digits == 0 || digits > 19 || (text.data[negative] == '0' && text.size > 1))
+        return false;
+    uint64_t magnitude = 0;
+    for (size_t i = negative; i < text.size; i++) {
+        unsigned digit = (unsigned char)text.data[i] - '0';
+        if (digit > 9)
+            return false;
+        magnitude = 10 * magnitude + digit;
+    }
+    if (magnitude > (uint64_t)INT64_MAX + negative)
+        return false;
+    *value = (int64_t)(negative ? -magnitude : magnitude);
+    return true;
+}
+
+static bool parse_plain(struct slice text, double *value)
+{
+    int64_t integer;
+    if (resp_parse_integer(text, &integer)) {
+        *value = (double)integer;
+        return true;
+    }
+    return text.size > 0 && charconv_parse(text.data, text.size, value);
+}
+
+struct strtod_result {
+    double value;
+    size_t size; /* how much of the text was a number */
+    bool out_of_range;
+};
+
+static struct strtod_result call_strtod(struct slice text)
+{
+    struct buffer copy = {0};
+    buffer_append(&copy, text.data, text.size);
+    buffer_append(&copy, "", 1);
+    locale_t locale = newlocale(LC_ALL_MASK, "C", NULL);
+    assert(locale != NULL);
+    char *end;
+    errno = 0;
+    double value = strtod_l(copy.data, &end, locale);
+    /* A subnormal result also sets ERANGE. */
+    bool out_of_range = errno == ERANGE && (value == 0 || isinf(value));
+    struct strtod_result result = {value, (size_t)(end - copy.data), out_of_range};
+    freelocale(locale);
+    buffer_release(&copy);
+    return result;
+}
+
+static bool accept_unless_nan(double parsed, double *value)
+{
+    if (isnan(parsed))
+        return false;
+    *value = parsed;
+    return true;
+}
+
+bool resp_parse_double(struct slice text, double *value)
+{
+    double plain;
+    if (parse_plain(text, &plain))
+        return accept_unless_nan(plain, value);
+    if (text.size == 0 || (unsigned char)text.data[0] <= ' ')
+        return false;
+    struct strtod_result result = call_strtod(text);
+    return result.size == text.size && !result.out_of_range &&
+           accept_unless_nan(result.value, value);
+}
+
+bool resp_parse_bound(struct slice text, double *value)
+{
+    /* Half of all open ranges end in "+inf", which is not plain. */
+    if (slice_equal(text, slice_of("+inf")))
+        return accept_unless_nan(INFINITY, value);
+    double plain;
+    if (parse_plain(text, &plain))
+        return accept_unless_nan(plain, value);
+    struct strtod_result result = call_strtod(text);
+    return (result.size == text.size || text.data[result.size] == '\0') &&
+           accept_unless_nan(result.value, value);
+}
+
+static size_t count_digits(uint64_t number)
+{
+    size_t count = 1;
+    for (; number >= 10000; number /= 10000)
+        count += 4;
+    return count + (number >= 10) + (number >= 100) + (number >= 1000);
+}
+
+size_t resp_print_integer(char *out, int64_t value)
+{
+    static const char PAIRS[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    size_t size = (value < 0) + count_digits(rest);
+    out[0] = '-';
+    char *at = out + size;
+    for (; rest >= 100; rest /= 100) {
+        at -= 2;
+        memcpy(at, PAIRS + 2 * (rest % 100), 2);
+    }
+    if (rest >= 10)
+        memcpy(at - 2, PAIRS + 2 * rest, 2);
+    else
+        at[-1] = (char)('0' + rest);
+    return size;
+}
+
+/* A positive number as d.ddd times ten to the `exponent`. */
+struct decimal {
+    char digits[RESP_NUMBER_ROOM];
+    int count;
+    int exponent;
+};
+
+static struct decimal shortest_decimal(double value)
+{
+    struct decimal decimal = {0};
+    char text[RESP_NUMBER_ROOM];
+    const char *end = charconv_print_scientific(text, text + sizeof text, value);
+    const char *mark = end[-4] == 'e' ? end - 4 : end - 5;
+    for (const char *at = mark + 2; at < end; at++)
+        decimal.exponent = 10 * decimal.exponent + (*at - '0');
+    if (mark[1] == '-')
+        decimal.exponent = -decimal.exponent;
+    decimal.count = mark == text + 1 ? 1 : (int)(mark - text) - 1;
+    decimal.digits[0] = text[0];
+    memcpy(decimal.digits + 1, text + 2, (size_t)decimal.count - 1);
+    return decimal;
+}
+
+static char *put_text(char *at, const char *text, int size)
+{
+    return mempcpy(at, text, (size_t)size);
+}
+
+static char *put_zeros(char *at, int count)
+{
+    memset(at, '0', (size_t)count);
+    return at + count;
+}
+
+/* The digits, with a point after the first `whole` of them unless that is all. */
+static char *put_digits(char *at, const struct decimal *decimal, int whole)
+{
+    at = put_text(at, decimal->digits, whole);
+    if (whole == decimal->count)
+        return at;
+    *at++ = '.';
+    return put_text(at, decimal->digits + whole, decimal->count - whole);
+}
+
+/* Redis uses an exponent for a whole number that needs more than 7 zeros of padding, and for a
+ * fraction of more than 6 places whose exponent is beyond 3 either way. */
+static char *put_decimal(char *at, const struct decimal *decimal)
+{
+    int whole = decimal->exponent + 1;
+    int places = decimal->count - whole;
+    if (places < -7 || (places > 6 && abs(decimal->exponent) > 3)) {
+        at = put_text(put_digits(at, decimal, 1), decimal->exponent < 0 ? "e-" : "e+", 2);
+        return at + resp_print_integer(at, abs(decimal->exponent));
+    }
+    if (places <= 0)
+        return put_zeros(put_digits(at, decimal, decimal->count), -places);
+    if (whole > 0)
+        return put_digits(at, decimal, whole);
+    return put_digits(put_zeros(put_text(at, "0.", 2), -whole), decimal, decimal->count);
+}
+
+size_t resp_print_double(char *out, double value)
+{
+    if (isnan(value))
+        return (size_t)(put_text(out, "nan", 3) - out);
+    char *at = out;
+    if (signbit(value))
+        *at++ = '-';
+    double magnitude = fabs(value);
+    if (magnitude <= 0x1p62 && (double)(int64_t)magnitude == magnitude) {
+        at += resp_print_integer(at, (int64_t)magnitude);
+    } else if (isinf(magnitude)) {
+        at = put_text(at, "inf", 3);
+    } else {
+        struct decimal decimal = shortest_decimal(magnitude);
+        at = put_decimal(at, &decimal);
+    }
+    return (size_t)(at - out);
+}

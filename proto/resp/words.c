@@ -1,0 +1,82 @@
+#include "proto/resp/words.h"
+
+static bool ends_word(char byte)
+{
+    return byte == ' ' || byte == '\t' || byte == '\r';
+}
+
+/* As in Redis, these last two are space between words but text within one. */
+static bool is_space(char byte)
+{
+    return ends_word(byte) || byte == '\v' || byte == '\f';
+}
+
+/* The digit's value, or -1. */
+static int hex_digit(char byte)
+{
+    if (byte >= '0' && byte <= '9')
+        return byte - '0';
+    int lower = byte | 0x20;
+    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
+}
+
+/* Takes what follows a backslash between double quotes. */
+static char take_escape(struct resp_words *words)
+{
+    char byte = *words->at++;
+    if (byte == 'x' && words->end - words->at >= 2) {
+        int high = hex_digit(words->at[0]);
+        int low = hex_digit(words->at[1]);
+        if (high >= 0 && low >= 0) {
+            words->at += 2;
+            return (char)(16 * high + low);
+        }
+    }
+    static const char NAMES[] = "nrtba";
+    static const char BYTES[] = "\n\r\t\b\a";
+    const char *name = memchr(NAMES, byte, sizeof NAMES - 1);
+    if (name != NULL)
+        byte = BYTES[name - NAMES];
+    return byte;
+}
+
+/* Copies up to the closing quote, and says whether there was one and it ended the word. */
+static bool take_quoted(struct resp_words *words, char quote)
+{
+    while (words->at < words->end) {
+        char byte = *words->at++;
+        if (byte == quote)
+            return words->at == words->end || is_space(*words->at);
+        if (byte == '\\' && words->at < words->end) {
+            if (quote == '"')
+                byte = take_escape(words);
+            else if (*words->at == quote)
+                byte = *words->at++;
+        }
+        *words->out++ = byte;
+    }
+    return false;
+}
+
+bool resp_words_remain(struct resp_words *words)
+{
+    while (words->at < words->end && is_space(*words->at))
+        words->at++;
+    return words->at < words->end;
+}
+
+bool resp_words_take(struct resp_words *words, struct slice *word)
+{
+    const char *start = words->out;
+    while (words->at < words->end && !ends_word(*words->at)) {
+        char byte = *words->at++;
+        if (byte == '"' || byte == '\'') {
+            if (!take_quoted(words, byte))
+                return false;
+            break;
+        }
+        *words->out++ = byte;
+    }
+    *word = (struct slice){start, (size_t)(words->out - start)};
+    return true;
+}
