@@ -1,0 +1,289 @@
+/* Files are reached by absolute path, not through a descriptor of the directory, which a forked
+ * child would have closed. The lock is a POSIX record lock: unlike flock(), it is not inherited by
+ * a child, and it tells who holds it. */
+#include "replication/runtime/posix_disk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "proto/base/memory.h"
+
+#define LOCK_FILE "rankd.lock"
+
+struct posix_disk {
+    struct disk disk;
+    char *given_path;
+    char absolute_path[PATH_MAX];
+    int lock;
+};
+
+struct posix_file {
+    struct disk_file file;
+    int descriptor;
+};
+
+struct path {
+    char text[PATH_MAX + 1 + NAME_MAX + 1];
+};
+
+static struct path path_of(struct disk *disk, const char *name)
+{
+    struct path path;
+    (void)snprintf(path.text, sizeof path.text, "%s/%s",
+                   CONTAINER_OF(disk, struct posix_disk, disk)->absolute_path, name);
+    return path;
+}
+
+static int descriptor_of(struct disk_file *file)
+{
+    return CONTAINER_OF(file, struct posix_file, file)->descriptor;
+}
+
+static int code_of(int result)
+{
+    return result < 0 ? errno : 0;
+}
+
+static int open_file(struct disk *disk, const char *name, enum disk_mode mode,
+                     struct disk_file **file)
+{
+    static const int flags[] = {
+        [DISK_READ] = O_RDONLY,
+        [DISK_UPDATE] = O_RDWR,
+        [DISK_CREATE] = O_RDWR | O_CREAT | O_EXCL,
+    };
+    struct path path = path_of(disk, name);
+    /* O_TRUNC would empty the older file under its readers. */
+    if (mode == DISK_CREATE && unlink(path.text) < 0 && errno != ENOENT)
+        return errno;
+    int descriptor = open(path.text, flags[mode] | O_CLOEXEC, 0600);
+    if (descriptor < 0)
+        return errno;
+    struct posix_file *opened = must_malloc(sizeof *opened);
+    opened->descriptor = descriptor;
+    *file = &opened->file;
+    return 0;
+}
+
+static void close_file(struct disk_file *file)
+{
+    close(descriptor_of(file));
+    free(CONTAINER_OF(file, struct posix_file, file));
+}
+
+static int read_file(struct disk_file *file, uint64_t offset, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            pread(descriptor_of(file), (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (count == 0)
+            return ENODATA;
+        if (count > 0)
+            done += (size_t)count;
+        else if (errno != EINTR)
+            return errno;
+    }
+    return 0;
+}
+
+static int write_file(struct disk_file *file, uint64_t offset, const struct slice *pieces,
+                      size_t count)
+{
+    size_t done = 0; /* of the first piece */
+    while (count > 0) {
+        struct iovec vector[IOV_MAX];
+        int used = count < IOV_MAX ? (int)count : IOV_MAX;
+        vector[0] = (struct iovec){(char *)pieces[0].data + done, pieces[0].size - done};
+        for (int i = 1; i < used; i++)
+            vector[i] = (struct iovec){(char *)pieces[i].data, pieces[i].size};
+        ssize_t written = pwritev(descriptor_of(file), vector, used, (off_t)offset);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written < 0)
+            return errno == EDQUOT ? ENOSPC : errno;
+        offset += (size_t)written;
+        for (done += (size_t)written; count > 0 && done >= pieces->size; pieces++, count--)
+            done -= pieces->size;
+    }
+    return 0;
+}
+
+static int sync_file(struct disk_file *file)
+{
+    return code_of(fdatasync(descriptor_of(file)));
+}
+
+static int size_file(struct disk_file *file, uint64_t *size)
+{
+    struct stat status;
+    if (fstat(descriptor_of(file), &status) < 0)
+        return errno;
+    *size = (uint64_t)status.st_size;
+    return 0;
+}
+
+static int rename_file(struct disk *disk, const char *from, const char *to)
+{
+    struct path from_path = path_of(disk, from);
+    struct path to_path = path_of(disk, to);
+    return code_of(rename(from_path.text, to_path.text));
+}
+
+static int remove_file(struct disk *disk, const char *name)
+{
+    struct path path = path_of(disk, name);
+    return code_of(unlink(path.text));
+}
+
+static int is_listed(const struct dirent *entry)
+{
+    static const char *const hidden[] = {".", "..", "lost+found", LOCK_FILE};
+    for (size_t i = 0; i < COUNT_OF(hidden); i++)
+        if (strcmp(entry->d_name, hidden[i]) == 0)
+            return false;
+    return true;
+}
+
+static int list_files(struct disk *disk, struct buffer *names)
+{
+    struct path path = path_of(disk, ".");
+    struct dirent **entries;
+    int count = scandir(path.text, &entries, is_listed, NULL);
+    if (count < 0)
+        return errno;
+    for (int i = 0; i < count; i++) {
+        buffer_append(names, entries[i]->d_name, strlen(entries[i]->d_name) + 1);
+        free(entries[i]);
+    }
+    free(entries);
+    return 0;
+}
+
+static int sync_directory_at(const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    int code = code_of(fsync(descriptor));
+    close(descriptor);
+    return code;
+}
+
+static int sync_directory(struct disk *disk)
+{
+    struct path path = path_of(disk, ".");
+    return sync_directory_at(path.text);
+}
+
+static const struct disk_operations operations = {
+    .open = open_file,
+    .close = close_file,
+    .read = read_file,
+    .write = write_file,
+    .sync = sync_file,
+    .size = size_file,
+    .rename = rename_file,
+    .remove = remove_file,
+    .list = list_files,
+    .sync_directory = sync_directory,
+};
+
+static int make_directory(struct slice path)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "%.*s", (int)path.size, path.data);
+    int code = code_of(mkdir(text.data, 0700));
+    if (code == 0) {
+        buffer_printf(&text, "/..");
+        code = sync_directory_at(text.data);
+    }
+    buffer_release(&text);
+    return code == EEXIST ? 0 : code;
+}
+
+static int make_directories(const char *path)
+{
+    size_t size = strlen(path);
+    int code = 0;
+    for (size_t end = 1; end <= size && code == 0; end++)
+        if (end == size || path[end] == '/')
+            code = make_directory((struct slice){path, end});
+    return code;
+}
+
+static bool fail(int code, struct error *error)
+{
+    return error_set(error, code, "%s", strerror(code));
+}
+
+static bool find_directory(struct posix_disk *posix, struct error *error)
+{
+    int code = make_directories(posix->given_path);
+    if (code == 0 && !realpath(posix->given_path, posix->absolute_path))
+        code = errno;
+    return code == 0 || fail(code, error);
+}
+
+static bool check_not_foreign(struct disk *disk, struct error *error)
+{
+    struct buffer names = {0};
+    int code = list_files(disk, &names);
+    /* Looked for after the listing: a rankd that is starting makes it before any other file. */
+    struct path lock = path_of(disk, LOCK_FILE);
+    bool usable = names.size == 0 || access(lock.text, F_OK) == 0;
+    for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1)
+        usable |= strncmp(names.data + at, DISK_STATE_PREFIX, strlen(DISK_STATE_PREFIX)) == 0;
+    buffer_release(&names);
+    if (code != 0)
+        return fail(code, error);
+    return usable || error_set(error, ENOTEMPTY,
+                               "it holds files and is not a rankd data directory; "
+                               "choose a new or empty one");
+}
+
+static bool lock_directory(struct posix_disk *posix, struct error *error)
+{
+    struct path path = path_of(&posix->disk, LOCK_FILE);
+    posix->lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (posix->lock < 0)
+        return fail(errno, error);
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (fcntl(posix->lock, F_SETLK, &lock) == 0)
+        return true;
+    if (errno != EAGAIN && errno != EACCES)
+        return fail(errno, error);
+    /* A holder in another container has no pid here. */
+    if (fcntl(posix->lock, F_GETLK, &lock) < 0 || lock.l_pid <= 0)
+        return error_set(error, EBUSY, "another rankd is using it");
+    return error_set(error, EBUSY, "another rankd (pid %d) is using it", (int)lock.l_pid);
+}
+
+struct disk *posix_disk_open(const char *path, struct error *error)
+{
+    struct posix_disk *posix = must_calloc(1, sizeof *posix);
+    posix->given_path = must_strdup(path);
+    posix->disk = (struct disk){&operations, posix->given_path};
+    posix->lock = -1;
+    if (find_directory(posix, error) && check_not_foreign(&posix->disk, error) &&
+        lock_directory(posix, error))
+        return &posix->disk;
+    error_wrap(error, "cannot open %s", path);
+    posix_disk_close(&posix->disk);
+    return NULL;
+}
+
+void posix_disk_close(struct disk *disk)
+{
+    struct posix_disk *posix = CONTAINER_OF(disk, struct posix_disk, disk);
+    if (posix->lock >= 0)
+        close(posix->lock);
+    free(posix->given_path);
+    free(posix);
+}

@@ -1,0 +1,12 @@
+/* A data directory on the real file system. */
+#pragma once
+
+#include "replication/io/disk.h"
+
+/* Makes the directory and its parents if need be, and locks it against other processes until it is
+ * closed or this process dies. A forked child does not hold the lock, and may use the disk even
+ * after closing every descriptor that it inherited. A directory that holds files and is not rankd's
+ * is refused and left as it is. */
+struct disk *posix_disk_open(const char *path, struct error *error);
+
+void posix_disk_close(struct disk *disk);

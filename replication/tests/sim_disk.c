@@ -1,0 +1,531 @@
+/* Everything exists twice: as the page cache has it, and as the platter has it. A sync copies the
+ * dirty sectors of a file across, or replays the pending changes of names. A power loss does that
+ * for some of them, and then starts over from the platter. */
+#include "replication/tests/sim_disk.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include "proto/base/memory.h"
+#include "proto/base/random.h"
+
+#define NEVER UINT64_MAX
+
+enum {
+    ALWAYS = 8 /* chances are in eighths */
+};
+
+struct inode {
+    struct buffer cached;
+    struct buffer durable;
+    struct buffer dirty; /* a flag for each sector of `cached` */
+    unsigned references; /* from links and open files */
+    unsigned users;      /* visible names and open files, which make it take up space */
+};
+
+struct link {
+    char name[DISK_NAME_MAX + 1];
+    char old_name[DISK_NAME_MAX + 1]; /* in a pending rename */
+    struct inode *inode;              /* NULL in a pending removal */
+};
+
+struct links {
+    struct link *items;
+    size_t count;
+};
+
+struct sim_file {
+    struct disk_file file;
+    struct inode *inode; /* NULL after a crash */
+    bool writable;
+    LIST_ENTRY(sim_file) siblings;
+};
+
+struct sim_disk {
+    struct disk disk;
+    struct random random;
+    struct links visible;
+    struct links durable;
+    struct links pending; /* the changes that lead from `durable` to `visible` */
+    LIST_HEAD(, sim_file) open_files;
+    uint64_t capacity;
+    uint64_t bytes_used;
+    uint64_t operations_left;
+    uint64_t syncs_left;
+    bool stopped;
+    bool sync_failed;
+    struct sim_disk_counts counts;
+};
+
+static bool happens(struct sim_disk *sim, uint64_t chance)
+{
+    return chance == ALWAYS || random_below(&sim->random, ALWAYS) < chance;
+}
+
+static void resize(struct buffer *buffer, size_t size)
+{
+    if (size > buffer->size)
+        memset(buffer_reserve(buffer, size - buffer->size), 0, size - buffer->size);
+    buffer->size = size;
+}
+
+static void inode_resize(struct sim_disk *sim, struct inode *inode, size_t size)
+{
+    sim->bytes_used += size - inode->cached.size;
+    resize(&inode->cached, size);
+    resize(&inode->dirty, howmany(size, DISK_SECTOR_SIZE));
+}
+
+static void inode_release(struct inode *inode)
+{
+    if (!inode || --inode->references > 0)
+        return;
+    buffer_release(&inode->cached);
+    buffer_release(&inode->durable);
+    buffer_release(&inode->dirty);
+    free(inode);
+}
+
+static void inode_drop_user(struct sim_disk *sim, struct inode *inode)
+{
+    if (--inode->users == 0)
+        sim->bytes_used -= inode->cached.size;
+}
+
+/* Cleans every dirty sector. Each reaches the platter by chance, if it lies within the size. */
+static void inode_write_back(struct sim_disk *sim, struct inode *inode, uint64_t chance)
+{
+    for (size_t sector = 0; sector < inode->dirty.size; sector++) {
+        size_t start = sector * DISK_SECTOR_SIZE;
+        if (inode->dirty.data[sector] && start < inode->durable.size && happens(sim, chance))
+            memcpy(inode->durable.data + start, inode->cached.data + start,
+                   MIN(DISK_SECTOR_SIZE, inode->durable.size - start));
+        inode->dirty.data[sector] = false;
+    }
+}
+
+static struct link link_of(const char *name, struct inode *inode)
+{
+    struct link link = {.inode = inode};
+    (void)snprintf(link.name, sizeof link.name, "%s", name);
+    return link;
+}
+
+static struct link *links_find(const struct links *links, const char *name)
+{
+    for (size_t i = 0; i < links->count; i++)
+        if (strcmp(links->items[i].name, name) == 0)
+            return &links->items[i];
+    return NULL;
+}
+
+static void links_add(struct links *links, const struct link *link)
+{
+    links->items = must_realloc(links->items, (links->count + 1) * sizeof *link);
+    links->items[links->count++] = *link;
+    if (link->inode)
+        link->inode->references++;
+}
+
+static void links_remove(struct links *links, const char *name)
+{
+    struct link *link = links_find(links, name);
+    if (!link)
+        return;
+    inode_release(link->inode);
+    *link = links->items[--links->count];
+}
+
+static void links_apply(struct links *links, const struct link *change)
+{
+    links_remove(links, change->old_name);
+    links_remove(links, change->name);
+    if (change->inode)
+        links_add(links, change);
+}
+
+static void links_release(struct links *links)
+{
+    for (size_t i = 0; i < links->count; i++)
+        inode_release(links->items[i].inode);
+    free(links->items);
+    *links = (struct links){0};
+}
+
+static void change_name(struct sim_disk *sim, struct link change)
+{
+    struct link *replaced = links_find(&sim->visible, change.name);
+    if (replaced)
+        inode_drop_user(sim, replaced->inode);
+    links_add(&sim->pending, &change);
+    links_apply(&sim->visible, &change);
+}
+
+/* Each pending change reaches the platter by chance. */
+static void write_back_names(struct sim_disk *sim, uint64_t chance)
+{
+    for (size_t i = 0; i < sim->pending.count; i++) {
+        struct link change = sim->pending.items[i];
+        /* A rename takes no name away from another file, which a lost change has left there. */
+        struct link *source = links_find(&sim->durable, change.old_name);
+        if (source && source->inode != change.inode)
+            change.old_name[0] = '\0';
+        if (happens(sim, chance))
+            links_apply(&sim->durable, &change);
+    }
+    links_release(&sim->pending);
+}
+
+static struct sim_disk *sim_of(struct disk *disk)
+{
+    return CONTAINER_OF(disk, struct sim_disk, disk);
+}
+
+static struct sim_file *handle_of(struct disk_file *file)
+{
+    return CONTAINER_OF(file, struct sim_file, file);
+}
+
+/* Counts an operation, and says whether it may go ahead. */
+static bool admit(struct sim_disk *sim)
+{
+    sim->counts.operations++;
+    sim->stopped = sim->operations_left == 0;
+    if (!sim->stopped)
+        sim->operations_left--;
+    return !sim->stopped;
+}
+
+/* The same for an operation on an open file: its inode, or NULL. */
+static struct inode *admit_file(struct disk_file *file)
+{
+    struct inode *inode = handle_of(file)->inode;
+    return inode && admit(sim_of(file->disk)) ? inode : NULL;
+}
+
+static int open_file(struct disk *disk, const char *name, enum disk_mode mode,
+                     struct disk_file **file)
+{
+    struct sim_disk *sim = sim_of(disk);
+    if (!admit(sim))
+        return EIO;
+    if (mode == DISK_CREATE) {
+        struct inode *inode = must_calloc(1, sizeof *inode);
+        inode->users = 1;
+        change_name(sim, link_of(name, inode));
+    }
+    struct link *link = links_find(&sim->visible, name);
+    if (!link)
+        return ENOENT;
+    struct sim_file *handle = must_malloc(sizeof *handle);
+    handle->inode = link->inode;
+    handle->inode->references++;
+    handle->inode->users++;
+    handle->writable = mode != DISK_READ;
+    LIST_INSERT_HEAD(&sim->open_files, handle, siblings);
+    *file = &handle->file;
+    return 0;
+}
+
+static void detach(struct sim_disk *sim, struct sim_file *handle)
+{
+    if (!handle->inode)
+        return;
+    inode_drop_user(sim, handle->inode);
+    inode_release(handle->inode);
+    handle->inode = NULL;
+}
+
+static void close_file(struct disk_file *file)
+{
+    struct sim_file *handle = handle_of(file);
+    detach(sim_of(file->disk), handle);
+    LIST_REMOVE(handle, siblings);
+    free(handle);
+}
+
+static int read_file(struct disk_file *file, uint64_t offset, void *bytes, size_t size)
+{
+    struct inode *inode = admit_file(file);
+    if (!inode)
+        return EIO;
+    if (size == 0)
+        return 0;
+    if (offset > inode->cached.size || size > inode->cached.size - offset)
+        return ENODATA;
+    memcpy(bytes, inode->cached.data + offset, size);
+    return 0;
+}
+
+/* Writes the pieces as far as `end`. */
+static void inode_write(struct sim_disk *sim, struct inode *inode, uint64_t offset, uint64_t end,
+                        const struct slice *pieces)
+{
+    if (end <= offset)
+        return;
+    if (end > inode->cached.size)
+        inode_resize(sim, inode, end);
+    size_t first_sector = offset / DISK_SECTOR_SIZE;
+    memset(inode->dirty.data + first_sector, true, howmany(end, DISK_SECTOR_SIZE) - first_sector);
+    for (; offset < end; offset += pieces->size, pieces++)
+        if (pieces->size > 0)
+            memcpy(inode->cached.data + offset, pieces->data, MIN(pieces->size, end - offset));
+}
+
+static int write_file(struct disk_file *file, uint64_t offset, const struct slice *pieces,
+                      size_t count)
+{
+    struct sim_disk *sim = sim_of(file->disk);
+    struct inode *inode = handle_of(file)->inode;
+    assert(handle_of(file)->writable);
+    if (!inode || sim->stopped)
+        return EIO;
+    sim->counts.writes++;
+    uint64_t end = offset;
+    for (size_t i = 0; i < count; i++)
+        end += pieces[i].size;
+    int code = 0;
+    if (!admit(sim)) {
+        end = offset + random_below(&sim->random, end - offset + 1);
+        end -= end % DISK_SECTOR_SIZE;
+        code = EIO;
+    }
+    uint64_t room = sim->capacity - MIN(sim->capacity, sim->bytes_used);
+    if (end > inode->cached.size && end - inode->cached.size > room) {
+        end = inode->cached.size + room;
+        code = code ? code : ENOSPC;
+    }
+    inode_write(sim, inode, offset, end, pieces);
+    return code;
+}
+
+static int sync_file(struct disk_file *file)
+{
+    struct sim_disk *sim = sim_of(file->disk);
+    struct inode *inode = admit_file(file);
+    if (!inode)
+        return EIO;
+    sim->counts.syncs++;
+    if (sim->syncs_left-- == 0) {
+        sim->sync_failed = true;
+        inode_write_back(sim, inode, 0);
+        return EIO;
+    }
+    resize(&inode->durable, inode->cached.size);
+    inode_write_back(sim, inode, ALWAYS);
+    return 0;
+}
+
+static int size_file(struct disk_file *file, uint64_t *size)
+{
+    struct inode *inode = admit_file(file);
+    if (!inode)
+        return EIO;
+    *size = inode->cached.size;
+    return 0;
+}
+
+static int rename_file(struct disk *disk, const char *from, const char *to)
+{
+    struct sim_disk *sim = sim_of(disk);
+    if (!admit(sim))
+        return EIO;
+    struct link *source = links_find(&sim->visible, from);
+    if (!source)
+        return ENOENT;
+    struct link change = link_of(to, source->inode);
+    memcpy(change.old_name, source->name, sizeof change.old_name);
+    if (strcmp(from, to) != 0)
+        change_name(sim, change);
+    return 0;
+}
+
+static int remove_file(struct disk *disk, const char *name)
+{
+    struct sim_disk *sim = sim_of(disk);
+    if (!admit(sim))
+        return EIO;
+    if (!links_find(&sim->visible, name))
+        return ENOENT;
+    change_name(sim, link_of(name, NULL));
+    return 0;
+}
+
+static int list_files(struct disk *disk, struct buffer *names)
+{
+    struct sim_disk *sim = sim_of(disk);
+    if (!admit(sim))
+        return EIO;
+    for (size_t i = 0; i < sim->visible.count; i++)
+        buffer_append(names, sim->visible.items[i].name, strlen(sim->visible.items[i].name) + 1);
+    return 0;
+}
+
+static int sync_directory(struct disk *disk)
+{
+    struct sim_disk *sim = sim_of(disk);
+    if (!admit(sim))
+        return EIO;
+    sim->counts.syncs++;
+    write_back_names(sim, ALWAYS);
+    return 0;
+}
+
+static const struct disk_operations operations = {
+    .open = open_file,
+    .close = close_file,
+    .read = read_file,
+    .write = write_file,
+    .sync = sync_file,
+    .size = size_file,
+    .rename = rename_file,
+    .remove = remove_file,
+    .list = list_files,
+    .sync_directory = sync_directory,
+};
+
+struct sim_disk *sim_disk_create(uint64_t seed)
+{
+    struct sim_disk *sim = must_malloc(sizeof *sim);
+    *sim = (struct sim_disk){
+        .disk = {&operations, "sim"},
+        .random = {seed},
+        .capacity = UINT64_MAX,
+        .operations_left = NEVER,
+        .syncs_left = NEVER,
+    };
+    return sim;
+}
+
+struct disk *sim_disk_interface(struct sim_disk *sim)
+{
+    return &sim->disk;
+}
+
+void sim_disk_destroy(struct sim_disk *sim)
+{
+    assert(LIST_EMPTY(&sim->open_files));
+    links_release(&sim->visible);
+    links_release(&sim->durable);
+    links_release(&sim->pending);
+    free(sim);
+}
+
+void sim_disk_crash(struct sim_disk *sim)
+{
+    for (struct sim_file *at = LIST_FIRST(&sim->open_files); at; at = LIST_NEXT(at, siblings))
+        detach(sim, at);
+    sim->operations_left = sim->syncs_left = NEVER;
+    sim->stopped = sim->sync_failed = false;
+}
+
+static void inode_lose_power(struct sim_disk *sim, struct inode *inode, uint64_t chance)
+{
+    size_t growth = inode->cached.size - inode->durable.size;
+    if (!happens(sim, chance))
+        growth = random_below(&sim->random, 2) ? 0 : random_below(&sim->random, growth + 1);
+    resize(&inode->durable, inode->durable.size + growth);
+    inode_write_back(sim, inode, chance);
+    inode->cached.size = 0;
+    buffer_append(&inode->cached, inode->durable.data, inode->durable.size);
+    resize(&inode->dirty, howmany(inode->cached.size, DISK_SECTOR_SIZE));
+    inode->users = 0;
+}
+
+void sim_disk_lose_power(struct sim_disk *sim)
+{
+    sim_disk_crash(sim);
+    write_back_names(sim, random_below(&sim->random, ALWAYS + 1));
+    links_release(&sim->visible);
+    for (size_t i = 0; i < sim->durable.count; i++)
+        inode_lose_power(sim, sim->durable.items[i].inode, random_below(&sim->random, ALWAYS + 1));
+    sim->bytes_used = 0;
+    for (size_t i = 0; i < sim->durable.count; i++) {
+        struct link *link = &sim->durable.items[i];
+        links_add(&sim->visible, link);
+        if (link->inode->users++ == 0)
+            sim->bytes_used += link->inode->cached.size;
+    }
+}
+
+void sim_disk_fail_after(struct sim_disk *sim, uint64_t count)
+{
+    if (!sim->stopped)
+        sim->operations_left = count;
+}
+
+void sim_disk_fail_sync_after(struct sim_disk *sim, uint64_t count)
+{
+    sim->syncs_left = count;
+}
+
+bool sim_disk_has_failed(const struct sim_disk *sim)
+{
+    return sim->stopped || sim->sync_failed;
+}
+
+void sim_disk_set_capacity(struct sim_disk *sim, uint64_t bytes)
+{
+    sim->capacity = bytes;
+}
+
+uint64_t sim_disk_bytes_used(const struct sim_disk *sim)
+{
+    return sim->bytes_used;
+}
+
+struct sim_disk_counts sim_disk_counts(const struct sim_disk *sim)
+{
+    return sim->counts;
+}
+
+size_t sim_disk_file_count(const struct sim_disk *sim)
+{
+    return sim->visible.count;
+}
+
+const char *sim_disk_file_name(const struct sim_disk *sim, size_t position)
+{
+    assert(position < sim->visible.count);
+    return sim->visible.items[position].name;
+}
+
+static struct inode *inode_named(const struct sim_disk *sim, const char *name)
+{
+    struct link *link = links_find(&sim->visible, name);
+    assert(link);
+    return link->inode;
+}
+
+struct slice sim_disk_file_bytes(const struct sim_disk *sim, const char *name)
+{
+    return buffer_slice(&inode_named(sim, name)->cached);
+}
+
+void sim_disk_flip_bit(struct sim_disk *sim, const char *name, uint64_t bit)
+{
+    struct inode *inode = inode_named(sim, name);
+    assert(bit / 8 < inode->cached.size);
+    ((uint8_t *)inode->cached.data)[bit / 8] ^= 1U << bit % 8;
+    if (bit / 8 < inode->durable.size)
+        ((uint8_t *)inode->durable.data)[bit / 8] ^= 1U << bit % 8;
+}
+
+void sim_disk_truncate(struct sim_disk *sim, const char *name, uint64_t size)
+{
+    struct inode *inode = inode_named(sim, name);
+    assert(size <= inode->cached.size);
+    inode_resize(sim, inode, size);
+    inode->durable.size = MIN(inode->durable.size, size);
+}
+
+void sim_disk_delete(struct sim_disk *sim, const char *name)
+{
+    assert(links_find(&sim->visible, name));
+    change_name(sim, link_of(name, NULL));
+    write_back_names(sim, ALWAYS);
+}
