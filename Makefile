@@ -1,24 +1,46 @@
-# make            build build/rankd
-# make SANITIZE=1 the same under ASan and UBSan, in build/sanitize
+# make          build build/rankd
+# make run      install what is missing, build, and start a local cluster
+# make test     install what is missing, and run every test, plain and under ASan and UBSan
+# make lint     install what is missing, and check the format and style of all code
+# make deps     only install (Debian 12)
+# make check    run the tests of one build; or unit-tests, or cluster-tests PYTEST_FLAGS='-k wiped'
+# make format   reformat the C code
+# make clean    remove what was built
+#
+# SANITIZE=1    build under ASan and UBSan, in build/sanitize
+# BUILD=DIR     build in DIR
+# WERROR=1      make warnings errors
+# VERBOSE=1     show the commands
 
 MAKEFLAGS += --no-builtin-rules --no-print-directory
 .SECONDARY:
 .DELETE_ON_ERROR:
+ifndef VERBOSE
+.SILENT:
+endif
 
 BUILD ?= build$(if $(SANITIZE),/sanitize)
 GENERATED := $(BUILD)/generated
 
-RAFT_CFLAGS := -isystem build/deps/usr/include
-RAFT_LIBS := $(wildcard build/deps/usr/lib/*/libraft.a)
-PACKAGES := libuv libprotobuf-c libxxhash
+PYTHON ?= /usr/bin/python3
+PARALLEL := -j$(shell nproc) --output-sync=target
+
+# libraft comes from where `make deps` unpacks it, or else from pkg-config.
+UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
+PACKAGES := libuv libprotobuf-c libxxhash $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
+PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
+PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
-INCLUDES := -D_GNU_SOURCE -I. -isystem $(GENERATED) $(RAFT_CFLAGS)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer)
+INCLUDES := -D_GNU_SOURCE -I. -isystem $(GENERATED) $(PACKAGE_CFLAGS)
+C_DIALECT := -std=gnu17
+CXX_DIALECT := -std=gnu++17 -fno-exceptions
 COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -pthread -MD -MP
-LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(RAFT_LIBS) \
-	$(shell pkg-config --libs $(PACKAGES)) -lstdc++ -lm
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) -lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
 sources = $(shell find $(1) \( -name '*.c' -o -name '*.cc' \) -not -path '*/tests/*' -not -name main.c)
@@ -33,8 +55,32 @@ replication_LIBS := $(BUILD)/libreplication.a $(proto_LIBS)
 node_LIBS := $(BUILD)/libnode.a $(zset_LIBS) $(replication_LIBS)
 MODULES := zset proto replication node
 
-.PHONY: all clean
+.PHONY: all deps run clean prerequisites
 all: $(BUILD)/rankd
+
+deps:
+	deploy/install-deps.sh test lint
+
+# What follows an install is left to a new make, which sees what was installed.
+run:
+	deploy/install-deps.sh
+	$(MAKE) $(PARALLEL) all
+	exec $(BUILD)/rankd dev
+
+clean:
+	rm -rf $(filter-out build/deps,$(wildcard build/*))
+
+# Building
+
+prerequisites:
+	missing=; \
+	for tool in $(firstword $(CC)) $(firstword $(CXX)) pkg-config protoc-c; do \
+		command -v $$tool >/dev/null || missing="$$missing, $$tool"; \
+	done; \
+	for package in $(PACKAGES); do \
+		pkg-config --exists "$$package" 2>/dev/null || missing="$$missing, $$package"; \
+	done; \
+	[ -z "$$missing" ] || { echo "missing:$${missing#,} (on Debian 12, run 'make deps')" >&2; exit 1; }
 
 $(BUILD)/rankd: $(BUILD)/node/main.o $(node_LIBS)
 	$(LINK)
@@ -55,22 +101,83 @@ $(BUILD)/%.a:
 	@rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/%.o: %.c | $(SCHEMAS)
+$(BUILD)/%.o: %.c | prerequisites $(SCHEMAS)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu17 $(COMPILE) -c -o $@ $<
+	$(CC) $(C_DIALECT) $(COMPILE) -c -o $@ $<
 
-$(BUILD)/%.o: %.cc
+$(BUILD)/%.o: %.cc | prerequisites
 	@mkdir -p $(@D)
-	$(CXX) -std=gnu++17 -fno-exceptions $(COMPILE) -c -o $@ $<
+	$(CXX) $(CXX_DIALECT) $(COMPILE) -c -o $@ $<
 
 $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(SCHEMAS)
-	$(CC) -std=gnu17 $(COMPILE) -c -o $@ $<
+	$(CC) $(C_DIALECT) $(COMPILE) -c -o $@ $<
 
-$(GENERATED)/%.pb-c.c: %.proto
+$(GENERATED)/%.pb-c.c: %.proto | prerequisites
 	@mkdir -p $(GENERATED)
 	protoc-c --c_out=$(GENERATED) $<
 
-clean:
-	rm -rf build
+# Testing
+
+test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(MODULES:=/tests/*_$(1).c)))
+UNIT_TEST_RUNS := $(addsuffix .run,$(call test_programs,test))
+PLAIN_BUILD := $(BUILD:%/sanitize=%)
+PYTEST_FLAGS ?= --numprocesses=$(shell nproc)
+
+.PHONY: test check programs unit-tests cluster-tests $(UNIT_TEST_RUNS)
+test:
+	deploy/install-deps.sh test
+	$(MAKE) $(PARALLEL) check SANITIZE= BUILD=$(PLAIN_BUILD)
+	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize
+
+# The cluster tests go last and alone: a compiler beside them would starve their nodes.
+check: programs unit-tests
+	$(MAKE) cluster-tests
+
+programs: all $(call test_programs,test) $(call test_programs,bench)
+
+unit-tests: $(UNIT_TEST_RUNS)
+$(UNIT_TEST_RUNS): %.run: %
+	echo $<
+	timeout --verbose 300 $< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	tail -n 1 $<.log
+
+cluster-tests: all
+	echo "cluster-tests on $(BUILD)/rankd"
+	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests $(PYTEST_FLAGS)
+
+# Linting
+
+C_FILES := $(shell find $(MODULES) cluster-tests -name '*.[ch]' -o -name '*.cc')
+TIDY_RUNS := $(addsuffix .tidy,$(filter-out %.h,$(C_FILES)))
+LINTERS := lint-format lint-python lint-shell $(TIDY_RUNS)
+# The analyzer's default of 225000 steps a function takes several times as long.
+ANALYZER_BUDGET := -Xclang -analyzer-config -Xclang max-nodes=30000
+
+.PHONY: lint linters format $(LINTERS)
+lint:
+	deploy/install-deps.sh test lint
+	$(MAKE) $(PARALLEL) --keep-going linters
+	echo "lint: clean"
+
+linters: $(LINTERS)
+
+format:
+	clang-format -i $(C_FILES)
+
+lint-format:
+	clang-format --dry-run --Werror $(C_FILES)
+
+# Without carets, clang does not print its count of the warnings that it hid in system headers.
+$(TIDY_RUNS): %.tidy: % | $(SCHEMAS)
+	clang-tidy --quiet $< -- $(if $(filter %.cc,$<),$(CXX_DIALECT),$(C_DIALECT)) $(INCLUDES) \
+		$(WARNINGS) $(ANALYZER_BUDGET) -fno-caret-diagnostics
+
+lint-python:
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy --strict --no-error-summary --cache-dir=$(BUILD)/mypy \
+		$(shell find cluster-tests deploy -name '*.py' -not -name '*_test.py')
+
+lint-shell:
+	shellcheck .ci/run $(shell find cluster-tests deploy -name '*.sh')
 
 -include $(shell find $(addprefix $(BUILD)/,$(MODULES) generated) -name '*.d' 2>/dev/null)

@@ -1,0 +1,101 @@
+#!/bin/bash
+# Installs what is missing on Debian 12 to build and run rankd, and for each purpose named.
+#
+#   deploy/install-deps.sh [test] [lint]
+#
+# libraft is not installed but unpacked in build/deps, so the machine's apt sources do not change.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly RAFT_VERSION=0.22.1
+readonly DEPS=$PWD/build/deps
+
+# redis-tools has redis-cli and redis-benchmark. The package redis-server is left out on purpose: it
+# starts a service on rankd's port.
+readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
+    protobuf-c-compiler libxxhash-dev redis-tools)
+readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
+    python3-redis)
+readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
+
+fail() {
+    echo "install-deps: $*" >&2
+    exit 1
+}
+
+system_apt() {
+    local sudo=()
+    ((EUID == 0)) || sudo=(sudo)
+    "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120 "$@"
+}
+
+is_installed() {
+    [[ $(dpkg-query -W -f '<${db:Status-Status}>' "$1" 2>/dev/null) == *'<installed>'* ]]
+}
+
+install_missing() {
+    local package missing=()
+    for package in "$@"; do
+        is_installed "$package" || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "installing ${missing[*]}"
+    refresh_lists
+    system_apt install --no-install-recommends "${missing[@]}" >/dev/null ||
+        fail "cannot install ${missing[*]}"
+}
+
+# One broken third-party source fails the update, yet leaves Debian's own lists usable.
+refresh_lists() {
+    system_apt update || echo "install-deps: carrying on with the package lists at hand" >&2
+}
+
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands this, not the shell
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p
+}
+
+# An apt that sees only the source list in the current directory, and keeps its state there.
+private_apt() {
+    apt-get -qq -o Dir::Etc::sourcelist="$PWD/sources.list" -o Dir::Etc::sourceparts=- \
+        -o Dir::State::lists="$PWD/lists" -o Dir::Cache="$PWD/cache" \
+        -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@"
+}
+
+fetch_libraft() (
+    echo "fetching libraft $RAFT_VERSION from bookworm-backports"
+    [[ -n $(debian_mirror) ]] || refresh_lists
+    mirror=$(debian_mirror)
+    [[ -n $mirror ]] ||
+        fail "apt has no Debian 12 source: install libraft $RAFT_VERSION where pkg-config finds it"
+
+    rm -rf "$DEPS/download"
+    mkdir -p "$DEPS/download/"{lists,cache/archives}/partial
+    cd "$DEPS/download"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror" \
+        "bookworm-backports main" >sources.list
+    private_apt update
+    private_apt download "libraft-dev=$RAFT_VERSION-*" ||
+        fail "bookworm-backports at $mirror has no libraft-dev $RAFT_VERSION"
+    dpkg -x libraft-dev_*.deb unpacked
+    mv unpacked/usr "$DEPS/usr"
+    rm -rf "$DEPS/download"
+)
+
+packages=("${BUILD_PACKAGES[@]}")
+for purpose in "$@"; do
+    case $purpose in
+    test) packages+=("${TEST_PACKAGES[@]}") ;;
+    lint) packages+=("${LINT_PACKAGES[@]}") ;;
+    *) fail "unknown purpose '$purpose': give test, lint, both or neither" ;;
+    esac
+done
+
+if [[ ! -e /etc/debian_version ]]; then
+    echo "install-deps: this is not Debian, so nothing is installed; make will say what is missing"
+    exit 0
+fi
+install_missing "${packages[@]}"
+if [[ ! -d $DEPS/usr ]] && ! pkg-config --exact-version="$RAFT_VERSION" raft; then
+    fetch_libraft
+fi
