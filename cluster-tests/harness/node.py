@@ -1,0 +1,62 @@
+"""One `rankd serve`: a command line and a data directory, which outlive its processes."""
+
+import contextlib
+import shutil
+
+from harness.address import LOOPBACK
+from harness.client import Client, raft_info
+from harness.process import Process
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+
+class Node:
+    process: Process  # the latest
+
+    def __init__(self, sandbox: Sandbox, name: str, peer_host: str = LOOPBACK) -> None:
+        self.name = name
+        self.directory = sandbox.directory / name
+        self.address = sandbox.address()
+        self.peer_address = sandbox.address(peer_host)
+        self.flags: dict[str, object] = {
+            "--name": name,
+            "--dir": self.directory,
+            "--listen": self.address,
+            "--peer-listen": self.peer_address,
+        }
+        self._sandbox = sandbox
+
+    def __repr__(self) -> str:
+        return f"node {self.name}"
+
+    def spawn(self) -> Process:
+        words = [word for flag in self.flags.items() for word in flag]
+        self.process = self._sandbox.spawn("serve", *words, label=self.name)
+        return self.process
+
+    def start(self) -> "Node":
+        """Spawns the node and waits until it answers, which it does with or without a cluster."""
+        self.spawn()
+        wait_for(f"{self} to listen", self.info)
+        return self
+
+    def wipe(self) -> None:
+        assert not self.process.running()
+        shutil.rmtree(self.directory)
+
+    def connect(self) -> Client:
+        return self._sandbox.connect(self.address)
+
+    def info(self) -> dict[str, str]:
+        assert self.process.running(), f"{self} has ended"
+        return raft_info(self.address)
+
+    def figure(self, field: str) -> int:
+        return int(self.info()[field])
+
+    def disk_bytes(self) -> int:
+        total = 0
+        for path in self.directory.rglob("*"):
+            with contextlib.suppress(FileNotFoundError):
+                total += path.stat().st_size
+        return total
