@@ -77,4 +77,4 @@ def wait_until_serving(address: Address) -> None:
     """Waits until the node there listens, and then until a linearizable read gets through."""
     wait_for(f"{address} to listen", lambda: raft_info(address))
     with Client(address) as client:
-        wait_for(f"{address} to serve", lambda: client.attempt("EXISTS", "no such key") == 0)
+        wait_for(f"{address} to serve", lambda: not unavailable(client.attempt("EXISTS", "key")))

@@ -24,7 +24,8 @@ class Cluster:
                 self._network.forward(dialled, node.peer_address)
             founders.append(f"{node.name}={dialled}")
         for node in self.nodes:
-            node.flags |= {"--cluster": ",".join(founders), **(flags or {})}
+            node.flags["--cluster"] = ",".join(founders)
+            node.flags.update(flags or {})
 
     def start(self) -> "Cluster":
         for node in self.nodes:
