@@ -21,7 +21,8 @@ enum {
 
 struct snapshot_writer;
 
-/* Replaces any file of that name. Failures are remembered and reported by the finish. */
+/* Replaces any file of that name, and fills in the header's version. Failures are remembered and
+ * reported by the finish. */
 struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
                                               const Wire__SnapshotHeader *header);
 
@@ -41,6 +42,9 @@ struct snapshot_reader *snapshot_reader_open(struct disk *disk, const char *name
                                              struct error *error);
 const Wire__SnapshotHeader *snapshot_reader_header(const struct snapshot_reader *reader);
 uint64_t snapshot_reader_file_size(const struct snapshot_reader *reader);
+
+/* For a node's own snapshot: errors about damage also say how to recover the node. */
+void snapshot_reader_advise_recovery(struct snapshot_reader *reader);
 
 enum snapshot_read {
     SNAPSHOT_RECORD, /* `record` is valid until the next call */

@@ -1,0 +1,266 @@
+/* After the magic, the file is a chain of records: a size, a checksum, and that many bytes. Each
+ * checksum is seeded with the one before, so a record that is missing or out of place is caught
+ * like a damaged one. The first record is the header; the last has no bytes and a special size. */
+#include "replication/storage/snapshot_file.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+#include "replication/storage/file_stream.h"
+#include "replication/storage/files.h"
+#include "replication/storage/words.h"
+
+#define MAGIC "rankdsnp"
+#define END_MARK UINT64_MAX
+
+enum {
+    MAGIC_SIZE = sizeof MAGIC - 1,
+    FRAME_SIZE = 2 * WORD_SIZE,
+};
+
+static uint64_t chain(uint64_t previous, uint64_t size_word, struct slice record)
+{
+    return XXH3_64bits_withSeed(record.data, record.size, word_hash(size_word, previous));
+}
+
+struct snapshot_writer {
+    struct file_writer output;
+    uint64_t checksum;
+    bool ok;
+    struct error error;
+};
+
+static void put_bytes(struct snapshot_writer *writer, struct slice bytes)
+{
+    writer->ok = writer->ok && file_writer_add(&writer->output, bytes, &writer->error);
+}
+
+static void put_record(struct snapshot_writer *writer, uint64_t size_word, struct slice record)
+{
+    writer->checksum = chain(writer->checksum, size_word, record);
+    char frame[FRAME_SIZE];
+    word_put(frame, 0, size_word);
+    word_put(frame, 1, writer->checksum);
+    put_bytes(writer, (struct slice){frame, sizeof frame});
+    put_bytes(writer, record);
+}
+
+struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
+                                              const Wire__SnapshotHeader *header)
+{
+    struct snapshot_writer *writer = must_calloc(1, sizeof *writer);
+    writer->ok = file_writer_create(&writer->output, disk, name, &writer->error);
+    put_bytes(writer, slice_of(MAGIC));
+
+    Wire__SnapshotHeader versioned = *header;
+    versioned.version = SNAPSHOT_VERSION;
+    uint8_t *packed = must_malloc(wire__snapshot_header__get_packed_size(&versioned));
+    size_t size = wire__snapshot_header__pack(&versioned, packed);
+    snapshot_writer_add(writer, (struct slice){(char *)packed, size});
+    free(packed);
+    return writer;
+}
+
+void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
+{
+    if (!writer->ok)
+        return;
+    if (record.size > SNAPSHOT_MAX_RECORD_SIZE)
+        writer->ok = error_set(&writer->error, EFBIG,
+                               "a snapshot record of %zu bytes is over the limit of %d",
+                               record.size, SNAPSHOT_MAX_RECORD_SIZE);
+    else
+        put_record(writer, record.size, record);
+}
+
+bool snapshot_writer_finish(struct snapshot_writer *writer, struct error *error)
+{
+    put_record(writer, END_MARK, slice_of(""));
+    if (!writer->ok) {
+        *error = writer->error;
+        snapshot_writer_abandon(writer);
+        return false;
+    }
+    bool ok = file_writer_finish(&writer->output, error);
+    free(writer);
+    return ok;
+}
+
+void snapshot_writer_abandon(struct snapshot_writer *writer)
+{
+    file_writer_abandon(&writer->output);
+    free(writer);
+}
+
+struct cursor {
+    uint64_t offset;
+    uint64_t checksum; /* of the record before */
+};
+
+struct snapshot_reader {
+    struct file_reader input;
+    struct cursor cursor;
+    Wire__SnapshotHeader *header;
+    bool advises_recovery;
+};
+
+static enum snapshot_read reject(struct snapshot_reader *reader, uint64_t offset,
+                                 const char *finding, struct error *error)
+{
+    file_reader_reject(&reader->input, offset, finding, error);
+    return SNAPSHOT_FAILED;
+}
+
+/* Stays at the end mark, and at a record that fails. */
+static enum snapshot_read read_record(struct snapshot_reader *reader, struct cursor *cursor,
+                                      struct slice *record, struct error *error)
+{
+    const char *frame = file_reader_view(&reader->input, cursor->offset, FRAME_SIZE, error);
+    if (!frame)
+        return SNAPSHOT_FAILED;
+    uint64_t size_word = word_get(frame, 0);
+    uint64_t checksum = word_get(frame, 1);
+    record->size = size_word == END_MARK ? 0 : size_word;
+    if (record->size > SNAPSHOT_MAX_RECORD_SIZE)
+        return reject(reader, cursor->offset, "a record has an impossible size", error);
+
+    uint64_t start = cursor->offset + FRAME_SIZE;
+    record->data = file_reader_view(&reader->input, start, record->size, error);
+    if (!record->data)
+        return SNAPSHOT_FAILED;
+    if (chain(cursor->checksum, size_word, *record) != checksum)
+        return reject(reader, cursor->offset, "a record fails its checksum", error);
+    if (size_word != END_MARK) {
+        *cursor = (struct cursor){start + record->size, checksum};
+        return SNAPSHOT_RECORD;
+    }
+    if (start != reader->input.end)
+        return reject(reader, start, "there are bytes after the end mark", error);
+    return SNAPSHOT_END;
+}
+
+static bool read_header(struct snapshot_reader *reader, struct error *error)
+{
+    struct file_reader *input = &reader->input;
+    const char *magic = file_reader_view(input, 0, MAGIC_SIZE, error);
+    if (!magic)
+        return false;
+    if (memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
+        return file_reader_reject(input, 0, "it does not start like a rankd snapshot", error);
+
+    reader->cursor.offset = MAGIC_SIZE;
+    struct slice record;
+    if (read_record(reader, &reader->cursor, &record, error) == SNAPSHOT_FAILED)
+        return false;
+    reader->header = wire__snapshot_header__unpack(NULL, record.size, (uint8_t *)record.data);
+    if (!reader->header || reader->header->version == 0)
+        return file_reader_reject(input, MAGIC_SIZE, "its header is malformed", error);
+    if (reader->header->version > SNAPSHOT_VERSION)
+        return file_too_new(input->file->disk, input->file->name, reader->header->version,
+                            SNAPSHOT_VERSION, error);
+    return true;
+}
+
+struct snapshot_reader *snapshot_reader_open(struct disk *disk, const char *name,
+                                             struct error *error)
+{
+    struct snapshot_reader *reader = must_calloc(1, sizeof *reader);
+    if (file_reader_open(&reader->input, disk, name, error) && read_header(reader, error))
+        return reader;
+    snapshot_reader_close(reader);
+    return NULL;
+}
+
+const Wire__SnapshotHeader *snapshot_reader_header(const struct snapshot_reader *reader)
+{
+    return reader->header;
+}
+
+uint64_t snapshot_reader_file_size(const struct snapshot_reader *reader)
+{
+    return reader->input.end;
+}
+
+void snapshot_reader_advise_recovery(struct snapshot_reader *reader)
+{
+    reader->advises_recovery = true;
+}
+
+enum snapshot_read snapshot_reader_next(struct snapshot_reader *reader, struct slice *record,
+                                        struct error *error)
+{
+    enum snapshot_read result = read_record(reader, &reader->cursor, record, error);
+    if (result == SNAPSHOT_FAILED && reader->advises_recovery)
+        advise_recovery(error);
+    return result;
+}
+
+bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void *bytes, size_t size,
+                          struct error *error)
+{
+    return disk_read(reader->input.file, offset, bytes, size, error);
+}
+
+void snapshot_reader_close(struct snapshot_reader *reader)
+{
+    if (!reader)
+        return;
+    if (reader->header)
+        wire__snapshot_header__free_unpacked(reader->header, NULL);
+    file_reader_close(&reader->input);
+    free(reader);
+}
+
+struct snapshot_receiver {
+    struct file_writer output;
+};
+
+struct snapshot_receiver *snapshot_receiver_start(struct disk *disk, const char *name,
+                                                  struct error *error)
+{
+    struct snapshot_receiver *receiver = must_malloc(sizeof *receiver);
+    if (file_writer_create(&receiver->output, disk, name, error))
+        return receiver;
+    free(receiver);
+    return NULL;
+}
+
+bool snapshot_receiver_add(struct snapshot_receiver *receiver, struct slice bytes,
+                           struct error *error)
+{
+    return file_writer_add(&receiver->output, bytes, error);
+}
+
+static bool check_records(struct snapshot_reader *reader, struct error *error)
+{
+    struct cursor cursor = reader->cursor;
+    struct slice record;
+    enum snapshot_read result = SNAPSHOT_RECORD;
+    while (result == SNAPSHOT_RECORD)
+        result = read_record(reader, &cursor, &record, error);
+    return result == SNAPSHOT_END;
+}
+
+struct snapshot_reader *snapshot_receiver_finish(struct snapshot_receiver *receiver,
+                                                 struct error *error)
+{
+    struct disk_file *file = receiver->output.file;
+    struct snapshot_reader *reader = NULL;
+    if (disk_sync(file, error))
+        reader = snapshot_reader_open(file->disk, file->name, error);
+    if (!reader || !check_records(reader, error)) {
+        snapshot_reader_close(reader);
+        snapshot_receiver_abandon(receiver);
+        return NULL;
+    }
+    disk_close(file);
+    free(receiver);
+    return reader;
+}
+
+void snapshot_receiver_abandon(struct snapshot_receiver *receiver)
+{
+    file_writer_abandon(&receiver->output);
+    free(receiver);
+}

@@ -1,0 +1,404 @@
+/* A plain append is one write and one sync into the last segment. Every other change first makes
+ * its files durable under names that mean nothing yet, and then saves a manifest that names them,
+ * so a crash leaves the old store or the new one, and some stray files. docs/storage.md has more.
+ */
+#include "replication/storage/store.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "replication/storage/recovery.h"
+#include "replication/storage/spares.h"
+
+enum {
+    /* A commit waits while a segment is made for want of a spare, so that one is small. */
+    STOPGAP_SEGMENT_SIZE = 1 << 20,
+};
+
+struct store {
+    struct disk *disk;
+    struct manifest manifest;
+    struct manifest_files manifest_files;
+    struct log_index log;
+    struct disk_file *tail; /* the last segment, or NULL */
+    struct segment_write write;
+    struct spares spares;
+};
+
+/* For a failure that may have had an effect: ENOSPC would tell the caller that it had none. */
+static bool fail_for_good(struct error *error)
+{
+    if (error->code == ENOSPC)
+        error->code = EIO;
+    return false;
+}
+
+static uint64_t tail_end(const struct store *store)
+{
+    const struct log_segment *last = log_index_last_segment(&store->log);
+    return last ? last->end : 0;
+}
+
+/* The manifest to change and save. It seals all writes so far, and must: its stamp is new. */
+static struct manifest next_manifest(const struct store *store)
+{
+    struct manifest next = store->manifest;
+    next.generation++;
+    next.sealed_end = tail_end(store);
+    return next;
+}
+
+static bool commit(struct store *store, const struct manifest *next, struct error *error)
+{
+    if (!manifest_save(&store->manifest_files, next, error))
+        return fail_for_good(error);
+    store->manifest = *next;
+    return true;
+}
+
+/* After a failed sync the page cache holds bytes that it will never write by itself. */
+static bool write_again(struct disk_file *file, uint64_t offset, uint64_t end, struct error *error)
+{
+    char *bytes = must_malloc(end - offset);
+    struct slice piece = {bytes, end - offset};
+    bool ok = disk_read(file, offset, bytes, piece.size, error) &&
+              disk_write(file, offset, &piece, 1, error) && disk_sync(file, error);
+    free(bytes);
+    return ok;
+}
+
+static bool open_tail(struct store *store, uint64_t unsealed_offset, struct error *error)
+{
+    const struct log_segment *last = log_index_last_segment(&store->log);
+    if (!last)
+        return true;
+    struct file_name name = segment_file_name(last->number);
+    store->tail = disk_open(store->disk, name.text, DISK_UPDATE, error);
+    return store->tail &&
+           (unsealed_offset == 0 || write_again(store->tail, unsealed_offset, last->end, error));
+}
+
+/* One step makes the manifest that was found durable, heals its copies, and drops a lost write. */
+static bool commit_recovery(struct store *store, struct log_position lost, struct error *error)
+{
+    struct manifest next = next_manifest(store);
+    if (lost.index > 0) {
+        if (log_position_before(next.state.lost, lost))
+            next.state.lost = lost;
+        next.state.term++;
+        next.state.voted_for = 0;
+    }
+    return commit(store, &next, error);
+}
+
+static bool is_stray(const struct manifest *manifest, const char *name)
+{
+    uint64_t number;
+    switch (file_kind_of(name, &number)) {
+    case FILE_SEGMENT:
+        return number < manifest->first_segment || number >= manifest->next_segment;
+    case FILE_SNAPSHOT:
+        return number != manifest->snapshot.index;
+    case FILE_TEMPORARY:
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* None is kept as a spare: it may hold records of a segment whose number is yet to be used. */
+static bool remove_strays(struct store *store, struct error *error)
+{
+    struct buffer names = {0};
+    bool ok = disk_list(store->disk, &names, error);
+    for (size_t at = 0; ok && at < names.size; at += strlen(names.data + at) + 1)
+        if (is_stray(&store->manifest, names.data + at))
+            ok = disk_remove(store->disk, names.data + at, error);
+    buffer_release(&names);
+    return ok;
+}
+
+static bool recover(struct store *store, struct store_contents *contents, struct buffer *notes,
+                    struct error *error)
+{
+    if (!manifest_load(&store->manifest_files, store->disk, &store->manifest, notes, error))
+        return false;
+    struct recovery found;
+    bool ok = recovery_run(&found, store->disk, &store->manifest, notes, error);
+    store->log = found.log;
+    contents->snapshot = found.snapshot;
+    contents->memberships = found.memberships;
+    return ok && open_tail(store, found.unsealed_offset, error) &&
+           commit_recovery(store, found.lost, error) && remove_strays(store, error);
+}
+
+static void describe(const struct store *store, struct store_contents *contents)
+{
+    struct buffer terms = {0};
+    buffer_append(&terms, store->log.terms, store->log.term_count * sizeof(struct term_run));
+    contents->terms = (struct term_run *)terms.data;
+    contents->term_count = store->log.term_count;
+    contents->first_index = store->log.first_index;
+    contents->state = store->manifest.state;
+}
+
+struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
+                         struct error *error)
+{
+    struct store *store = must_calloc(1, sizeof *store);
+    store->disk = disk;
+    store->spares = (struct spares){.disk = disk, .segment_size = segment_size};
+    *contents = (struct store_contents){0};
+    struct buffer notes = {0};
+    bool ok = recover(store, contents, &notes, error);
+    if (notes.size > 0)
+        error_set(&contents->dropped, 0, "%s", notes.data);
+    buffer_release(&notes);
+    if (!ok) {
+        advise_recovery(error);
+        store_contents_release(contents);
+        store_close(store);
+        return NULL;
+    }
+    describe(store, contents);
+    return store;
+}
+
+void store_contents_release(struct store_contents *contents)
+{
+    snapshot_reader_close(contents->snapshot);
+    free(contents->terms);
+    entry_list_release(&contents->memberships);
+    *contents = (struct store_contents){0};
+}
+
+bool store_seal(struct store *store, struct error *error)
+{
+    struct manifest next = next_manifest(store);
+    return next.sealed_end == store->manifest.sealed_end || commit(store, &next, error);
+}
+
+void store_close(struct store *store)
+{
+    manifest_files_close(&store->manifest_files);
+    log_index_release(&store->log);
+    disk_close(store->tail);
+    segment_write_release(&store->write);
+    spares_release(&store->spares);
+    free(store);
+}
+
+bool store_save_state(struct store *store, const struct store_state *state, struct error *error)
+{
+    struct manifest next = next_manifest(store);
+    next.state = *state;
+    return commit(store, &next, error);
+}
+
+/* Opens a file under `name` for a segment of at least `*size` bytes, and says what it will have. */
+static struct disk_file *provide_segment(struct store *store, const char *name, uint64_t *size,
+                                         struct error *error)
+{
+    struct file_name spare;
+    uint64_t stopgap_size = MIN(store->spares.segment_size, STOPGAP_SEGMENT_SIZE);
+    if (spares_take(&store->spares, *size, &spare)) {
+        *size = store->spares.segment_size;
+        if (!disk_rename(store->disk, spare.text, name, error)) {
+            spares_retire(&store->spares, spare, *size);
+            return NULL;
+        }
+    } else if (*size < stopgap_size) {
+        *size = stopgap_size;
+        if (!spare_create(store->disk, name, *size, error))
+            return NULL;
+    } else {
+        return disk_open(store->disk, name, DISK_CREATE, error); /* its one write fills it */
+    }
+    return disk_open(store->disk, name, DISK_UPDATE, error);
+}
+
+/* The entries are written before the manifest names the segment, so a full disk has no effect. */
+static bool append_in_new_segment(struct store *store, struct entry *const *entries, size_t count,
+                                  struct error *error)
+{
+    struct manifest next = next_manifest(store);
+    if (!store->tail)
+        next.log_salt = next.state.node_id;
+    next.sealed_end = SEGMENT_HEADER_SIZE;
+    uint64_t number = next.next_segment++;
+    struct file_name name = segment_file_name(number);
+    struct segment_header header = {
+        .size = segment_size_needed(SEGMENT_HEADER_SIZE, entries, count),
+        .previous_end = tail_end(store),
+    };
+
+    struct disk_file *file = provide_segment(store, name.text, &header.size, error);
+    if (!file || !segment_write_header(file, segment_seed(&next, number), header, error) ||
+        !segment_write_entries(file, &next, SEGMENT_HEADER_SIZE, entries, count, &store->write,
+                               error) ||
+        !disk_sync(file, error)) {
+        disk_close(file);
+        file_discard(store->disk, name.text);
+        return false;
+    }
+    disk_close(store->tail);
+    store->tail = file;
+    if (!disk_sync_directory(store->disk, error) || !commit(store, &next, error))
+        return fail_for_good(error);
+    log_index_add_segment(&store->log, number, header.size);
+    return true;
+}
+
+static bool append_in_tail(struct store *store, struct entry *const *entries, size_t count,
+                           struct error *error)
+{
+    return (segment_write_entries(store->tail, &store->manifest, tail_end(store), entries, count,
+                                  &store->write, error) &&
+            disk_sync(store->tail, error)) ||
+           fail_for_good(error);
+}
+
+bool store_append(struct store *store, struct entry *const *entries, size_t count,
+                  struct error *error)
+{
+    if (count == 0)
+        return true;
+    uint64_t first = entries[0]->index;
+    assert(first > store->manifest.snapshot.index && first <= store->log.next_index);
+    assert(entries[count - 1]->index == first + count - 1);
+
+    const struct log_segment *last = log_index_last_segment(&store->log);
+    bool fits = last && segment_size_needed(last->end, entries, count) <= last->size;
+    if (!(fits ? append_in_tail : append_in_new_segment)(store, entries, count, error))
+        return false;
+    log_index_add_write(&store->log, &store->write);
+    return true;
+}
+
+struct read_request {
+    uint64_t next;
+    uint64_t last;
+    size_t bytes;
+    size_t max_bytes;
+    struct entry_list *entries;
+};
+
+static bool wants_more(const struct read_request *request)
+{
+    return request->next <= request->last && request->bytes <= request->max_bytes;
+}
+
+static bool read_from_one_segment(struct store *store, struct read_request *request,
+                                  struct error *error)
+{
+    const struct log_segment *segment = log_index_find(&store->log, request->next);
+    uint64_t stop = segment->first_index + log_segment_count(segment);
+    struct segment_reader reader;
+    if (!segment_reader_open(&reader, store->disk, &store->manifest, segment->number, error))
+        return false;
+    uint64_t needed_end =
+        request->last + 1 < stop ? log_segment_offset(segment, request->last + 1) : segment->end;
+    reader.input.end = MIN(reader.input.end, needed_end);
+
+    bool ok = true;
+    while (ok && request->next < stop && wants_more(request)) {
+        struct entry *entry = segment_read_entry(
+            &reader, log_segment_offset(segment, request->next), request->next, error);
+        ok = entry != NULL;
+        if (ok) {
+            request->next++;
+            request->bytes += entry->size;
+            entry_list_add(request->entries, entry);
+        }
+    }
+    segment_reader_close(&reader);
+    return ok;
+}
+
+bool store_read(struct store *store, uint64_t first, uint64_t last, size_t max_bytes,
+                struct entry_list *entries, struct error *error)
+{
+    struct read_request request = {first, last, 0, max_bytes, entries};
+    while (wants_more(&request))
+        if (!read_from_one_segment(store, &request, error))
+            return advise_recovery(error);
+    return true;
+}
+
+/* For the first `count` segments, once the manifest no longer names them. */
+static void retire_segments(struct store *store, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct log_segment *segment = &store->log.segments[i];
+        spares_retire(&store->spares, segment_file_name(segment->number), segment->size);
+    }
+    spares_trim(&store->spares);
+    log_index_drop_segments(&store->log, count);
+}
+
+bool store_adopt_snapshot(struct store *store, const char *name, struct log_position position,
+                          struct error *error)
+{
+    struct log_position old = store->manifest.snapshot;
+    bool is_same = position.index == old.index && position.term == old.term;
+    assert(position.index > old.index || is_same);
+    bool keeps_log = is_same || log_index_contains(&store->log, position);
+
+    struct manifest next = next_manifest(store);
+    next.snapshot = position;
+    if (!keeps_log) {
+        next.first_segment = next.next_segment;
+        next.sealed_end = 0;
+    }
+    struct file_name adopted = snapshot_file_name(position.index);
+    if (!disk_rename(store->disk, name, adopted.text, error))
+        return false;
+    if (!disk_sync_directory(store->disk, error) || !commit(store, &next, error))
+        return fail_for_good(error);
+
+    if (old.index > 0 && !is_same)
+        spares_add_garbage(&store->spares, snapshot_file_name(old.index));
+    if (!keeps_log) {
+        disk_close(store->tail);
+        store->tail = NULL;
+        retire_segments(store, store->log.segment_count);
+        log_index_restart(&store->log, position.index + 1);
+    }
+    return true;
+}
+
+struct snapshot_reader *store_open_snapshot(struct store *store, struct error *error)
+{
+    assert(store->manifest.snapshot.index > 0);
+    struct snapshot_reader *reader = recovery_open_snapshot(store->disk, &store->manifest, error);
+    if (!reader)
+        advise_recovery(error);
+    return reader;
+}
+
+bool store_compact(struct store *store, uint64_t index, struct error *error)
+{
+    assert(index <= store->manifest.snapshot.index + 1);
+    size_t count = log_index_segments_before(&store->log, index);
+    if (count == 0)
+        return true;
+    struct manifest next = next_manifest(store);
+    next.first_segment += count;
+    if (!commit(store, &next, error))
+        return false;
+    retire_segments(store, count);
+    return true;
+}
+
+struct store_chore *store_next_chore(struct store *store)
+{
+    return spares_next_chore(&store->spares);
+}
+
+void store_finish_chore(struct store *store, struct store_chore *chore)
+{
+    spares_finish_chore(&store->spares, chore);
+}
