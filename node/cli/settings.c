@@ -1,0 +1,184 @@
+#include "node/cli/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "proto/base/memory.h"
+#include "replication/runtime/address.h"
+
+enum kind {
+    KIND_TEXT,
+    KIND_ADDRESS,
+    KIND_COUNT,
+    KIND_SIZE,
+    KIND_DURATION,
+};
+
+struct setting {
+    const char *name;
+    const char *placeholder;
+    unsigned subcommands;
+    enum kind kind;
+    size_t offset;
+    const char *fallback; /* these three as a user would write them */
+    const char *least;
+    const char *most;
+    const char *help;
+};
+
+#define FIELD(name) offsetof(struct settings, name)
+
+/* clang-format off */
+static const struct setting table[] = {
+    {"dir", "DIR", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(directory), "./rankd-data",
+     .help = "Where the node keeps its data."},
+    {"listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(listen), "127.0.0.1:6379",
+     .help = "Where it listens for clients."},
+    {"name", "NAME", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(name),
+     .help = "Its name in the cluster. The data directory remembers it."},
+    {"cluster", "NAME=HOST:PORT,...", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(cluster),
+     .help = "The founding nodes and their peer addresses. Used only with a new data directory."},
+    {"peer-listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(peer_listen),
+     .help = "Where it listens for other nodes, if not at its own address in the cluster."},
+    {"request-timeout", "TIME", SUBCOMMAND_SERVE, KIND_DURATION, FIELD(request_timeout_ms),
+     "1500ms", "10ms", "1h",
+     .help = "How long a command may wait for the cluster."},
+    {"snapshot-log-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(snapshot_log_size),
+     "64mb", "1kb", "1024gb",
+     .help = "Take a snapshot when the log outgrows both this and the data."},
+    {"segment-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(segment_size),
+     "8mb", "4kb", "1gb",
+     .help = "The size of each file of the log."},
+
+    {"nodes", "N", SUBCOMMAND_DEV, KIND_COUNT, FIELD(nodes), "3", "1", "9",
+     .help = "How many nodes to run."},
+    {"port", "PORT", SUBCOMMAND_DEV, KIND_COUNT, FIELD(port), "6379", "1", "65535",
+     .help = "The first node's client port. The others take the next ones."},
+    {"dir", "DIR", SUBCOMMAND_DEV, KIND_TEXT, FIELD(directory), "./rankd-dev",
+     .help = "Where the nodes keep their data, each in a directory of its own."},
+};
+/* clang-format on */
+
+/* A duration needs its unit, because no guess would be safe. */
+static const struct {
+    enum kind kind;
+    const char *suffix;
+    uint64_t scale;
+} units[] = {
+    {KIND_COUNT, "", 1},
+    {KIND_SIZE, "", 1},
+    {KIND_SIZE, "b", 1},
+    {KIND_SIZE, "kb", 1 << 10},
+    {KIND_SIZE, "mb", 1 << 20},
+    {KIND_SIZE, "gb", 1 << 30},
+    {KIND_DURATION, "ms", 1},
+    {KIND_DURATION, "s", 1000},
+    {KIND_DURATION, "m", 60 * 1000},
+    {KIND_DURATION, "h", 60 * 60 * 1000},
+};
+
+static bool parse_quantity(enum kind kind, const char *text, uint64_t *value)
+{
+    char *suffix;
+    errno = 0;
+    uint64_t number = strtoull(text, &suffix, 10);
+    if (!isdigit((unsigned char)text[0]) || errno != 0)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (units[i].kind == kind && strcasecmp(suffix, units[i].suffix) == 0)
+            return !__builtin_mul_overflow(number, units[i].scale, value);
+    }
+    return false;
+}
+
+static bool set_quantity(const struct setting *setting, uint64_t *field, const char *text,
+                         struct error *error)
+{
+    static const char *const kinds[] = {
+        [KIND_COUNT] = "a whole number",
+        [KIND_SIZE] = "a size (in b, kb, mb or gb)",
+        [KIND_DURATION] = "a time (in ms, s, m or h)",
+    };
+    uint64_t least;
+    uint64_t most;
+    if (parse_quantity(setting->kind, text, field) &&
+        parse_quantity(setting->kind, setting->least, &least) && *field >= least &&
+        parse_quantity(setting->kind, setting->most, &most) && *field <= most)
+        return true;
+    return error_set(error, 0, "'%s' is not %s from %s to %s", text, kinds[setting->kind],
+                     setting->least, setting->most);
+}
+
+static bool set(struct settings *settings, const struct setting *setting, const char *text,
+                struct error *error)
+{
+    void *field = (char *)settings + setting->offset;
+    if (setting->kind != KIND_TEXT && setting->kind != KIND_ADDRESS)
+        return set_quantity(setting, field, text, error);
+    *(const char **)field = text;
+    struct address address;
+    return setting->kind != KIND_ADDRESS || address_parse(text, &address, error);
+}
+
+static const struct setting *find(enum subcommand subcommand, const char *name, size_t size)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if ((table[i].subcommands & subcommand) != 0 && strlen(table[i].name) == size &&
+            memcmp(table[i].name, name, size) == 0)
+            return &table[i];
+    }
+    return NULL;
+}
+
+static bool is_flag(const char *argument)
+{
+    return strncmp(argument, "--", 2) == 0;
+}
+
+bool settings_parse(struct settings *settings, enum subcommand subcommand, char *const *arguments,
+                    struct error *error)
+{
+    *settings = (struct settings){0};
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if ((table[i].subcommands & subcommand) != 0 && table[i].fallback != NULL &&
+            !set(settings, &table[i], table[i].fallback, error))
+            return false;
+    }
+
+    while (*arguments != NULL) {
+        const char *flag = *arguments++;
+        size_t size = strcspn(flag, "=");
+        const struct setting *setting = is_flag(flag) ? find(subcommand, flag + 2, size - 2) : NULL;
+        if (setting == NULL)
+            return error_set(error, 0, "unknown %s '%.*s'; --help lists the flags",
+                             flag[0] == '-' ? "flag" : "argument", (int)size, flag);
+
+        const char *value = "";
+        if (flag[size] == '=')
+            value = flag + size + 1;
+        else if (*arguments != NULL && !is_flag(*arguments))
+            value = *arguments++;
+        if (value[0] == '\0')
+            return error_set(error, 0, "--%s needs a value: %s", setting->name,
+                             setting->placeholder);
+        if (!set(settings, setting, value, error))
+            return error_wrap(error, "--%s", setting->name);
+    }
+    return true;
+}
+
+void settings_print_help(enum subcommand subcommand, FILE *out)
+{
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        const struct setting *setting = &table[i];
+        if ((setting->subcommands & subcommand) == 0)
+            continue;
+        (void)fprintf(out, "  --%s %s", setting->name, setting->placeholder);
+        if (setting->fallback != NULL)
+            (void)fprintf(out, "  (default %s)", setting->fallback);
+        (void)fprintf(out, "\n      %s\n", setting->help);
+    }
+}

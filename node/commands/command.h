@@ -1,0 +1,109 @@
+/* One row describes a command, and everything else (dispatch, routing, logging) follows from it.
+ *
+ * A command is parsed and then run. The node that received it parses it to refuse what is invalid
+ * whatever the data. A write then goes through the log, and the other replicas parse it again.
+ * All of them run the same handler, which gives exactly one reply.
+ *
+ * A family is a file with an array of rows, listed in families.h. */
+#pragma once
+
+#include <assert.h>
+#include <strings.h>
+
+#include "node/commands/instance.h"
+#include "proto/base/error.h"
+
+enum command_flags {
+    /* With neither of these a command is local: it needs no cluster, and reads no keys. */
+    COMMAND_READ = 1 << 0,
+    COMMAND_WRITE = 1 << 1,
+
+    /* It starts when its connection's earlier commands have been answered, and later ones wait for
+     * its answer. Unless it is a write, it runs between two log entries. */
+    COMMAND_ALONE = 1 << 2,
+
+    /* Its first argument selects another row, named "container|subcommand". */
+    COMMAND_CONTAINER = 1 << 3,
+};
+
+enum {
+    CALL_MAX_HINTS = 2,
+    QUOTE_MAX_SIZE = 128, /* of a client's text in an error */
+};
+
+struct call;
+
+struct command {
+    const char *name; /* in lower case */
+    int arity;        /* words, the name included; -n means at least n */
+    unsigned flags;
+    unsigned code; /* a write's number in the log; see families.h */
+    struct {
+        int first, last, step; /* places in argv; a `last` of -1 is the last argument */
+    } keys;
+    const char *summary;
+
+    /* Optional. Checks the arguments and fills in the call's options. On failure, `error` is the
+     * reply, starting with its code. It must not look at the data. */
+    bool (*parse)(struct call *call, struct error *error);
+
+    /* Optional. Says what the call will do to the sorted set at its first key, in up to
+     * CALL_MAX_HINTS hints whose `set` it leaves out, and returns how many. */
+    size_t (*hint)(const struct call *call, struct zset_hint *hints);
+
+    void (*run)(struct call *call);
+};
+
+/* What a parser leaves for its handler, in a struct of the family's own. Arguments move between
+ * the two, so it may refer to them by index but holds no pointers. */
+struct call_options {
+    uint64_t words[11];
+};
+
+/* Marks such a struct, and checks that it fits. */
+#define OPTIONS_LAYOUT __attribute__((may_alias))
+#define OPTIONS_FIT(type) static_assert(sizeof(type) <= sizeof(struct call_options), #type)
+
+/* One use of a command. */
+struct call {
+    const struct command *command;
+    const struct slice *argv; /* argv[0] stands for the name, and is not kept */
+    size_t argc;
+    struct instance *instance;
+    struct database *database;
+    struct connection *connection; /* only local commands may rely on it */
+    struct reply *reply;
+    struct call_options options;
+
+    /* The lookup of the first key, if the keyspace is still at this generation. */
+    struct key *key;
+    uint64_t key_generation;
+};
+
+static inline bool command_accepts_count(const struct command *command, size_t argc)
+{
+    return command->arity >= 0 ? argc == (size_t)command->arity : argc >= (size_t)-command->arity;
+}
+
+/* The command's first key, or NULL if it does not exist. */
+static inline struct key *call_key(const struct call *call)
+{
+    if (call->key_generation == call->database->keyspace->generation)
+        return call->key;
+    return database_find(call->database, call->argv[call->command->keys.first]);
+}
+
+/* Whether an argument is `word`, in any case. */
+static inline bool argument_is(struct slice argument, const char *word)
+{
+    return argument.size == strlen(word) && strncasecmp(argument.data, word, argument.size) == 0;
+}
+
+/* For parsers. Each gives Redis's error and returns false on failure. */
+bool parse_integer(struct slice argument, int64_t *value, struct error *error);
+bool parse_score(struct slice argument, double *value, struct error *error);
+bool refuse_syntax(struct error *error);
+bool refuse_count(const struct command *command, struct error *error);
+
+/* The precision with which "%.*s" quotes a client's argument in an error. */
+int quoted_size(struct slice argument);

@@ -1,0 +1,12 @@
+/* The commands of a proposal: a format version, and then its writes as window.h stores them. A
+ * proposal with no writes is empty. */
+#pragma once
+
+#include "node/commands/window.h"
+
+/* Appends a write, as call_encode() gave it. */
+void proposal_add(struct buffer *proposal, struct slice encoded_call);
+
+/* Runs the writes of a proposal that no client waits for. Fails, perhaps part of the way through,
+ * on one that this release does not understand; the node must then apply nothing more. */
+bool proposal_apply(struct window *window, struct slice proposal, struct error *error);

@@ -1,0 +1,82 @@
+/* Where a handler's answer goes: to a client, to a buffer that captures it, or, on the replicas
+ * that no client waits on, nowhere. */
+#pragma once
+
+#include "proto/resp/writer.h"
+
+struct reply {
+    struct buffer *out; /* NULL discards */
+    enum resp_version version;
+};
+
+/* A handler may skip work that only serves a reply which nobody wants. */
+static inline bool reply_is_wanted(const struct reply *reply)
+{
+    return reply->out != NULL;
+}
+
+/* The text starts with the error's code: "ERR syntax error". */
+static inline void reply_error(struct reply *reply, const char *text)
+{
+    if (reply_is_wanted(reply))
+        resp_write_error(reply->out, "%s", text);
+}
+
+static inline void reply_status(struct reply *reply, const char *text)
+{
+    if (reply_is_wanted(reply))
+        resp_write_status(reply->out, text);
+}
+
+static inline void reply_integer(struct reply *reply, int64_t value)
+{
+    if (reply_is_wanted(reply))
+        resp_write_integer(reply->out, value);
+}
+
+static inline void reply_double(struct reply *reply, double value)
+{
+    if (reply_is_wanted(reply))
+        resp_write_double(reply->out, reply->version, value);
+}
+
+static inline void reply_bulk(struct reply *reply, struct slice text)
+{
+    if (reply_is_wanted(reply))
+        resp_write_bulk(reply->out, text);
+}
+
+static inline void reply_text(struct reply *reply, const char *text)
+{
+    reply_bulk(reply, slice_of(text));
+}
+
+static inline void reply_verbatim(struct reply *reply, struct slice text)
+{
+    if (reply_is_wanted(reply))
+        resp_write_verbatim(reply->out, reply->version, text);
+}
+
+static inline void reply_null(struct reply *reply)
+{
+    if (reply_is_wanted(reply))
+        resp_write_null(reply->out, reply->version);
+}
+
+static inline void reply_null_array(struct reply *reply)
+{
+    if (reply_is_wanted(reply))
+        resp_write_null_array(reply->out, reply->version);
+}
+
+static inline void reply_array(struct reply *reply, size_t count)
+{
+    if (reply_is_wanted(reply))
+        resp_write_array(reply->out, count);
+}
+
+static inline void reply_map(struct reply *reply, size_t pairs)
+{
+    if (reply_is_wanted(reply))
+        resp_write_map(reply->out, reply->version, pairs);
+}

@@ -1,0 +1,103 @@
+#include "node/commands/window.h"
+
+enum {
+    KEPT_LIST_BYTES = 16 << 10
+};
+
+void call_encode(const struct call *call, struct buffer *out)
+{
+    pack_varint(out, call->command->code);
+    pack_varint(out, call->database->number);
+    pack_varint(out, call->argc - 1);
+    for (size_t i = 1; i < call->argc; i++)
+        pack_bytes(out, call->argv[i]);
+}
+
+struct call *window_add(struct window *window, struct unpacker *in, uint64_t *code)
+{
+    *code = unpack_varint(in);
+    uint64_t database = unpack_varint(in);
+    uint64_t count = unpack_varint(in);
+    if (database >= DATABASE_COUNT || count > in->left)
+        return NULL;
+
+    size_t argc = count + 1;
+    struct slice *argv =
+        (void *)buffer_reserve(&window->argument_lists[window->count], argc * sizeof *argv);
+    argv[0] = (struct slice){"", 0};
+    for (size_t i = 1; i < argc; i++)
+        argv[i] = unpack_bytes(in);
+    if (in->failed)
+        return NULL;
+
+    struct call *call = &window->calls[window->count++];
+    call->argv = argv;
+    call->argc = argc;
+    call->instance = window->instance;
+    call->database = &window->instance->keyspace->databases[database];
+    call->key_generation = 0;
+    return call;
+}
+
+static struct slice first_key(const struct call *call)
+{
+    return call->argv[call->command->keys.first];
+}
+
+static void find_keys(struct call **calls, size_t count, uint64_t generation)
+{
+    uint64_t hashes[WINDOW_SIZE];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = table_hash(&calls[i]->database->keys, first_key(calls[i]));
+        table_prefetch_bucket(&calls[i]->database->keys, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        table_prefetch_entry(&calls[i]->database->keys, hashes[i]);
+    for (size_t i = 0; i < count; i++) {
+        struct call *call = calls[i];
+        call->key = key_of(table_find(&call->database->keys, first_key(call), hashes[i]));
+        call->key_generation = generation;
+    }
+}
+
+void window_prefetch(struct window *window)
+{
+    struct call *keyed[WINDOW_SIZE];
+    size_t keyed_count = 0;
+    for (size_t i = 0; i < window->count; i++) {
+        if (window->calls[i].command->keys.first > 0)
+            keyed[keyed_count++] = &window->calls[i];
+    }
+    if (keyed_count < 2)
+        return; /* nothing to overlap */
+    struct keyspace *keyspace = window->instance->keyspace;
+    find_keys(keyed, keyed_count, keyspace->generation);
+
+    struct zset_hint hints[WINDOW_SIZE * CALL_MAX_HINTS];
+    size_t count = 0;
+    for (size_t i = 0; i < keyed_count; i++) {
+        const struct call *call = keyed[i];
+        if (call->command->hint == NULL || call->key == NULL ||
+            key_type(call->key) != KEY_SORTED_SET)
+            continue;
+        for (size_t added = call->command->hint(call, &hints[count]); added > 0; added--)
+            hints[count++].set = &call->key->zset;
+    }
+    if (count > 0)
+        zset_prefetch(&keyspace->zsets, hints, count);
+}
+
+void window_clear(struct window *window)
+{
+    for (size_t i = 0; i < window->count; i++) {
+        if (window->argument_lists[i].capacity > KEPT_LIST_BYTES)
+            buffer_release(&window->argument_lists[i]);
+    }
+    window->count = 0;
+}
+
+void window_release(struct window *window)
+{
+    for (size_t i = 0; i < WINDOW_SIZE; i++)
+        buffer_release(&window->argument_lists[i]);
+}

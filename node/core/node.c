@@ -1,0 +1,205 @@
+/* Joins replication's calls to the sessions, the commands and the keyspace. */
+#include "node/core/node.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "node/commands/proposal.h"
+#include "node/commands/raft.h"
+#include "node/commands/table.h"
+#include "node/keyspace/records.h"
+#include "node/session/sessions.h"
+
+struct node {
+    struct state_machine machine;
+    struct node_owner *owner;
+    struct instance instance;
+    struct sessions *sessions;
+    struct window window; /* for the proposals that no client waits for */
+    struct records_loader *loader;
+    bool ready;
+    bool stopping;
+
+    /* An entry could not be applied. While the node stops, its state is neither served nor saved.
+     */
+    bool stuck;
+    struct error why_stuck;
+};
+
+static struct node *node_of(struct state_machine *machine)
+{
+    return CONTAINER_OF(machine, struct node, machine);
+}
+
+static void apply(struct state_machine *machine, const struct committed *committed)
+{
+    struct node *node = node_of(machine);
+    if (committed->request != NULL) {
+        sessions_end_proposal(node->sessions, committed->request,
+                              node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
+    } else if (!node->stuck &&
+               !proposal_apply(&node->window, committed->commands, &node->why_stuck)) {
+        error_wrap(&node->why_stuck, "log entry %" PRIu64 " needs a newer rankd", committed->index);
+        node->stuck = true;
+    }
+}
+
+static void proposal_failed(struct state_machine *machine, void *request, enum outcome outcome)
+{
+    sessions_end_proposal(node_of(machine)->sessions, request, outcome);
+}
+
+static void barrier_ended(struct state_machine *machine, void *request, bool passed)
+{
+    struct node *node = node_of(machine);
+    sessions_end_barrier(node->sessions, request, passed && !node->stuck);
+}
+
+static void snapshot_ended(struct state_machine *machine, void *request, const struct error *error)
+{
+    (void)machine;
+    raft_answer_snapshot(request, error);
+    client_resume(request);
+}
+
+static bool has_caught_up(const struct applier *applier)
+{
+    const struct replication_status *status = applier_status(applier);
+    return status->leader[0] != '\0' && status->applied_index >= status->commit_index &&
+           !applier_is_loading(applier);
+}
+
+static void end_turn(struct state_machine *machine)
+{
+    struct node *node = node_of(machine);
+    if (node->stuck)
+        node_stop(node);
+    sessions_end_turn(node->sessions);
+    if (!node->ready && !node->stopping && has_caught_up(node->instance.applier)) {
+        node->ready = true;
+        node->owner->ready(node->owner);
+    }
+}
+
+static uint64_t size(struct state_machine *machine)
+{
+    return keyspace_memory(node_of(machine)->instance.keyspace);
+}
+
+static void write_record(void *writer, struct slice record)
+{
+    snapshot_writer_add(writer, record);
+}
+
+static bool save(struct state_machine *machine, struct snapshot_writer *writer, struct error *error)
+{
+    struct node *node = node_of(machine);
+    if (node->stuck) {
+        *error = node->why_stuck;
+        return false;
+    }
+    return records_save(node->instance.keyspace, write_record, writer, error);
+}
+
+static void drop_loader(struct node *node)
+{
+    if (node->loader != NULL)
+        records_loader_destroy(node->loader);
+    node->loader = NULL;
+}
+
+static void begin_load(struct state_machine *machine)
+{
+    struct node *node = node_of(machine);
+    sessions_prepare_for_load(node->sessions);
+    drop_loader(node);
+    node->loader = records_loader_create(node->instance.keyspace);
+}
+
+static bool load_record(struct state_machine *machine, struct slice record, struct error *error)
+{
+    return records_loader_add(node_of(machine)->loader, record, error);
+}
+
+static bool end_load(struct state_machine *machine, struct error *error)
+{
+    struct node *node = node_of(machine);
+    bool loaded = records_loader_finish(node->loader, error);
+    drop_loader(node);
+    return loaded;
+}
+
+static void stopped(struct state_machine *machine, const struct error *error)
+{
+    struct node *node = node_of(machine);
+    node->stopping = true;
+    sessions_finish(node->sessions);
+    node->owner->stopped(node->owner, node->stuck ? &node->why_stuck : error);
+}
+
+struct node *node_create(const struct node_options *options, struct node_owner *owner)
+{
+    struct node *node = must_calloc(1, sizeof *node);
+    node->machine = (struct state_machine){
+        .apply = apply,
+        .proposal_failed = proposal_failed,
+        .barrier_ended = barrier_ended,
+        .snapshot_ended = snapshot_ended,
+        .end_turn = end_turn,
+        .size = size,
+        .save = save,
+        .begin_load = begin_load,
+        .load_record = load_record,
+        .end_load = end_load,
+        .stopped = stopped,
+    };
+    node->owner = owner;
+    node->instance.commands = command_table_create();
+    node->instance.process = options->process;
+    node->sessions = sessions_create(&node->instance, options->request_timeout_ms);
+    node->window.instance = &node->instance;
+    return node;
+}
+
+struct state_machine *node_machine(struct node *node)
+{
+    return &node->machine;
+}
+
+void node_start(struct node *node, struct host *host, struct applier *applier)
+{
+    node->instance.host = host;
+    node->instance.applier = applier;
+    node->instance.keyspace = keyspace_create(host);
+    node->instance.started_ms = host->monotonic_ms(host);
+}
+
+struct sessions *node_sessions(struct node *node)
+{
+    return node->sessions;
+}
+
+struct keyspace *node_keyspace(struct node *node)
+{
+    return node->instance.keyspace;
+}
+
+void node_stop(struct node *node)
+{
+    if (node->stopping)
+        return;
+    node->stopping = true;
+    sessions_refuse_new_work(node->sessions);
+    applier_stop(node->instance.applier);
+}
+
+void node_destroy(struct node *node)
+{
+    drop_loader(node);
+    sessions_destroy(node->sessions);
+    window_release(&node->window);
+    if (node->instance.keyspace != NULL)
+        keyspace_destroy(node->instance.keyspace);
+    command_table_destroy(node->instance.commands);
+    free(node);
+}

@@ -1,0 +1,38 @@
+/* A node without its surroundings: the state machine that replication drives, and the sessions of
+ * its clients. It has no sockets, threads, clock or globals of its own, so a process may hold many.
+ *
+ * Create it, hand its machine to an applier, start it, and open clients on its sessions. */
+#pragma once
+
+#include "node/commands/instance.h"
+#include "node/session/client.h"
+
+/* Whoever runs the node. */
+struct node_owner {
+    /* Called once, when the node first knows a leader and has applied what it knows of the log. */
+    void (*ready)(struct node_owner *owner);
+
+    /* On request (`error` is NULL), or because it cannot go on. Each client's link is closed as
+     * soon as its replies have been sent, and no new client may be opened. */
+    void (*stopped)(struct node_owner *owner, const struct error *error);
+};
+
+struct node_options {
+    uint64_t request_timeout_ms;
+    struct process process;
+};
+
+struct node *node_create(const struct node_options *options, struct node_owner *owner);
+struct state_machine *node_machine(struct node *node);
+
+/* Call it before the applier's first turn. */
+void node_start(struct node *node, struct host *host, struct applier *applier);
+
+struct sessions *node_sessions(struct node *node);
+struct keyspace *node_keyspace(struct node *node);
+
+/* Refuses new work and lets the rest end; then the owner hears of it. May be called again. */
+void node_stop(struct node *node);
+
+/* At any point between turns. It calls neither the applier, the host nor the links. */
+void node_destroy(struct node *node);

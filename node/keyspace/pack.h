@@ -1,0 +1,86 @@
+/* The fields that logged commands and snapshot records are made of: varints, little-endian words,
+ * and byte strings that follow their length. */
+#pragma once
+
+#include <endian.h>
+#include <stdint.h>
+
+#include "proto/base/buffer.h"
+
+enum {
+    VARINT_MAX_SIZE = 10
+};
+
+static inline void pack_varint(struct buffer *out, uint64_t value)
+{
+    char *at = buffer_reserve(out, VARINT_MAX_SIZE);
+    for (; value >= 0x80; value >>= 7)
+        *at++ = (char)(value | 0x80);
+    *at++ = (char)value;
+    out->size = (size_t)(at - out->data);
+}
+
+static inline void pack_word(struct buffer *out, uint64_t value)
+{
+    value = htole64(value);
+    buffer_append(out, &value, sizeof value);
+}
+
+static inline void pack_bytes(struct buffer *out, struct slice bytes)
+{
+    pack_varint(out, bytes.size);
+    buffer_append(out, bytes.data, bytes.size);
+}
+
+/* Reads untrusted bytes. A field that runs past the end reads as zero or empty and sets `failed`,
+ * so a caller may read several and check once. */
+struct unpacker {
+    const char *at;
+    size_t left;
+    bool failed;
+};
+
+static inline struct unpacker unpacker_of(struct slice bytes)
+{
+    return (struct unpacker){bytes.data, bytes.size, false};
+}
+
+static inline struct slice unpack_raw(struct unpacker *in, size_t size)
+{
+    if (size > in->left) {
+        in->failed = true;
+        return (struct slice){"", 0};
+    }
+    struct slice bytes = {in->at, size};
+    in->at += size;
+    in->left -= size;
+    return bytes;
+}
+
+static inline uint64_t unpack_varint(struct unpacker *in)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; shift < 64 && in->left > 0; shift += 7) {
+        uint8_t byte = (uint8_t)*in->at++;
+        in->left--;
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return value;
+    }
+    in->failed = true;
+    return 0;
+}
+
+static inline uint64_t unpack_word(struct unpacker *in)
+{
+    uint64_t value = 0;
+    struct slice bytes = unpack_raw(in, sizeof value);
+    if (bytes.size == sizeof value)
+        memcpy(&value, bytes.data, sizeof value);
+    return le64toh(value);
+}
+
+static inline struct slice unpack_bytes(struct unpacker *in)
+{
+    return unpack_raw(in, unpack_varint(in));
+}

@@ -1,0 +1,114 @@
+/* The sorted set as a value of the keyspace. Its elements are (member, score), saved in rank order
+ * so that loading needs no search. */
+#include "node/keyspace/sorted_set.h"
+
+#include <xxhash.h>
+
+#include "node/keyspace/value_type.h"
+#include "proto/base/random.h"
+
+union score {
+    double value;
+    uint64_t bits;
+};
+
+static uint64_t member_hash(struct slice member)
+{
+    return XXH3_64bits(member.data, member.size);
+}
+
+/* In two steps, so that a change of score hashes the member once. */
+static uint64_t element_hash(uint64_t of_member, double score)
+{
+    struct random mixer = {of_member ^ (union score){.value = score}.bits};
+    return random_next(&mixer);
+}
+
+struct zset_change sorted_set_upsert(struct database *database, struct key *key,
+                                     struct slice member, double score, unsigned flags)
+{
+    struct zset_change change =
+        zset_upsert(&database->keyspace->zsets, &key->zset, member.data, member.size, score, flags);
+    if (change.outcome == ZSET_ADDED || change.outcome == ZSET_UPDATED) {
+        uint64_t hash = member_hash(member);
+        uint64_t old = change.outcome == ZSET_UPDATED ? element_hash(hash, change.old_score) : 0;
+        database_adjust_sum(database, key, element_hash(hash, change.new_score) - old);
+    }
+    return change;
+}
+
+bool sorted_set_remove(struct database *database, struct key *key, struct slice member)
+{
+    double score;
+    if (!zset_remove(&database->keyspace->zsets, &key->zset, member.data, member.size, &score))
+        return false;
+    database_adjust_sum(database, key, -element_hash(member_hash(member), score));
+    return true;
+}
+
+void sorted_set_drop_if_empty(struct database *database, struct key *key)
+{
+    if (zset_size(&key->zset) == 0)
+        database_remove(database, key);
+}
+
+static size_t detach(struct keyspace *keyspace, struct key *key)
+{
+    key->zset = zset_detach(&keyspace->zsets, &key->zset);
+    return zset_memory(&key->zset);
+}
+
+static void release(struct key *key)
+{
+    zset_free(key->zset);
+}
+
+static uint64_t save(const struct key *key, struct element_sink *sink)
+{
+    uint64_t sum = 0;
+    struct zset_interval all = {0, zset_size(&key->zset)};
+    struct zset_cursor cursor = zset_walk(&key->zset, all, false);
+    struct zset_entry entry;
+    while (zset_next(&cursor, &entry)) {
+        struct slice member = {entry.member, entry.size};
+        struct buffer *out = sink->begin_element(sink);
+        pack_bytes(out, member);
+        /* A whole score ends in zero bytes, so reversed it makes a short varint. */
+        pack_varint(out, __builtin_bswap64((union score){.value = entry.score}.bits));
+        sum += element_hash(member_hash(member), entry.score);
+    }
+    return sum;
+}
+
+static void begin_load(struct keyspace *keyspace, struct value_loader *loader)
+{
+    loader->zset = zset_build_start(&keyspace->zsets, ZSET_TIES_BY_MEMBER);
+}
+
+static bool load_element(struct value_loader *loader, struct unpacker *in)
+{
+    struct slice member = unpack_bytes(in);
+    double score = (union score){.bits = __builtin_bswap64(unpack_varint(in))}.value;
+    loader->sum += element_hash(member_hash(member), score);
+    return !in->failed && zset_build_add(&loader->zset, member.data, member.size, score);
+}
+
+static bool end_load(struct value_loader *loader, struct key *key)
+{
+    return zset_build_finish(&loader->zset, &key->zset);
+}
+
+static void cancel_load(struct value_loader *loader)
+{
+    zset_build_cancel(&loader->zset);
+}
+
+const struct value_type sorted_set_type = {
+    .detach = detach,
+    .release = release,
+    .save = save,
+    .begin_load = begin_load,
+    .load_element = load_element,
+    .end_load = end_load,
+    .cancel_load = cancel_load,
+};

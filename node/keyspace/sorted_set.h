@@ -1,0 +1,14 @@
+/* Changes to a key's sorted set, which also keep the digest. Read the set through zset.h. */
+#pragma once
+
+#include "node/keyspace/keyspace.h"
+
+/* As zset_upsert(). */
+struct zset_change sorted_set_upsert(struct database *database, struct key *key,
+                                     struct slice member, double score, unsigned flags);
+
+/* Returns false if the member is absent. */
+bool sorted_set_remove(struct database *database, struct key *key, struct slice member);
+
+/* Ends a command that may have emptied the set: no key holds an empty one. */
+void sorted_set_drop_if_empty(struct database *database, struct key *key);

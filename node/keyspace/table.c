@@ -1,0 +1,162 @@
+/* Linear hashing (Litwin, 1980) with chains. Bucket b holds the hashes whose low bits are b. The
+ * table grows by splitting one bucket on its next bit, and shrinks by undoing the last split, so
+ * buckets tell hashes apart by one of two widths: that of `capacity`, or one bit fewer.
+ *
+ * Read backwards, the bits of a bucket are a prefix, so each bucket is an interval of the reversed
+ * hashes, and splits and merges keep the intervals in order. A scan walks that order. */
+#include "node/keyspace/table.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "proto/base/memory.h"
+
+enum {
+    SPARSEST = 2 /* buckets per entry */
+};
+
+/* The bits of `hash` that choose its bucket. */
+static uint64_t mask_for(const struct table *table, uint64_t hash)
+{
+    uint64_t mask = table->capacity - 1;
+    return (hash & mask) < table->bucket_count ? mask : mask >> 1;
+}
+
+static struct table_entry **bucket_for(const struct table *table, uint64_t hash)
+{
+    return &table->buckets[hash & mask_for(table, hash)];
+}
+
+static void link_entry(struct table *table, struct table_entry *entry)
+{
+    struct table_entry **bucket = bucket_for(table, table_hash(table, table_entry_name(entry)));
+    entry->next = *bucket;
+    *bucket = entry;
+}
+
+static void relink_chain(struct table *table, struct table_entry *chain)
+{
+    while (chain != NULL) {
+        struct table_entry *next = chain->next;
+        link_entry(table, chain);
+        chain = next;
+    }
+}
+
+/* The allocator moves a large array by remapping its pages, so this does not pause either. */
+static void set_capacity(struct table *table, size_t capacity)
+{
+    table->capacity = capacity;
+    table->buckets = must_realloc(table->buckets, capacity * sizeof(void *));
+}
+
+static void add_bucket(struct table *table)
+{
+    if (table->bucket_count == table->capacity)
+        set_capacity(table, table->capacity > 0 ? 2 * table->capacity : 1);
+    size_t added = table->bucket_count++;
+    table->buckets[added] = NULL;
+
+    size_t split = added - table->capacity / 2;
+    struct table_entry *chain = table->buckets[split];
+    table->buckets[split] = NULL;
+    relink_chain(table, chain);
+}
+
+static void drop_bucket(struct table *table)
+{
+    struct table_entry *chain = table->buckets[--table->bucket_count];
+    if (table->bucket_count == table->capacity / 2)
+        set_capacity(table, table->bucket_count);
+    relink_chain(table, chain);
+}
+
+static void release_buckets(struct table *table)
+{
+    free(table->buckets);
+    *table = (struct table){.seed = table->seed};
+}
+
+uint64_t table_hash(const struct table *table, struct slice name)
+{
+    return XXH3_64bits_withSeed(name.data, name.size, table->seed);
+}
+
+struct table_entry *table_find(const struct table *table, struct slice name, uint64_t hash)
+{
+    if (table->size == 0)
+        return NULL;
+    struct table_entry *entry = *bucket_for(table, hash);
+    while (entry != NULL && !slice_equal(table_entry_name(entry), name))
+        entry = entry->next;
+    return entry;
+}
+
+void table_prefetch_bucket(const struct table *table, uint64_t hash)
+{
+    if (table->size > 0)
+        __builtin_prefetch(bucket_for(table, hash));
+}
+
+void table_prefetch_entry(const struct table *table, uint64_t hash)
+{
+    if (table->size > 0)
+        __builtin_prefetch(*bucket_for(table, hash));
+}
+
+void table_insert(struct table *table, struct table_entry *entry)
+{
+    if (++table->size > table->bucket_count)
+        add_bucket(table);
+    link_entry(table, entry);
+}
+
+void table_remove(struct table *table, struct table_entry *entry)
+{
+    struct table_entry **link = bucket_for(table, table_hash(table, table_entry_name(entry)));
+    while (*link != entry)
+        link = &(*link)->next;
+    *link = entry->next;
+
+    if (--table->size == 0)
+        release_buckets(table);
+    while (table->bucket_count > SPARSEST * table->size)
+        drop_bucket(table);
+}
+
+static void visit_chain(struct table_entry *chain, table_visitor *visit, void *argument)
+{
+    while (chain != NULL) {
+        struct table_entry *next = chain->next;
+        visit(argument, chain);
+        chain = next;
+    }
+}
+
+uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *visit,
+                    void *argument)
+{
+    if (table->size == 0)
+        return 0;
+    uint64_t mask = mask_for(table, cursor);
+    cursor &= mask;
+    visit_chain(table->buckets[cursor], visit, argument);
+
+    /* Add one at the top bit of the mask, and carry downwards. */
+    uint64_t bit = (mask + 1) >> 1;
+    for (; (cursor & bit) != 0; bit >>= 1)
+        cursor ^= bit;
+    return cursor | bit;
+}
+
+void table_visit(const struct table *table, table_visitor *visit, void *argument)
+{
+    for (size_t bucket = 0; bucket < table->bucket_count; bucket++)
+        visit_chain(table->buckets[bucket], visit, argument);
+}
+
+void table_clear(struct table *table, table_visitor *release, void *argument)
+{
+    table_visit(table, release, argument);
+    release_buckets(table);
+}

@@ -1,0 +1,173 @@
+#include "node/server/server.h"
+
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "node/core/node.h"
+#include "node/server/signals.h"
+#include "node/server/sockets.h"
+#include "node/version.h"
+#include "replication/runtime/address.h"
+
+enum {
+    RESERVED_DESCRIPTORS = 128, /* for the log, snapshots and peers */
+    FAREWELL_MS = 1000,         /* for clients to read their last replies */
+};
+
+struct server {
+    struct node_owner owner;
+    uv_loop_t loop;
+    uv_tcp_t listener;
+    uv_timer_t farewell;
+    struct stop_signals signals;
+    struct sockets sockets;
+    const char *listen;
+    struct node *node;
+    struct runtime *runtime;
+    bool failed;
+    struct error *error;
+};
+
+static struct process_usage measure_process(void)
+{
+    size_t resident = 0;
+    uv_rusage_t usage = {0};
+    uv_resident_set_memory(&resident);
+    uv_getrusage(&usage);
+    return (struct process_usage){
+        .resident_bytes = resident,
+        .user_us = (uint64_t)usage.ru_utime.tv_sec * 1000000 + (uint64_t)usage.ru_utime.tv_usec,
+        .system_us = (uint64_t)usage.ru_stime.tv_sec * 1000000 + (uint64_t)usage.ru_stime.tv_usec,
+    };
+}
+
+/* Returns how many clients the limit leaves room for. They must never use up the descriptors that
+ * the log needs. */
+static size_t raise_descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    getrlimit(RLIMIT_NOFILE, &limit);
+    if (limit.rlim_cur >= MAX_CLIENTS + RESERVED_DESCRIPTORS)
+        return MAX_CLIENTS;
+    return limit.rlim_cur > 2 * RESERVED_DESCRIPTORS ? limit.rlim_cur - RESERVED_DESCRIPTORS
+                                                     : limit.rlim_cur / 2;
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct server *server = listener->data;
+    if (status == 0)
+        sockets_accept(&server->sockets, listener);
+    else
+        host_log(runtime_host(server->runtime), LOG_WARNING, "cannot accept a client: %s",
+                 uv_strerror(status));
+}
+
+static void stop_listening(struct server *server)
+{
+    if (!uv_is_closing((uv_handle_t *)&server->listener))
+        uv_close((uv_handle_t *)&server->listener, NULL);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    struct server *server = handle->data;
+    host_log(runtime_host(server->runtime), LOG_INFO, "stopping on %s",
+             number == SIGINT ? "SIGINT" : "SIGTERM");
+    stop_listening(server);
+    node_stop(server->node);
+}
+
+static void on_ready(struct node_owner *owner)
+{
+    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    host_log(runtime_host(server->runtime), LOG_INFO, SERVER_READY_TEXT "%s", server->listen);
+}
+
+static void on_farewell_over(uv_timer_t *timer)
+{
+    sockets_close_all(timer->data);
+}
+
+static void on_stopped(struct node_owner *owner, const struct error *error)
+{
+    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    if (error != NULL) {
+        server->failed = true;
+        *server->error = *error;
+    }
+    stop_listening(server);
+    stop_signals_close(&server->signals);
+    uv_timer_start(&server->farewell, on_farewell_over, FAREWELL_MS, 0);
+}
+
+/* The client port comes first, so that a busy one leaves no data directory behind. */
+static bool start(struct server *server, const struct runtime_options *replication)
+{
+    struct address address;
+    if (!address_parse(server->listen, &address, server->error) ||
+        !address_listen(&server->listener, server->listen, on_connection, server->error))
+        return false;
+
+    const struct node_options options = {
+        .request_timeout_ms = replication->applier.request_timeout_ms,
+        .process = {.id = getpid(),
+                    .port = (int)strtol(address.port, NULL, 10),
+                    .max_clients = raise_descriptor_limit(),
+                    .measure = measure_process},
+    };
+    server->node = node_create(&options, &server->owner);
+    server->runtime =
+        runtime_start(&server->loop, replication, node_machine(server->node), server->error);
+    if (server->runtime == NULL)
+        return false;
+
+    struct host *host = runtime_host(server->runtime);
+    node_start(server->node, host, runtime_applier(server->runtime));
+    server->sockets.sessions = node_sessions(server->node);
+    host_log(host, LOG_INFO, "rankd " RANKD_VERSION " started with its data in %s",
+             replication->directory);
+    if (options.process.max_clients < MAX_CLIENTS)
+        host_log(host, LOG_WARNING,
+                 "the limit on open files allows only %zu clients; see ulimit -n",
+                 options.process.max_clients);
+    return true;
+}
+
+bool server_run(const char *listen, const struct runtime_options *replication, struct error *error)
+{
+    struct server *server = must_calloc(1, sizeof *server);
+    int status = uv_loop_init(&server->loop);
+    if (status != 0) {
+        free(server);
+        return error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
+    }
+    server->owner = (struct node_owner){on_ready, on_stopped};
+    server->listen = listen;
+    server->error = error;
+    uv_tcp_init(&server->loop, &server->listener);
+    server->listener.data = server;
+    uv_timer_init(&server->loop, &server->farewell);
+    server->farewell.data = &server->sockets;
+    uv_unref((uv_handle_t *)&server->farewell); /* the loop ends with its last client */
+    stop_signals_watch(&server->signals, &server->loop, on_signal, server);
+
+    if (!start(server, replication))
+        on_stopped(&server->owner, error);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+
+    uv_close((uv_handle_t *)&server->farewell, NULL);
+    uv_run(&server->loop, UV_RUN_DEFAULT);
+    if (server->runtime != NULL)
+        runtime_destroy(server->runtime);
+    if (server->node != NULL)
+        node_destroy(server->node);
+    uv_loop_close(&server->loop);
+    bool succeeded = !server->failed;
+    free(server);
+    return succeeded;
+}

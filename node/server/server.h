@@ -1,0 +1,11 @@
+/* A node on a real machine: its loop, its client port, its signals and its replication. */
+#pragma once
+
+#include "replication/runtime/runtime.h"
+
+/* A node logs this, and then its address, when it is first able to serve. */
+#define SERVER_READY_TEXT "ready to serve clients on "
+
+/* Serves clients on `listen` until SIGTERM or SIGINT. Returns false if it could not start, or could
+ * not go on. */
+bool server_run(const char *listen, const struct runtime_options *replication, struct error *error);

@@ -1,0 +1,145 @@
+/* Batches: from the turn that gathers them to the verdict that replication gives them. */
+#include <stdlib.h>
+
+#include "node/session/state.h"
+
+enum {
+    /* A proposal is closed at this size, so that applying one never takes long. */
+    PROPOSAL_BYTES = 256 << 10
+};
+
+static void join(struct sessions *sessions, struct batch **batch, struct segment *segment)
+{
+    if (*batch == NULL) {
+        *batch = must_malloc(sizeof **batch);
+        TAILQ_INIT(&(*batch)->segments);
+        LIST_INSERT_HEAD(&sessions->batches, *batch, in_sessions);
+    }
+    segment->batch = *batch;
+    TAILQ_INSERT_TAIL(&(*batch)->segments, segment, in_batch);
+}
+
+void batch_free(struct batch *batch)
+{
+    LIST_REMOVE(batch, in_sessions);
+    free(batch);
+}
+
+static void submit_proposal(struct sessions *sessions)
+{
+    struct instance *instance = sessions->instance;
+    applier_propose(instance->applier, buffer_slice(&sessions->proposal), sessions->proposal_batch);
+    instance->statistics.proposals++;
+    sessions->proposal_batch = NULL;
+    sessions->proposal.size = 0;
+    if (sessions->proposal.capacity > 4 * PROPOSAL_BYTES)
+        buffer_release(&sessions->proposal);
+}
+
+void batches_add(struct sessions *sessions, struct segment *segment)
+{
+    switch (segment->need) {
+    case NEEDS_NOTHING:
+        segment->verdict = VERDICT_RUN;
+        break;
+    case NEEDS_BARRIER:
+        join(sessions, &sessions->barrier_batch, segment);
+        break;
+    case NEEDS_PROPOSAL:
+        join(sessions, &sessions->proposal_batch, segment);
+        segment->client->open_proposals++;
+        if (sessions->proposal.size >= PROPOSAL_BYTES)
+            submit_proposal(sessions);
+        break;
+    }
+}
+
+void batches_submit(struct sessions *sessions)
+{
+    if (sessions->proposal_batch != NULL)
+        submit_proposal(sessions);
+    if (sessions->barrier_batch != NULL) {
+        applier_request_barrier(sessions->instance->applier, sessions->barrier_batch);
+        sessions->instance->statistics.barriers++;
+        sessions->barrier_batch = NULL;
+    }
+}
+
+/* What was held back behind a failed batch has waited as long as the batch did. */
+static void give_up_on_waiting_input(struct sessions *sessions, const struct batch *failed)
+{
+    for (struct segment *segment = TAILQ_FIRST(&failed->segments); segment != NULL;
+         segment = TAILQ_NEXT(segment, in_batch)) {
+        if (segment->client->hold == HOLD_UNANSWERED)
+            intake_mark_overdue(segment->client);
+    }
+    while (!TAILQ_EMPTY(&sessions->crowded))
+        intake_mark_overdue(TAILQ_FIRST(&sessions->crowded));
+}
+
+void sessions_end_barrier(struct sessions *sessions, struct batch *batch, bool passed)
+{
+    if (!passed)
+        give_up_on_waiting_input(sessions, batch);
+    while (!TAILQ_EMPTY(&batch->segments))
+        segment_decide(TAILQ_FIRST(&batch->segments), passed ? VERDICT_RUN : VERDICT_REFUSED);
+    batch_free(batch);
+}
+
+/* Decides the reads that the client sent ahead of its first open proposal. */
+static void decide_earlier_reads(struct client *client, enum verdict verdict)
+{
+    for (struct segment *segment = TAILQ_FIRST(&client->segments); segment != NULL;
+         segment = TAILQ_NEXT(segment, in_client)) {
+        if (segment->verdict != VERDICT_PENDING)
+            continue;
+        if (segment->need == NEEDS_PROPOSAL)
+            return;
+        segment_decide(segment, verdict);
+    }
+}
+
+void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum outcome outcome)
+{
+    static const enum verdict verdicts[] = {
+        [OUTCOME_DONE] = VERDICT_RUN,
+        [OUTCOME_REFUSED] = VERDICT_REFUSED,
+        [OUTCOME_UNKNOWN] = VERDICT_UNKNOWN,
+    };
+    if (outcome != OUTCOME_DONE)
+        give_up_on_waiting_input(sessions, batch);
+
+    /* The segments are in the order of the proposal's writes, and no client has two. */
+    while (!TAILQ_EMPTY(&batch->segments)) {
+        struct segment *segment = TAILQ_FIRST(&batch->segments);
+        struct client *client = segment->client;
+        segments_retire(client);
+        decide_earlier_reads(client, verdicts[outcome]);
+        segment_decide(segment, verdicts[outcome]);
+        client->open_proposals--;
+        if (outcome == OUTCOME_DONE)
+            client->unsettled = false;
+        else if (outcome == OUTCOME_UNKNOWN && segment->has_writes)
+            client->unsettled = true;
+
+        /* Reads alone may run at any later time, and do so at the end of the turn. */
+        if (segment->has_writes)
+            segments_answer(client, false);
+    }
+    segments_drain(sessions);
+    batch_free(batch);
+}
+
+void sessions_prepare_for_load(struct sessions *sessions)
+{
+    for (struct client *client = LIST_FIRST(&sessions->clients); client != NULL;
+         client = LIST_NEXT(client, in_sessions)) {
+        if (client->open_proposals > 0)
+            decide_earlier_reads(client, VERDICT_REFUSED); /* the snapshot may hold its writes */
+        if (!TAILQ_EMPTY(&client->segments)) {
+            segments_answer(client, false);
+            client_wake(client);
+        }
+    }
+    segments_drain(sessions);
+}

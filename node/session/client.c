@@ -1,0 +1,173 @@
+/* One client's bytes, in and out, and its lifetime. A client outlives its link for as long as a
+ * batch or a snapshot refers to it. */
+#include <stdlib.h>
+
+#include "node/session/state.h"
+
+void client_wake(struct client *client)
+{
+    if (!client->awake)
+        TAILQ_INSERT_TAIL(&client->sessions->awake, client, in_awake);
+    client->awake = true;
+}
+
+void client_set_hold(struct client *client, enum hold hold)
+{
+    struct sessions *sessions = client->sessions;
+    if (client->hold == HOLD_ROOM)
+        TAILQ_REMOVE(&sessions->crowded, client, in_crowded);
+    client->hold = hold;
+    if (hold == HOLD_ROOM) {
+        client->crowded_since_ms = sessions->now_ms;
+        TAILQ_INSERT_TAIL(&sessions->crowded, client, in_crowded);
+    }
+}
+
+void client_drop_input(struct client *client)
+{
+    pool_reclaim(&client->sessions->pool, &client->input);
+    client->taken_bytes = 0;
+    client->parser = (struct resp_parser){0};
+    client->input_ended = true;
+    client_set_hold(client, HOLD_NONE);
+}
+
+struct client *client_open(struct sessions *sessions, struct link *link)
+{
+    struct statistics *statistics = &sessions->instance->statistics;
+    struct client *client = must_calloc(1, sizeof *client);
+    client->connection.id = ++statistics->connections_received;
+    client->connection.reply = (struct reply){&client->output, RESP2};
+    client->sessions = sessions;
+    client->link = link;
+    client->reading = true;
+    TAILQ_INIT(&client->segments);
+    LIST_INSERT_HEAD(&sessions->clients, client, in_sessions);
+
+    if (++statistics->connected_clients > sessions->instance->process.max_clients) {
+        statistics->connections_rejected++;
+        reply_error(&client->connection.reply, "ERR max number of clients reached");
+        client_end_input(client);
+    }
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    struct sessions *sessions = client->sessions;
+    for (struct segment *next, *segment = TAILQ_FIRST(&client->segments); segment; segment = next) {
+        next = TAILQ_NEXT(segment, in_client);
+        segment_free(segment);
+    }
+    client_drop_input(client);
+    buffer_release(&client->output);
+    buffer_release(&client->sending);
+    if (client->awake)
+        TAILQ_REMOVE(&sessions->awake, client, in_awake);
+    LIST_REMOVE(client, in_sessions);
+    free(client);
+}
+
+void client_receive(struct client *client, struct slice bytes)
+{
+    if (client->input_ended)
+        return;
+    /* Moving no more than was taken keeps the cost per byte constant. */
+    if (client->taken_bytes >= client_backlog(client).size) {
+        buffer_consume(&client->input, client->taken_bytes);
+        client->taken_bytes = 0;
+    }
+    pool_lend(&client->sessions->pool, &client->input);
+    buffer_append(&client->input, bytes.data, bytes.size);
+    client->sessions->instance->statistics.input_bytes += bytes.size;
+    client_wake(client);
+}
+
+void client_end_input(struct client *client)
+{
+    client->input_ended = true;
+    client_wake(client);
+}
+
+/* After the last turn, nothing else would look at the client. */
+static void attend(struct client *client)
+{
+    if (client->sessions->finished)
+        client_flush(client);
+    else
+        client_wake(client);
+}
+
+void client_sent(struct client *client)
+{
+    pool_reclaim(&client->sessions->pool, &client->sending);
+    attend(client);
+}
+
+void client_close(struct client *client)
+{
+    struct sessions *sessions = client->sessions;
+    sessions->instance->statistics.connected_clients--;
+    client->link = NULL;
+    client->connection.reply.out = NULL;
+    client_drop_input(client);
+    pool_reclaim(&sessions->pool, &client->output);
+    pool_reclaim(&sessions->pool, &client->sending);
+    attend(client);
+}
+
+void client_resume(struct connection *connection)
+{
+    connection->suspended = false;
+    client_wake(CONTAINER_OF(connection, struct client, connection));
+}
+
+static void send_output(struct client *client)
+{
+    struct sessions *sessions = client->sessions;
+    if (client->sending.size > 0)
+        return;
+    sessions->instance->statistics.output_bytes += client->output.size;
+    if (client->output.size == 0 ||
+        client->link->send(client->link, buffer_slice(&client->output))) {
+        pool_reclaim(&sessions->pool, &client->output);
+    } else {
+        client->sending = client->output;
+        client->output = (struct buffer){0};
+    }
+}
+
+static bool wants_input(const struct client *client)
+{
+    if (client->input_ended)
+        return false;
+    if (client->hold == HOLD_NONE)
+        return true; /* the parser limits the size of one command */
+    size_t limit = client_is_backed_up(client) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
+    return client_backlog(client).size < limit;
+}
+
+void client_flush(struct client *client)
+{
+    bool all_answered = TAILQ_EMPTY(&client->segments) && !client->connection.suspended;
+    if (client->link == NULL) {
+        if (all_answered)
+            client_free(client);
+        return;
+    }
+
+    bool was_backed_up = client_is_backed_up(client);
+    send_output(client);
+    if (client->hold == HOLD_TURN || (was_backed_up && !client_is_backed_up(client)))
+        client_wake(client);
+
+    if (client->reading != wants_input(client)) {
+        client->reading = !client->reading;
+        client->link->set_reading(client->link, client->reading);
+    }
+    if (client->input_ended && client->hold == HOLD_NONE && all_answered &&
+        client_unread_bytes(client) == 0 && !client->closing) {
+        client->closing = true;
+        client->link->close(client->link);
+    }
+}

@@ -1,0 +1,28 @@
+/* How much one client may ask of a node. */
+#pragma once
+
+enum {
+    /* Past these comes a protocol error. */
+    MAX_COMMAND_BYTES = 64 << 20,
+    MAX_ARGUMENTS = 8 << 20,
+    MAX_INLINE_BYTES = 64 << 10,
+
+    /* What is taken from a client in one turn, so that the others get theirs. */
+    TURN_COMMANDS = 1024,
+    TURN_BYTES = 256 << 10,
+
+    /* Past these, its next commands wait for earlier ones to be answered. */
+    UNANSWERED_COMMANDS = 8 * TURN_COMMANDS,
+    UNANSWERED_BYTES = 8 * TURN_BYTES,
+
+    /* With this much output unread, its commands wait until it reads. */
+    UNREAD_PAUSE_BYTES = 64 << 20,
+
+    /* Reads among writes cannot wait. With this much unread, they get an error. */
+    UNREAD_MAX_BYTES = 512 << 20,
+
+    /* How much input is read beyond the commands that have been taken. The second applies while
+     * output is unread, since many clients read nothing until they have sent a whole pipeline. */
+    READ_AHEAD_BYTES = 1 << 20,
+    UNREAD_READ_AHEAD_BYTES = 128 << 20,
+};

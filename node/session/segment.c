@@ -1,0 +1,145 @@
+/* Stores a client's commands until they have a verdict, and then answers them. The segments of
+ * many clients pass through one window, so that clients which do not pipeline are prefetched for
+ * too. Replies go straight into the client's output, since they are made in order. */
+#include <stdlib.h>
+
+#include "node/session/state.h"
+
+enum {
+    MAX_SPARE_SEGMENTS = 1024
+};
+
+struct segment *segment_open(struct client *client)
+{
+    struct sessions *sessions = client->sessions;
+    struct segment *segment = TAILQ_FIRST(&sessions->spare_segments);
+    if (segment != NULL) {
+        TAILQ_REMOVE(&sessions->spare_segments, segment, in_client);
+        sessions->spare_segment_count--;
+    } else {
+        segment = must_malloc(sizeof *segment);
+    }
+    *segment = (struct segment){.client = client};
+    pool_lend(&sessions->pool, &segment->steps);
+    TAILQ_INSERT_TAIL(&client->segments, segment, in_client);
+    return segment;
+}
+
+void segment_free(struct segment *segment)
+{
+    struct client *client = segment->client;
+    struct sessions *sessions = client->sessions;
+    client->unanswered_commands -= segment->step_count;
+    client->unanswered_bytes -= segment->steps.size;
+    TAILQ_REMOVE(&client->segments, segment, in_client);
+    pool_reclaim(&sessions->pool, &segment->steps);
+    if (sessions->spare_segment_count < MAX_SPARE_SEGMENTS) {
+        TAILQ_INSERT_HEAD(&sessions->spare_segments, segment, in_client);
+        sessions->spare_segment_count++;
+    } else {
+        free(segment);
+    }
+}
+
+struct slice segment_add(struct segment *segment, const struct call *call)
+{
+    struct buffer *steps = &segment->steps;
+    size_t start = steps->size;
+    struct step step = {call->command, call->options};
+    buffer_append(steps, &step, sizeof step);
+    call_encode(call, steps);
+
+    size_t size = steps->size - start;
+    segment->step_count++;
+    segment->client->unanswered_commands++;
+    segment->client->unanswered_bytes += size;
+    return (struct slice){steps->data + start + sizeof step, size - sizeof step};
+}
+
+void segment_decide(struct segment *segment, enum verdict verdict)
+{
+    TAILQ_REMOVE(&segment->batch->segments, segment, in_batch);
+    segment->batch = NULL;
+    segment->verdict = verdict;
+    client_wake(segment->client);
+}
+
+static void answer(struct call *call, const struct segment *segment)
+{
+    bool writes = (call->command->flags & COMMAND_WRITE) != 0;
+    bool reads = (call->command->flags & COMMAND_READ) != 0;
+    if (writes && segment->verdict == VERDICT_UNKNOWN)
+        reply_error(call->reply, "TIMEOUT the cluster did not confirm the write in time; it may or "
+                                 "may not take effect");
+    else if ((writes || reads) && segment->verdict != VERDICT_RUN)
+        reply_error(call->reply, NOT_AVAILABLE);
+    else if (!writes && client_unread_bytes(segment->client) >= UNREAD_MAX_BYTES)
+        reply_error(call->reply, "ERR too many replies are unread; read them before sending more");
+    else
+        call->command->run(call);
+}
+
+void segments_drain(struct sessions *sessions)
+{
+    struct window *window = &sessions->window;
+    window_prefetch(window);
+    for (size_t i = 0; i < window->count; i++) {
+        struct segment *segment = sessions->places[i].segment;
+        /* Nothing is sent meanwhile, so once one call is left for later, so are all behind it. */
+        if (sessions->places[i].may_wait && client_is_backed_up(segment->client))
+            continue;
+        answer(&window->calls[i], segment);
+        segment->answered_bytes = sessions->places[i].end;
+    }
+    window_clear(window);
+}
+
+static void add_to_window(struct segment *segment, struct unpacker *in, bool may_wait)
+{
+    struct sessions *sessions = segment->client->sessions;
+    struct step step;
+    struct slice stored = unpack_raw(in, sizeof step);
+    assert(stored.size == sizeof step);
+    memcpy(&step, stored.data, sizeof step);
+
+    size_t place = sessions->window.count;
+    uint64_t code;
+    struct call *call = window_add(&sessions->window, in, &code);
+    assert(call != NULL);
+    call->command = step.command;
+    call->options = step.options;
+    call->connection = &segment->client->connection;
+    call->reply = &call->connection->reply;
+    sessions->places[place].segment = segment;
+    sessions->places[place].end = segment->steps.size - in->left;
+    sessions->places[place].may_wait = may_wait;
+}
+
+void segments_answer(struct client *client, bool may_wait)
+{
+    struct sessions *sessions = client->sessions;
+    for (struct segment *segment = TAILQ_FIRST(&client->segments);
+         segment != NULL && segment->verdict != VERDICT_PENDING;
+         segment = TAILQ_NEXT(segment, in_client)) {
+        pool_lend(&sessions->pool, &client->output);
+        struct unpacker in = unpacker_of(buffer_slice(&segment->steps));
+        unpack_raw(&in, segment->answered_bytes);
+        while (in.left > 0) {
+            if (may_wait && client_is_backed_up(client))
+                return;
+            add_to_window(segment, &in, may_wait);
+            if (sessions->window.count == WINDOW_SIZE)
+                segments_drain(sessions);
+        }
+    }
+}
+
+void segments_retire(struct client *client)
+{
+    struct segment *segment = TAILQ_FIRST(&client->segments);
+    while (segment != NULL && segment->answered_bytes == segment->steps.size) {
+        struct segment *next = TAILQ_NEXT(segment, in_client);
+        segment_free(segment);
+        segment = next;
+    }
+}

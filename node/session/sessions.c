@@ -1,0 +1,133 @@
+/* The turn. It looks only at the clients to which something has happened. */
+#include <stdlib.h>
+
+#include "node/session/state.h"
+
+struct sessions *sessions_create(struct instance *instance, uint64_t request_timeout_ms)
+{
+    struct sessions *sessions = must_calloc(1, sizeof *sessions);
+    sessions->instance = instance;
+    sessions->request_timeout_ms = request_timeout_ms;
+    sessions->window.instance = instance;
+    TAILQ_INIT(&sessions->awake);
+    TAILQ_INIT(&sessions->crowded);
+    TAILQ_INIT(&sessions->spare_segments);
+    return sessions;
+}
+
+void sessions_destroy(struct sessions *sessions)
+{
+    while (!LIST_EMPTY(&sessions->clients))
+        client_free(LIST_FIRST(&sessions->clients));
+    while (!LIST_EMPTY(&sessions->batches))
+        batch_free(LIST_FIRST(&sessions->batches));
+    for (struct segment *next, *spare = TAILQ_FIRST(&sessions->spare_segments); spare != NULL;
+         spare = next) {
+        next = TAILQ_NEXT(spare, in_client);
+        free(spare);
+    }
+    buffer_release(&sessions->proposal);
+    window_release(&sessions->window);
+    resp_command_release(&sessions->parsed);
+    pool_release(&sessions->pool);
+    free(sessions);
+}
+
+static void answer_decided_segments(struct sessions *sessions)
+{
+    for (struct client *client = TAILQ_FIRST(&sessions->awake); client != NULL;
+         client = TAILQ_NEXT(client, in_awake))
+        segments_answer(client, true);
+    segments_drain(sessions);
+}
+
+static uint64_t room_deadline_ms(const struct client *client)
+{
+    return client->crowded_since_ms + client->sessions->request_timeout_ms;
+}
+
+/* Those that have waited for room go first, in order, or give up. */
+static void release_crowded(struct sessions *sessions)
+{
+    bool has_room = applier_has_room(sessions->instance->applier);
+    struct client *client;
+    while ((client = TAILQ_FIRST(&sessions->crowded)) != NULL) {
+        if (sessions->refusing || (!has_room && sessions->now_ms >= room_deadline_ms(client))) {
+            intake_mark_overdue(client);
+        } else if (has_room) {
+            segments_retire(client);
+            intake_run(client);
+            client->taken_in_turn = sessions->turn;
+            client_wake(client);
+            has_room = applier_has_room(sessions->instance->applier);
+        } else {
+            break;
+        }
+    }
+}
+
+static void take_new_commands(struct sessions *sessions)
+{
+    release_crowded(sessions);
+    for (struct client *client = TAILQ_FIRST(&sessions->awake); client != NULL;
+         client = TAILQ_NEXT(client, in_awake)) {
+        segments_retire(client);
+        if (client->hold != HOLD_ROOM && client->taken_in_turn != sessions->turn)
+            intake_run(client);
+    }
+    batches_submit(sessions);
+}
+
+/* A flush may wake its client again, for the next turn. */
+static void flush_awake(struct sessions *sessions)
+{
+    struct client *client = TAILQ_FIRST(&sessions->awake);
+    TAILQ_INIT(&sessions->awake);
+    while (client != NULL) {
+        struct client *next = TAILQ_NEXT(client, in_awake);
+        client->awake = false;
+        client_flush(client);
+        client = next;
+    }
+}
+
+void sessions_end_turn(struct sessions *sessions)
+{
+    if (TAILQ_EMPTY(&sessions->awake) && TAILQ_EMPTY(&sessions->crowded))
+        return;
+    struct instance *instance = sessions->instance;
+    sessions->turn++;
+    sessions->now_ms = instance->host->monotonic_ms(instance->host);
+    answer_decided_segments(sessions);
+    take_new_commands(sessions);
+    flush_awake(sessions);
+
+    if (!TAILQ_EMPTY(&sessions->awake))
+        applier_wake_within(instance->applier, 0);
+    else if (!TAILQ_EMPTY(&sessions->crowded))
+        applier_wake_within(instance->applier,
+                            room_deadline_ms(TAILQ_FIRST(&sessions->crowded)) - sessions->now_ms);
+}
+
+void sessions_refuse_new_work(struct sessions *sessions)
+{
+    sessions->refusing = true;
+}
+
+void sessions_finish(struct sessions *sessions)
+{
+    sessions->refusing = true;
+    sessions->finished = true;
+    for (struct client *client = LIST_FIRST(&sessions->clients); client != NULL;
+         client = LIST_NEXT(client, in_sessions)) {
+        segments_answer(client, false);
+        segments_drain(sessions);
+        segments_retire(client);
+        do
+            intake_run(client);
+        while (client->hold == HOLD_TURN);
+        client_drop_input(client);
+        client_wake(client);
+    }
+    flush_awake(sessions);
+}

@@ -1,0 +1,196 @@
+/* The state that the files of this folder share. sessions.h explains the design. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "node/commands/window.h"
+#include "node/session/limits.h"
+#include "node/session/pool.h"
+#include "node/session/sessions.h"
+#include "proto/resp/parser.h"
+
+#define NOT_AVAILABLE "TRYAGAIN the cluster is not available; the command did not take effect"
+
+/* What a segment waits for. Each serves for those before it as well. */
+enum need {
+    NEEDS_NOTHING,
+    NEEDS_BARRIER,
+    NEEDS_PROPOSAL,
+};
+
+/* How its commands are to be answered. Local ones run whatever the verdict. */
+enum verdict {
+    VERDICT_PENDING,
+    VERDICT_RUN,
+    VERDICT_REFUSED,
+    VERDICT_UNKNOWN,
+};
+
+/* The commands that were taken from one client in one turn. */
+struct segment {
+    struct client *client;
+    struct batch *batch; /* while the verdict is pending */
+    TAILQ_ENTRY(segment) in_client;
+    TAILQ_ENTRY(segment) in_batch;
+    enum need need;
+    enum verdict verdict;
+    bool has_writes;
+    bool alone;          /* it holds one COMMAND_ALONE */
+    struct buffer steps; /* each a struct step, and then the encoded call */
+    size_t step_count;
+    size_t answered_bytes; /* of `steps` */
+};
+TAILQ_HEAD(segment_list, segment);
+
+/* What the parser found, so that the origin does not parse again. */
+struct step {
+    const struct command *command;
+    struct call_options options;
+};
+
+struct batch {
+    struct segment_list segments;
+    LIST_ENTRY(batch) in_sessions;
+};
+
+/* Why no more of a client's input was taken. */
+enum hold {
+    HOLD_NONE,       /* it holds no whole command */
+    HOLD_TURN,       /* the client has had its share of the turn */
+    HOLD_UNANSWERED, /* until earlier commands are answered */
+    HOLD_UNREAD,     /* until the client reads */
+    HOLD_ROOM,       /* until replication has room; the client is in the `crowded` queue */
+};
+
+struct client {
+    struct connection connection;
+    struct sessions *sessions;
+    struct link *link; /* NULL once it is gone */
+    LIST_ENTRY(client) in_sessions;
+    TAILQ_ENTRY(client) in_awake;
+    TAILQ_ENTRY(client) in_crowded;
+    bool awake;
+
+    struct buffer input;
+    size_t taken_bytes; /* of `input` */
+    struct resp_parser parser;
+    enum hold hold;
+    uint64_t taken_in_turn; /* the last in which it left the `crowded` queue */
+    uint64_t crowded_since_ms;
+    uint64_t overdue_until_ms; /* until then, the input has waited too long and gets TRYAGAIN */
+    bool reading;
+    bool input_ended;
+
+    struct segment_list segments;
+    size_t unanswered_commands;
+    size_t unanswered_bytes;
+    size_t open_proposals;
+    bool unsettled; /* a write timed out, and might yet take effect */
+
+    struct buffer output;
+    struct buffer sending; /* lent to the link */
+    bool closing;
+};
+TAILQ_HEAD(client_queue, client);
+
+struct sessions {
+    struct instance *instance;
+    uint64_t request_timeout_ms;
+    uint64_t turn;
+    uint64_t now_ms; /* as of the latest turn */
+    bool refusing;
+    bool finished;
+
+    LIST_HEAD(, client) clients;
+    struct client_queue awake;   /* those with something to do in the next turn */
+    struct client_queue crowded; /* those that wait for room, longest first */
+
+    /* What this turn has gathered. A batch is NULL until it has a segment. */
+    struct batch *barrier_batch;
+    struct batch *proposal_batch;
+    struct buffer proposal;
+    LIST_HEAD(, batch) batches;
+
+    /* For each call in the window: its segment, and where its step ends. */
+    struct window window;
+    struct {
+        struct segment *segment;
+        size_t end;
+        bool may_wait;
+    } places[WINDOW_SIZE];
+
+    struct resp_command parsed;
+    struct pool pool;
+    struct segment_list spare_segments;
+    size_t spare_segment_count;
+};
+
+static inline size_t client_unread_bytes(const struct client *client)
+{
+    return client->output.size + client->sending.size;
+}
+
+static inline bool client_is_backed_up(const struct client *client)
+{
+    return client_unread_bytes(client) >= UNREAD_PAUSE_BYTES;
+}
+
+static inline struct slice client_backlog(const struct client *client)
+{
+    if (client->input.size == 0)
+        return (struct slice){"", 0};
+    return (struct slice){client->input.data + client->taken_bytes,
+                          client->input.size - client->taken_bytes};
+}
+
+/* client.c */
+
+/* Has the client looked at in the next turn. */
+void client_wake(struct client *client);
+void client_set_hold(struct client *client, enum hold hold);
+
+/* Forgets the input that has not been taken, and accepts no more. */
+void client_drop_input(struct client *client);
+
+/* Sends its output, and pauses, resumes, closes or frees it as its state asks. */
+void client_flush(struct client *client);
+void client_free(struct client *client);
+
+/* segment.c */
+
+/* Starts a segment at the end of the client's list. */
+struct segment *segment_open(struct client *client);
+
+/* Stores a parsed call, and returns its encoding, which is valid until the next. */
+struct slice segment_add(struct segment *segment, const struct call *call);
+
+/* Takes a pending segment out of its batch, with this verdict. */
+void segment_decide(struct segment *segment, enum verdict verdict);
+
+/* Answers the client's segments as far as they have verdicts, or at least puts them in the window.
+ * With `may_wait`, it leaves off where the client has too much unread. */
+void segments_answer(struct client *client, bool may_wait);
+
+/* Answers what is left in the window. */
+void segments_drain(struct sessions *sessions);
+
+/* Frees the segments that have been answered. */
+void segments_retire(struct client *client);
+void segment_free(struct segment *segment);
+
+/* batch.c */
+
+/* Puts a complete segment into the batch that it needs. */
+void batches_add(struct sessions *sessions, struct segment *segment);
+
+/* Hands what has been gathered to replication. */
+void batches_submit(struct sessions *sessions);
+void batch_free(struct batch *batch);
+
+/* intake.c */
+
+/* Takes as many commands from the client's input as its limits allow, and sets its hold. */
+void intake_run(struct client *client);
+
+/* The input that the client has waiting for the cluster has waited for too long. */
+void intake_mark_overdue(struct client *client);
