@@ -136,6 +136,7 @@ static void links_remove(struct links *links, const char *name)
     struct link *link = links_find(links, name);
     if (!link)
         return;
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): every link holds a reference of its own */
     inode_release(link->inode);
     *link = links->items[--links->count];
 }

@@ -45,7 +45,8 @@ static struct buffer sample_bytes(struct sim_disk *sim)
     assert_true(write_sample(sim, &error));
     struct slice file = sim_disk_file_bytes(sim, SNAPSHOT_TAKEN_FILE);
     struct buffer bytes = {0};
-    buffer_append(&bytes, file.data, file.size);
+    memcpy(buffer_reserve(&bytes, file.size), file.data, file.size);
+    bytes.size = file.size;
     return bytes;
 }
 

@@ -149,6 +149,19 @@ static void a_lost_write_is_reported_once(void **state)
     rig_destroy(rig);
 }
 
+static void a_dropped_write_stays_dropped_if_its_damage_goes_away(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_with_two_writes();
+    rig_close(rig);
+    sim_disk_flip_bit(rig->sim, FIRST_SEGMENT, SECOND_WRITE * 8);
+    assert_loss_is_reported(rig);
+    sim_disk_flip_bit(rig->sim, FIRST_SEGMENT, SECOND_WRITE * 8);
+    rig_power_cycle(rig);
+    assert_int_equal(rig->model.last_index, 1);
+    rig_destroy(rig);
+}
+
 static void one_wiped_sector_cannot_hide_the_last_write(void **state)
 {
     (void)state;
@@ -214,6 +227,19 @@ static void another_nodes_segment_is_refused(void **state)
     rig_destroy(rig);
 }
 
+/* A recycled file looks like this if the disk loses all that was written to it since. */
+static void an_older_segment_in_the_place_of_the_last_is_refused(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(1, MODEL_SEGMENT_SIZE);
+    for (int i = 0; i < 3; i++)
+        assert_true(rig_append_sized(rig, MODEL_SEGMENT_SIZE / 2));
+    rig_close(rig);
+    overwrite(rig, "log.0000000003", 0, sim_disk_file_bytes(rig->sim, "log.0000000002"));
+    assert_refused(rig, "log.0000000003");
+    rig_destroy(rig);
+}
+
 static void damage_after_opening_fails_the_read(void **state)
 {
     (void)state;
@@ -242,6 +268,24 @@ static void each_state_file_heals_the_other_but_losing_both_is_refused(void **st
     sim_disk_delete(rig->sim, "rankd.state.1");
     assert_refused(rig, "rankd.state.1");
     rig_destroy(rig);
+}
+
+static void the_only_good_state_file_is_not_written_until_the_other_is_healed(void **state)
+{
+    (void)state;
+    for (int copy = 0; copy < 2; copy++) {
+        struct rig *rig = rig_with_two_writes();
+        assert_true(store_seal(rig->store, &rig->error));
+        rig_close(rig);
+        sim_disk_delete(rig->sim, state_file_name(copy).text);
+        struct file_name good = state_file_name(!copy);
+        char before[DISK_SECTOR_SIZE];
+        memcpy(before, sim_disk_file_bytes(rig->sim, good.text).data, sizeof before);
+        sim_disk_set_capacity(rig->sim, 0);
+        assert_false(rig_open(rig));
+        assert_memory_equal(before, sim_disk_file_bytes(rig->sim, good.text).data, sizeof before);
+        rig_destroy(rig);
+    }
 }
 
 static void a_newer_format_is_refused_and_not_healed(void **state)
@@ -283,12 +327,15 @@ int main(void)
         cmocka_unit_test(a_flip_is_reported_in_the_last_write_and_refused_before_it),
         cmocka_unit_test(a_flip_in_a_sealed_last_write_is_refused),
         cmocka_unit_test(a_lost_write_is_reported_once),
+        cmocka_unit_test(a_dropped_write_stays_dropped_if_its_damage_goes_away),
         cmocka_unit_test(one_wiped_sector_cannot_hide_the_last_write),
         cmocka_unit_test(an_entry_of_a_dropped_write_cannot_pass_for_a_newer_one),
         cmocka_unit_test(a_deleted_or_shortened_last_segment_is_refused),
         cmocka_unit_test(another_nodes_segment_is_refused),
+        cmocka_unit_test(an_older_segment_in_the_place_of_the_last_is_refused),
         cmocka_unit_test(damage_after_opening_fails_the_read),
         cmocka_unit_test(each_state_file_heals_the_other_but_losing_both_is_refused),
+        cmocka_unit_test(the_only_good_state_file_is_not_written_until_the_other_is_healed),
         cmocka_unit_test(a_newer_format_is_refused_and_not_healed),
         cmocka_unit_test(a_directory_of_something_else_is_refused),
     };
