@@ -52,12 +52,14 @@ void store_contents_release(struct store_contents *contents);
 struct store;
 
 /* Checks the whole log and recovers from a crash. Returns NULL if data that was synced is damaged
- * or missing, or if the directory holds something else. */
+ * or missing, or if the directory holds something else. The snapshot's records are checked as the
+ * caller reads them. */
 struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
                          struct error *error);
 
 /* Records that the last write is whole, so that later damage to it is known for what it is. Worth
- * calling when writes pause, and before closing. Does nothing if it is so recorded already. */
+ * calling when writes pause, and before closing. Does nothing if it is so recorded already, as it
+ * is after opening, saving the state, adopting a snapshot or giving up segments. */
 bool store_seal(struct store *store, struct error *error);
 
 /* Frees the store, and writes nothing. */
@@ -67,7 +69,7 @@ void store_close(struct store *store);
 bool store_save_state(struct store *store, const struct store_state *state, struct error *error);
 
 /* Appends consecutive entries, normally with one sync. If the log already reaches the first one's
- * index, it is cut there first. */
+ * index, it is cut there in the same atomic step. That index is above the snapshot's. */
 bool store_append(struct store *store, struct entry *const *entries, size_t count,
                   struct error *error);
 
@@ -76,7 +78,8 @@ bool store_read(struct store *store, uint64_t first, uint64_t last, size_t max_b
                 struct entry_list *entries, struct error *error);
 
 /* Makes a finished file the node's snapshot, in place of the older one. If the log lacks the entry
- * at `position`, the log is dropped in the same atomic step and goes on from the next index. */
+ * at `position`, the log is dropped in the same atomic step and goes on from the next index.
+ * `position` is the older snapshot's, or has a higher index. */
 bool store_adopt_snapshot(struct store *store, const char *name, struct log_position position,
                           struct error *error);
 
