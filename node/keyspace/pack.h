@@ -63,6 +63,8 @@ static inline uint64_t unpack_varint(struct unpacker *in)
     for (unsigned shift = 0; shift < 64 && in->left > 0; shift += 7) {
         uint8_t byte = (uint8_t)*in->at++;
         in->left--;
+        if (shift == 63 && byte > 1)
+            break;
         value |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80)
             return value;

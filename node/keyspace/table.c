@@ -15,11 +15,11 @@ enum {
     SPARSEST = 2 /* buckets per entry */
 };
 
-/* The bits of `hash` that choose its bucket. */
+/* The bits of `hash` that choose its bucket: all of them if the bucket's upper half exists. */
 static uint64_t mask_for(const struct table *table, uint64_t hash)
 {
     uint64_t mask = table->capacity - 1;
-    return (hash & mask) < table->bucket_count ? mask : mask >> 1;
+    return ((hash & mask) | table->capacity / 2) < table->bucket_count ? mask : mask >> 1;
 }
 
 static struct table_entry **bucket_for(const struct table *table, uint64_t hash)
@@ -118,8 +118,10 @@ void table_remove(struct table *table, struct table_entry *entry)
         link = &(*link)->next;
     *link = entry->next;
 
-    if (--table->size == 0)
+    if (--table->size == 0) {
         release_buckets(table);
+        return;
+    }
     while (table->bucket_count > SPARSEST * table->size)
         drop_bucket(table);
 }

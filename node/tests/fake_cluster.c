@@ -1,0 +1,332 @@
+#include "node/tests/fake_cluster.h"
+
+#include <stdlib.h>
+
+#include "node/keyspace/records.h"
+
+static void push(struct fake_queue *queue, void *request, struct slice commands)
+{
+    assert_true(queue->count < FAKE_MAX_REQUESTS);
+    struct fake_request *item = &queue->items[queue->count++];
+    *item = (struct fake_request){.request = request};
+    buffer_append(&item->commands, commands.data, commands.size);
+}
+
+static struct fake_request pop(struct fake_queue *queue)
+{
+    assert_true(queue->count > 0);
+    struct fake_request first = queue->items[0];
+    memmove(queue->items, queue->items + 1, --queue->count * sizeof first);
+    return first;
+}
+
+bool applier_has_room(const struct applier *applier)
+{
+    return !applier->full;
+}
+
+void applier_propose(struct applier *applier, struct slice commands, void *request)
+{
+    assert_false(applier->stopping);
+    push(&applier->proposals, request, commands);
+}
+
+void applier_request_barrier(struct applier *applier, void *request)
+{
+    push(&applier->barriers, request, BYTES(""));
+}
+
+void applier_request_snapshot(struct applier *applier, void *request)
+{
+    push(&applier->snapshots, request, BYTES(""));
+}
+
+void applier_stop(struct applier *applier)
+{
+    applier->stopping = true;
+}
+
+void applier_wake_within(struct applier *applier, uint64_t delay_ms)
+{
+    applier->wake_within_ms = delay_ms;
+}
+
+bool applier_is_loading(const struct applier *applier)
+{
+    (void)applier;
+    return false;
+}
+
+const struct replication_status *applier_status(const struct applier *applier)
+{
+    return &applier->status;
+}
+
+/* The writer is the cluster, and a record goes straight into its node. */
+void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
+{
+    struct state_machine *machine = ((struct fake_cluster *)writer)->machine;
+    struct error error;
+    assert_true(machine->load_record(machine, record, &error));
+}
+
+static struct fake_cluster *cluster_of(struct host *host)
+{
+    return CONTAINER_OF(host, struct fake_cluster, host);
+}
+
+static uint64_t monotonic_ms(struct host *host)
+{
+    return cluster_of(host)->now_ms;
+}
+
+static int64_t wall_ms(struct host *host)
+{
+    return (int64_t)cluster_of(host)->now_ms;
+}
+
+static uint64_t draw(struct host *host)
+{
+    return random_next(&cluster_of(host)->random);
+}
+
+static void start_job(struct host *host, struct job *job)
+{
+    cluster_of(host)->job_count++;
+    job->run(job);
+    job->done(job);
+}
+
+static struct process_usage measure(void)
+{
+    return (struct process_usage){.resident_bytes = 3 << 20, .user_us = 1500000};
+}
+
+static void on_ready(struct node_owner *owner)
+{
+    (void)owner;
+    fail_msg("the fake cluster never names a leader");
+}
+
+static void on_stopped(struct node_owner *owner, const struct error *error)
+{
+    if (error != NULL)
+        CONTAINER_OF(owner, struct fake_cluster, owner)->stop_error = *error;
+}
+
+static struct node *start_node(struct fake_cluster *cluster)
+{
+    const struct node_options options = {
+        .request_timeout_ms = FAKE_TIMEOUT_MS,
+        .process = {.max_clients = FAKE_MAX_CLIENTS, .measure = measure},
+    };
+    struct node *node = node_create(&options, &cluster->owner);
+    node_start(node, &cluster->host, &cluster->applier);
+    return node;
+}
+
+struct fake_cluster *fake_cluster_create(uint64_t seed)
+{
+    struct fake_cluster *cluster = must_calloc(1, sizeof *cluster);
+    cluster->host = (struct host){
+        .monotonic_ms = monotonic_ms, .wall_ms = wall_ms, .random = draw, .start_job = start_job};
+    cluster->owner = (struct node_owner){on_ready, on_stopped};
+    cluster->random.state = seed;
+    cluster->applier.status = (struct replication_status){.name = "a"};
+    cluster->node = start_node(cluster);
+    cluster->machine = node_machine(cluster->node);
+    cluster->replica = start_node(cluster);
+    return cluster;
+}
+
+void fake_cluster_destroy(struct fake_cluster *cluster)
+{
+    node_destroy(cluster->node);
+    node_destroy(cluster->replica);
+    for (size_t i = 0; i < cluster->applier.proposals.count; i++)
+        buffer_release(&cluster->applier.proposals.items[i].commands);
+    for (size_t i = 0; i < cluster->client_count; i++)
+        buffer_release(&cluster->clients[i].received);
+    free(cluster);
+}
+
+int fake_cluster_setup(void **state)
+{
+    *state = fake_cluster_create(1);
+    return 0;
+}
+
+static void ignore_record(void *argument, struct slice record)
+{
+    (void)argument;
+    (void)record;
+}
+
+int fake_cluster_teardown(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct keyspace *keyspace = node_keyspace(cluster->node);
+    struct error error;
+    assert_true(records_save(keyspace, ignore_record, NULL, &error));
+    assert_int_equal(keyspace->digest, node_keyspace(cluster->replica)->digest);
+    fake_cluster_destroy(cluster);
+    return 0;
+}
+
+void fake_turn(struct fake_cluster *cluster)
+{
+    do {
+        cluster->applier.wake_within_ms = UINT64_MAX;
+        cluster->machine->end_turn(cluster->machine);
+    } while (cluster->applier.wake_within_ms == 0);
+}
+
+static void apply_on(struct node *node, struct slice commands, void *request)
+{
+    struct state_machine *machine = node_machine(node);
+    machine->apply(machine,
+                   &(struct committed){.index = 7, .commands = commands, .request = request});
+}
+
+static void apply_on_both(struct fake_cluster *cluster, struct slice commands, void *request)
+{
+    apply_on(cluster->node, commands, request);
+    apply_on(cluster->replica, commands, NULL);
+    cluster->applier.status.applied_index++;
+}
+
+void fake_apply(struct fake_cluster *cluster, struct slice commands)
+{
+    apply_on_both(cluster, commands, NULL);
+}
+
+void fake_commit(struct fake_cluster *cluster)
+{
+    struct fake_request proposal = pop(&cluster->applier.proposals);
+    apply_on_both(cluster, buffer_slice(&proposal.commands), proposal.request);
+    buffer_release(&proposal.commands);
+}
+
+struct buffer fake_fail_proposal(struct fake_cluster *cluster, enum outcome outcome)
+{
+    struct fake_request proposal = pop(&cluster->applier.proposals);
+    cluster->machine->proposal_failed(cluster->machine, proposal.request, outcome);
+    return proposal.commands;
+}
+
+void fake_end_barrier(struct fake_cluster *cluster, bool passed)
+{
+    void *request = pop(&cluster->applier.barriers).request;
+    cluster->machine->barrier_ended(cluster->machine, request, passed);
+}
+
+void fake_end_snapshot(struct fake_cluster *cluster, const struct error *error)
+{
+    void *request = pop(&cluster->applier.snapshots).request;
+    cluster->machine->snapshot_ended(cluster->machine, request, error);
+}
+
+void fake_skip_by_snapshot(struct fake_cluster *cluster)
+{
+    struct error error;
+    struct state_machine *source = node_machine(cluster->replica);
+    apply_on(cluster->replica, buffer_slice(&cluster->applier.proposals.items[0].commands), NULL);
+    cluster->machine->begin_load(cluster->machine);
+    fake_turn(cluster);
+    assert_true(source->save(source, (struct snapshot_writer *)cluster, &error));
+    assert_true(cluster->machine->end_load(cluster->machine, &error));
+}
+
+void fake_settle(struct fake_cluster *cluster)
+{
+    const struct applier *applier = &cluster->applier;
+    fake_turn(cluster);
+    while (applier->proposals.count + applier->barriers.count + applier->snapshots.count > 0) {
+        while (applier->barriers.count > 0)
+            fake_end_barrier(cluster, true);
+        while (applier->proposals.count > 0)
+            fake_commit(cluster);
+        while (applier->snapshots.count > 0)
+            fake_end_snapshot(cluster, NULL);
+        fake_turn(cluster);
+    }
+}
+
+static bool send_bytes(struct link *link, struct slice bytes)
+{
+    struct fake_client *client = CONTAINER_OF(link, struct fake_client, link);
+    assert_non_null(client->client);
+    assert_false(client->closed);
+    assert_int_equal(client->borrowed.size, 0);
+    client->sends++;
+    if (client->stalled)
+        client->borrowed = bytes;
+    else
+        buffer_append(&client->received, bytes.data, bytes.size);
+    return !client->stalled;
+}
+
+static void set_reading(struct link *link, bool reading)
+{
+    CONTAINER_OF(link, struct fake_client, link)->reading = reading;
+}
+
+static void close_link(struct link *link)
+{
+    CONTAINER_OF(link, struct fake_client, link)->closed = true;
+}
+
+struct fake_client *fake_connect(struct fake_cluster *cluster)
+{
+    assert_true(cluster->client_count < COUNT_OF(cluster->clients));
+    struct fake_client *client = &cluster->clients[cluster->client_count++];
+    client->link = (struct link){send_bytes, set_reading, close_link};
+    client->reading = true;
+    client->client = client_open(node_sessions(cluster->node), &client->link);
+    return client;
+}
+
+void fake_send(struct fake_client *client, const char *text)
+{
+    client_receive(client->client, slice_of(text));
+}
+
+void fake_client_read(struct fake_client *client)
+{
+    client->stalled = false;
+    if (client->borrowed.size == 0)
+        return;
+    buffer_append(&client->received, client->borrowed.data, client->borrowed.size);
+    client->borrowed.size = 0;
+    client_sent(client->client);
+}
+
+void fake_hang_up(struct fake_client *client)
+{
+    client_close(client->client);
+    client->client = NULL;
+    client->borrowed.size = 0;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+void assert_received(struct fake_client *client, const char *expected)
+{
+    struct buffer actual = {0};
+    *buffer_reserve(&client->received, 1) = '\0';
+    for (const char *line = client->received.data; *line != '\0';) {
+        const char *end = strstr(line, "\r\n");
+        assert_non_null(end);
+        bool cut = starts_with(line, "-TIMEOUT ") || starts_with(line, "-TRYAGAIN ");
+        int size = cut ? (int)strcspn(line, " ") : (int)(end - line);
+        buffer_printf(&actual, "%s%.*s", actual.size > 0 ? " " : "", size, line);
+        line = end + 2;
+    }
+    *buffer_reserve(&actual, 1) = '\0';
+    assert_string_equal(actual.data, expected);
+    buffer_release(&actual);
+    client->received.size = 0;
+}
