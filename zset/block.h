@@ -1,0 +1,133 @@
+/* A block: sorted entries in one allocation. A packed set is one block, and so is each leaf of a
+ * skiplist.
+ *
+ *     | sizes | scores |    free    | text of entry n-1 | ... | text of entry 0 |
+ *
+ * An entry has one size byte, and its text is found by adding up the sizes before it. All scores
+ * of a block have one width, so that they can be bisected: integers of 1 to 7 bytes while that
+ * holds them all exactly, and doubles otherwise. The text is the member itself or, in a leaf, a
+ * pointer to a long member, which the block does not own. All zeros is an empty block. */
+#pragma once
+
+#include "zset/key.h"
+#include "zset/vector.h"
+
+#include <endian.h>
+
+enum {
+    BLOCK_MAX_BYTES = 48 * 1024,
+    BLOCK_MAX_TEXT = 0x7f, /* of one entry */
+    BLOCK_LONG = 0x80,     /* in a size byte: the text points to a long_member */
+};
+
+/* Kept apart with its hash, so that moving the entry never reads the member. */
+struct long_member {
+    uint64_t hash;
+    size_t size;
+    char bytes[];
+};
+
+/* An entry as a block stores it. */
+struct block_item {
+    const void *text;
+    uint8_t size_byte;
+    double score;
+};
+
+/* The bytes of text before `position`. Reads whole groups of 64 size bytes, which any block's
+ * capacity covers: it is at least 64, and at least two bytes an entry. */
+static inline unsigned block_text_offset(const struct zset_block *block, unsigned position)
+{
+    unsigned offset = 0;
+    const uint8_t *sizes = block->data;
+    for (; position > 64; position -= 64, sizes += 64)
+        offset += vector_sum_sizes(sizes, 64);
+    return offset + vector_sum_sizes(sizes, position);
+}
+
+static inline unsigned block_text_size(const struct zset_block *block, unsigned position)
+{
+    return block->data[position] & BLOCK_MAX_TEXT;
+}
+
+/* Where the text that has `offset` bytes of text before it ends. */
+static inline uint8_t *block_text_end(const struct zset_block *block, unsigned offset)
+{
+    return block->data + block->capacity - offset;
+}
+
+static inline uint8_t *block_score_bytes(const struct zset_block *block, unsigned position)
+{
+    return block->data + block->count + (size_t)position * block->score_size;
+}
+
+static inline double block_score(const struct zset_block *block, unsigned position)
+{
+    union {
+        uint64_t bits;
+        double score;
+    } stored;
+    memcpy(&stored, block_score_bytes(block, position), sizeof stored);
+    stored.bits = le64toh(stored.bits);
+    if (block->score_size == sizeof(double))
+        return stored.score;
+    unsigned excess = 64 - 8 * block->score_size;
+    return (double)((int64_t)(stored.bits << excess) >> excess);
+}
+
+/* The entry's long member, or NULL. `offset` is its block_text_offset, here and below. */
+static inline struct long_member *block_long_member(const struct zset_block *block,
+                                                    unsigned position, unsigned offset)
+{
+    void *member = NULL;
+    if (block->data[position] & BLOCK_LONG)
+        memcpy(&member, block_text_end(block, offset) - sizeof member, sizeof member);
+    return member;
+}
+
+/* An entry with only its member filled in. */
+static inline struct zset_entry block_member(const struct zset_block *block, unsigned position,
+                                             unsigned offset)
+{
+    size_t size = block->data[position];
+    if (size & BLOCK_LONG) {
+        const struct long_member *member = block_long_member(block, position, offset);
+        return (struct zset_entry){.member = member->bytes, .size = member->size};
+    }
+    return (struct zset_entry){.member = (char *)block_text_end(block, offset) - size,
+                               .size = size};
+}
+
+static inline struct zset_entry block_entry(const struct zset_block *block, unsigned position)
+{
+    struct zset_entry entry = block_member(block, position, block_text_offset(block, position));
+    entry.score = block_score(block, position);
+    return entry;
+}
+
+/* Prefetches what is in use, and not the free space. */
+static inline void block_prefetch(const struct zset_block *block)
+{
+    if (block->count == 0)
+        return;
+    prefetch_bytes(block->data, block->count * (1 + (size_t)block->score_size));
+    prefetch_bytes(block_text_end(block, block->text_size), block->text_size);
+}
+
+/* How many entries come before `key`. */
+unsigned block_search(const struct zset_block *block, const struct key *key);
+
+/* The position of `member`, or -1, in a block with no long members. */
+int block_find(const struct zset_block *block, const char *member, size_t size);
+
+/* Whether an entry with `text_size` bytes fits, however wide the scores are or become. */
+bool block_has_room(const struct zset_block *block, size_t text_size);
+
+/* These resize the allocation as needed, and add the change in its size to `*bytes`. */
+void block_insert(struct zset_block *block, unsigned position, struct block_item item,
+                  size_t *bytes);
+void block_erase(struct zset_block *block, unsigned position, unsigned count, size_t *bytes);
+
+/* Appends copies of the entries of `source` from `position` on, of which there must be some. */
+void block_append(struct zset_block *block, const struct zset_block *source, unsigned position,
+                  size_t *bytes);

@@ -1,0 +1,61 @@
+/* The order of entries, and a key: a point in that order to search for. A search counts the
+ * entries that come before the key, so one search serves for insertion and for every bound. */
+#pragma once
+
+#include "zset/zset.h"
+
+#include <string.h>
+
+struct key {
+    struct zset_entry entry;
+    enum {
+        KEY_BEFORE_SCORE, /* before every entry with the score; the member is ignored */
+        KEY_AFTER_SCORE,
+        KEY_BEFORE_MEMBER, /* just before the entry itself */
+        KEY_AFTER_MEMBER,
+    } side;
+};
+
+static inline int member_compare(const struct zset_entry *a, const struct zset_entry *b)
+{
+    size_t common = a->size < b->size ? a->size : b->size;
+    int order = common > 0 ? memcmp(a->member, b->member, common) : 0;
+    return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
+}
+
+static inline bool member_equal(const struct zset_entry *entry, const char *member, size_t size)
+{
+    return entry->size == size && (size == 0 || memcmp(entry->member, member, size) == 0);
+}
+
+/* Where a newly arrived entry belongs. This is all there is to arrival order: an entry is found
+ * through its member and never through its key, so nothing needs to record when it came. */
+static inline struct key key_of_arrival(struct zset_entry entry, enum zset_ties ties)
+{
+    switch (ties) {
+    case ZSET_TIES_OLDEST_FIRST:
+        return (struct key){entry, KEY_AFTER_SCORE};
+    case ZSET_TIES_NEWEST_FIRST:
+        return (struct key){entry, KEY_BEFORE_SCORE};
+    default:
+        return (struct key){entry, KEY_BEFORE_MEMBER};
+    }
+}
+
+static inline bool key_has_member(const struct key *key)
+{
+    return key->side >= KEY_BEFORE_MEMBER;
+}
+
+/* Compares members only, for a key that has one. */
+static inline bool key_follows_member(const struct key *key, const struct zset_entry *entry)
+{
+    return member_compare(entry, &key->entry) < (key->side == KEY_AFTER_MEMBER ? 1 : 0);
+}
+
+static inline bool key_follows(const struct key *key, const struct zset_entry *entry)
+{
+    if (entry->score != key->entry.score)
+        return entry->score < key->entry.score;
+    return key_has_member(key) ? key_follows_member(key, entry) : key->side == KEY_AFTER_SCORE;
+}

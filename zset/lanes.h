@@ -1,0 +1,83 @@
+/* The upper levels of a skiplist. Each is a linked list of lanes, and a lane holds up to 32 links
+ * to consecutive blocks of the level below. A link carries that block's first key and its span.
+ * Every block also points up to its link, so a rank is a climb that compares no keys. */
+#pragma once
+
+#include "zset/leaves.h"
+
+enum {
+    LANE_CAPACITY = 32,
+    LANE_THIN = 10, /* no two neighbours both have fewer links */
+};
+
+/* What a link passes over: members, and runs of equal scores that start among them. Sums wrap
+ * around, so a negative change can be added. */
+struct span {
+    uint32_t members;
+    uint32_t runs;
+};
+
+/* The start of a member, padded with zeros, as numbers that sort as the bytes do. Only when two
+ * prefixes are equal does a search look at the member itself, in its leaf. */
+struct prefix {
+    uint64_t words[3];
+};
+
+union child {
+    struct leaf *leaf; /* at level 0 */
+    struct lane *lane;
+};
+
+struct lane {
+    struct lane *parent;
+    uint8_t slot;
+    uint8_t count;
+    uint8_t level;
+    uint32_t members[LANE_CAPACITY];
+    uint32_t runs[LANE_CAPACITY];
+    double scores[LANE_CAPACITY]; /* NaN past the last link, which no search goes beyond */
+    union child children[LANE_CAPACITY];
+    struct prefix prefixes[LANE_CAPACITY];
+    struct lane *previous, *next;
+};
+
+struct lanes {
+    struct lane *top;
+    size_t bytes;
+};
+
+struct prefix prefix_of(const struct zset_entry *entry);
+
+/* Starts with a link to one empty leaf. */
+void lanes_init(struct lanes *lanes, struct leaf *leaf);
+void lanes_release(struct lanes *lanes);
+
+/* The last link of `lane` whose first entry comes before `key`, or else 0. */
+unsigned lane_search(const struct lane *lane, const struct key *key);
+
+/* The lane of level 0 that a search for `key` reaches, without reading it. */
+const struct lane *lanes_descend(const struct lanes *lanes, const struct key *key);
+
+/* The entry at `rank`, which must exist. */
+struct place lanes_select(const struct lanes *lanes, size_t rank);
+
+/* How many members, and how many starts of runs, come before a place. */
+size_t lanes_rank(struct place place);
+size_t lanes_runs_before(struct place place);
+
+/* To be told of every change to a leaf: in its span, in its first entry, and in its address. */
+void lanes_add_span(const struct leaf *leaf, struct span change);
+void lanes_update_key(const struct leaf *leaf);
+void lanes_update_address(struct leaf *leaf);
+
+/* Links in `leaf`, whose entries, spanning `span`, have just been split off `previous`. */
+void lanes_add_leaf(struct lanes *lanes, const struct leaf *previous, struct leaf *leaf,
+                    struct span span);
+
+/* Drops the link to a leaf whose span is nothing. It must not be the only leaf. */
+void lanes_remove_leaf(struct lanes *lanes, const struct leaf *leaf);
+
+static inline struct span span_negated(struct span span)
+{
+    return (struct span){-span.members, -span.runs};
+}

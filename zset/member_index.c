@@ -1,0 +1,454 @@
+/* The top half of a hash is its "point": its top bits choose the segment, and the rest, scaled to
+ * the number of buckets, the home bucket. The lowest byte is the tag.
+ *
+ * Two members of one leaf may share a tag, and then their slots look alike. It does no harm to
+ * remove or change the one for the other: both lie on one probe path, and the `passed` counts that
+ * led to the farther slot now lead its new owner there. */
+#include "zset/member_index.h"
+
+#include "zset/heap.h"
+
+#include <assert.h>
+#include <sys/param.h>
+
+enum {
+    /* Members per bucket, in tenths. */
+    LOAD_MIN = 50,
+    LOAD_FRESH = 105,
+    LOAD_MAX = 132,
+
+    SEGMENT_SPLIT_SIZE = 4096,
+    SEGMENT_MERGE_SIZE = 1024,
+    MAX_DEPTH = 17, /* enough for ZSET_MAX_SIZE; past it a segment grows and does not split */
+};
+
+#define POINT_END ((uint64_t)1 << 32)
+
+/* The points from `start` up to `end`. */
+struct points {
+    uint64_t start, end;
+};
+
+struct slot {
+    struct bucket *bucket;
+    unsigned number;
+};
+
+static uint64_t point_of(uint64_t hash)
+{
+    return hash >> 32;
+}
+
+static struct points points_around(uint64_t point, unsigned depth)
+{
+    uint64_t width = POINT_END >> depth, start = point & ~(width - 1);
+    return (struct points){start, start + width};
+}
+
+static bool points_hold(struct points points, uint64_t hash)
+{
+    return point_of(hash) - points.start < points.end - points.start;
+}
+
+static struct segment *segment_at(const struct member_index *index, uint64_t point)
+{
+    return &index->directory[point >> (32 - index->depth)];
+}
+
+/* The directory entry that keeps the size of the segment at `point`. */
+static struct segment *segment_head(const struct member_index *index, uint64_t point)
+{
+    return segment_at(index, points_around(point, segment_at(index, point)->depth).start);
+}
+
+static struct bucket *home_bucket(const struct segment *segment, uint64_t point)
+{
+    uint64_t within = (uint32_t)(point << segment->depth);
+    return &segment->buckets[within * segment->bucket_count >> 32];
+}
+
+static struct bucket *next_bucket(const struct segment *segment, struct bucket *bucket)
+{
+    return bucket + 1 == segment->buckets + segment->bucket_count ? segment->buckets : bucket + 1;
+}
+
+static uint64_t bucket_match(const struct bucket *bucket, uint8_t tag)
+{
+    return vector_match((const uint8_t *)bucket, tag) & low_bits(BUCKET_SLOTS);
+}
+
+static uint32_t slot_leaf(struct slot slot)
+{
+    const uint8_t *bytes = slot.bucket->leaves[slot.number];
+    return bytes[0] | bytes[1] << 8 | bytes[2] << 16;
+}
+
+static void set_slot_leaf(struct slot slot, uint32_t leaf)
+{
+    uint8_t *bytes = slot.bucket->leaves[slot.number];
+    bytes[0] = (uint8_t)leaf;
+    bytes[1] = (uint8_t)(leaf >> 8);
+    bytes[2] = (uint8_t)(leaf >> 16);
+}
+
+/* ---- One member ---- */
+
+/* A walk over the slots on a hash's path that have its tag. */
+struct probe {
+    const struct segment *segment;
+    struct bucket *home;
+    struct slot slot;
+    uint64_t matches;
+    uint8_t tag;
+};
+
+static inline struct probe probe_start(const struct segment *segment, uint64_t hash)
+{
+    struct bucket *home = home_bucket(segment, point_of(hash));
+    uint8_t tag = hash_tag(hash);
+    return (struct probe){segment, home, {home, 0}, bucket_match(home, tag), tag};
+}
+
+static inline bool probe_next(struct probe *probe)
+{
+    while (!probe->matches) {
+        if (probe->slot.bucket->passed == 0)
+            return false;
+        probe->slot.bucket = next_bucket(probe->segment, probe->slot.bucket);
+        if (probe->slot.bucket == probe->home)
+            return false;
+        probe->matches = bucket_match(probe->slot.bucket, probe->tag);
+    }
+    probe->slot.number = lowest_bit(probe->matches);
+    probe->matches &= probe->matches - 1;
+    return true;
+}
+
+/* The slot of a member that is in the segment. */
+static inline struct slot slot_of(const struct segment *segment, uint64_t hash, uint32_t leaf)
+{
+    struct probe probe = probe_start(segment, hash);
+    do {
+        bool found = probe_next(&probe);
+        assert(found);
+    } while (slot_leaf(probe.slot) != leaf);
+    return probe.slot;
+}
+
+static void occupy_slot(const struct segment *segment, uint64_t hash, uint32_t leaf)
+{
+    struct bucket *bucket = home_bucket(segment, point_of(hash));
+    for (; !bucket_match(bucket, 0); bucket = next_bucket(segment, bucket))
+        bucket->passed++;
+    struct slot slot = {bucket, lowest_bit(bucket_match(bucket, 0))};
+    bucket->tags[slot.number] = hash_tag(hash);
+    set_slot_leaf(slot, leaf);
+}
+
+struct place member_index_find(const struct member_index *index, const struct leaves *leaves,
+                               uint64_t hash, const char *member, size_t size)
+{
+    struct probe probe = probe_start(segment_at(index, point_of(hash)), hash);
+    while (probe_next(&probe)) {
+        struct leaf *leaf = leaves_at(leaves, slot_leaf(probe.slot));
+        int position = leaf_find(leaf, probe.tag, member, size);
+        if (position >= 0)
+            return (struct place){leaf, (unsigned)position};
+    }
+    return (struct place){0};
+}
+
+void member_index_add(struct member_index *index, uint64_t hash, uint32_t leaf)
+{
+    struct segment *segment = segment_head(index, point_of(hash));
+    occupy_slot(segment, hash, leaf);
+    segment->size++;
+}
+
+void member_index_remove(struct member_index *index, uint64_t hash, uint32_t leaf)
+{
+    struct segment *segment = segment_head(index, point_of(hash));
+    struct slot slot = slot_of(segment, hash, leaf);
+    slot.bucket->tags[slot.number] = 0;
+    struct bucket *bucket = home_bucket(segment, point_of(hash));
+    for (; bucket != slot.bucket; bucket = next_bucket(segment, bucket))
+        bucket->passed--;
+    segment->size--;
+}
+
+void member_index_move(struct member_index *index, uint64_t hash, uint32_t from, uint32_t to)
+{
+    set_slot_leaf(slot_of(segment_at(index, point_of(hash)), hash, from), to);
+}
+
+void member_index_prefetch(const struct member_index *index, uint64_t hash)
+{
+    struct bucket *home = home_bucket(segment_at(index, point_of(hash)), point_of(hash));
+    prefetch(home);
+    prefetch(home + 1);
+}
+
+uint32_t member_index_guess(const struct member_index *index, uint64_t hash)
+{
+    struct probe probe = probe_start(segment_at(index, point_of(hash)), hash);
+    return probe_next(&probe) ? slot_leaf(probe.slot) : LEAF_NONE;
+}
+
+/* ---- The members of a stretch of points ---- */
+
+struct listing {
+    const struct leaves *leaves;
+    struct points points;
+    void (*found)(struct listing *listing, struct place place, uint64_t hash);
+};
+
+static void list_slot(struct listing *listing, const struct segment *segment, struct slot slot)
+{
+    struct leaf *leaf = leaves_at(listing->leaves, slot_leaf(slot));
+    uint64_t matches = leaf_match(leaf, slot.bucket->tags[slot.number]);
+    bool ambiguous = (matches & (matches - 1)) != 0;
+    for (; matches; matches &= matches - 1) {
+        struct place place = {leaf, lowest_bit(matches)};
+        uint64_t hash;
+        leaves_hash_entries(listing->leaves, place, 1, &hash);
+        if (!points_hold(listing->points, hash))
+            continue;
+        /* Of several slots that fit a member, only the first on its path lists it. */
+        struct slot first = ambiguous ? slot_of(segment, hash, leaf->id) : slot;
+        if (first.bucket == slot.bucket && first.number == slot.number)
+            listing->found(listing, place, hash);
+    }
+}
+
+static void list_bucket(struct listing *listing, const struct segment *segment,
+                        struct bucket *bucket)
+{
+    uint64_t used = ~bucket_match(bucket, 0) & low_bits(BUCKET_SLOTS);
+    for (uint64_t rest = used; rest; rest &= rest - 1) {
+        struct slot slot = {bucket, lowest_bit(rest)};
+        prefetch_bytes(leaves_at(listing->leaves, slot_leaf(slot)), offsetof(struct leaf, slot));
+    }
+    for (uint64_t rest = used; rest; rest &= rest - 1) {
+        struct slot slot = {bucket, lowest_bit(rest)};
+        leaf_prefetch_tagged(leaves_at(listing->leaves, slot_leaf(slot)),
+                             bucket->tags[slot.number]);
+    }
+    for (uint64_t rest = used; rest; rest &= rest - 1)
+        list_slot(listing, segment, (struct slot){bucket, lowest_bit(rest)});
+}
+
+/* Finds each member of the listing's points once. The points must lie within one segment. */
+static void list_members(struct listing *listing, const struct segment *segment)
+{
+    struct bucket *first = home_bucket(segment, listing->points.start), *bucket = first;
+    ptrdiff_t homes = home_bucket(segment, listing->points.end - 1) - first + 1;
+    bool more;
+    do {
+        list_bucket(listing, segment, bucket);
+        more = --homes > 0 || bucket->passed > 0;
+        bucket = next_bucket(segment, bucket);
+    } while (more && bucket != first);
+}
+
+struct scan {
+    struct listing listing;
+    zset_visitor *visit;
+    void *argument;
+    size_t visited;
+};
+
+static void scan_found(struct listing *listing, struct place place, uint64_t hash)
+{
+    (void)hash;
+    struct scan *scan = (struct scan *)listing;
+    struct zset_entry entry = block_entry(&place.leaf->block, place.position);
+    scan->visit(scan->argument, &entry);
+    scan->visited++;
+}
+
+uint64_t member_index_scan(const struct member_index *index, const struct leaves *leaves,
+                           uint64_t cursor, size_t count, zset_visitor *visit, void *argument)
+{
+    struct scan scan = {{.leaves = leaves, .found = scan_found}, visit, argument, 0};
+    count = MIN(MAX(count, 1), ZSET_MAX_SIZE);
+    while (cursor < POINT_END && scan.visited < count) {
+        const struct segment *segment = segment_head(index, cursor);
+        struct points all = points_around(cursor, segment->depth);
+        uint64_t points_per_member = (all.end - all.start) / (segment->size + 1) + 1;
+        uint64_t end = MIN(all.end, cursor + points_per_member * MAX(count - scan.visited, 4));
+        scan.listing.points = (struct points){cursor, end};
+        list_members(&scan.listing, segment);
+        cursor = end;
+    }
+    return cursor < POINT_END ? cursor : 0;
+}
+
+/* ---- Resizing ---- */
+
+static size_t directory_bytes(unsigned depth)
+{
+    return sizeof(struct segment) << depth;
+}
+
+static void resize_directory(struct member_index *index, unsigned depth)
+{
+    struct member_index old = *index;
+    index->directory = heap_allocate(&index->bytes, directory_bytes(depth));
+    index->depth = depth;
+    index->deepest = 0;
+    for (uint64_t i = 0; i < (uint64_t)1 << depth; i++) {
+        index->directory[i] = *segment_at(&old, i << (32 - depth));
+        index->deepest += index->directory[i].depth == depth;
+    }
+    heap_free(&index->bytes, old.directory, directory_bytes(old.depth));
+}
+
+/* Puts an empty segment with room for `size` members at `point`, which starts it. */
+static void create_segment(struct member_index *index, uint64_t point, unsigned depth, size_t size)
+{
+    size_t bytes = heap_round((size * 10 / LOAD_FRESH + 1) * sizeof(struct bucket));
+    struct segment segment = {.bucket_count = bytes / sizeof(struct bucket), .depth = depth};
+    segment.buckets = memset(heap_require(aligned_alloc(CACHE_LINE, bytes), bytes), 0, bytes);
+    index->bytes += bytes;
+    index->deepest += depth == index->depth;
+    for (size_t i = 0; i < (size_t)1 << (index->depth - depth); i++)
+        segment_at(index, point)[i] = segment;
+}
+
+/* Frees the segment that starts at `point`, and returns where the next one starts. */
+static uint64_t destroy_segment(struct member_index *index, uint64_t point)
+{
+    const struct segment *segment = segment_at(index, point);
+    heap_free(&index->bytes, segment->buckets, segment->bucket_count * sizeof(struct bucket));
+    index->deepest -= segment->depth == index->depth;
+    return points_around(point, segment->depth).end;
+}
+
+struct rehash {
+    struct listing listing;
+    size_t count;
+    struct {
+        uint64_t hash;
+        uint32_t leaf;
+    } members[];
+};
+
+static void rehash_found(struct listing *listing, struct place place, uint64_t hash)
+{
+    struct rehash *rehash = (struct rehash *)listing;
+    rehash->members[rehash->count].hash = hash;
+    rehash->members[rehash->count++].leaf = place.leaf->id;
+}
+
+/* Replaces the segments that cover `points`, and hold `size` members, with ones of `depth`. */
+static void reshape(struct member_index *index, const struct leaves *leaves, struct points points,
+                    size_t size, unsigned depth)
+{
+    size_t bytes = sizeof(struct rehash) + size * sizeof((struct rehash){0}.members[0]);
+    struct rehash *rehash = heap_require(malloc(bytes), bytes);
+    *rehash = (struct rehash){.listing = {.leaves = leaves, .found = rehash_found}};
+    if (depth > index->depth)
+        resize_directory(index, depth);
+    for (uint64_t point = points.start; point < points.end; point = destroy_segment(index, point)) {
+        const struct segment *segment = segment_at(index, point);
+        rehash->listing.points = points_around(point, segment->depth);
+        list_members(&rehash->listing, segment);
+    }
+    assert(rehash->count == size);
+
+    for (uint64_t point = points.start; point < points.end; point += POINT_END >> depth) {
+        size_t share = 0;
+        for (size_t i = 0; i < size; i++)
+            share += points_hold(points_around(point, depth), rehash->members[i].hash);
+        create_segment(index, point, depth, share);
+    }
+    for (size_t i = 0; i < size; i++)
+        member_index_add(index, rehash->members[i].hash, rehash->members[i].leaf);
+    free(rehash);
+    if (index->deepest == 0)
+        resize_directory(index, index->depth - 1);
+}
+
+/* Merges the segment at `point` with the other half of its parent, if both are small. */
+static bool merge_with_twin(struct member_index *index, const struct leaves *leaves, uint64_t point)
+{
+    const struct segment *segment = segment_head(index, point);
+    unsigned depth = segment->depth;
+    if (depth == 0 || segment->size > SEGMENT_MERGE_SIZE)
+        return false;
+    const struct segment *twin = segment_head(index, point ^ (POINT_END >> depth));
+    if (twin->depth != depth || segment->size + twin->size > SEGMENT_MERGE_SIZE)
+        return false;
+    reshape(index, leaves, points_around(point, depth - 1), segment->size + twin->size, depth - 1);
+    return true;
+}
+
+void member_index_tidy(struct member_index *index, const struct leaves *leaves, uint64_t hash)
+{
+    uint64_t point = point_of(hash);
+    while (merge_with_twin(index, leaves, point))
+        continue;
+    const struct segment *segment = segment_head(index, point);
+    size_t size = segment->size, buckets = segment->bucket_count;
+    bool crowded = size * 10 > buckets * LOAD_MAX;
+    bool sparse = size * 10 < (buckets - 1) * LOAD_MIN;
+    if (crowded || sparse) {
+        bool split = crowded && size > SEGMENT_SPLIT_SIZE && segment->depth < MAX_DEPTH;
+        reshape(index, leaves, points_around(point, segment->depth), size, segment->depth + split);
+    }
+}
+
+/* ---- The whole index ---- */
+
+/* Members go in by order of leaf and position, and slots fill in order, so a search meets an
+ * earlier copy of a member before any slot that leads to the member itself. */
+static bool index_leaf(struct member_index *index, const struct leaves *leaves, struct leaf *leaf)
+{
+    uint64_t hashes[LEAF_CAPACITY];
+    unsigned count = leaf->block.count;
+    leaves_hash_entries(leaves, (struct place){leaf, 0}, count, hashes);
+    for (unsigned i = 0; i < count; i++)
+        member_index_prefetch(index, hashes[i]);
+    for (unsigned i = 0; i < count; i++) {
+        if (member_index_guess(index, hashes[i]) != LEAF_NONE) {
+            struct zset_entry entry = block_entry(&leaf->block, i);
+            struct place copy =
+                member_index_find(index, leaves, hashes[i], entry.member, entry.size);
+            if (copy.leaf && (copy.leaf != leaf || copy.position != i))
+                return false;
+        }
+        member_index_add(index, hashes[i], leaf->id);
+    }
+    return true;
+}
+
+bool member_index_build(struct member_index *index, const struct leaves *leaves, size_t size)
+{
+    *index = (struct member_index){0};
+    while (size >> index->depth > SEGMENT_SPLIT_SIZE)
+        index->depth++;
+    size_t bytes = directory_bytes(index->depth);
+    index->directory = memset(heap_allocate(&index->bytes, bytes), 0, bytes);
+
+    for (uint32_t id = 0; id < leaves->count; id++) {
+        uint64_t hashes[LEAF_CAPACITY];
+        struct leaf *leaf = leaves_at(leaves, id);
+        unsigned count = leaf->block.count;
+        leaves_hash_entries(leaves, (struct place){leaf, 0}, count, hashes);
+        for (unsigned i = 0; i < count; i++)
+            segment_at(index, point_of(hashes[i]))->size++;
+    }
+    for (uint64_t point = 0; point < POINT_END; point += POINT_END >> index->depth)
+        create_segment(index, point, index->depth, segment_at(index, point)->size);
+    for (uint32_t id = 0; id < leaves->count; id++)
+        if (!index_leaf(index, leaves, leaves_at(leaves, id)))
+            return false;
+    return true;
+}
+
+void member_index_release(struct member_index *index)
+{
+    for (uint64_t point = 0; index->directory && point < POINT_END;)
+        point = destroy_segment(index, point);
+    free(index->directory);
+}

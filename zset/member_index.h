@@ -1,0 +1,67 @@
+/* The hash index of a skiplist: from a member to its leaf.
+ *
+ * A slot is four bytes: a tag from the hash, and a leaf's number. The leaf's own tags then give
+ * the position, so entries move within a leaf without the index knowing. A bucket is one cache
+ * line of 15 slots, and overflows into the next.
+ *
+ * The table is cut into segments of a few thousand members by the top bits of the hash (extendible
+ * hashing). Each grows, shrinks, splits and merges on its own, which bounds every pause. Segments
+ * and buckets are in order of hash, so a scan's cursor is simply a point in that order.
+ *
+ * No hashes are stored, so member_index_tidy and member_index_scan read the leaves, and need the
+ * index and the leaves to agree. */
+#pragma once
+
+#include "zset/leaves.h"
+
+enum {
+    BUCKET_SLOTS = 15
+};
+
+struct bucket {
+    uint8_t tags[BUCKET_SLOTS]; /* 0 where the slot is free */
+    uint8_t leaves[BUCKET_SLOTS][3];
+    uint32_t passed; /* members that found this bucket full, and are further on */
+};
+
+/* A segment whose members share their top `depth` bits fills every entry of the directory that
+ * starts with those bits. Only the first of those entries keeps `size`. */
+struct segment {
+    struct bucket *buckets;
+    uint32_t size;
+    uint32_t bucket_count : 27;
+    uint32_t depth : 5;
+};
+
+struct member_index {
+    struct segment *directory; /* of 2^depth entries */
+    unsigned depth;
+    unsigned deepest; /* how many segments have that depth */
+    size_t bytes;
+};
+
+/* Indexes the `size` entries of `leaves`. Returns false if a member is there twice; the index must
+ * be released either way. */
+bool member_index_build(struct member_index *index, const struct leaves *leaves, size_t size);
+void member_index_release(struct member_index *index);
+
+/* The entry of `member`; its leaf is NULL if there is none. */
+struct place member_index_find(const struct member_index *index, const struct leaves *leaves,
+                               uint64_t hash, const char *member, size_t size);
+
+/* An add that enlarges the index must be followed by member_index_tidy before the next. */
+void member_index_add(struct member_index *index, uint64_t hash, uint32_t leaf);
+void member_index_remove(struct member_index *index, uint64_t hash, uint32_t leaf);
+void member_index_move(struct member_index *index, uint64_t hash, uint32_t from, uint32_t to);
+
+/* Resizes the segment of `hash` if it has become too full or too empty. */
+void member_index_tidy(struct member_index *index, const struct leaves *leaves, uint64_t hash);
+
+/* See zset_scan. */
+uint64_t member_index_scan(const struct member_index *index, const struct leaves *leaves,
+                           uint64_t cursor, size_t count, zset_visitor *visit, void *argument);
+
+void member_index_prefetch(const struct member_index *index, uint64_t hash);
+
+/* The first leaf that a search for `hash` would try, or LEAF_NONE. Reads no leaf. */
+uint32_t member_index_guess(const struct member_index *index, uint64_t hash);

@@ -1,0 +1,291 @@
+#include "zset/skiplist.h"
+
+#include "zset/heap.h"
+
+#include <sys/param.h>
+
+/* A thin leaf merges with a neighbour if the result has no more entries than this, and a list that
+ * grows at one end leaves this many in each leaf behind it. */
+enum {
+    LEAF_FILL = 56
+};
+
+struct skiplist *skiplist_create(uint64_t seed)
+{
+    struct skiplist *list = heap_require(calloc(1, sizeof *list), sizeof *list);
+    leaves_init(&list->leaves, seed);
+    lanes_init(&list->lanes, leaves_at(&list->leaves, 0));
+    return list;
+}
+
+bool skiplist_index(struct skiplist *list)
+{
+    return member_index_build(&list->index, &list->leaves, list->size);
+}
+
+void skiplist_free(struct skiplist *list)
+{
+    member_index_release(&list->index);
+    lanes_release(&list->lanes);
+    leaves_release(&list->leaves);
+    free(list);
+}
+
+static struct place end_of(const struct skiplist *list)
+{
+    struct leaf *last = leaves_at(&list->leaves, list->leaves.last);
+    return (struct place){last, last->block.count};
+}
+
+static bool spans_score(const struct zset_block *block, double score)
+{
+    return block->count > 0 && block_score(block, 0) <= score &&
+           score <= block_score(block, block->count - 1);
+}
+
+struct place skiplist_seek(const struct skiplist *list, const struct key *key, uint32_t likely_leaf)
+{
+    struct leaf *leaf = leaves_find(&list->leaves, likely_leaf);
+    if (leaf && spans_score(&leaf->block, key->entry.score)) {
+        /* A gap between two entries of one leaf is right, however the leaf was chosen. */
+        unsigned position = block_search(&leaf->block, key);
+        if (position > 0 && position < leaf->block.count)
+            return (struct place){leaf, position};
+    }
+    const struct lane *lane = lanes_descend(&list->lanes, key);
+    leaf = lane->children[lane_search(lane, key)].leaf;
+    block_prefetch(&leaf->block);
+    return (struct place){leaf, block_search(&leaf->block, key)};
+}
+
+struct place skiplist_select(const struct skiplist *list, size_t rank)
+{
+    struct place end = end_of(list);
+    if (list->size - rank <= end.position)
+        return (struct place){end.leaf, end.position - (unsigned)(list->size - rank)};
+    return lanes_select(&list->lanes, rank);
+}
+
+/* ---- Splitting and merging leaves ---- */
+
+static struct span span_of(const struct leaf *leaf)
+{
+    return (struct span){leaf->block.count, (uint32_t)__builtin_popcountll(leaf->run_starts)};
+}
+
+static void hash_and_prefetch(const struct skiplist *list, struct place from, unsigned count,
+                              uint64_t *hashes)
+{
+    leaves_hash_entries(&list->leaves, from, count, hashes);
+    for (unsigned i = 0; i < count; i++)
+        member_index_prefetch(&list->index, hashes[i]);
+}
+
+/* Tells the index that the entries of a leaf from `from` on have come from leaf `old_id`. */
+static void reindex_tail(struct skiplist *list, struct place from, uint32_t old_id)
+{
+    if (!list->index.directory)
+        return;
+    uint64_t hashes[LEAF_CAPACITY];
+    unsigned count = from.leaf->block.count - from.position;
+    hash_and_prefetch(list, from, count, hashes);
+    for (unsigned i = 0; i < count; i++)
+        member_index_move(&list->index, hashes[i], old_id, from.leaf->id);
+}
+
+/* Splits the full leaf of `gap`, and returns where the gap is afterwards. */
+static struct place split(struct skiplist *list, struct place gap)
+{
+    struct leaf *left = gap.leaf;
+    unsigned keep = LEAF_CAPACITY / 2;
+    if (left->next == LEAF_NONE && gap.position > LEAF_FILL)
+        keep = LEAF_FILL;
+    else if (left->previous == LEAF_NONE && gap.position < LEAF_CAPACITY - LEAF_FILL)
+        keep = LEAF_CAPACITY - LEAF_FILL;
+
+    struct leaf *right = leaves_add_after(&list->leaves, left);
+    leaves_move_tail(&list->leaves, (struct place){left, keep}, right);
+    lanes_add_leaf(&list->lanes, left, right, span_of(right));
+    reindex_tail(list, (struct place){right, 0}, left->id);
+    return gap.position <= keep ? gap : (struct place){right, gap.position - keep};
+}
+
+/* Removes an empty leaf. The leaf with the highest number moves into its place. */
+static void drop(struct skiplist *list, struct leaf *leaf)
+{
+    lanes_remove_leaf(&list->lanes, leaf);
+    if (leaves_remove(&list->leaves, leaf)) {
+        lanes_update_address(leaf);
+        reindex_tail(list, (struct place){leaf, 0}, list->leaves.count);
+    }
+}
+
+/* Moves all of `right` into `left`, and returns where `left` is afterwards. */
+static struct leaf *merge(struct skiplist *list, struct leaf *left, struct leaf *right)
+{
+    struct place seam = {left, left->block.count};
+    lanes_add_span(left, span_of(right));
+    lanes_add_span(right, span_negated(span_of(right)));
+    leaves_move_tail(&list->leaves, (struct place){right, 0}, left);
+    reindex_tail(list, seam, right->id);
+    bool left_moves = left->id == list->leaves.count - 1;
+    drop(list, right);
+    return left_moves ? right : left;
+}
+
+static void merge_while_thin(struct skiplist *list, struct leaf *leaf)
+{
+    while (leaf->block.count < LEAF_THIN) {
+        struct leaf *previous = leaves_find(&list->leaves, leaf->previous);
+        struct leaf *next = leaves_find(&list->leaves, leaf->next);
+        if (previous && previous->block.count + leaf->block.count <= LEAF_FILL)
+            leaf = merge(list, previous, leaf);
+        else if (next && leaf->block.count + next->block.count <= LEAF_FILL)
+            leaf = merge(list, leaf, next);
+        else
+            return;
+    }
+}
+
+/* After the removal of one entry. A leaf that this empties was thin, so its neighbours are not. */
+static void settle(struct skiplist *list, struct leaf *leaf)
+{
+    if (leaf->block.count == 0 && list->leaves.count > 1)
+        drop(list, leaf);
+    else
+        merge_while_thin(list, leaf);
+}
+
+/* ---- Entries, in the leaves and the lanes ---- */
+
+/* The entry at `place` or, if that is a leaf's end, the next; its leaf is NULL at the list's end.
+ */
+static struct place entry_at(const struct skiplist *list, struct place place)
+{
+    if (place.position < place.leaf->block.count)
+        return place;
+    return (struct place){leaves_find(&list->leaves, place.leaf->next), 0};
+}
+
+static double score_at(struct place entry)
+{
+    return block_score(&entry.leaf->block, entry.position);
+}
+
+static bool starts_run(struct place entry)
+{
+    return entry.leaf->run_starts >> entry.position & 1;
+}
+
+static void toggle_run_start(struct place entry)
+{
+    entry.leaf->run_starts ^= (uint64_t)1 << entry.position;
+}
+
+/* `gap` is at the start of a leaf only if that is the start of the list. Returns the leaf. */
+static struct leaf *insert(struct skiplist *list, struct place gap, const struct zset_entry *entry,
+                           uint64_t hash, const struct long_member *long_member)
+{
+    if (gap.leaf->block.count == LEAF_CAPACITY)
+        gap = split(list, gap);
+    bool first_of_run =
+        gap.position == 0 || block_score(&gap.leaf->block, gap.position - 1) != entry->score;
+    struct place next = entry_at(list, gap);
+    if (first_of_run && next.leaf && score_at(next) == entry->score) {
+        toggle_run_start(next);
+        lanes_add_span(next.leaf, span_negated((struct span){.runs = 1}));
+    }
+    leaves_insert(&list->leaves, gap, entry, hash_tag(hash), long_member);
+    gap.leaf->run_starts |= (uint64_t)first_of_run << gap.position;
+    lanes_add_span(gap.leaf, (struct span){1, first_of_run});
+    if (gap.position == 0)
+        lanes_update_key(gap.leaf);
+    list->size++;
+    return gap.leaf;
+}
+
+/* Takes entries out of one leaf, and leaves it there even if it is empty. */
+static void erase(struct skiplist *list, struct place from, unsigned count)
+{
+    uint64_t starts = from.leaf->run_starts >> from.position & low_bits(count);
+    struct span span = {count, count == 1 ? starts : (uint32_t)__builtin_popcountll(starts)};
+    leaves_erase(&list->leaves, from, count);
+    lanes_add_span(from.leaf, span_negated(span));
+    struct place next = entry_at(list, from);
+    if (starts && next.leaf && !starts_run(next)) {
+        toggle_run_start(next);
+        lanes_add_span(next.leaf, (struct span){.runs = 1});
+    }
+    if (from.position == 0 && from.leaf->block.count > 0)
+        lanes_update_key(from.leaf);
+    list->size -= count;
+}
+
+void skiplist_append(struct skiplist *list, const struct zset_entry *entry)
+{
+    uint64_t hash = leaves_hash(&list->leaves, entry->member, entry->size);
+    insert(list, end_of(list), entry, hash, leaves_keep_if_long(&list->leaves, entry, hash));
+}
+
+/* ---- Entries, in the index too ---- */
+
+void skiplist_put(struct skiplist *list, struct lookup lookup, const struct key *key,
+                  uint32_t likely_leaf)
+{
+    struct place old = lookup.place;
+    struct long_member *long_member = NULL;
+    if (old.leaf) {
+        const struct zset_block *block = &old.leaf->block;
+        if (key->entry.size > LEAF_MAX_INLINE)
+            long_member =
+                block_long_member(block, old.position, block_text_offset(block, old.position));
+        if (likely_leaf >= list->leaves.count)
+            likely_leaf = old.leaf->id;
+        member_index_remove(&list->index, lookup.hash, old.leaf->id);
+        erase(list, old, 1);
+        settle(list, old.leaf);
+    } else {
+        long_member = leaves_keep_if_long(&list->leaves, &key->entry, lookup.hash);
+    }
+    struct place gap = skiplist_seek(list, key, likely_leaf);
+    struct leaf *leaf = insert(list, gap, &key->entry, lookup.hash, long_member);
+    member_index_add(&list->index, lookup.hash, leaf->id);
+    if (!old.leaf)
+        member_index_tidy(&list->index, &list->leaves, lookup.hash);
+}
+
+static void remove_entries(struct skiplist *list, struct place from, unsigned count,
+                           const uint64_t *hashes)
+{
+    for (unsigned i = 0; i < count; i++)
+        member_index_remove(&list->index, hashes[i], from.leaf->id);
+    leaves_free_long(&list->leaves, from, count);
+    erase(list, from, count);
+    for (unsigned i = 0; i < count; i++)
+        member_index_tidy(&list->index, &list->leaves, hashes[i]);
+}
+
+void skiplist_remove(struct skiplist *list, struct lookup lookup)
+{
+    remove_entries(list, lookup.place, 1, &lookup.hash);
+    settle(list, lookup.place.leaf);
+}
+
+void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval)
+{
+    for (size_t remaining = interval.count; remaining > 0;) {
+        struct place from = skiplist_select(list, interval.first);
+        unsigned count = (unsigned)MIN(remaining, from.leaf->block.count - from.position);
+        uint64_t hashes[LEAF_CAPACITY];
+        hash_and_prefetch(list, from, count, hashes);
+        remove_entries(list, from, count, hashes);
+        if (from.leaf->block.count == 0)
+            drop(list, from.leaf);
+        remaining -= count;
+    }
+    /* Merging waits until now, so that it moves no entry that is about to go. */
+    if (interval.first > 0)
+        merge_while_thin(list, skiplist_select(list, interval.first - 1).leaf);
+    if (interval.first < list->size)
+        merge_while_thin(list, skiplist_select(list, interval.first).leaf);
+}

@@ -1,0 +1,66 @@
+/* The large form of a set: leaves that hold the entries, lanes above them for order and rank, and
+ * a hash index into them. Those three know little of each other; this keeps them in step. */
+#pragma once
+
+#include "zset/lanes.h"
+#include "zset/member_index.h"
+
+/* No two neighbouring leaves both have fewer entries. */
+enum {
+    LEAF_THIN = 24
+};
+
+struct skiplist {
+    struct leaves leaves;
+    struct member_index index;
+    struct lanes lanes;
+    size_t size;
+};
+
+/* A list is made by appending entries in order and then indexing it, which fails if a
+ * member is there twice. Until it is indexed, it can only be read by rank, or freed. */
+struct skiplist *skiplist_create(uint64_t seed);
+void skiplist_append(struct skiplist *list, const struct zset_entry *entry);
+bool skiplist_index(struct skiplist *list);
+void skiplist_free(struct skiplist *list);
+
+static inline size_t skiplist_memory(const struct skiplist *list)
+{
+    return sizeof *list + list->leaves.bytes + list->index.bytes + list->lanes.bytes;
+}
+
+/* A member's entry, whose leaf is NULL if it is absent, and its hash. */
+struct lookup {
+    struct place place;
+    uint64_t hash;
+};
+
+static inline struct lookup skiplist_find(const struct skiplist *list, const char *member,
+                                          size_t size)
+{
+    uint64_t hash = leaves_hash(&list->leaves, member, size);
+    return (struct lookup){member_index_find(&list->index, &list->leaves, hash, member, size),
+                           hash};
+}
+
+/* The gap where `key` belongs. At a boundary, that is the end of the earlier leaf.
+ * `likely_leaf` is the first place to try; any number is safe. */
+struct place skiplist_seek(const struct skiplist *list, const struct key *key,
+                           uint32_t likely_leaf);
+
+/* The entry at `rank`, which must exist. */
+struct place skiplist_select(const struct skiplist *list, size_t rank);
+
+/* Adds the entry of `key`, or moves it there if `lookup` found its member. */
+void skiplist_put(struct skiplist *list, struct lookup lookup, const struct key *key,
+                  uint32_t likely_leaf);
+
+/* These two must leave at least one entry. */
+void skiplist_remove(struct skiplist *list, struct lookup lookup);
+void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval);
+
+/* Where zset_prefetch leaves its guess at `likely_leaf`, plus one so that 0 is no guess. */
+static inline uint32_t *skiplist_landing(struct zset_context *context, uint64_t hash)
+{
+    return &context->landings[(hash >> 8) % (sizeof context->landings / sizeof(uint32_t))];
+}

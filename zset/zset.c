@@ -1,0 +1,313 @@
+/* Operations on whole sets and on single members, each of which picks the packed or the large
+ * form; the promotion from one to the other; and the builder. */
+#include "zset/zset.h"
+
+#include "zset/skiplist.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+_Static_assert(sizeof(struct zset) == 16, "a set is embedded in every key");
+_Static_assert(ZSET_MAX_SIZE < LEAF_NONE / 2 * (LEAF_THIN + 1), "leaf numbers cannot run out");
+
+size_t zset_size(const struct zset *set)
+{
+    return set->large ? set->list->size : set->packed.count;
+}
+
+size_t zset_memory(const struct zset *set)
+{
+    return set->large ? skiplist_memory(set->list) : set->packed.capacity;
+}
+
+bool zset_is_packed(const struct zset *set)
+{
+    return !set->large;
+}
+
+enum zset_ties zset_ties(const struct zset *set)
+{
+    return set->ties;
+}
+
+void zset_set_ties(struct zset *set, enum zset_ties ties)
+{
+    assert(ties != ZSET_TIES_BY_MEMBER || set->ties == ties || zset_size(set) == 0);
+    set->ties = ties;
+}
+
+struct zset zset_detach(struct zset_context *context, struct zset *set)
+{
+    struct zset contents = *set;
+    context->bytes -= zset_memory(set);
+    *set = (struct zset){0};
+    return contents;
+}
+
+void zset_free(struct zset set)
+{
+    if (set.large)
+        skiplist_free(set.list);
+    else
+        free(set.packed.data);
+}
+
+static void clear(struct zset_context *context, struct zset *set)
+{
+    struct zset contents = zset_detach(context, set);
+    set->ties = contents.ties;
+    zset_free(contents);
+}
+
+/* ---- From one form to the other ---- */
+
+static bool stays_packed(const struct zset_context *context, const struct zset *set,
+                         size_t member_size)
+{
+    return !set->large && set->packed.count < context->packed_max_members &&
+           member_size <= context->packed_max_member_size &&
+           block_has_room(&set->packed, member_size);
+}
+
+static void insert_packed(struct zset *set, unsigned position, const struct zset_entry *entry,
+                          size_t *bytes)
+{
+    struct block_item item = {entry->member, (uint8_t)entry->size, entry->score};
+    block_insert(&set->packed, position, item, bytes);
+}
+
+/* A copy in the large form, not yet indexed. */
+static struct zset large_copy(const struct zset_context *context, const struct zset *set)
+{
+    struct zset copy = {.list = skiplist_create(context->seed), .large = true, .ties = set->ties};
+    struct zset_cursor cursor = zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        skiplist_append(copy.list, &entry);
+    return copy;
+}
+
+/* Leaves the new list to be indexed, and its memory to be counted. */
+static void promote(const struct zset_context *context, struct zset *set)
+{
+    struct zset large = large_copy(context, set);
+    zset_free(*set);
+    *set = large;
+}
+
+static void index_distinct_members(struct zset *set)
+{
+    bool distinct = skiplist_index(set->list);
+    assert(distinct);
+}
+
+struct zset zset_copy(struct zset_context *context, const struct zset *set)
+{
+    struct zset copy = {.ties = set->ties};
+    if (set->large) {
+        copy = large_copy(context, set);
+        index_distinct_members(&copy);
+        context->bytes += zset_memory(&copy);
+    } else if (set->packed.count > 0) {
+        block_append(&copy.packed, &set->packed, 0, &context->bytes);
+    }
+    return copy;
+}
+
+/* ---- One member ---- */
+
+/* A member's score, NaN if it is absent, and its place; only the position, if the set is packed. */
+struct found {
+    struct lookup lookup;
+    double score;
+};
+
+static inline struct found find(const struct zset *set, const char *member, size_t size)
+{
+    if (set->large) {
+        struct lookup lookup = skiplist_find(set->list, member, size);
+        struct place place = lookup.place;
+        return (struct found){lookup,
+                              place.leaf ? block_score(&place.leaf->block, place.position) : NAN};
+    }
+    int position = block_find(&set->packed, member, size);
+    if (position < 0)
+        return (struct found){.score = NAN};
+    return (struct found){{.place.position = (unsigned)position},
+                          block_score(&set->packed, (unsigned)position)};
+}
+
+bool zset_score(const struct zset *set, const char *member, size_t size, double *score)
+{
+    double found = find(set, member, size).score;
+    if (isnan(found))
+        return false;
+    *score = found;
+    return true;
+}
+
+bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *rank, double *score)
+{
+    struct found found = find(set, member, size);
+    if (isnan(found.score))
+        return false;
+    *rank = set->large ? lanes_rank(found.lookup.place) : found.lookup.place.position;
+    *score = found.score;
+    return true;
+}
+
+static struct zset_change decide(double old, double score, unsigned flags, bool full)
+{
+    bool present = !isnan(old);
+    if (flags & (present ? ZSET_NX : ZSET_XX))
+        return (struct zset_change){ZSET_SKIPPED, old, old};
+    if (present && (flags & ZSET_INCR))
+        score += old;
+    if (isnan(score))
+        return (struct zset_change){ZSET_NAN, old, old};
+    score += 0.0; /* turns -0 into 0 */
+    if (!present)
+        return full ? (struct zset_change){ZSET_FULL, old, old}
+                    : (struct zset_change){ZSET_ADDED, old, score};
+    if (((flags & ZSET_GT) && score <= old) || ((flags & ZSET_LT) && score >= old))
+        return (struct zset_change){ZSET_SKIPPED, old, old};
+    return (struct zset_change){score == old ? ZSET_UNCHANGED : ZSET_UPDATED, old, score};
+}
+
+struct zset_change zset_upsert(struct zset_context *context, struct zset *set, const char *member,
+                               size_t size, double score, unsigned flags)
+{
+    struct found found = find(set, member, size);
+    struct zset_change change = decide(found.score, score, flags, zset_size(set) == ZSET_MAX_SIZE);
+    if (change.outcome != ZSET_ADDED && change.outcome != ZSET_UPDATED)
+        return change;
+
+    struct key key = key_of_arrival((struct zset_entry){member, size, change.new_score}, set->ties);
+    if (!set->large && (change.outcome == ZSET_UPDATED || stays_packed(context, set, size))) {
+        if (change.outcome == ZSET_UPDATED)
+            block_erase(&set->packed, found.lookup.place.position, 1, &context->bytes);
+        insert_packed(set, block_search(&set->packed, &key), &key.entry, &context->bytes);
+        return change;
+    }
+
+    context->bytes -= zset_memory(set);
+    if (!set->large) {
+        promote(context, set);
+        index_distinct_members(set);
+        found = find(set, member, size);
+    }
+    uint32_t *landing = skiplist_landing(context, found.lookup.hash);
+    skiplist_put(set->list, found.lookup, &key, *landing - 1);
+    *landing = 0;
+    context->bytes += zset_memory(set);
+    return change;
+}
+
+bool zset_remove(struct zset_context *context, struct zset *set, const char *member, size_t size,
+                 double *score)
+{
+    struct found found = find(set, member, size);
+    if (isnan(found.score))
+        return false;
+    *score = found.score;
+    if (!set->large) {
+        block_erase(&set->packed, found.lookup.place.position, 1, &context->bytes);
+    } else if (set->list->size == 1) {
+        clear(context, set);
+    } else {
+        context->bytes -= zset_memory(set);
+        skiplist_remove(set->list, found.lookup);
+        context->bytes += zset_memory(set);
+    }
+    return true;
+}
+
+/* ---- Many members ---- */
+
+void zset_remove_interval(struct zset_context *context, struct zset *set,
+                          struct zset_interval interval)
+{
+    if (interval.count == 0)
+        return;
+    assert(interval.first + interval.count <= zset_size(set));
+    if (!set->large) {
+        block_erase(&set->packed, (unsigned)interval.first, (unsigned)interval.count,
+                    &context->bytes);
+    } else if (interval.count == set->list->size) {
+        clear(context, set);
+    } else {
+        context->bytes -= zset_memory(set);
+        skiplist_remove_interval(set->list, interval);
+        context->bytes += zset_memory(set);
+    }
+}
+
+uint64_t zset_scan(const struct zset *set, uint64_t cursor, size_t count, zset_visitor *visit,
+                   void *argument)
+{
+    if (set->large)
+        return member_index_scan(&set->list->index, &set->list->leaves, cursor, count, visit,
+                                 argument);
+    struct zset_cursor all = zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+    for (struct zset_entry entry; zset_next(&all, &entry);)
+        visit(argument, &entry);
+    return 0;
+}
+
+/* ---- The builder ---- */
+
+struct zset_builder zset_build_start(struct zset_context *context, enum zset_ties ties)
+{
+    return (struct zset_builder){.context = context, .set.ties = ties};
+}
+
+/* A large set finds repeated members when it is indexed. */
+static bool may_append(const struct zset *set, const struct zset_entry *entry)
+{
+    size_t size = zset_size(set);
+    if (isnan(entry->score) || size == ZSET_MAX_SIZE)
+        return false;
+    if (size == 0)
+        return true;
+    struct zset_entry last = zset_at(set, size - 1);
+    struct key key = {*entry,
+                      set->ties == ZSET_TIES_BY_MEMBER ? KEY_BEFORE_MEMBER : KEY_AFTER_SCORE};
+    return key_follows(&key, &last) &&
+           (set->large || block_find(&set->packed, entry->member, entry->size) < 0);
+}
+
+bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score)
+{
+    struct zset *set = &builder->set;
+    struct zset_entry entry = {member, size, score + 0.0};
+    builder->failed = builder->failed || !may_append(set, &entry);
+    if (builder->failed)
+        return false;
+    if (stays_packed(builder->context, set, size)) {
+        size_t counted_at_finish = 0;
+        insert_packed(set, set->packed.count, &entry, &counted_at_finish);
+        return true;
+    }
+    if (!set->large)
+        promote(builder->context, set);
+    skiplist_append(set->list, &entry);
+    return true;
+}
+
+bool zset_build_finish(struct zset_builder *builder, struct zset *set)
+{
+    if (builder->failed || (builder->set.large && !skiplist_index(builder->set.list))) {
+        zset_build_cancel(builder);
+        return false;
+    }
+    *set = builder->set;
+    builder->set = (struct zset){0};
+    builder->context->bytes += zset_memory(set);
+    return true;
+}
+
+void zset_build_cancel(struct zset_builder *builder)
+{
+    zset_free(builder->set);
+    builder->set = (struct zset){0};
+}
