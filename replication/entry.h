@@ -49,6 +49,12 @@ static inline struct slice entry_payload(const struct entry *entry)
     return (struct slice){entry->data, entry->size};
 }
 
+/* What an entry counts for in queues and in the log: its size and about what surrounds it. */
+static inline uint64_t entry_weight(const struct entry *entry)
+{
+    return (uint64_t)entry->size + 256;
+}
+
 /* Entries in order, holding a reference to each. All zeros is an empty list. */
 struct entry_list {
     struct entry **items;

@@ -11,8 +11,7 @@
 /* One proposal, at its place in the log. Every replica gets the same ones in the same order, each
  * exactly once. */
 struct committed {
-    uint64_t index;  /* of its entry, which may hold several proposals */
-    uint32_t slot;   /* its place in that entry */
+    uint64_t index;  /* of its entry */
     int64_t time_ms; /* log time: never goes back, and is the same on every replica */
     uint64_t origin; /* the id of the node that proposed it */
     uint64_t incarnation;

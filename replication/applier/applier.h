@@ -57,5 +57,7 @@ struct applier *applier_create(const struct applier_options *options, struct hos
  * event on the loop. Returns the monotonic time by which it must be called again. */
 uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox);
 
+bool applier_has_stopped(const struct applier *applier);
+
 /* No job of the applier's may be running. */
 void applier_destroy(struct applier *applier);

@@ -1,0 +1,378 @@
+#include "replication/applier/applier.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "proto/protobuf.h"
+#include "replication/applier/barriers.h"
+#include "replication/applier/proposals.h"
+#include "replication/applier/snapshots.h"
+
+enum {
+    /* A turn applies or loads about this much, so that clients are served in between. */
+    TURN_BYTES = 512 << 10,
+
+    /* Requests end this share of the timeout early, so that the answer is out in time. */
+    TIMEOUT_MARGIN_DIVISOR = 25,
+};
+
+enum life {
+    LIFE_RUNNING,
+    LIFE_ASKED_TO_STOP,
+    LIFE_HANDING_OVER,
+    LIFE_DRAINING, /* waits for open requests */
+    LIFE_STOPPING, /* waits for the replica */
+    LIFE_REPLICA_STOPPED,
+    LIFE_STOPPED,
+};
+
+struct applier {
+    struct host *host;
+    struct state_machine *machine;
+    uint64_t patience_ms;
+
+    struct view view;
+    struct replication_status status;
+    struct proposals proposals;
+    struct barriers barriers;
+    struct snapshots snapshots;
+
+    struct mail_queue backlog; /* entries to apply and snapshots to load, in order */
+    struct progress progress;
+    struct snapshot_reader *loading;
+    uint64_t unreported_weight;
+
+    struct alarm alarm;
+    enum life life;
+    bool failed;
+    struct error failure;
+};
+
+struct applier *applier_create(const struct applier_options *options, struct host *host,
+                               struct disk *disk, struct state_machine *machine)
+{
+    struct applier *applier = must_calloc(1, sizeof *applier);
+    applier->host = host;
+    applier->machine = machine;
+    applier->patience_ms =
+        options->request_timeout_ms - options->request_timeout_ms / TIMEOUT_MARGIN_DIVISOR;
+    applier->alarm.next_ms = NEVER;
+    proposals_init(&applier->proposals);
+    barriers_init(&applier->barriers);
+    snapshots_init(&applier->snapshots, host, disk, machine, &applier->progress,
+                   options->snapshot_log_size);
+    return applier;
+}
+
+void applier_destroy(struct applier *applier)
+{
+    proposals_release(&applier->proposals);
+    barriers_release(&applier->barriers);
+    snapshots_release(&applier->snapshots);
+    mail_free_all(&applier->backlog);
+    progress_release(&applier->progress);
+    if (applier->loading != NULL)
+        snapshot_reader_close(applier->loading);
+    free(applier);
+}
+
+static uint64_t deadline_for_new_request(struct applier *applier)
+{
+    uint64_t deadline_ms = applier->host->monotonic_ms(applier->host) + applier->patience_ms;
+    alarm_set(&applier->alarm, deadline_ms);
+    return deadline_ms;
+}
+
+bool applier_has_room(const struct applier *applier)
+{
+    return proposals_have_room(&applier->proposals);
+}
+
+void applier_propose(struct applier *applier, struct slice commands, void *request)
+{
+    assert(commands.size <= PROPOSAL_MAX_SIZE);
+    proposals_add(&applier->proposals, commands, request, deadline_for_new_request(applier));
+}
+
+void applier_request_barrier(struct applier *applier, void *request)
+{
+    barriers_add(&applier->barriers, request, deadline_for_new_request(applier));
+}
+
+void applier_request_snapshot(struct applier *applier, void *request)
+{
+    snapshots_request(&applier->snapshots, request);
+    applier_wake_within(applier, 0);
+}
+
+void applier_stop(struct applier *applier)
+{
+    applier->life = MAX(applier->life, LIFE_ASKED_TO_STOP);
+}
+
+void applier_wake_within(struct applier *applier, uint64_t delay_ms)
+{
+    alarm_set(&applier->alarm, applier->host->monotonic_ms(applier->host) + delay_ms);
+}
+
+bool applier_is_loading(const struct applier *applier)
+{
+    return applier->loading != NULL;
+}
+
+const struct replication_status *applier_status(const struct applier *applier)
+{
+    return &applier->status;
+}
+
+static void fail(struct applier *applier, const struct error *error)
+{
+    if (error != NULL && !applier->failed) {
+        applier->failed = true;
+        applier->failure = *error;
+    }
+}
+
+static void note_progress(struct applier *applier)
+{
+    struct replication_status *status = &applier->status;
+    status->applied_index = applier->progress.applied.index;
+    status->commit_index = MAX(status->commit_index, status->applied_index);
+    status->snapshot_index = applier->snapshots.durable_index;
+    status->log_time_ms = applier->progress.time_ms;
+}
+
+static void take_view(struct applier *applier, const struct view *view)
+{
+    if (view->route_epoch != applier->view.route_epoch) {
+        proposals_mark_unsent(&applier->proposals);
+        barriers_mark_unasked(&applier->barriers);
+    }
+    uint64_t commit_index = applier->status.commit_index;
+    applier->view = *view;
+    applier->status = view->status;
+    applier->status.commit_index = commit_index;
+}
+
+static void take_mail(struct applier *applier, struct mail *mail)
+{
+    switch (mail->kind) {
+    case MAIL_COMMITTED:
+    case MAIL_LOAD:
+        applier->status.commit_index = MAX(applier->status.commit_index, mail->number);
+        mail_push(&applier->backlog, mail);
+        return;
+    case MAIL_VIEW:
+        take_view(applier, mail->view);
+        break;
+    case MAIL_READ_ANSWER:
+        barriers_take_answer(&applier->barriers, mail->number, mail->position.index);
+        break;
+    case MAIL_SNAPSHOT_STORED:
+        snapshots_note_stored(&applier->snapshots, mail->position.index);
+        break;
+    case MAIL_HANDED_OVER:
+        applier->life = MAX(applier->life, LIFE_DRAINING);
+        break;
+    case MAIL_STOPPED:
+        applier->life = LIFE_REPLICA_STOPPED;
+        fail(applier, mail->error);
+        break;
+    default:
+        assert(!"this mail is for the replica");
+    }
+    note_progress(applier);
+    mail_free(mail);
+}
+
+static void apply_proposal(struct applier *applier, const Wire__Proposal *proposal)
+{
+    if (!origins_admit(&applier->progress.origins, proposal))
+        return;
+    bool is_ours = proposal->origin == applier->view.status.node_id &&
+                   proposal->incarnation == applier->view.incarnation;
+    struct committed committed = {
+        .index = applier->progress.applied.index,
+        .time_ms = applier->progress.time_ms,
+        .origin = proposal->origin,
+        .incarnation = proposal->incarnation,
+        .commands = protobuf_slice(proposal->commands),
+        .request = is_ours ? proposals_claim(&applier->proposals, proposal->sequence) : NULL,
+    };
+    applier->machine->apply(applier->machine, &committed);
+}
+
+static bool apply_batch(struct applier *applier, const struct entry *entry, struct error *error)
+{
+    Wire__Batch *batch = protobuf_parse(&wire__batch__descriptor, entry_payload(entry));
+    bool is_readable = batch != NULL && batch->version == BATCH_VERSION;
+    Wire__Proposal *proposal = NULL;
+    if (is_readable) {
+        applier->progress.time_ms = MAX(applier->progress.time_ms, batch->time_ms);
+        proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
+    }
+    protobuf_free(batch);
+    note_progress(applier);
+    /* The leader does not open proposals. Every replica passes over a malformed one alike. */
+    if (proposal != NULL)
+        apply_proposal(applier, proposal);
+    protobuf_free(proposal);
+    return is_readable ||
+           error_set(error, 0, "log entry %" PRIu64 " is from a newer rankd; upgrade this node",
+                     entry->index);
+}
+
+static bool apply_entry(struct applier *applier, const struct entry *entry, struct error *error)
+{
+    assert(entry->index == applier->progress.applied.index + 1);
+    applier->progress.applied = (struct log_position){entry->index, entry->term};
+    applier->snapshots.log_weight += entry_weight(entry);
+    applier->unreported_weight += entry_weight(entry);
+    if (entry->kind == ENTRY_BATCH)
+        return apply_batch(applier, entry, error);
+    if (entry->kind == ENTRY_MEMBERSHIP)
+        progress_set_membership(&applier->progress, entry_payload(entry), entry->index);
+    note_progress(applier);
+    return true;
+}
+
+static void end_load(struct applier *applier)
+{
+    progress_load(&applier->progress, snapshot_reader_header(applier->loading));
+    snapshot_reader_close(applier->loading);
+    applier->loading = NULL;
+    snapshots_note_loaded(&applier->snapshots, applier->progress.applied.index);
+    note_progress(applier);
+    proposals_fail_through(&applier->proposals,
+                           origins_settled(&applier->progress.origins, applier->view.status.node_id,
+                                           applier->view.incarnation),
+                           applier->machine);
+}
+
+static bool load_record(struct applier *applier, size_t *bytes, struct error *error)
+{
+    struct state_machine *machine = applier->machine;
+    struct slice record = {0};
+    enum snapshot_read result = snapshot_reader_next(applier->loading, &record, error);
+    if (result == SNAPSHOT_FAILED)
+        return false;
+    if (result == SNAPSHOT_RECORD ? !machine->load_record(machine, record, error)
+                                  : !machine->end_load(machine, error))
+        return error_wrap(error, "cannot load the snapshot at index %" PRIu64,
+                          snapshot_reader_header(applier->loading)->index);
+    *bytes += record.size;
+    if (result == SNAPSHOT_END)
+        end_load(applier);
+    return true;
+}
+
+/* Does the next piece of the backlog, and adds its size to `bytes`. */
+static bool work(struct applier *applier, size_t *bytes, struct error *error)
+{
+    if (applier->loading != NULL)
+        return load_record(applier, bytes, error);
+    struct mail *mail = mail_pop(&applier->backlog);
+    bool ok = true;
+    if (mail->kind == MAIL_LOAD) {
+        applier->loading = mail->snapshot;
+        mail->snapshot = NULL;
+        applier->machine->begin_load(applier->machine);
+    } else {
+        *bytes += entry_weight(mail->entry);
+        ok = apply_entry(applier, mail->entry, error);
+    }
+    mail_free(mail);
+    return ok;
+}
+
+static bool has_work(const struct applier *applier)
+{
+    return !applier->failed && (applier->loading != NULL || applier->backlog.first != NULL);
+}
+
+static void catch_up(struct applier *applier, struct mail_queue *outbox)
+{
+    struct error error;
+    for (size_t bytes = 0; has_work(applier) && bytes < TURN_BYTES;) {
+        if (!work(applier, &bytes, &error))
+            fail(applier, &error);
+    }
+    if (has_work(applier))
+        alarm_set(&applier->alarm, applier->alarm.now_ms);
+    /* Rarely, since mail may have to wake the replica. */
+    if (applier->unreported_weight >= DELIVERY_WINDOW / 4) {
+        mail_post(outbox, MAIL_CONSUMED)->number = applier->unreported_weight;
+        applier->unreported_weight = 0;
+    }
+    if (applier->failed || applier->loading != NULL)
+        return;
+    barriers_pass(&applier->barriers, applier->progress.applied.index, applier->machine);
+    if (applier->life < LIFE_STOPPING)
+        fail(applier, snapshots_turn(&applier->snapshots, &applier->alarm, outbox));
+}
+
+static void expire_requests(struct applier *applier)
+{
+    struct alarm end_of_time = {NEVER, NEVER};
+    bool is_over = applier->failed || applier->life >= LIFE_STOPPING;
+    struct alarm *alarm = is_over ? &end_of_time : &applier->alarm;
+    proposals_expire(&applier->proposals, alarm, applier->machine);
+    barriers_expire(&applier->barriers, alarm, applier->machine);
+    if (is_over) {
+        struct error error;
+        error_set(&error, 0, "this node is shutting down");
+        snapshots_fail_requests(&applier->snapshots, &error);
+    }
+}
+
+static bool has_open_requests(const struct applier *applier)
+{
+    return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open);
+}
+
+static void wind_down(struct applier *applier, struct mail_queue *outbox)
+{
+    if (applier->life == LIFE_ASKED_TO_STOP) {
+        mail_post(outbox, MAIL_HAND_OVER);
+        applier->life = LIFE_HANDING_OVER;
+    }
+    bool is_drained = applier->life == LIFE_DRAINING && !has_open_requests(applier);
+    if (is_drained || (applier->failed && applier->life < LIFE_STOPPING)) {
+        mail_post(outbox, MAIL_STOP);
+        applier->life = LIFE_STOPPING;
+    }
+    if (applier->life >= LIFE_STOPPING && has_open_requests(applier)) {
+        alarm_set(&applier->alarm, applier->alarm.now_ms);
+    } else if (applier->life == LIFE_REPLICA_STOPPED &&
+               applier->snapshots.stage != SNAPSHOT_WRITING) {
+        applier->life = LIFE_STOPPED;
+        applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);
+    }
+}
+
+uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox)
+{
+    if (applier->life == LIFE_STOPPED)
+        return NEVER;
+    applier->alarm = (struct alarm){applier->host->monotonic_ms(applier->host), NEVER};
+    for (struct mail *mail; (mail = mail_pop(inbox)) != NULL;)
+        take_mail(applier, mail);
+    catch_up(applier, outbox);
+    expire_requests(applier);
+    applier->machine->end_turn(applier->machine);
+
+    if (applier->view.has_route && !applier->failed && applier->life < LIFE_STOPPING) {
+        proposals_send(&applier->proposals, &applier->view, outbox);
+        barriers_ask(&applier->barriers, outbox);
+    }
+    wind_down(applier, outbox);
+    return applier->alarm.next_ms;
+}
+
+bool applier_has_stopped(const struct applier *applier)
+{
+    return applier->life == LIFE_STOPPED;
+}

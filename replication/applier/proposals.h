@@ -1,0 +1,37 @@
+/* This node's proposals that have neither been applied nor been given up, oldest first. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "replication/io/alarm.h"
+#include "replication/mail.h"
+#include "replication/state_machine.h"
+
+struct proposals {
+    STAILQ_HEAD(, proposal) open;
+    struct proposal *first_unsent; /* on the current route */
+    uint64_t last_sequence;
+    size_t count;
+    size_t bytes;
+};
+
+void proposals_init(struct proposals *proposals);
+void proposals_release(struct proposals *proposals);
+
+bool proposals_have_room(const struct proposals *proposals);
+void proposals_add(struct proposals *proposals, struct slice commands, void *request,
+                   uint64_t deadline_ms);
+
+void proposals_send(struct proposals *proposals, const struct view *view,
+                    struct mail_queue *outbox);
+void proposals_mark_unsent(struct proposals *proposals);
+
+/* Closes one that is about to be applied. Returns its request, or NULL if it was given up. */
+void *proposals_claim(struct proposals *proposals, uint64_t sequence);
+
+/* Gives up those up to `sequence`, which a snapshot has passed over. */
+void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
+                            struct state_machine *machine);
+
+void proposals_expire(struct proposals *proposals, struct alarm *alarm,
+                      struct state_machine *machine);

@@ -1,0 +1,154 @@
+#include "replication/applier/snapshots.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+
+enum {
+    RETRY_MS = 5000,
+
+    /* libraft cannot start from a snapshot of the first entry alone. */
+    FIRST_POSSIBLE_INDEX = 2,
+};
+
+struct snapshot_request {
+    STAILQ_ENTRY(snapshot_request) siblings;
+    uint64_t index;
+    void *request;
+};
+
+static bool write_snapshot(struct frozen_job *job, struct error *error)
+{
+    struct snapshots *snapshots = CONTAINER_OF(job, struct snapshots, job);
+    Wire__SnapshotHeader header = progress_to_header(snapshots->progress);
+    struct snapshot_writer *writer =
+        snapshot_writer_start(snapshots->disk, SNAPSHOT_TAKEN_FILE, &header);
+    if (snapshots->machine->save(snapshots->machine, writer, error))
+        return snapshot_writer_finish(writer, error);
+    snapshot_writer_abandon(writer);
+    error->code = 0;
+    return false;
+}
+
+static void on_written(struct frozen_job *job, const struct error *error)
+{
+    struct snapshots *snapshots = CONTAINER_OF(job, struct snapshots, job);
+    snapshots->stage = error == NULL ? SNAPSHOT_WRITTEN : SNAPSHOT_UNWRITTEN;
+    if (error != NULL)
+        snapshots->error = *error;
+}
+
+void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
+                    struct state_machine *machine, const struct progress *progress,
+                    uint64_t min_log_size)
+{
+    *snapshots = (struct snapshots){
+        .host = host,
+        .disk = disk,
+        .machine = machine,
+        .progress = progress,
+        .min_log_size = min_log_size,
+        .job = {write_snapshot, on_written},
+    };
+    STAILQ_INIT(&snapshots->requests);
+}
+
+/* Returns what was given with it. */
+static void *close_oldest(struct snapshots *snapshots)
+{
+    struct snapshot_request *oldest = STAILQ_FIRST(&snapshots->requests);
+    void *request = oldest->request;
+    STAILQ_REMOVE_HEAD(&snapshots->requests, siblings);
+    free(oldest);
+    return request;
+}
+
+void snapshots_release(struct snapshots *snapshots)
+{
+    while (!STAILQ_EMPTY(&snapshots->requests))
+        close_oldest(snapshots);
+}
+
+void snapshots_request(struct snapshots *snapshots, void *request)
+{
+    struct snapshot_request *added = must_malloc(sizeof *added);
+    *added =
+        (struct snapshot_request){.index = snapshots->progress->applied.index, .request = request};
+    STAILQ_INSERT_TAIL(&snapshots->requests, added, siblings);
+}
+
+static void end_requests_through(struct snapshots *snapshots, uint64_t index,
+                                 const struct error *error)
+{
+    while (!STAILQ_EMPTY(&snapshots->requests) &&
+           STAILQ_FIRST(&snapshots->requests)->index <= index)
+        snapshots->machine->snapshot_ended(snapshots->machine, close_oldest(snapshots), error);
+}
+
+void snapshots_fail_requests(struct snapshots *snapshots, const struct error *error)
+{
+    end_requests_through(snapshots, UINT64_MAX, error);
+}
+
+void snapshots_note_stored(struct snapshots *snapshots, uint64_t index)
+{
+    snapshots->stage = SNAPSHOT_IDLE;
+    snapshots->durable_index = MAX(snapshots->durable_index, index);
+    snapshots->log_weight -= snapshots->covered_weight;
+}
+
+void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index)
+{
+    snapshots->durable_index = MAX(snapshots->durable_index, index);
+    snapshots->log_weight = snapshots->covered_weight = 0;
+}
+
+static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
+{
+    if (snapshots->progress->applied.index <
+        MAX(snapshots->durable_index + 1, FIRST_POSSIBLE_INDEX))
+        return false;
+    return !STAILQ_EMPTY(&snapshots->requests) ||
+           (snapshots->log_weight >= snapshots->min_log_size &&
+            snapshots->log_weight >= snapshots->machine->size(snapshots->machine) &&
+            alarm_due(alarm, snapshots->retry_ms));
+}
+
+static void answer_requests(struct snapshots *snapshots)
+{
+    struct error error;
+    if (snapshots->durable_index > 0) {
+        end_requests_through(snapshots, snapshots->durable_index, NULL);
+    } else if (snapshots->progress->applied.index < FIRST_POSSIBLE_INDEX) {
+        error_set(&error, 0, "this node has not heard from a leader yet, and has nothing to save");
+        snapshots_fail_requests(snapshots, &error);
+    }
+}
+
+const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *alarm,
+                                   struct mail_queue *outbox)
+{
+    if (snapshots->stage == SNAPSHOT_UNWRITTEN) {
+        snapshots->stage = SNAPSHOT_IDLE;
+        if (snapshots->error.code == 0)
+            return &snapshots->error;
+        host_log(snapshots->host, LOG_WARNING, "cannot take a snapshot: %s", snapshots->error.text);
+        end_requests_through(snapshots, snapshots->position.index, &snapshots->error);
+        snapshots->retry_ms = alarm->now_ms + RETRY_MS;
+    }
+    if (snapshots->stage == SNAPSHOT_WRITTEN) {
+        snapshots->stage = SNAPSHOT_STORING;
+        struct mail *mail = mail_post(outbox, MAIL_SNAPSHOT_TAKEN);
+        mail->position = snapshots->position;
+        mail->number = snapshots->machine->size(snapshots->machine);
+    }
+    answer_requests(snapshots);
+    if (snapshots->stage == SNAPSHOT_IDLE && is_due(snapshots, alarm)) {
+        snapshots->stage = SNAPSHOT_WRITING;
+        snapshots->position = snapshots->progress->applied;
+        snapshots->covered_weight = snapshots->log_weight;
+        snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);
+    }
+    return NULL;
+}

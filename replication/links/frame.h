@@ -1,0 +1,16 @@
+/* The framing of peer messages, as proto/peer.proto describes it. */
+#pragma once
+
+#include "proto/base/buffer.h"
+#include "proto/peer.pb-c.h"
+
+/* `body` is one of the kinds of Message. */
+void frame_append(struct buffer *out, const ProtobufCMessage *body);
+
+enum frame_status {
+    FRAME_COMPLETE, /* `input` has moved past it, and the caller frees `message` */
+    FRAME_PARTIAL,
+    FRAME_INVALID, /* too large, damaged, or not a message */
+};
+
+enum frame_status frame_take(struct slice *input, size_t max_size, Wire__Message **message);

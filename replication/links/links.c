@@ -1,0 +1,350 @@
+#include "replication/links/links.h"
+
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#include "proto/base/memory.h"
+#include "proto/protobuf.h"
+#include "replication/entry.h"
+#include "replication/links/frame.h"
+
+enum {
+    REDIAL_MS = 50,
+    GREETING_TIMEOUT_MS = 1000,
+    KEEPALIVE_MS = 250,
+    SILENCE_TIMEOUT_MS = 2000,
+    COMPLAINT_INTERVAL_MS = 10000,
+
+    MAX_CONNECTIONS = 4 * LANE_COUNT * MEMBERS_MAX,
+    MAX_HELLO_SIZE = 16 << 10,
+    MAX_MESSAGE_SIZE = ENTRY_MAX_SIZE + (4 << 20),
+    IDLE_BUFFER_SIZE = 1 << 20,
+};
+
+enum stage {
+    STAGE_GREETING,
+    STAGE_REFUSED, /* kept until it times out, so that our Hello arrives and redials are slow */
+    STAGE_LINKED,
+};
+
+struct connection {
+    struct channel_events events;
+    struct links *links;
+    struct channel *channel;
+    LIST_ENTRY(connection) siblings;
+    enum stage stage;
+    bool dialled;
+    int peer; /* known from the start if dialled, otherwise from its Hello */
+    enum lane lane;
+    uint64_t peer_incarnation;
+    uint64_t opened_ms;
+    uint64_t heard_ms;
+    uint64_t keepalive_ms;
+    struct buffer input; /* the start of a frame */
+    struct buffer output;
+};
+
+struct link {
+    struct connection *current;
+    struct connection *attempt;
+    uint64_t redial_ms;
+};
+
+struct links {
+    struct acceptor acceptor;
+    struct identity *identity;
+    struct host *host;
+    struct network *network;
+    struct link_events *events;
+    LIST_HEAD(, connection) connections;
+    int connection_count;
+    uint64_t next_complaint_ms;
+    struct link table[MEMBERS_MAX][LANE_COUNT];
+};
+
+static uint64_t now_ms(const struct links *links)
+{
+    return links->host->monotonic_ms(links->host);
+}
+
+static struct link *link_of(const struct connection *connection)
+{
+    return &connection->links->table[connection->peer][connection->lane];
+}
+
+static void discard(struct connection *connection)
+{
+    struct links *links = connection->links;
+    if (connection->channel != NULL)
+        links->network->close(connection->channel);
+    LIST_REMOVE(connection, siblings);
+    links->connection_count--;
+    buffer_release(&connection->input);
+    buffer_release(&connection->output);
+    free(connection);
+}
+
+static void drop(struct connection *connection)
+{
+    struct link_events *events = connection->links->events;
+    if (connection->stage == STAGE_LINKED) {
+        link_of(connection)->current = NULL;
+        events->changed(events, connection->peer, connection->lane, false);
+    } else if (connection->dialled) {
+        link_of(connection)->attempt = NULL;
+    }
+    discard(connection);
+}
+
+/* When both ends dial at once, both must keep the same one of the two connections. */
+static bool supersedes(const struct connection *new, const struct connection *old)
+{
+    if (new->peer_incarnation != old->peer_incarnation)
+        return new->peer_incarnation > old->peer_incarnation;
+    bool ours_wins = new->links->identity->self < new->peer;
+    return new->dialled == old->dialled || new->dialled == ours_wins;
+}
+
+static bool promote(struct connection *connection)
+{
+    struct link *link = link_of(connection);
+    if (link->current != NULL) {
+        if (!supersedes(connection, link->current))
+            return false;
+        drop(link->current);
+    }
+    if (connection->dialled)
+        link->attempt = NULL;
+    link->current = connection;
+    connection->stage = STAGE_LINKED;
+    struct link_events *events = connection->links->events;
+    events->changed(events, connection->peer, connection->lane, true);
+    return true;
+}
+
+static void complain(struct links *links, const struct error *reason)
+{
+    if (now_ms(links) < links->next_complaint_ms)
+        return;
+    links->next_complaint_ms = now_ms(links) + COMPLAINT_INTERVAL_MS;
+    host_log(links->host, LOG_WARNING, "refused a peer: %s", reason->text);
+}
+
+static bool take_hello(struct connection *connection, const Wire__Message *message)
+{
+    if (message->body_case != WIRE__MESSAGE__BODY_HELLO || message->hello->lane >= LANE_COUNT)
+        return false;
+    struct links *links = connection->links;
+    const Wire__Hello *hello = message->hello;
+    struct error reason;
+    int peer = connection->peer;
+    enum verdict verdict = identity_judge(links->identity, hello, &peer, &reason);
+
+    connection->peer_incarnation = hello->incarnation;
+    if (!connection->dialled) {
+        connection->peer = peer;
+        connection->lane = (enum lane)hello->lane;
+        identity_greet(links->identity, peer, connection->lane, &connection->output);
+    }
+    if (verdict == VERDICT_MEMBER)
+        return promote(connection);
+
+    connection->stage = STAGE_REFUSED;
+    if (verdict == VERDICT_STRANGER)
+        complain(links, &reason);
+    else if (verdict == VERDICT_TURNED_AWAY)
+        links->events->turned_away(links->events, &reason);
+    return true;
+}
+
+/* Handles the whole frames at the front of `input`. False if the connection must go. */
+static bool take_frames(struct connection *connection, struct slice *input)
+{
+    struct link_events *events = connection->links->events;
+    while (connection->stage != STAGE_REFUSED) {
+        bool linked = connection->stage == STAGE_LINKED;
+        Wire__Message *message;
+        enum frame_status status =
+            frame_take(input, linked ? MAX_MESSAGE_SIZE : MAX_HELLO_SIZE, &message);
+        if (status != FRAME_COMPLETE)
+            return status == FRAME_PARTIAL;
+        bool ok = linked ? events->message(events, connection->peer, message)
+                         : take_hello(connection, message);
+        protobuf_free(message);
+        if (!ok)
+            return false;
+    }
+    input->size = 0;
+    return true;
+}
+
+static void shrink_if_idle(struct buffer *buffer)
+{
+    if (buffer->size == 0 && buffer->capacity > IDLE_BUFFER_SIZE)
+        buffer_release(buffer);
+}
+
+static void on_received(struct channel_events *events, struct slice bytes)
+{
+    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    struct buffer *input = &connection->input;
+    connection->heard_ms = now_ms(connection->links);
+
+    bool continues_a_frame = input->size > 0;
+    if (continues_a_frame) {
+        buffer_append(input, bytes.data, bytes.size);
+        bytes = buffer_slice(input);
+    }
+    if (!take_frames(connection, &bytes)) {
+        drop(connection);
+        return;
+    }
+    if (continues_a_frame)
+        buffer_consume(input, input->size - bytes.size);
+    else
+        buffer_append(input, bytes.data, bytes.size);
+    shrink_if_idle(input);
+}
+
+static void on_connected(struct channel_events *events)
+{
+    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    identity_greet(connection->links->identity, connection->peer, connection->lane,
+                   &connection->output);
+}
+
+static void on_closed(struct channel_events *events)
+{
+    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    connection->channel = NULL;
+    drop(connection);
+}
+
+static struct connection *add_connection(struct links *links)
+{
+    struct connection *connection = must_malloc(sizeof *connection);
+    *connection = (struct connection){
+        .events = {on_connected, on_received, on_closed},
+        .links = links,
+        .peer = NO_PEER,
+        .opened_ms = now_ms(links),
+    };
+    LIST_INSERT_HEAD(&links->connections, connection, siblings);
+    links->connection_count++;
+    return connection;
+}
+
+static struct channel_events *on_accept(struct acceptor *acceptor, struct channel *channel)
+{
+    struct links *links = CONTAINER_OF(acceptor, struct links, acceptor);
+    if (links->connection_count >= MAX_CONNECTIONS)
+        return NULL;
+    struct connection *connection = add_connection(links);
+    connection->channel = channel;
+    return &connection->events;
+}
+
+static void dial_if_down(struct links *links, int peer, enum lane lane, struct alarm *alarm)
+{
+    struct link *link = &links->table[peer][lane];
+    if (link->current != NULL || link->attempt != NULL ||
+        !alarm_repeat(alarm, &link->redial_ms, REDIAL_MS))
+        return;
+    struct connection *connection = add_connection(links);
+    connection->dialled = true;
+    connection->peer = peer;
+    connection->lane = lane;
+    connection->channel = links->network->dial(
+        links->network, links->identity->membership.members[peer].address, &connection->events);
+    link->attempt = connection;
+}
+
+static void watch(struct connection *connection, struct alarm *alarm)
+{
+    bool linked = connection->stage == STAGE_LINKED;
+    if (alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
+                                : connection->opened_ms + GREETING_TIMEOUT_MS)) {
+        drop(connection);
+    } else if (linked && alarm_repeat(alarm, &connection->keepalive_ms, KEEPALIVE_MS)) {
+        Wire__Keepalive keepalive = WIRE__KEEPALIVE__INIT;
+        frame_append(&connection->output, &keepalive.base);
+    }
+}
+
+void links_maintain(struct links *links, struct alarm *alarm)
+{
+    for (struct connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
+        next = LIST_NEXT(each, siblings);
+        watch(each, alarm);
+    }
+    for (int peer = 0; peer < links->identity->membership.count; peer++) {
+        for (enum lane lane = 0; peer != links->identity->self && lane < LANE_COUNT; lane++)
+            dial_if_down(links, peer, lane, alarm);
+    }
+}
+
+void links_close_all(struct links *links)
+{
+    for (struct connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
+        next = LIST_NEXT(each, siblings);
+        discard(each);
+    }
+    memset(links->table, 0, sizeof links->table);
+}
+
+struct links *links_create(struct identity *identity, struct host *host, struct network *network,
+                           struct link_events *events)
+{
+    struct links *links = must_calloc(1, sizeof *links);
+    links->acceptor.accept = on_accept;
+    links->identity = identity;
+    links->host = host;
+    links->network = network;
+    links->events = events;
+    network->acceptor = &links->acceptor;
+    return links;
+}
+
+void links_destroy(struct links *links)
+{
+    links_close_all(links);
+    links->network->acceptor = NULL;
+    free(links);
+}
+
+void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMessage *body)
+{
+    struct connection *connection = links->table[peer][lane].current;
+    if (connection != NULL)
+        frame_append(&connection->output, body);
+}
+
+void links_flush(struct links *links)
+{
+    for (struct connection *each = LIST_FIRST(&links->connections); each != NULL;
+         each = LIST_NEXT(each, siblings)) {
+        if (each->output.size > 0) {
+            links->network->send(each->channel, &each->output);
+            shrink_if_idle(&each->output);
+        }
+    }
+}
+
+bool links_is_up(const struct links *links, int peer, enum lane lane)
+{
+    return links->table[peer][lane].current != NULL;
+}
+
+size_t links_backlog(const struct links *links, int peer, enum lane lane)
+{
+    const struct connection *connection = links->table[peer][lane].current;
+    if (connection == NULL)
+        return 0;
+    return connection->output.size + links->network->backlog(connection->channel);
+}
+
+uint64_t links_partly_heard_ms(const struct links *links, int peer, enum lane lane)
+{
+    const struct connection *connection = links->table[peer][lane].current;
+    return connection != NULL && connection->input.size > 0 ? connection->heard_ms : 0;
+}

@@ -1,0 +1,49 @@
+/* Links to the other members: two to each, so that Raft's own messages never wait behind forwarded
+ * writes or snapshots. A link delivers in order, and loses messages only by going down.
+ *
+ * Either end dials whenever a link is down. A connection becomes the link once both ends have
+ * accepted the other's Hello. */
+#pragma once
+
+#include "replication/io/alarm.h"
+#include "replication/io/host.h"
+#include "replication/io/network.h"
+#include "replication/links/identity.h"
+
+enum lane {
+    LANE_RAFT,
+    LANE_BULK,
+    LANE_COUNT,
+};
+
+struct link_events {
+    /* Returns false if the message makes no sense, which resets the link. */
+    bool (*message)(struct link_events *events, int peer, const Wire__Message *message);
+    void (*changed)(struct link_events *events, int peer, enum lane lane, bool up);
+    void (*turned_away)(struct link_events *events, const struct error *reason);
+};
+
+struct links;
+
+struct links *links_create(struct identity *identity, struct host *host, struct network *network,
+                           struct link_events *events);
+
+void links_destroy(struct links *links);
+
+/* Dials, gives up on silent connections, and keeps quiet ones alive. */
+void links_maintain(struct links *links, struct alarm *alarm);
+
+/* With no events. The next maintenance dials again at once. */
+void links_close_all(struct links *links);
+
+/* Queues one of the kinds of Message, or drops it if the link is down. */
+void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMessage *body);
+
+/* Nothing leaves before this is called. */
+void links_flush(struct links *links);
+
+bool links_is_up(const struct links *links, int peer, enum lane lane);
+size_t links_backlog(const struct links *links, int peer, enum lane lane);
+
+/* When part of a message last came in, if the rest is still to come; otherwise 0. */
+uint64_t links_partly_heard_ms(const struct links *links, int peer, enum lane lane);

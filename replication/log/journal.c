@@ -1,0 +1,286 @@
+#include "replication/log/journal.h"
+
+#include <assert.h>
+#include <errno.h>
+
+#include "proto/base/memory.h"
+
+enum {
+    READ_AHEAD_BYTES = 1 << 20,
+    SEAL_AFTER_IDLE_MS = 200,
+    FULL_DISK_RETRY_MS = 100,
+};
+
+/* Sorts a step's result. A full disk only puts the step off. */
+static bool step_done(struct journal_job *work, bool ok)
+{
+    if (!ok && work->error.code == ENOSPC)
+        work->disk_full = true;
+    else if (!ok)
+        work->failed = true;
+    return ok;
+}
+
+static void run_job(struct job *job)
+{
+    struct journal_job *work = CONTAINER_OF(job, struct journal_job, job);
+    struct store *store = work->store;
+    struct error *error = &work->error;
+
+    work->failed = work->saves_state && !store_save_state(store, &work->state, error);
+    if (!work->failed && work->entries.count > 0 &&
+        !step_done(work, store_append(store, work->entries.items, work->entries.count, error)))
+        entry_list_truncate(&work->entries, 0);
+    if (!work->failed && work->cursor != NULL)
+        work->failed = !store_read(store, work->read_first, work->read_last, READ_AHEAD_BYTES,
+                                   &work->loaded, error);
+    if (!work->failed && work->adoption != NULL &&
+        !step_done(work, store_adopt_snapshot(store, work->adoption->name, work->adoption->position,
+                                              error)))
+        work->adoption = NULL;
+    if (!work->failed && work->compact_index != 0 &&
+        !step_done(work, store_compact(store, work->compact_index, error)))
+        work->compact_index = 0;
+    if (!work->failed && work->seals)
+        step_done(work, store_seal(store, error));
+}
+
+static void note_disk_space(struct journal *journal, uint64_t now_ms)
+{
+    const struct journal_job *work = &journal->work;
+    if (work->disk_full) {
+        if (journal->retry_ms == 0)
+            host_log(journal->host, LOG_WARNING, "%s; waiting for space", work->error.text);
+        journal->retry_ms = now_ms + FULL_DISK_RETRY_MS;
+    } else if (journal->retry_ms != 0) {
+        host_log(journal->host, LOG_INFO, "the disk has space again");
+        journal->retry_ms = 0;
+    }
+}
+
+static void finish_job(struct job *job)
+{
+    struct journal *journal = CONTAINER_OF(job, struct journal, work.job);
+    struct journal_job *work = &journal->work;
+    work->running = false;
+    if (work->failed)
+        return;
+
+    uint64_t now_ms = journal->host->monotonic_ms(journal->host);
+    note_disk_space(journal, now_ms);
+    work->saves_state = false;
+    if (work->entries.count > 0) {
+        journal->log.durable_index = journal->log.writing_index;
+        journal->seal_ms = now_ms + SEAL_AFTER_IDLE_MS;
+        entry_list_truncate(&work->entries, 0);
+    }
+    if (work->cursor != NULL) {
+        log_cursor_release(work->cursor);
+        work->cursor->loaded = work->loaded;
+        work->cursor->wanted_index = 0;
+        work->loaded = (struct entry_list){0};
+    }
+    if (work->compact_index != 0)
+        journal->compacted_index = work->compact_index;
+    if (work->adoption != NULL) {
+        journal->adoption = NULL;
+        work->adoption->done(work->adoption);
+    }
+}
+
+static void plan_read(struct journal *journal)
+{
+    struct journal_job *work = &journal->work;
+    work->cursor = NULL;
+    while (work->cursor == NULL && journal->waiting_cursors != NULL) {
+        struct log_cursor *cursor = journal->waiting_cursors;
+        journal->waiting_cursors = cursor->next_waiting;
+        work->read_first = cursor->wanted_index;
+        work->read_last = journal->log.durable_index;
+        if (work->read_first >= journal->log.first_index && work->read_first <= work->read_last)
+            work->cursor = cursor;
+        else
+            cursor->wanted_index = 0;
+    }
+}
+
+/* Returns whether there is anything to write. */
+static bool plan_writes(struct journal *journal, struct alarm *alarm)
+{
+    struct journal_job *work = &journal->work;
+    struct log *log = &journal->log;
+
+    work->saves_state = journal->state_dirty;
+    work->state = journal->state;
+    journal->state_dirty = false;
+
+    for (uint64_t index = log->durable_index + 1; index <= log->last.index; index++)
+        entry_list_add(&work->entries, entry_retain(log_cached(log, index)));
+    log->writing_index = log->last.index;
+
+    work->adoption = journal->adoption;
+    work->compact_index = log->first_index > journal->compacted_index ? log->first_index : 0;
+    work->seals = work->entries.count == 0 && alarm_due(alarm, journal->seal_ms);
+    if (work->seals)
+        journal->seal_ms = NEVER;
+    return work->saves_state || work->entries.count > 0 || work->adoption != NULL ||
+           work->compact_index != 0 || work->seals;
+}
+
+static void run_chore(struct job *job)
+{
+    store_chore_run(CONTAINER_OF(job, struct journal, chore_job)->chore);
+}
+
+static void finish_chore(struct job *job)
+{
+    CONTAINER_OF(job, struct journal, chore_job)->chore_running = false;
+}
+
+static void collect_chore(struct journal *journal)
+{
+    if (journal->chore != NULL)
+        store_finish_chore(journal->store, journal->chore);
+    journal->chore = NULL;
+}
+
+static void tend_chores(struct journal *journal)
+{
+    if (journal->chore_running)
+        return;
+    collect_chore(journal);
+    journal->chore = store_next_chore(journal->store);
+    journal->chore_running = journal->chore != NULL;
+    if (journal->chore_running)
+        journal->host->start_job(journal->host, &journal->chore_job);
+}
+
+void journal_turn(struct journal *journal, struct alarm *alarm)
+{
+    struct journal_job *work = &journal->work;
+    if (work->running || work->failed)
+        return;
+    tend_chores(journal);
+
+    bool is_urgent = journal->state_dirty || journal->waiting_cursors != NULL;
+    if (!is_urgent && !alarm_due(alarm, journal->retry_ms))
+        return;
+    plan_read(journal);
+    work->running = plan_writes(journal, alarm) || work->cursor != NULL;
+    work->disk_full = false;
+    if (work->running)
+        journal->host->start_job(journal->host, &work->job);
+}
+
+void journal_init(struct journal *journal, struct host *host, struct store *store,
+                  const struct store_contents *contents)
+{
+    *journal = (struct journal){
+        .state = contents->state,
+        .host = host,
+        .store = store,
+        .work = {.job = {run_job, finish_job}, .store = store},
+        .compacted_index = contents->first_index,
+        .seal_ms = NEVER,
+        .chore_job = {run_chore, finish_chore},
+    };
+    log_init(&journal->log, contents);
+}
+
+void journal_release(struct journal *journal)
+{
+    assert(!journal_is_busy(journal));
+    collect_chore(journal);
+    store_close(journal->store);
+    entry_list_release(&journal->work.entries);
+    entry_list_release(&journal->work.loaded);
+    log_release(&journal->log);
+}
+
+const struct error *journal_failure(const struct journal *journal)
+{
+    return !journal->work.running && journal->work.failed ? &journal->work.error : NULL;
+}
+
+bool journal_is_busy(const struct journal *journal)
+{
+    return journal->work.running || journal->chore_running;
+}
+
+void journal_state_changed(struct journal *journal)
+{
+    journal->state_dirty = true;
+}
+
+bool journal_state_is_durable(const struct journal *journal)
+{
+    return !journal->state_dirty && !journal->work.saves_state;
+}
+
+bool journal_can_adopt(const struct journal *journal)
+{
+    return journal->adoption == NULL;
+}
+
+void journal_adopt(struct journal *journal, struct adoption *adoption)
+{
+    assert(journal_can_adopt(journal));
+    journal->adoption = adoption;
+}
+
+/* What was loaded may have been cut from the log since. */
+static struct entry *find_loaded(const struct log *log, const struct log_cursor *cursor,
+                                 uint64_t index)
+{
+    const struct entry_list *loaded = &cursor->loaded;
+    if (loaded->count == 0 || index - loaded->items[0]->index >= loaded->count)
+        return NULL;
+    struct entry *entry = loaded->items[index - loaded->items[0]->index];
+    return entry->term == log_term_at(log, index) ? entry : NULL;
+}
+
+struct entry *journal_read(struct journal *journal, struct log_cursor *cursor, uint64_t index)
+{
+    struct entry *entry = log_cached(&journal->log, index);
+    if (entry != NULL) {
+        log_cursor_release(cursor);
+        return entry;
+    }
+    entry = find_loaded(&journal->log, cursor, index);
+    if (entry == NULL && cursor->wanted_index == 0) {
+        struct log_cursor **end = &journal->waiting_cursors;
+        while (*end != NULL)
+            end = &(*end)->next_waiting;
+        *end = cursor;
+        cursor->next_waiting = NULL;
+        cursor->wanted_index = index;
+    }
+    return entry;
+}
+
+void log_cursor_release(struct log_cursor *cursor)
+{
+    entry_list_release(&cursor->loaded);
+}
+
+bool journal_save_state_now(struct journal *journal, struct error *error)
+{
+    assert(!journal->work.running);
+    return store_save_state(journal->store, &journal->state, error);
+}
+
+bool journal_append_now(struct journal *journal, struct entry *entry, struct error *error)
+{
+    assert(!journal->work.running);
+    log_append(&journal->log, entry);
+    if (!store_append(journal->store, &entry, 1, error))
+        return false;
+    journal->log.durable_index = entry->index;
+    return journal_seal_now(journal, error);
+}
+
+bool journal_seal_now(struct journal *journal, struct error *error)
+{
+    assert(!journal->work.running);
+    return store_seal(journal->store, error);
+}

@@ -1,0 +1,75 @@
+/* What the applier and the replica tell each other. They share nothing else, so they can run on
+ * different threads. Mail arrives in the order sent, and is never lost. */
+#pragma once
+
+#include <stdint.h>
+
+#include "proto/base/buffer.h"
+#include "proto/base/error.h"
+#include "replication/entry.h"
+#include "replication/status.h"
+
+enum {
+    BATCH_VERSION = 1,
+
+    /* The replica stops sending entries once this much has not been reported as consumed. */
+    DELIVERY_WINDOW = 8 << 20,
+};
+
+enum mail_kind {
+    /* To the replica. It may drop the first two, and then the route's epoch changes. */
+    MAIL_PROPOSE,        /* bytes: a Proposal */
+    MAIL_READ,           /* number: rises with each */
+    MAIL_CONSUMED,       /* number: the weight of the entries applied since the last such mail */
+    MAIL_SNAPSHOT_TAKEN, /* position: of the one in SNAPSHOT_TAKEN_FILE; number: its size */
+    MAIL_HAND_OVER,
+    MAIL_STOP,
+
+    /* To the applier. */
+    MAIL_VIEW,            /* view */
+    MAIL_COMMITTED,       /* entry: the next one; number: the commit index */
+    MAIL_LOAD,            /* snapshot: replaces the state; the entries after it follow */
+    MAIL_READ_ANSWER,     /* number: of the read; position: what it must see */
+    MAIL_SNAPSHOT_STORED, /* position: of the one taken, or of a newer one */
+    MAIL_HANDED_OVER,     /* or given up */
+    MAIL_STOPPED,         /* error: if it was not asked to */
+};
+
+struct view {
+    struct replication_status status; /* but for what the applier knows better */
+    uint64_t incarnation;
+    int leader;
+    bool has_route;       /* to the leader */
+    uint64_t route_epoch; /* changes whenever a proposal or a read may have been lost */
+};
+
+/* It owns whatever it points to. */
+struct mail {
+    struct mail *next;
+    enum mail_kind kind;
+    uint64_t number;
+    struct log_position position;
+    struct buffer bytes;
+    struct entry *entry;
+    struct snapshot_reader *snapshot;
+    struct view *view;
+    struct error *error;
+};
+
+/* All zeros is an empty queue. */
+struct mail_queue {
+    struct mail *first;
+    struct mail *last;
+};
+
+/* Adds an empty mail of that kind, for the caller to fill in. */
+struct mail *mail_post(struct mail_queue *queue, enum mail_kind kind);
+
+/* The same, with a copy of `error` unless that is NULL. */
+void mail_post_result(struct mail_queue *queue, enum mail_kind kind, const struct error *error);
+
+void mail_push(struct mail_queue *queue, struct mail *mail);
+struct mail *mail_pop(struct mail_queue *queue); /* NULL if empty */
+void mail_move_all(struct mail_queue *to, struct mail_queue *from);
+void mail_free(struct mail *mail);
+void mail_free_all(struct mail_queue *queue);

@@ -1,0 +1,63 @@
+/* What the files of the adapter share: its state, and one step of the library. */
+#pragma once
+
+#include <raft.h>
+
+#include "replication/raft/consensus.h"
+
+struct consensus {
+    struct raft raft;
+    const struct identity *identity;
+    struct journal *journal;
+    struct host *host;
+    struct consensus_output *output;
+
+    int leader; /* whose Appends this node follows in the current term */
+    uint64_t leader_heard_ms;
+    uint64_t stand_early_ms;
+    bool never_stands;
+    uint64_t follower_heard_ms[MEMBERS_MAX];
+
+    /* An entry that is known to be committed, and may not have arrived yet. */
+    struct log_position announced_commit;
+
+    bool installing;
+    struct raft_snapshot_metadata install;
+
+    bool failed;
+    struct error failure;
+};
+
+/* The entries that an event brings: the library's view of them, and where the payloads are. */
+struct step_entries {
+    struct raft_entry *views;
+    struct entry *submitted; /* or */
+    Wire__Entry **received;
+};
+
+/* Steps the library and carries out its update. `entries` may be NULL. */
+void adapter_step(struct consensus *consensus, struct raft_event *event,
+                  const struct step_entries *entries);
+
+void adapter_step_message(struct consensus *consensus, int peer, struct raft_message *message,
+                          const struct step_entries *entries);
+
+/* Returns a configuration for the library to own. */
+struct raft_configuration adapter_configuration(const struct consensus *consensus);
+
+static inline uint64_t adapter_now_ms(const struct consensus *consensus)
+{
+    return consensus->host->monotonic_ms(consensus->host);
+}
+
+static inline uint64_t adapter_term(const struct consensus *consensus)
+{
+    return consensus->journal->state.term;
+}
+
+/* A node that has dropped a write which it may have acknowledged must act as if it still had it:
+ * a leader with a shorter log could be elected without an acknowledged entry. */
+static inline bool adapter_may_elect(const struct consensus *consensus, struct log_position last)
+{
+    return !log_position_before(last, consensus->journal->state.lost);
+}

@@ -1,0 +1,342 @@
+/* The adapter's life: its start, its timers, and what the rest of the replica asks of it. */
+#include <assert.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "replication/raft/adapter.h"
+
+enum {
+    /* The default of 32 allows 210 entries a second over a 150 ms round trip. */
+    MAX_ENTRIES_IN_FLIGHT = 4096,
+
+    /* More than two round trips and a sync, so that the first to stand is usually done. */
+    EARLY_STAND_STAGGER_MS = 20,
+};
+
+static void configure(struct consensus *consensus)
+{
+    struct raft *raft = &consensus->raft;
+    const struct member *self = identity_self(consensus->identity);
+    int status = raft_init(raft, NULL, NULL, self->id, self->name);
+    assert(status == 0);
+    raft->tracer = NULL; /* the default formats text at every step */
+    raft_seed(raft, (unsigned)consensus->host->random(consensus->host));
+    raft_set_pre_vote(raft, true);
+    raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
+    raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
+    raft_set_max_inflight_entries(raft, MAX_ENTRIES_IN_FLIGHT);
+    /* After a newer snapshot, the leader ignores a follower until this has run out. */
+    raft_set_install_snapshot_timeout(raft, ELECTION_TIMEOUT_MS);
+}
+
+/* A sole voter is made leader in the term that it starts with. After a crash that lost unsynced
+ * entries, it would put other data at the same index and term. */
+static bool raise_term_if_sole_voter(struct consensus *consensus, struct error *error)
+{
+    if (membership_voters(&consensus->identity->membership) > 1)
+        return true;
+    consensus->journal->state.term++;
+    consensus->journal->state.voted_for = identity_self(consensus->identity)->id;
+    return journal_save_state_now(consensus->journal, error);
+}
+
+static struct raft_snapshot_metadata describe_snapshot(const struct consensus *consensus,
+                                                       struct log_position position)
+{
+    return (struct raft_snapshot_metadata){
+        .index = position.index,
+        .term = position.term,
+        .configuration = adapter_configuration(consensus),
+        .configuration_index = 1,
+    };
+}
+
+static void step_start(struct consensus *consensus)
+{
+    const struct log *log = &consensus->journal->log;
+    size_t count = log->last.index + 1 - log->first_index;
+    struct raft_entry *views = must_calloc(count, sizeof *views);
+    for (size_t i = 0; i < count; i++)
+        views[i] =
+            (struct raft_entry){log_term_at(log, log->first_index + i), RAFT_COMMAND, {0}, NULL};
+
+    struct raft_snapshot_metadata snapshot = describe_snapshot(consensus, log->snapshot);
+    bool has_snapshot = log->snapshot.index != 0;
+    if (!has_snapshot) {
+        views[0].type = RAFT_CHANGE;
+        int status = raft_configuration_encode(&snapshot.configuration, &views[0].buf);
+        assert(status == 0);
+        raft_configuration_close(&snapshot.configuration);
+    }
+    struct raft_event event = {
+        .type = RAFT_START,
+        .start = {.term = adapter_term(consensus),
+                  .voted_for = consensus->journal->state.voted_for,
+                  .metadata = has_snapshot ? &snapshot : NULL,
+                  .start_index = log->first_index,
+                  .entries = views,
+                  .n_entries = (unsigned)count},
+    };
+    adapter_step(consensus, &event, NULL);
+    raft_free(views[0].buf.base);
+    free(views);
+}
+
+struct consensus *consensus_start(const struct identity *identity, struct journal *journal,
+                                  struct host *host, struct consensus_output *output,
+                                  struct error *error)
+{
+    struct consensus *consensus = must_calloc(1, sizeof *consensus);
+    consensus->identity = identity;
+    consensus->journal = journal;
+    consensus->host = host;
+    consensus->output = output;
+    consensus->leader = NO_PEER;
+    consensus->stand_early_ms = NEVER;
+    if (!raise_term_if_sole_voter(consensus, error)) {
+        free(consensus);
+        return NULL;
+    }
+    configure(consensus);
+    step_start(consensus);
+    return consensus;
+}
+
+void consensus_destroy(struct consensus *consensus)
+{
+    if (consensus->installing)
+        raft_configuration_close(&consensus->install.configuration);
+    raft_close(&consensus->raft, NULL);
+    free(consensus);
+}
+
+static void report_durable_entries(struct consensus *consensus)
+{
+    uint64_t index = consensus->journal->log.durable_index;
+    if (index > consensus->raft.last_stored) {
+        struct raft_event event = {.type = RAFT_PERSISTED_ENTRIES, .persisted_entries = {index}};
+        adapter_step(consensus, &event, NULL);
+    }
+}
+
+/* The library adds an entry of the new term only if something is uncommitted. Reads need one. */
+static void open_term(struct consensus *consensus)
+{
+    struct log_position last = consensus->journal->log.last;
+    struct log_position next = {last.index + 1, adapter_term(consensus)};
+    if (last.term != next.term)
+        consensus_submit(consensus, entry_create(next, ENTRY_NO_OP, 0));
+}
+
+/* A peer that happened to be quiet since the last timeout would drop to probing, where each write
+ * waits for a heartbeat. */
+static void vouch_for_live_followers(struct consensus *consensus, uint64_t now_ms)
+{
+    for (int peer = 0; peer < consensus->identity->membership.count; peer++) {
+        uint64_t heard_ms = consensus->follower_heard_ms[peer];
+        if (heard_ms == 0 || now_ms - heard_ms > ELECTION_TIMEOUT_MS / 2)
+            continue;
+        struct raft_message message = {
+            .type = RAFT_APPEND_ENTRIES_RESULT,
+            .append_entries_result = {.term = adapter_term(consensus)},
+        };
+        adapter_step_message(consensus, peer, &message, NULL);
+    }
+}
+
+static void step_timeout(struct consensus *consensus, struct alarm *alarm)
+{
+    adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
+    alarm_set(alarm, MAX(raft_timeout(&consensus->raft), alarm->now_ms + 1));
+}
+
+static void lead(struct consensus *consensus, struct alarm *alarm)
+{
+    open_term(consensus);
+    if (alarm_due(alarm, raft_timeout(&consensus->raft))) {
+        vouch_for_live_followers(consensus, alarm->now_ms);
+        step_timeout(consensus, alarm);
+    }
+}
+
+/* A reset link is the quickest sign of a dead leader. This is an ordinary pre-vote, so a false
+ * alarm does no harm. */
+static void stand_early(struct consensus *consensus, struct alarm *alarm)
+{
+    struct raft *raft = &consensus->raft;
+    const struct log *log = &consensus->journal->log;
+    if (log->durable_index < log->last.index)
+        return;
+    raft_set_election_timeout(raft, 1);
+    bool is_due = alarm_due(alarm, raft_timeout(raft));
+    if (is_due)
+        adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
+    raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
+    if (is_due)
+        consensus->stand_early_ms = NEVER;
+}
+
+static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
+{
+    if (consensus_leader(consensus) != NO_PEER) {
+        alarm_set(alarm, consensus->leader_heard_ms + ELECTION_TIMEOUT_MS);
+        return;
+    }
+    if (consensus->never_stands || !adapter_may_elect(consensus, consensus->journal->log.last))
+        return;
+    if (alarm_due(alarm, consensus->stand_early_ms))
+        stand_early(consensus, alarm);
+    if (alarm_due(alarm, raft_timeout(&consensus->raft)))
+        step_timeout(consensus, alarm);
+}
+
+void consensus_turn(struct consensus *consensus, struct alarm *alarm)
+{
+    if (consensus->installing || consensus->failed)
+        return;
+    report_durable_entries(consensus);
+    if (consensus_role(consensus) == ROLE_LEADER)
+        lead(consensus, alarm);
+    else
+        watch_for_leader(consensus, alarm);
+}
+
+const struct error *consensus_failure(const struct consensus *consensus)
+{
+    return consensus->failed ? &consensus->failure : NULL;
+}
+
+enum role consensus_role(const struct consensus *consensus)
+{
+    switch (consensus->raft.state) {
+    case RAFT_LEADER:
+        return ROLE_LEADER;
+    case RAFT_CANDIDATE:
+        return ROLE_CANDIDATE;
+    default:
+        return ROLE_FOLLOWER;
+    }
+}
+
+int consensus_leader(const struct consensus *consensus)
+{
+    if (consensus_role(consensus) == ROLE_LEADER)
+        return consensus->identity->self;
+    bool is_heard = adapter_now_ms(consensus) < consensus->leader_heard_ms + ELECTION_TIMEOUT_MS;
+    return is_heard || consensus->installing ? consensus->leader : NO_PEER;
+}
+
+void consensus_peer_is_sending(struct consensus *consensus, int peer, uint64_t heard_ms)
+{
+    if (peer == consensus->leader)
+        consensus->leader_heard_ms = MAX(consensus->leader_heard_ms, heard_ms);
+}
+
+void consensus_follower_is_listening(struct consensus *consensus, int peer)
+{
+    consensus->follower_heard_ms[peer] = adapter_now_ms(consensus);
+}
+
+void consensus_link_lost(struct consensus *consensus, int peer)
+{
+    const struct identity *identity = consensus->identity;
+    if (peer != consensus->leader)
+        return;
+    uint64_t rank = 0;
+    for (int other = 0; other < identity->self; other++)
+        rank += other != peer && identity->membership.members[other].voter;
+    consensus->leader = NO_PEER;
+    consensus->stand_early_ms = adapter_now_ms(consensus) + rank * EARLY_STAND_STAGGER_MS;
+}
+
+void consensus_never_stand(struct consensus *consensus)
+{
+    consensus->never_stands = true;
+}
+
+bool consensus_has_committed_in_term(const struct consensus *consensus)
+{
+    const struct log *log = &consensus->journal->log;
+    return consensus_role(consensus) == ROLE_LEADER &&
+           log_term_at(log, log->commit_index) == adapter_term(consensus);
+}
+
+bool consensus_can_submit(const struct consensus *consensus)
+{
+    return consensus_role(consensus) == ROLE_LEADER && raft_transferee(&consensus->raft) == 0;
+}
+
+void consensus_submit(struct consensus *consensus, struct entry *entry)
+{
+    assert(consensus_can_submit(consensus) && entry->term == adapter_term(consensus));
+    struct raft_entry view = {.term = entry->term, .type = RAFT_COMMAND};
+    struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&view, 1}};
+    adapter_step(consensus, &event, &(struct step_entries){.views = &view, .submitted = entry});
+}
+
+uint64_t consensus_match_index(const struct consensus *consensus, int peer)
+{
+    raft_index index = 0;
+    raft_match_index(&consensus->raft, consensus->identity->membership.members[peer].id, &index);
+    return index;
+}
+
+void consensus_transfer(struct consensus *consensus, int peer)
+{
+    /* A target that is behind, or has entries still to sync, ignores the order. */
+    assert(consensus_match_index(consensus, peer) == consensus->journal->log.last.index);
+    struct raft_event event = {
+        .type = RAFT_TRANSFER,
+        .transfer = {consensus->identity->membership.members[peer].id},
+    };
+    adapter_step(consensus, &event, NULL);
+}
+
+void consensus_compact(struct consensus *consensus, struct log_position snapshot,
+                       uint64_t first_index)
+{
+    struct log *log = &consensus->journal->log;
+    assert(!consensus->installing && snapshot.index > MAX(log->snapshot.index, 1));
+    assert(snapshot.index <= log->durable_index);
+    report_durable_entries(consensus);
+    log_compact(log, snapshot, first_index);
+    struct raft_event event = {
+        .type = RAFT_SNAPSHOT,
+        .snapshot = {describe_snapshot(consensus, snapshot),
+                     (unsigned)(snapshot.index + 1 - log->first_index)},
+    };
+    adapter_step(consensus, &event, NULL);
+}
+
+/* The file has come out of band, so the library's message carries no data. */
+void consensus_begin_install(struct consensus *consensus, struct log_position snapshot)
+{
+    assert(!consensus->installing && consensus->leader != NO_PEER);
+    struct raft_snapshot_metadata metadata = describe_snapshot(consensus, snapshot);
+    struct raft_message message = {
+        .type = RAFT_INSTALL_SNAPSHOT,
+        .install_snapshot = {.term = adapter_term(consensus),
+                             .last_index = metadata.index,
+                             .last_term = metadata.term,
+                             .conf = metadata.configuration,
+                             .conf_index = metadata.configuration_index},
+    };
+    adapter_step_message(consensus, consensus->leader, &message, NULL);
+    assert(consensus->installing);
+}
+
+void consensus_end_install(struct consensus *consensus)
+{
+    assert(consensus->installing);
+    consensus->installing = false;
+    consensus->leader_heard_ms = adapter_now_ms(consensus);
+    log_restart(&consensus->journal->log,
+                (struct log_position){consensus->install.index, consensus->install.term});
+    struct raft_event event = {
+        .type = RAFT_PERSISTED_SNAPSHOT,
+        .persisted_snapshot = {.metadata = consensus->install, .last = true},
+    };
+    adapter_step(consensus, &event, NULL);
+}

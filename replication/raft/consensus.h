@@ -1,0 +1,89 @@
+/* Raft, as libraft decides it: elections, what to send to whom, and what is committed.
+ *
+ * This folder is the only user of raft.h. The library does no I/O and keeps no payloads; the
+ * adapter mirrors its decisions into the journal and hands its messages to `consensus_output`.
+ * Driven the obvious way, the library can lose committed entries and can stay without a leader, so
+ * each correction is a small function here that says what goes wrong without it. */
+#pragma once
+
+#include "replication/links/identity.h"
+#include "replication/log/journal.h"
+#include "replication/status.h"
+
+enum {
+    HEARTBEAT_MS = 50,
+    ELECTION_TIMEOUT_MS = 300,
+};
+
+/* These must not call back into consensus. What they send must not leave the node until the
+ * journal's state is durable, or a vote could be given twice. */
+struct consensus_output {
+    void (*send)(struct consensus_output *output, int peer, const ProtobufCMessage *body);
+
+    /* An Append, with all `count` entries after `previous`. */
+    void (*send_entries)(struct consensus_output *output, int peer, struct log_position previous,
+                         uint64_t count);
+
+    /* Comes again and again for as long as the peer needs the snapshot. */
+    void (*send_snapshot)(struct consensus_output *output, int peer);
+};
+
+struct consensus;
+
+/* Blocks on the disk in a cluster of one. */
+struct consensus *consensus_start(const struct identity *identity, struct journal *journal,
+                                  struct host *host, struct consensus_output *output,
+                                  struct error *error);
+void consensus_destroy(struct consensus *consensus);
+
+/* Takes note of what the journal has written, and of the time. */
+void consensus_turn(struct consensus *consensus, struct alarm *alarm);
+
+/* Takes one of Raft's own messages. False if it is malformed, or is of another kind. */
+bool consensus_receive(struct consensus *consensus, int peer, const Wire__Message *message);
+
+/* Takes a leader's word that an entry is committed, even one that has yet to arrive. */
+void consensus_announce_commit(struct consensus *consensus, struct log_position committed);
+
+/* Non-NULL once the library has found that the logs cannot be reconciled. */
+const struct error *consensus_failure(const struct consensus *consensus);
+
+enum role consensus_role(const struct consensus *consensus);
+
+/* The leader of the current term, if this node hears it or is it; otherwise NO_PEER. */
+int consensus_leader(const struct consensus *consensus);
+
+/* Signs of life from outside Raft's own messages, which may be stuck behind a large entry. */
+void consensus_peer_is_sending(struct consensus *consensus, int peer, uint64_t heard_ms);
+void consensus_follower_is_listening(struct consensus *consensus, int peer);
+
+void consensus_link_lost(struct consensus *consensus, int peer);
+
+/* For a node that is shutting down. */
+void consensus_never_stand(struct consensus *consensus);
+
+/* For the leader. */
+
+/* Until then its commit index may be behind an earlier leader's. */
+bool consensus_has_committed_in_term(const struct consensus *consensus);
+bool consensus_can_submit(const struct consensus *consensus);
+
+/* Takes over an entry for the next index and the current term. */
+void consensus_submit(struct consensus *consensus, struct entry *entry);
+
+/* How far the peer is known to have the log on its disk. */
+uint64_t consensus_match_index(const struct consensus *consensus, int peer);
+
+/* Tells a peer that has the whole log to stand for election. */
+void consensus_transfer(struct consensus *consensus, int peer);
+
+/* Snapshots. */
+
+/* The store has adopted a snapshot of this node's own. The log is kept from `first_index` on. */
+void consensus_compact(struct consensus *consensus, struct log_position snapshot,
+                       uint64_t first_index);
+
+/* For a snapshot from the current leader, past the commit index, whose last entry the log lacks.
+ * Between the two calls, have the journal adopt it. */
+void consensus_begin_install(struct consensus *consensus, struct log_position snapshot);
+void consensus_end_install(struct consensus *consensus);

@@ -1,0 +1,229 @@
+/* From the peers inwards: Raft's messages are checked and corrected before the library sees them.
+ */
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "replication/raft/adapter.h"
+
+enum {
+    /* From this version on, the library tells the result of a pre-vote from that of a vote. */
+    VOTE_MESSAGE_VERSION = 2
+};
+
+static bool is_well_formed(const Wire__Append *append)
+{
+    uint64_t term = append->previous_term;
+    if ((append->previous_index == 0) != (term == 0) || append->previous_index > INT64_MAX)
+        return false;
+    for (size_t i = 0; i < append->n_entries; i++) {
+        const Wire__Entry *entry = append->entries[i];
+        bool is_first = append->previous_index + i == 0;
+        bool kind_fits = is_first ? entry->kind == ENTRY_MEMBERSHIP
+                                  : entry->kind == ENTRY_BATCH || entry->kind == ENTRY_NO_OP;
+        if (!kind_fits || entry->term < MAX(term, 1) || entry->payload.len > ENTRY_MAX_SIZE)
+            return false;
+        term = entry->term;
+    }
+    return term <= append->term;
+}
+
+/* The library's own answer to a stale Append has an uninitialised index. If the sender had been
+ * elected again by the time it arrived, it would commit on that without a majority. */
+static void tell_of_newer_term(struct consensus *consensus, int peer)
+{
+    Wire__AppendResult result = WIRE__APPEND_RESULT__INIT;
+    result.term = adapter_term(consensus);
+    consensus->output->send(consensus->output, peer, &result.base);
+}
+
+/* The library takes entries that it has compacted for new ones, and would append them at the end.
+ * Nor does it know of commits that were only announced. Whatever is committed is the same in the
+ * leader's log, so it can be passed over unseen. */
+static void skip_committed(const struct log *log, Wire__Append *append)
+{
+    if (append->previous_index >= log->commit_index)
+        return;
+    size_t skipped = MIN(log->commit_index - append->previous_index, append->n_entries);
+    if (skipped > 0)
+        append->entries += skipped;
+    append->n_entries -= skipped;
+    append->previous_index = log->commit_index;
+    append->previous_term = log_term_at(log, log->commit_index);
+}
+
+/* A leader sends nothing when it commits, so followers would wait a heartbeat to apply. An entry
+ * with the announced index and term has the same log before it as the committed one. */
+static void commit_if_announced(struct consensus *consensus)
+{
+    struct log *log = &consensus->journal->log;
+    if (log_has(log, consensus->announced_commit))
+        log_raise_commit(log, consensus->announced_commit.index);
+}
+
+static bool receive_append(struct consensus *consensus, int peer, Wire__Append append)
+{
+    struct log *log = &consensus->journal->log;
+    if (!is_well_formed(&append))
+        return false;
+    if (append.term < adapter_term(consensus)) {
+        tell_of_newer_term(consensus, peer);
+        return true;
+    }
+    if (append.term == adapter_term(consensus) && consensus_role(consensus) == ROLE_LEADER)
+        return false;
+    skip_committed(log, &append);
+    if (append.n_entries > 0 && append.entries[0]->term < append.previous_term)
+        return false;
+    /* The leader will find them missing, and send them again. */
+    if (log_is_congested(log) && log->durable_index < log->last.index)
+        append.n_entries = 0;
+
+    struct step_entries entries = {
+        .views = must_calloc(append.n_entries, sizeof *entries.views),
+        .received = append.entries,
+    };
+    for (size_t i = 0; i < append.n_entries; i++)
+        entries.views[i] = (struct raft_entry){append.entries[i]->term, RAFT_COMMAND, {0}, NULL};
+    if (append.n_entries > 0)
+        entries.views[0].batch = raft_malloc(1); /* which the library frees if it keeps none */
+
+    struct raft_message message = {
+        .type = RAFT_APPEND_ENTRIES,
+        .append_entries = {.term = append.term,
+                           .prev_log_index = append.previous_index,
+                           .prev_log_term = append.previous_term,
+                           .leader_commit = append.commit_index,
+                           .entries = entries.views,
+                           .n_entries = (unsigned)append.n_entries},
+    };
+    adapter_step_message(consensus, peer, &message, &entries);
+    free(entries.views);
+
+    consensus->leader = peer;
+    consensus->leader_heard_ms = adapter_now_ms(consensus);
+    consensus->stand_early_ms = NEVER;
+    commit_if_announced(consensus);
+    return true;
+}
+
+/* A rejection that was overtaken by a success would send the next index below the match, from
+ * where the library never brings it back, and that follower would starve. */
+static void disarm_stale_rejection(struct raft_append_entries_result *result, uint64_t match_index)
+{
+    if (result->rejected == 0)
+        return;
+    if (result->rejected <= match_index)
+        result->rejected = result->last_log_index = 0;
+    else
+        result->last_log_index = MAX(result->last_log_index, match_index);
+}
+
+static void receive_append_result(struct consensus *consensus, int peer,
+                                  const Wire__AppendResult *result)
+{
+    if (consensus_role(consensus) != ROLE_LEADER)
+        return;
+    struct raft_message message = {
+        .type = RAFT_APPEND_ENTRIES_RESULT,
+        .append_entries_result = {.term = result->term,
+                                  .rejected = result->rejected,
+                                  .last_log_index = result->last_index},
+    };
+    disarm_stale_rejection(&message.append_entries_result, consensus_match_index(consensus, peer));
+    if (result->term == adapter_term(consensus))
+        consensus_follower_is_listening(consensus, peer);
+    adapter_step_message(consensus, peer, &message, NULL);
+}
+
+/* The library refuses every vote for as long as it remembers a leader, and forgets one only when
+ * its own timer runs out. The first to stand would always lose. */
+static bool has_given_up_on_leader(const struct consensus *consensus)
+{
+    return consensus_leader(consensus) == NO_PEER;
+}
+
+static void receive_vote_request(struct consensus *consensus, int peer,
+                                 const Wire__VoteRequest *request)
+{
+    if (!adapter_may_elect(consensus,
+                           (struct log_position){request->last_index, request->last_term}))
+        return;
+    struct raft_message message = {
+        .type = RAFT_REQUEST_VOTE,
+        .request_vote = {.version = VOTE_MESSAGE_VERSION,
+                         .term = request->term,
+                         .candidate_id = consensus->identity->membership.members[peer].id,
+                         .last_log_index = request->last_index,
+                         .last_log_term = request->last_term,
+                         .disrupt_leader =
+                             request->disrupt_leader || has_given_up_on_leader(consensus),
+                         .pre_vote = request->pre_vote},
+    };
+    adapter_step_message(consensus, peer, &message, NULL);
+}
+
+static void receive_vote_result(struct consensus *consensus, int peer,
+                                const Wire__VoteResult *result)
+{
+    /* In any other role the library would read the wrong half of a union. */
+    if (consensus_role(consensus) != ROLE_CANDIDATE ||
+        !consensus->identity->membership.members[peer].voter)
+        return;
+    struct raft_message message = {
+        .type = RAFT_REQUEST_VOTE_RESULT,
+        .request_vote_result = {.version = VOTE_MESSAGE_VERSION,
+                                .term = result->term,
+                                .vote_granted = result->granted,
+                                .pre_vote = result->pre_vote},
+    };
+    adapter_step_message(consensus, peer, &message, NULL);
+}
+
+static void receive_timeout_now(struct consensus *consensus, int peer,
+                                const Wire__TimeoutNow *order)
+{
+    if (consensus->never_stands || !adapter_may_elect(consensus, consensus->journal->log.last))
+        return;
+    struct raft_message message = {
+        .type = RAFT_TIMEOUT_NOW,
+        .timeout_now = {.term = order->term,
+                        .last_log_index = order->last_index,
+                        .last_log_term = order->last_term},
+    };
+    adapter_step_message(consensus, peer, &message, NULL);
+}
+
+void consensus_announce_commit(struct consensus *consensus, struct log_position committed)
+{
+    if (committed.index > consensus->announced_commit.index)
+        consensus->announced_commit = committed;
+    if (log_has(&consensus->journal->log, committed))
+        log_raise_commit(&consensus->journal->log, committed.index);
+}
+
+bool consensus_receive(struct consensus *consensus, int peer, const Wire__Message *message)
+{
+    /* During an install the library's log and the journal's disagree. Any message may be lost. */
+    if (consensus->installing || consensus->failed)
+        return true;
+
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_APPEND:
+        return receive_append(consensus, peer, *message->append);
+    case WIRE__MESSAGE__BODY_APPEND_RESULT:
+        receive_append_result(consensus, peer, message->append_result);
+        return true;
+    case WIRE__MESSAGE__BODY_VOTE_REQUEST:
+        receive_vote_request(consensus, peer, message->vote_request);
+        return true;
+    case WIRE__MESSAGE__BODY_VOTE_RESULT:
+        receive_vote_result(consensus, peer, message->vote_result);
+        return true;
+    case WIRE__MESSAGE__BODY_TIMEOUT_NOW:
+        receive_timeout_now(consensus, peer, message->timeout_now);
+        return true;
+    default:
+        return false;
+    }
+}

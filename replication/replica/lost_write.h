@@ -1,0 +1,24 @@
+/* Ends the caution of a node whose last write was damaged.
+ *
+ * Until then it helps to elect nobody whose log ends before that write. Usually a leader sends the
+ * write again, or something newer. But a power cut can tear the same write on every node, and then
+ * nobody could be elected. So the node asks all voters how far their logs go: what none of them has
+ * was never on a majority, and was never acknowledged to a client.
+ *
+ * It takes two full rounds. During the first, an old leader might still commit the write on the
+ * strength of this node's earlier word and of a voter that had already reported. */
+#pragma once
+
+#include "replication/replica/core.h"
+
+struct lost_write {
+    uint64_t round;
+    uint64_t ask_ms;
+    bool has_reported[MEMBERS_MAX];
+    struct log_position furthest;          /* in this round */
+    struct log_position previous_furthest; /* in the one before */
+};
+
+void lost_write_turn(struct lost_write *lost_write, struct core *core);
+void lost_write_answer_query(struct core *core, int peer, const Wire__LogQuery *query);
+void lost_write_take_report(struct lost_write *lost_write, int peer, const Wire__LogReport *report);

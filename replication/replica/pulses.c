@@ -1,0 +1,55 @@
+#include "replication/replica/pulses.h"
+
+static void send_pulse(struct core *core, int peer)
+{
+    int leader = consensus_leader(core->consensus);
+    Wire__Pulse pulse = WIRE__PULSE__INIT;
+    pulse.wall_ms = core->host->wall_ms(core->host);
+    pulse.term = core_term(core);
+    pulse.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
+    core_send(core, peer, &pulse.base);
+}
+
+void pulses_turn(struct pulses *pulses, struct core *core)
+{
+    if (core->identity.membership.count == 1 ||
+        !alarm_repeat(&core->alarm, &pulses->next_ms, HEARTBEAT_MS))
+        return;
+    FOR_EACH_PEER (core, peer)
+        send_pulse(core, peer);
+}
+
+void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire__Pulse *pulse)
+{
+    pulses->clocks[peer].known = pulse->wall_ms >= 0 && pulse->wall_ms < INT64_MAX / 2;
+    if (pulses->clocks[peer].known)
+        pulses->clocks[peer].wall_minus_monotonic_ms =
+            pulse->wall_ms - (int64_t)core->host->monotonic_ms(core->host);
+    if (pulse->term == core_term(core) && pulse->leader_id == identity_self(&core->identity)->id)
+        consensus_follower_is_listening(core->consensus, peer);
+}
+
+/* A Pulse goes first on a new link, so a leader knows the clock of everyone who voted for it. */
+void pulses_link_changed(struct pulses *pulses, struct core *core, int peer, bool up)
+{
+    pulses->clocks[peer].known = false;
+    if (up)
+        send_pulse(core, peer);
+}
+
+int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *core)
+{
+    int64_t sorted[MEMBERS_MAX] = {core->host->wall_ms(core->host)};
+    int64_t monotonic_ms = (int64_t)core->host->monotonic_ms(core->host);
+    int count = 1;
+    FOR_EACH_PEER (core, peer) {
+        if (!core_member(core, peer)->voter || !pulses->clocks[peer].known)
+            continue;
+        int64_t time_ms = monotonic_ms + pulses->clocks[peer].wall_minus_monotonic_ms;
+        int place = count++;
+        for (; place > 0 && sorted[place - 1] > time_ms; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = time_ms;
+    }
+    return sorted[(count - 1) / 2];
+}

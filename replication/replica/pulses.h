@@ -1,0 +1,21 @@
+/* A small message from every node to every other at each heartbeat. It tells the leader who still
+ * hears it, and tells everyone the others' clocks. */
+#pragma once
+
+#include "replication/replica/core.h"
+
+struct pulses {
+    uint64_t next_ms;
+    struct {
+        bool known;
+        int64_t wall_minus_monotonic_ms; /* its wall clock, less this node's monotonic one */
+    } clocks[MEMBERS_MAX];
+};
+
+void pulses_turn(struct pulses *pulses, struct core *core);
+void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire__Pulse *pulse);
+void pulses_link_changed(struct pulses *pulses, struct core *core, int peer, bool up);
+
+/* The median of the voters' clocks, so that one wrong clock cannot expire every key. Between two
+ * it is the earlier, since log time never comes back. */
+int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *core);

@@ -1,0 +1,140 @@
+#include "replication/replica/reads.h"
+
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+
+struct waiting_read {
+    TAILQ_ENTRY(waiting_read) siblings;
+    int peer;
+    uint64_t number;
+    uint64_t round; /* the first that is sent after it arrived */
+};
+
+void reads_init(struct reads *reads)
+{
+    *reads = (struct reads){0};
+    TAILQ_INIT(&reads->waiting);
+}
+
+static void forget(struct reads *reads, struct waiting_read *read)
+{
+    TAILQ_REMOVE(&reads->waiting, read, siblings);
+    free(read);
+}
+
+/* NO_PEER forgets everyone's. */
+static void forget_those_of(struct reads *reads, int peer)
+{
+    for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {
+        next = TAILQ_NEXT(read, siblings);
+        if (peer == NO_PEER || read->peer == peer)
+            forget(reads, read);
+    }
+}
+
+void reads_release(struct reads *reads)
+{
+    forget_those_of(reads, NO_PEER);
+}
+
+/* Their senders see the change of leader too, and ask again. */
+static void forget_if_deposed(struct reads *reads, const struct core *core)
+{
+    if (!core_is_leader(core) || reads->term != core_term(core))
+        forget_those_of(reads, NO_PEER);
+    reads->term = core_term(core);
+}
+
+/* The request itself shows its sender's term, so with three voters a follower needs no round. */
+static bool is_confirmed(const struct reads *reads, const struct core *core,
+                         const struct waiting_read *read)
+{
+    int voters = 1;
+    FOR_EACH_PEER (core, peer) {
+        voters += core_member(core, peer)->voter &&
+                  (peer == read->peer || reads->answered_round[peer] >= read->round);
+    }
+    return core_is_majority(core, voters);
+}
+
+void reads_add(struct reads *reads, struct core *core, int peer, uint64_t number, uint64_t term)
+{
+    forget_if_deposed(reads, core);
+    if (!core_is_leader(core) || term != core_term(core))
+        return;
+    struct waiting_read *read = must_malloc(sizeof *read);
+    *read = (struct waiting_read){.peer = peer, .number = number, .round = reads->sent_round + 1};
+    TAILQ_INSERT_TAIL(&reads->waiting, read, siblings);
+    reads->wants_round |= !is_confirmed(reads, core, read);
+}
+
+void reads_answer_ping(struct core *core, int peer, const Wire__Ping *ping)
+{
+    if (core_term(core) > ping->term)
+        return;
+    Wire__Pong pong = WIRE__PONG__INIT;
+    pong.term = ping->term;
+    pong.round = ping->round;
+    core_send(core, peer, &pong.base);
+}
+
+void reads_take_pong(struct reads *reads, int peer, const Wire__Pong *pong)
+{
+    if (pong->term == reads->term && pong->round <= reads->sent_round)
+        reads->answered_round[peer] = pong->round;
+}
+
+/* The peer may have restarted, and would take an old answer for a new one. Or it has missed a Ping.
+ */
+void reads_link_changed(struct reads *reads, int peer)
+{
+    forget_those_of(reads, peer);
+    reads->wants_round = !TAILQ_EMPTY(&reads->waiting);
+}
+
+static void send_round(struct reads *reads, struct core *core)
+{
+    Wire__Ping ping = WIRE__PING__INIT;
+    ping.term = reads->term;
+    ping.round = ++reads->sent_round;
+    FOR_EACH_PEER (core, peer) {
+        if (core_member(core, peer)->voter)
+            core_send(core, peer, &ping.base);
+    }
+}
+
+static void answer(struct core *core, const struct waiting_read *read)
+{
+    const struct log *log = &core->journal.log;
+    struct log_position committed = log_position_at(log, log->commit_index);
+    if (read->peer == core->identity.self) {
+        struct mail *mail = mail_post(&core->outbox, MAIL_READ_ANSWER);
+        mail->number = read->number;
+        mail->position = committed;
+        return;
+    }
+    Wire__Commit commit = commit_message(committed);
+    Wire__ReadAnswer message = WIRE__READ_ANSWER__INIT;
+    message.number = read->number;
+    message.commit = &commit;
+    core_send(core, read->peer, &message.base);
+}
+
+void reads_turn(struct reads *reads, struct core *core)
+{
+    forget_if_deposed(reads, core);
+    if (reads->wants_round && !TAILQ_EMPTY(&reads->waiting))
+        send_round(reads, core);
+    reads->wants_round = false;
+
+    if (!consensus_has_committed_in_term(core->consensus))
+        return;
+    for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {
+        next = TAILQ_NEXT(read, siblings);
+        if (is_confirmed(reads, core, read)) {
+            answer(core, read);
+            forget(reads, read);
+        }
+    }
+}

@@ -1,0 +1,30 @@
+/* The leader's side of read barriers.
+ *
+ * A read may be answered with the commit index once a majority has shown, after the read arrived,
+ * that it knows of no later term: then no other leader can have committed anything before the read.
+ * One round of Pings serves all reads that are waiting. No clock and no disk has a part in it. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "replication/replica/core.h"
+
+struct reads {
+    TAILQ_HEAD(, waiting_read) waiting;
+    uint64_t term;
+    uint64_t sent_round;
+    uint64_t answered_round[MEMBERS_MAX];
+    bool wants_round;
+};
+
+void reads_init(struct reads *reads);
+void reads_release(struct reads *reads);
+
+/* A read of a peer's or of this node's own, which had `term` at the time. It is dropped unless this
+ * node leads in that term. */
+void reads_add(struct reads *reads, struct core *core, int peer, uint64_t number, uint64_t term);
+
+void reads_answer_ping(struct core *core, int peer, const Wire__Ping *ping);
+void reads_take_pong(struct reads *reads, int peer, const Wire__Pong *pong);
+void reads_link_changed(struct reads *reads, int peer);
+void reads_turn(struct reads *reads, struct core *core);

@@ -1,0 +1,423 @@
+/* Wires the parts of the replica to each other, to the links and to the mail. */
+#include "replication/replica/replica.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "proto/log.pb-c.h"
+#include "proto/protobuf.h"
+#include "replication/replica/compaction.h"
+#include "replication/replica/feeds.h"
+#include "replication/replica/founding.h"
+#include "replication/replica/handover.h"
+#include "replication/replica/install.h"
+#include "replication/replica/lost_write.h"
+#include "replication/replica/pulses.h"
+#include "replication/replica/reads.h"
+#include "replication/replica/route.h"
+
+enum life {
+    LIFE_RUNNING,
+    LIFE_STOPPING,
+    LIFE_FAILING,
+    LIFE_STOPPED,
+};
+
+struct replica {
+    struct core core;
+    struct link_events link_events;
+    struct consensus_output consensus_output;
+
+    struct route route;
+    struct feeds feeds;
+    struct reads reads;
+    struct pulses pulses;
+    struct delivery delivery;
+    struct shipments shipments;
+    struct install install;
+    struct compaction compaction;
+    struct lost_write lost_write;
+    struct handover handover;
+
+    struct view published;
+    enum life life;
+    struct error failure;
+};
+
+static void fail(struct replica *replica, const struct error *error)
+{
+    if (error != NULL && replica->life < LIFE_FAILING) {
+        replica->life = LIFE_FAILING;
+        replica->failure = *error;
+    }
+}
+
+/* Stamps a proposal with the time and appends it to the log, unless this node cannot just now. */
+static bool submit(struct replica *replica, struct slice proposal)
+{
+    struct core *core = &replica->core;
+    const struct log *log = &core->journal.log;
+    Wire__Batch batch = WIRE__BATCH__INIT;
+    batch.version = BATCH_VERSION;
+    batch.time_ms = pulses_cluster_time_ms(&replica->pulses, core);
+    batch.proposal = protobuf_bytes(proposal);
+    size_t size = wire__batch__get_packed_size(&batch);
+    if (!consensus_can_submit(core->consensus) || replica->handover.begun ||
+        log_is_congested(log) || size > ENTRY_MAX_SIZE)
+        return false;
+
+    struct entry *entry = entry_create((struct log_position){log->last.index + 1, core_term(core)},
+                                       ENTRY_BATCH, size);
+    wire__batch__pack(&batch, (uint8_t *)entry->data);
+    consensus_submit(core->consensus, entry);
+    return true;
+}
+
+static void take_forward(struct replica *replica, int peer, const Wire__Forward *forward)
+{
+    Wire__ForwardRefused refusal = WIRE__FORWARD_REFUSED__INIT;
+    if (submit(replica, protobuf_slice(forward->proposal)))
+        feeds_note_awaited(&replica->feeds, peer, replica->core.journal.log.last.index);
+    else
+        core_send(&replica->core, peer, &refusal.base);
+}
+
+static bool take_read_answer(struct core *core, const Wire__ReadAnswer *answer)
+{
+    if (answer->commit == NULL)
+        return false;
+    consensus_announce_commit(core->consensus, commit_position(answer->commit));
+    struct mail *mail = mail_post(&core->outbox, MAIL_READ_ANSWER);
+    mail->number = answer->number;
+    mail->position = commit_position(answer->commit);
+    return true;
+}
+
+static bool on_message(struct link_events *events, int peer, const Wire__Message *message)
+{
+    struct replica *replica = CONTAINER_OF(events, struct replica, link_events);
+    struct core *core = &replica->core;
+    if (replica->life != LIFE_RUNNING)
+        return false;
+
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_KEEPALIVE:
+        return true;
+    case WIRE__MESSAGE__BODY_COMMIT:
+        consensus_announce_commit(core->consensus, commit_position(message->commit));
+        return true;
+    case WIRE__MESSAGE__BODY_PULSE:
+        pulses_take(&replica->pulses, core, peer, message->pulse);
+        return true;
+    case WIRE__MESSAGE__BODY_FORWARD:
+        take_forward(replica, peer, message->forward);
+        return true;
+    case WIRE__MESSAGE__BODY_FORWARD_REFUSED:
+        route_retry_soon(&replica->route, core);
+        return true;
+    case WIRE__MESSAGE__BODY_READ_REQUEST:
+        reads_add(&replica->reads, core, peer, message->read_request->number,
+                  message->read_request->term);
+        return true;
+    case WIRE__MESSAGE__BODY_READ_ANSWER:
+        return take_read_answer(core, message->read_answer);
+    case WIRE__MESSAGE__BODY_PING:
+        reads_answer_ping(core, peer, message->ping);
+        return true;
+    case WIRE__MESSAGE__BODY_PONG:
+        reads_take_pong(&replica->reads, peer, message->pong);
+        return true;
+    case WIRE__MESSAGE__BODY_SNAPSHOT_CHUNK:
+        return install_take_chunk(&replica->install, peer, message->snapshot_chunk);
+    case WIRE__MESSAGE__BODY_SNAPSHOT_ACK:
+        shipments_take_ack(&replica->shipments, core, peer, message->snapshot_ack);
+        return true;
+    case WIRE__MESSAGE__BODY_LOG_QUERY:
+        lost_write_answer_query(core, peer, message->log_query);
+        return true;
+    case WIRE__MESSAGE__BODY_LOG_REPORT:
+        lost_write_take_report(&replica->lost_write, peer, message->log_report);
+        return true;
+    default:
+        return consensus_receive(core->consensus, peer, message);
+    }
+}
+
+static void on_link_changed(struct link_events *events, int peer, enum lane lane, bool up)
+{
+    struct replica *replica = CONTAINER_OF(events, struct replica, link_events);
+    if (replica->life != LIFE_RUNNING)
+        return;
+    if (!up) {
+        route_link_lost(&replica->route, peer);
+        shipments_cancel(&replica->shipments, peer);
+        install_link_lost(&replica->install, peer);
+    }
+    if (lane == LANE_RAFT) {
+        pulses_link_changed(&replica->pulses, &replica->core, peer, up);
+        reads_link_changed(&replica->reads, peer);
+        if (!up)
+            consensus_link_lost(replica->core.consensus, peer);
+    }
+}
+
+static void on_turned_away(struct link_events *events, const struct error *reason)
+{
+    fail(CONTAINER_OF(events, struct replica, link_events), reason);
+}
+
+static void on_send(struct consensus_output *output, int peer, const ProtobufCMessage *body)
+{
+    core_send(&CONTAINER_OF(output, struct replica, consensus_output)->core, peer, body);
+}
+
+static void on_send_entries(struct consensus_output *output, int peer, struct log_position previous,
+                            uint64_t count)
+{
+    struct replica *replica = CONTAINER_OF(output, struct replica, consensus_output);
+    feeds_request(&replica->feeds, &replica->core, peer, previous, count);
+}
+
+static void on_send_snapshot(struct consensus_output *output, int peer)
+{
+    struct replica *replica = CONTAINER_OF(output, struct replica, consensus_output);
+    shipments_request(&replica->shipments, &replica->core, peer);
+}
+
+static void send_to_leader(struct replica *replica, const struct mail *mail)
+{
+    struct core *core = &replica->core;
+    struct route *route = &replica->route;
+    route_update(route, core);
+    if (route->leader == NO_PEER)
+        return;
+    bool is_here = route->leader == core->identity.self;
+    if (mail->kind == MAIL_READ && is_here)
+        reads_add(&replica->reads, core, route->leader, mail->number, core_term(core));
+    else if (mail->kind == MAIL_READ)
+        route_forward_read(route, core, mail->number);
+    else if (!is_here)
+        route_forward_proposal(route, core, buffer_slice(&mail->bytes));
+    else if (!submit(replica, buffer_slice(&mail->bytes)))
+        route_retry_soon(route, core);
+}
+
+static void read_mail(struct replica *replica, const struct mail *mail)
+{
+    switch (mail->kind) {
+    case MAIL_PROPOSE:
+    case MAIL_READ:
+        send_to_leader(replica, mail);
+        break;
+    case MAIL_CONSUMED:
+        replica->delivery.unconsumed_weight -= mail->number;
+        break;
+    case MAIL_SNAPSHOT_TAKEN:
+        compaction_take_snapshot(&replica->compaction, mail->position, mail->number);
+        break;
+    case MAIL_HAND_OVER:
+        if (replica->core.consensus != NULL)
+            handover_begin(&replica->handover, &replica->core);
+        else
+            mail_post(&replica->core.outbox, MAIL_HANDED_OVER);
+        break;
+    case MAIL_STOP:
+        replica->life = LIFE_STOPPING;
+        break;
+    default:
+        assert(!"this mail is for the applier");
+    }
+}
+
+static bool start_consensus_if_possible(struct replica *replica, struct error *error)
+{
+    struct core *core = &replica->core;
+    if (!identity_knows_all_founders(&core->identity))
+        return true;
+    if (core->identity.cluster_id == 0 && !founding_form_cluster(core, error))
+        return false;
+    links_close_all(core->links); /* they were greeted without a cluster id */
+    core->consensus = consensus_start(&core->identity, &core->journal, core->host,
+                                      &replica->consensus_output, error);
+    return core->consensus != NULL;
+}
+
+static void publish_view(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    int leader = core->consensus != NULL ? consensus_leader(core->consensus) : NO_PEER;
+    struct view view = {
+        .status = {.role =
+                       core->consensus != NULL ? consensus_role(core->consensus) : ROLE_FOLLOWER,
+                   .node_id = core->journal.state.node_id,
+                   .cluster_id = core->identity.cluster_id,
+                   .member_count = (uint64_t)core->identity.membership.count,
+                   .term = core_term(core)},
+        .incarnation = core->identity.incarnation,
+        .leader = leader,
+        .has_route = replica->route.leader != NO_PEER,
+        .route_epoch = replica->route.epoch,
+    };
+    const struct view *old = &replica->published;
+    if (view.incarnation == old->incarnation && view.route_epoch == old->route_epoch &&
+        view.leader == old->leader && view.status.role == old->status.role)
+        return;
+
+    memcpy(view.status.name, identity_self(&core->identity)->name, sizeof view.status.name);
+    if (leader != NO_PEER) {
+        memcpy(view.status.leader, core_member(core, leader)->name, sizeof view.status.leader);
+        if (leader != old->leader || view.status.term != old->status.term)
+            host_log(core->host, LOG_INFO, "%s is the leader in term %" PRIu64, view.status.leader,
+                     view.status.term);
+    }
+    replica->published = view;
+    struct mail *mail = mail_post(&core->outbox, MAIL_VIEW);
+    mail->view = must_malloc(sizeof view);
+    *mail->view = view;
+}
+
+static void run_cluster(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    FOR_EACH_PEER (core, peer)
+        consensus_peer_is_sending(core->consensus, peer,
+                                  links_partly_heard_ms(core->links, peer, LANE_RAFT));
+    lost_write_turn(&replica->lost_write, core);
+    consensus_turn(core->consensus, &core->alarm);
+    handover_turn(&replica->handover, core);
+    route_update(&replica->route, core);
+
+    pulses_turn(&replica->pulses, core);
+    feeds_turn(&replica->feeds, core);
+    reads_turn(&replica->reads, core);
+    delivery_turn(&replica->delivery, core);
+    shipments_turn(&replica->shipments, core);
+    compaction_turn(&replica->compaction);
+    install_turn(&replica->install);
+
+    journal_turn(&core->journal, &core->alarm);
+    log_trim_cache(&core->journal.log,
+                   MIN(replica->delivery.index + 1, feeds_wanted_index(&replica->feeds, core)));
+    fail(replica, consensus_failure(core->consensus));
+}
+
+static void run(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    struct error error;
+    if (core->consensus == NULL && !start_consensus_if_possible(replica, &error)) {
+        fail(replica, &error);
+        return;
+    }
+    links_maintain(core->links, &core->alarm);
+    if (core->consensus != NULL)
+        run_cluster(replica);
+    publish_view(replica);
+    /* A vote that left before it was durable could be given again after a crash. */
+    if (journal_state_is_durable(&core->journal))
+        links_flush(core->links);
+}
+
+static void wind_down(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    links_close_all(core->links);
+    if (journal_is_busy(&core->journal) || shipments_are_busy(&replica->shipments) ||
+        replica->install.job_running)
+        return;
+    if (replica->life == LIFE_STOPPING && !journal_seal_now(&core->journal, &replica->failure))
+        replica->life = LIFE_FAILING;
+    mail_post_result(&core->outbox, MAIL_STOPPED,
+                     replica->life == LIFE_FAILING ? &replica->failure : NULL);
+    replica->life = LIFE_STOPPED;
+}
+
+uint64_t replica_turn(struct replica *replica, struct mail_queue *inbox, struct mail_queue *outbox)
+{
+    struct core *core = &replica->core;
+    core->alarm = (struct alarm){core->host->monotonic_ms(core->host), NEVER};
+    fail(replica, journal_failure(&core->journal));
+    for (struct mail *mail; (mail = mail_pop(inbox)) != NULL; mail_free(mail)) {
+        if (replica->life == LIFE_RUNNING)
+            read_mail(replica, mail);
+    }
+    if (replica->life == LIFE_RUNNING)
+        run(replica);
+    if (replica->life == LIFE_STOPPING || replica->life == LIFE_FAILING)
+        wind_down(replica);
+    replica_take_mail(replica, outbox);
+    return core->alarm.next_ms;
+}
+
+struct replica *replica_open(const struct replica_options *options, struct host *host,
+                             struct disk *disk, struct network *network, struct error *error)
+{
+    struct store_contents contents;
+    struct store *store = store_open(disk, options->segment_size, &contents, error);
+    if (store == NULL)
+        return NULL;
+    if (contents.dropped.text[0] != '\0')
+        host_log(host, LOG_WARNING, "%s", contents.dropped.text);
+
+    struct replica *replica = must_calloc(1, sizeof *replica);
+    struct core *core = &replica->core;
+    replica->link_events = (struct link_events){on_message, on_link_changed, on_turned_away};
+    replica->consensus_output =
+        (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
+    core->host = host;
+    core->disk = disk;
+    core->links = links_create(&core->identity, host, network, &replica->link_events);
+    journal_init(&core->journal, host, store, &contents);
+    route_init(&replica->route);
+    reads_init(&replica->reads);
+    install_init(&replica->install, core, &replica->delivery);
+    compaction_init(&replica->compaction, core, &replica->shipments);
+
+    bool ok = founding_load_identity(core, &contents, options->name, options->founders, error) &&
+              start_consensus_if_possible(replica, error);
+    if (ok)
+        publish_view(replica);
+    if (ok && contents.snapshot != NULL) {
+        delivery_send_snapshot(&replica->delivery, core, contents.snapshot);
+        contents.snapshot = NULL;
+    }
+    store_contents_release(&contents);
+    if (ok)
+        return replica;
+    replica_close(replica);
+    return NULL;
+}
+
+const char *replica_peer_address(const struct replica *replica)
+{
+    return identity_self(&replica->core.identity)->address;
+}
+
+void replica_take_mail(struct replica *replica, struct mail_queue *outbox)
+{
+    mail_move_all(outbox, &replica->core.outbox);
+}
+
+bool replica_has_stopped(const struct replica *replica)
+{
+    return replica->life == LIFE_STOPPED;
+}
+
+void replica_close(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    links_destroy(core->links);
+    if (core->consensus != NULL)
+        consensus_destroy(core->consensus);
+    feeds_release(&replica->feeds);
+    reads_release(&replica->reads);
+    shipments_release(&replica->shipments);
+    install_release(&replica->install);
+    log_cursor_release(&replica->delivery.cursor);
+    journal_release(&core->journal);
+    mail_free_all(&core->outbox);
+    free(replica);
+}

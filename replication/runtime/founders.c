@@ -1,0 +1,59 @@
+#include "replication/runtime/founders.h"
+
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+#include "replication/runtime/address.h"
+
+#define DEFAULT_NAME "a"
+
+static bool add_founder(struct membership *founders, char *item, struct error *error)
+{
+    char *equals = strchr(item, '=');
+    if (equals == NULL)
+        return error_set(error, 0, "'%s' is not NAME=HOST:PORT", item);
+    *equals = '\0';
+    const char *text = equals + 1;
+    for (int peer = 0; peer < founders->count; peer++) {
+        if (strcmp(founders->members[peer].address, text) == 0)
+            return error_set(error, 0, "the address %s is there twice", text);
+    }
+    struct address address;
+    return address_parse(text, &address, error) &&
+           membership_add(founders, 0, item, text, true, error);
+}
+
+static bool parse_list(const char *text, struct membership *founders, struct error *error)
+{
+    char *copy = must_strdup(text);
+    char *place = NULL;
+    bool ok = true;
+    for (char *item = strtok_r(copy, ", ", &place); ok && item; item = strtok_r(NULL, ", ", &place))
+        ok = add_founder(founders, item, error);
+    free(copy);
+    return ok || error_wrap(error, "bad --cluster '%s'", text);
+}
+
+bool founders_from_options(const struct runtime_options *options, struct membership *founders,
+                           struct error *error)
+{
+    const char *name = options->name;
+    struct address address;
+    founders->count = 0;
+    if (name != NULL && !member_name_check(name, error))
+        return error_wrap(error, "bad --name '%s'", name);
+    if (options->peer_listen != NULL && !address_parse(options->peer_listen, &address, error))
+        return error_wrap(error, "bad --peer-listen");
+    if (options->founders == NULL)
+        return membership_add(founders, 0, name != NULL ? name : DEFAULT_NAME,
+                              options->peer_listen != NULL ? options->peer_listen : "", true,
+                              error);
+
+    if (!parse_list(options->founders, founders, error))
+        return false;
+    if (name == NULL)
+        return error_set(error, 0, "--cluster needs --name, to say which of its nodes this is");
+    if (membership_find_name(founders, name) == NO_PEER)
+        return error_set(error, 0, "--name %s is not in --cluster '%s'", name, options->founders);
+    return true;
+}

@@ -1,0 +1,15 @@
+/* A host on a libuv loop: jobs go to libuv's threads, and frozen jobs to a forked child. */
+#pragma once
+
+#include <uv.h>
+
+#include "replication/io/host.h"
+
+struct loop_host {
+    struct host host;
+    uv_loop_t *loop;
+    void (*log)(enum log_level level, const char *line);
+};
+
+void loop_host_init(struct loop_host *host, uv_loop_t *loop,
+                    void (*log)(enum log_level level, const char *line));

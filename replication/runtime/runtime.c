@@ -1,0 +1,147 @@
+#include "replication/runtime/runtime.h"
+
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+#include "replication/replica/replica.h"
+#include "replication/runtime/founders.h"
+#include "replication/runtime/loop_host.h"
+#include "replication/runtime/posix_disk.h"
+#include "replication/runtime/pump.h"
+#include "replication/runtime/tcp_network.h"
+
+/* With libuv's default of four, a commit could wait behind a snapshot, a chore and two lookups. */
+#define JOB_THREADS "12"
+
+struct runtime {
+    struct disk *disk;
+
+    struct loop_host applier_host;
+    struct pump applier_pump;
+    struct applier *applier;
+
+    uv_thread_t replica_thread;
+    uv_loop_t replica_loop;
+    struct loop_host replica_host;
+    struct tcp_network network;
+    struct pump replica_pump;
+    struct replica *replica;
+};
+
+static uint64_t turn_applier(struct pump *pump, struct mail_queue *inbox, struct mail_queue *outbox)
+{
+    struct runtime *runtime = CONTAINER_OF(pump, struct runtime, applier_pump);
+    uint64_t next_ms = applier_turn(runtime->applier, inbox, outbox);
+    if (applier_has_stopped(runtime->applier)) {
+        /* First, so that neither thread can ring the other's doorbell once that is closed. */
+        uv_thread_join(&runtime->replica_thread);
+        pump_stop(pump);
+    }
+    return next_ms;
+}
+
+static uint64_t turn_replica(struct pump *pump, struct mail_queue *inbox, struct mail_queue *outbox)
+{
+    struct runtime *runtime = CONTAINER_OF(pump, struct runtime, replica_pump);
+    uint64_t next_ms = replica_turn(runtime->replica, inbox, outbox);
+    if (replica_has_stopped(runtime->replica)) {
+        uv_stop(&runtime->replica_loop);
+        return 0;
+    }
+    return next_ms;
+}
+
+static void run_replica(void *argument)
+{
+    struct runtime *runtime = argument;
+    pthread_setname_np(pthread_self(), "rankd-raft");
+    uv_run(&runtime->replica_loop, UV_RUN_DEFAULT);
+}
+
+static bool open_replica(struct runtime *runtime, const struct runtime_options *options,
+                         struct error *error)
+{
+    struct membership founders;
+    if (!founders_from_options(options, &founders, error))
+        return false;
+    if (options->peer_listen != NULL &&
+        !tcp_network_listen(&runtime->network, options->peer_listen, error))
+        return false;
+    runtime->disk = posix_disk_open(options->directory, error);
+    if (runtime->disk == NULL)
+        return false;
+
+    struct replica_options replica_options = {options->name, &founders, options->segment_size};
+    runtime->replica = replica_open(&replica_options, &runtime->replica_host.host, runtime->disk,
+                                    &runtime->network.network, error);
+    if (runtime->replica == NULL)
+        return false;
+    const char *address = replica_peer_address(runtime->replica);
+    return options->peer_listen != NULL || address[0] == '\0' ||
+           tcp_network_listen(&runtime->network, address, error);
+}
+
+/* Only while the replica's thread is not running. */
+static void close_replica(struct runtime *runtime)
+{
+    tcp_network_close(&runtime->network);
+    if (runtime->replica != NULL)
+        replica_close(runtime->replica);
+    uv_run(&runtime->replica_loop, UV_RUN_DEFAULT);
+    uv_loop_close(&runtime->replica_loop);
+    if (runtime->disk != NULL)
+        posix_disk_close(runtime->disk);
+}
+
+struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *options,
+                              struct state_machine *machine, struct error *error)
+{
+    setenv("UV_THREADPOOL_SIZE", JOB_THREADS, false);
+    struct runtime *runtime = must_calloc(1, sizeof *runtime);
+    int status = uv_loop_init(&runtime->replica_loop);
+    if (status < 0) {
+        error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
+        free(runtime);
+        return NULL;
+    }
+    loop_host_init(&runtime->applier_host, loop, options->log);
+    loop_host_init(&runtime->replica_host, &runtime->replica_loop, options->log);
+    tcp_network_init(&runtime->network, &runtime->replica_loop);
+    if (!open_replica(runtime, options, error)) {
+        close_replica(runtime);
+        free(runtime);
+        return NULL;
+    }
+
+    runtime->applier =
+        applier_create(&options->applier, &runtime->applier_host.host, runtime->disk, machine);
+    runtime->applier_pump = (struct pump){.turn = turn_applier, .partner = &runtime->replica_pump};
+    runtime->replica_pump = (struct pump){.turn = turn_replica, .partner = &runtime->applier_pump};
+    pump_start(&runtime->applier_pump, loop);
+    pump_start(&runtime->replica_pump, &runtime->replica_loop);
+    /* So that the applier knows who it is before any client can ask. */
+    replica_take_mail(runtime->replica, &runtime->applier_pump.inbox);
+    if (uv_thread_create(&runtime->replica_thread, run_replica, runtime) < 0)
+        abort();
+    return runtime;
+}
+
+struct applier *runtime_applier(struct runtime *runtime)
+{
+    return runtime->applier;
+}
+
+struct host *runtime_host(struct runtime *runtime)
+{
+    return &runtime->applier_host.host;
+}
+
+void runtime_destroy(struct runtime *runtime)
+{
+    applier_destroy(runtime->applier);
+    pump_release(&runtime->applier_pump);
+    pump_release(&runtime->replica_pump);
+    pump_stop(&runtime->replica_pump);
+    close_replica(runtime);
+    free(runtime);
+}
