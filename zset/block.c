@@ -22,19 +22,26 @@ static unsigned width_of(double score)
     return (64 - (unsigned)__builtin_clzll(magnitude | 1)) / 8 + 1;
 }
 
-/* Like block_score, this touches eight bytes whatever the width. */
+static int64_t code_of_double(double score)
+{
+    return flip_negative((union double_bits){score}.bits);
+}
+
+/* Writes in overlapping pieces, since a whole word would reach into the next score. */
 static void store_score(struct zset_block *block, unsigned position, double score)
 {
-    uint64_t bits, old;
-    if (block->score_size == sizeof(double))
-        memcpy(&bits, &score, sizeof bits);
-    else
-        bits = (uint64_t)(int64_t)score;
-    uint64_t mask = low_bits(8 * block->score_size);
+    unsigned width = block->score_size;
+    uint64_t code = (uint64_t)(width == sizeof(double) ? code_of_double(score) : (int64_t)score);
     uint8_t *target = block_score_bytes(block, position);
-    memcpy(&old, target, sizeof old);
-    bits = htole64((le64toh(old) & ~mask) | (bits & mask));
-    memcpy(target, &bits, sizeof bits);
+    if (width >= 4) {
+        uint32_t low = htole32(code), high = htole32(code >> 8 * (width - 4));
+        memcpy(target, &low, 4);
+        memcpy(target + width - 4, &high, 4);
+    } else {
+        target[0] = (uint8_t)code;
+        target[width / 2] = (uint8_t)(code >> 8 * (width / 2));
+        target[width - 1] = (uint8_t)(code >> 8 * (width - 1));
+    }
 }
 
 /* The last score is read as eight bytes, so seven must follow it. */
@@ -105,15 +112,15 @@ bool block_has_room(const struct zset_block *block, size_t text_size)
                BLOCK_MAX_BYTES;
 }
 
-void block_insert(struct zset_block *block, unsigned position, struct block_item item,
-                  size_t *bytes)
+void block_insert(struct zset_block *block, unsigned position, const void *text, uint8_t size_byte,
+                  double score, size_t *bytes)
 {
-    unsigned text_size = item.size_byte & BLOCK_MAX_TEXT;
-    uint8_t *text = open_gap(block, position, 1, width_of(item.score), text_size, bytes);
-    block->data[position] = item.size_byte;
-    store_score(block, position, item.score);
+    unsigned text_size = size_byte & BLOCK_MAX_TEXT;
+    uint8_t *gap = open_gap(block, position, 1, width_of(score), text_size, bytes);
+    block->data[position] = size_byte;
+    store_score(block, position, score);
     if (text_size > 0)
-        memcpy(text, item.text, text_size);
+        memcpy(gap, text, text_size);
 }
 
 void block_append(struct zset_block *block, const struct zset_block *source, unsigned position,
@@ -155,17 +162,29 @@ void block_erase(struct zset_block *block, unsigned position, unsigned count, si
         reallocate(block, heap_round(needed), block->score_size, bytes);
 }
 
-/* Bisects without a branch on the outcome, which no predictor could guess. */
-static inline unsigned count_scores_below(const struct zset_block *block, double score,
-                                          bool or_equal)
+/* The lowest code of this block's width whose score is above `score`, or else at or above it. */
+static inline int64_t threshold(const struct zset_block *block, double score, bool above)
 {
-    unsigned base = 0;
-    for (unsigned span = block->count; span > 1; span -= span / 2) {
-        double probe = block_score(block, base + span / 2);
-        base += span / 2 & -(unsigned)(or_equal ? probe <= score : probe < score);
+    if (block->score_size == sizeof(double))
+        return code_of_double(score) + above;
+    score = MIN(MAX(score, -0x1p56), 0x1p56);
+    int64_t whole = (int64_t)score;
+    return whole + (above ? (double)whole <= score : (double)whole < score);
+}
+
+/* Narrows by quarters: three independent loads a round, and no branch on their outcome. A probe
+ * past the end reads the last score instead. */
+static inline unsigned count_codes_below(const struct zset_block *block, int64_t code)
+{
+    unsigned base = 0, last = block->count - 1;
+    for (unsigned step = 1U << ((31 - __builtin_clz(block->count)) & ~1); step > 0; step /= 4) {
+        unsigned passed = 0;
+#pragma GCC unroll 3
+        for (unsigned i = 1; i <= 3; i++)
+            passed += block_score_code(block, MIN(base + i * step - 1, last)) < code;
+        base += passed * step;
     }
-    double last = block_score(block, base);
-    return base + (or_equal ? last <= score : last < score);
+    return MIN(base, last + 1);
 }
 
 unsigned block_search(const struct zset_block *block, const struct key *key)
@@ -173,16 +192,15 @@ unsigned block_search(const struct zset_block *block, const struct key *key)
     double score = key->entry.score;
     if (block->count == 0)
         return 0;
-    if (key->side == KEY_AFTER_SCORE)
-        return count_scores_below(block, score, true);
-    unsigned low = count_scores_below(block, score, false);
+    unsigned low = count_codes_below(block, threshold(block, score, key->side == KEY_AFTER_SCORE));
     if (!key_has_member(key) || low == block->count || block_score(block, low) != score)
         return low;
 
-    unsigned high = count_scores_below(block, score, true);
+    unsigned high = count_codes_below(block, threshold(block, score, true));
     while (low < high) {
         unsigned middle = (low + high) / 2;
-        struct zset_entry entry = block_member(block, middle, block_text_offset(block, middle));
+        struct zset_entry entry;
+        block_member(block, middle, block_text_offset(block, middle), &entry);
         if (key_follows_member(key, &entry))
             low = middle + 1;
         else

@@ -4,9 +4,10 @@
  *     | sizes | scores |    free    | text of entry n-1 | ... | text of entry 0 |
  *
  * An entry has one size byte, and its text is found by adding up the sizes before it. All scores
- * of a block have one width, so that they can be bisected: integers of 1 to 7 bytes while that
- * holds them all exactly, and doubles otherwise. The text is the member itself or, in a leaf, a
- * pointer to a long member, which the block does not own. All zeros is an empty block. */
+ * of a block have one width, so that they can be searched: integers of 1 to 7 bytes while that
+ * holds them all exactly, and otherwise doubles, coded as integers in the same order. The text is
+ * the member itself or, in a leaf, a pointer to a long member, which the block does not own. All
+ * zeros is an empty block. */
 #pragma once
 
 #include "zset/key.h"
@@ -25,13 +26,6 @@ struct long_member {
     uint64_t hash;
     size_t size;
     char bytes[];
-};
-
-/* An entry as a block stores it. */
-struct block_item {
-    const void *text;
-    uint8_t size_byte;
-    double score;
 };
 
 /* The bytes of text before `position`. Reads whole groups of 64 size bytes, which any block's
@@ -61,18 +55,32 @@ static inline uint8_t *block_score_bytes(const struct zset_block *block, unsigne
     return block->data + block->count + (size_t)position * block->score_size;
 }
 
+/* A stored score, as an integer that sorts as the score does. */
+static inline int64_t block_score_code(const struct zset_block *block, unsigned position)
+{
+    uint64_t bits;
+    memcpy(&bits, block_score_bytes(block, position), sizeof bits);
+    unsigned excess = 64 - 8 * block->score_size;
+    return (int64_t)(le64toh(bits) << excess) >> excess;
+}
+
+union double_bits {
+    double score;
+    int64_t bits;
+};
+
+/* Turns a double's sign and magnitude into two's complement, and back. */
+static inline int64_t flip_negative(int64_t bits)
+{
+    return bits < 0 ? INT64_MIN - bits : bits;
+}
+
 static inline double block_score(const struct zset_block *block, unsigned position)
 {
-    union {
-        uint64_t bits;
-        double score;
-    } stored;
-    memcpy(&stored, block_score_bytes(block, position), sizeof stored);
-    stored.bits = le64toh(stored.bits);
+    int64_t code = block_score_code(block, position);
     if (block->score_size == sizeof(double))
-        return stored.score;
-    unsigned excess = 64 - 8 * block->score_size;
-    return (double)((int64_t)(stored.bits << excess) >> excess);
+        return (union double_bits){.bits = flip_negative(code)}.score;
+    return (double)code;
 }
 
 /* The entry's long member, or NULL. `offset` is its block_text_offset, here and below. */
@@ -85,33 +93,48 @@ static inline struct long_member *block_long_member(const struct zset_block *blo
     return member;
 }
 
-/* An entry with only its member filled in. */
-static inline struct zset_entry block_member(const struct zset_block *block, unsigned position,
-                                             unsigned offset)
+/* Fills in the member of `entry`, and not its score. */
+static inline void block_member(const struct zset_block *block, unsigned position, unsigned offset,
+                                struct zset_entry *entry)
 {
     size_t size = block->data[position];
+    const char *member = (char *)block_text_end(block, offset) - (size & BLOCK_MAX_TEXT);
     if (size & BLOCK_LONG) {
-        const struct long_member *member = block_long_member(block, position, offset);
-        return (struct zset_entry){.member = member->bytes, .size = member->size};
+        const struct long_member *long_member = block_long_member(block, position, offset);
+        member = long_member->bytes;
+        size = long_member->size;
     }
-    return (struct zset_entry){.member = (char *)block_text_end(block, offset) - size,
-                               .size = size};
+    entry->member = member;
+    entry->size = size;
 }
 
 static inline struct zset_entry block_entry(const struct zset_block *block, unsigned position)
 {
-    struct zset_entry entry = block_member(block, position, block_text_offset(block, position));
+    struct zset_entry entry;
+    block_member(block, position, block_text_offset(block, position), &entry);
     entry.score = block_score(block, position);
     return entry;
 }
 
-/* Prefetches what is in use, and not the free space. */
-static inline void block_prefetch(const struct zset_block *block)
+/* A guess at block_text_end that does not wait for the sizes; exact if they are all equal. */
+static inline const uint8_t *block_guess_text_end(const struct zset_block *block, unsigned position)
+{
+    return block_text_end(block, block->text_size * position / block->count);
+}
+
+/* Prefetches all that a change at or after `position` touches. */
+static inline void block_prefetch_from(const struct zset_block *block, unsigned position)
 {
     if (block->count == 0)
         return;
+    const uint8_t *text = block_text_end(block, block->text_size);
     prefetch_bytes(block->data, block->count * (1 + (size_t)block->score_size));
-    prefetch_bytes(block_text_end(block, block->text_size), block->text_size);
+    prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
+}
+
+static inline void block_prefetch(const struct zset_block *block)
+{
+    block_prefetch_from(block, 0);
 }
 
 /* How many entries come before `key`. */
@@ -124,8 +147,8 @@ int block_find(const struct zset_block *block, const char *member, size_t size);
 bool block_has_room(const struct zset_block *block, size_t text_size);
 
 /* These resize the allocation as needed, and add the change in its size to `*bytes`. */
-void block_insert(struct zset_block *block, unsigned position, struct block_item item,
-                  size_t *bytes);
+void block_insert(struct zset_block *block, unsigned position, const void *text, uint8_t size_byte,
+                  double score, size_t *bytes);
 void block_erase(struct zset_block *block, unsigned position, unsigned count, size_t *bytes);
 
 /* Appends copies of the entries of `source` from `position` on, of which there must be some. */

@@ -30,16 +30,15 @@ static inline bool member_equal(const struct zset_entry *entry, const char *memb
 
 /* Where a newly arrived entry belongs. This is all there is to arrival order: an entry is found
  * through its member and never through its key, so nothing needs to record when it came. */
-static inline struct key key_of_arrival(struct zset_entry entry, enum zset_ties ties)
+static inline void key_for_arrival(struct key *key, const char *member, size_t size, double score,
+                                   enum zset_ties ties)
 {
-    switch (ties) {
-    case ZSET_TIES_OLDEST_FIRST:
-        return (struct key){entry, KEY_AFTER_SCORE};
-    case ZSET_TIES_NEWEST_FIRST:
-        return (struct key){entry, KEY_BEFORE_SCORE};
-    default:
-        return (struct key){entry, KEY_BEFORE_MEMBER};
-    }
+    key->entry.member = member;
+    key->entry.size = size;
+    key->entry.score = score;
+    key->side = ties == ZSET_TIES_BY_MEMBER      ? KEY_BEFORE_MEMBER
+                : ties == ZSET_TIES_OLDEST_FIRST ? KEY_AFTER_SCORE
+                                                 : KEY_BEFORE_SCORE;
 }
 
 static inline bool key_has_member(const struct key *key)

@@ -30,7 +30,8 @@ static bool key_follows_link(const struct key *key, const struct prefix *prefix,
     union child child = lane->children[slot];
     for (unsigned level = lane->level; level > 0; level--)
         child = child.lane->children[0];
-    struct zset_entry first = block_member(&child.leaf->block, 0, 0);
+    struct zset_entry first;
+    block_member(&child.leaf->block, 0, 0, &first);
     return key_follows_member(key, &first);
 }
 
@@ -70,12 +71,15 @@ unsigned lane_search(const struct lane *lane, const struct key *key)
     return low;
 }
 
-const struct lane *lanes_descend(const struct lanes *lanes, const struct key *key)
+struct leaf *lanes_descend(const struct lanes *lanes, const struct key *key)
 {
     const struct lane *lane = lanes->top;
-    for (unsigned level = lane->level; level > 0; level--)
+    for (unsigned level = lane->level; level > 0; level--) {
         lane = lane->children[lane_search(lane, key)].lane;
-    return lane;
+        if (level == 1)
+            lane_prefetch(lane);
+    }
+    return lane->children[lane_search(lane, key)].leaf;
 }
 
 struct place lanes_select(const struct lanes *lanes, size_t rank)

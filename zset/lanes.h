@@ -55,8 +55,14 @@ void lanes_release(struct lanes *lanes);
 /* The last link of `lane` whose first entry comes before `key`, or else 0. */
 unsigned lane_search(const struct lane *lane, const struct key *key);
 
-/* The lane of level 0 that a search for `key` reaches, without reading it. */
-const struct lane *lanes_descend(const struct lanes *lanes, const struct key *key);
+/* Prefetches what a search by score reads. */
+static inline void lane_prefetch(const struct lane *lane)
+{
+    prefetch_bytes(lane->scores, sizeof lane->scores + sizeof lane->children);
+}
+
+/* The last leaf whose first entry comes before `key`, or else the first leaf. */
+struct leaf *lanes_descend(const struct lanes *lanes, const struct key *key);
 
 /* The entry at `rank`, which must exist. */
 struct place lanes_select(const struct lanes *lanes, size_t rank);

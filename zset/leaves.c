@@ -143,10 +143,9 @@ void leaves_insert(struct leaves *leaves, struct place at, const struct zset_ent
     uint64_t earlier = low_bits(at.position);
     leaf->run_starts = (leaf->run_starts & earlier) | (leaf->run_starts & ~earlier) << 1;
 
-    struct block_item item = {entry->member, (uint8_t)entry->size, entry->score};
-    if (long_member)
-        item = (struct block_item){&long_member, BLOCK_LONG | sizeof(void *), entry->score};
-    block_insert(&leaf->block, at.position, item, &leaves->bytes);
+    const void *text = long_member ? (const void *)&long_member : entry->member;
+    uint8_t size_byte = long_member ? BLOCK_LONG | sizeof(void *) : entry->size;
+    block_insert(&leaf->block, at.position, text, size_byte, entry->score, &leaves->bytes);
 }
 
 void leaves_erase(struct leaves *leaves, struct place from, unsigned count)

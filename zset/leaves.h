@@ -72,26 +72,26 @@ static inline int leaf_find(const struct leaf *leaf, uint8_t tag, const char *me
     for (uint64_t matches = leaf_match(leaf, tag); matches; matches &= matches - 1) {
         unsigned position = lowest_bit(matches);
         unsigned offset = block_text_offset(&leaf->block, position);
-        struct zset_entry entry = block_member(&leaf->block, position, offset);
+        struct zset_entry entry;
+        block_member(&leaf->block, position, offset, &entry);
         if (member_equal(&entry, member, size))
             return (int)position;
     }
     return -1;
 }
 
-/* Prefetches the entries that have `tag`. To avoid waiting for the sizes, it takes the members to
- * be of equal length. */
+/* Prefetches what leaf_find will read, and the score. */
 static inline void leaf_prefetch_tagged(const struct leaf *leaf, uint8_t tag)
 {
     const struct zset_block *block = &leaf->block;
     prefetch(block->data);
-    prefetch(block->data + block->count);
-    unsigned text_size = block->text_size;
+    prefetch(block->data + LEAF_CAPACITY - 1);
     for (uint64_t matches = leaf_match(leaf, tag); matches; matches &= matches - 1) {
         unsigned position = lowest_bit(matches);
         prefetch(block_score_bytes(block, position));
-        prefetch(block_text_end(block, text_size * position / block->count) - 1);
-        prefetch(block_text_end(block, text_size * (position + 1) / block->count));
+        prefetch(block_score_bytes(block, position) + sizeof(double) - 1);
+        prefetch(block_guess_text_end(block, position) - 1);
+        prefetch(block_guess_text_end(block, position + 1));
     }
 }
 

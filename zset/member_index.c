@@ -188,10 +188,15 @@ void member_index_prefetch(const struct member_index *index, uint64_t hash)
     prefetch(home + 1);
 }
 
-uint32_t member_index_guess(const struct member_index *index, uint64_t hash)
+unsigned member_index_guess(const struct member_index *index, uint64_t hash, uint32_t *leaves,
+                            unsigned limit)
 {
     struct probe probe = probe_start(segment_at(index, point_of(hash)), hash);
-    return probe_next(&probe) ? slot_leaf(probe.slot) : LEAF_NONE;
+    unsigned count = 0;
+    /* Past the bucket of a match, the wait would cost more than a further guess is worth. */
+    while (count < limit && (count == 0 || probe.matches) && probe_next(&probe))
+        leaves[count++] = slot_leaf(probe.slot);
+    return count;
 }
 
 /* ---- The members of a stretch of points ---- */
@@ -410,7 +415,8 @@ static bool index_leaf(struct member_index *index, const struct leaves *leaves, 
     for (unsigned i = 0; i < count; i++)
         member_index_prefetch(index, hashes[i]);
     for (unsigned i = 0; i < count; i++) {
-        if (member_index_guess(index, hashes[i]) != LEAF_NONE) {
+        uint32_t guess;
+        if (member_index_guess(index, hashes[i], &guess, 1) > 0) {
             struct zset_entry entry = block_entry(&leaf->block, i);
             struct place copy =
                 member_index_find(index, leaves, hashes[i], entry.member, entry.size);

@@ -63,5 +63,7 @@ uint64_t member_index_scan(const struct member_index *index, const struct leaves
 
 void member_index_prefetch(const struct member_index *index, uint64_t hash);
 
-/* The first leaf that a search for `hash` would try, or LEAF_NONE. Reads no leaf. */
-uint32_t member_index_guess(const struct member_index *index, uint64_t hash);
+/* Gives the first leaves, at most `limit`, that a search for `hash` would try, and returns how
+ * many. Reads no leaf. */
+unsigned member_index_guess(const struct member_index *index, uint64_t hash, uint32_t *leaves,
+                            unsigned limit);

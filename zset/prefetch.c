@@ -8,19 +8,21 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* Past this size, hashing a member twice costs about as much as the misses that it hides. */
 enum {
-    MAX_MEMBER_SIZE = 1024
+    MAX_MEMBER_SIZE = 1024, /* past it, hashing twice costs as much as the misses that it hides */
+    MAX_GUESSES = 2,
 };
 
 struct flight {
     const struct zset_hint *hint;
     const struct skiplist *list;
     uint64_t hash;
-    const struct leaf *leaf; /* where the member seems to be */
+    unsigned guesses;
+    const struct leaf *leaves[MAX_GUESSES]; /* where the member may be */
+
     struct key key;
-    const struct lane *lane; /* where the key goes */
-    const struct leaf *target;
+    union child toward; /* the block on the way to the key that was last prefetched */
+    int level;          /* of that block; -1 for a leaf */
 };
 
 static bool has_member(const struct zset_hint *hint)
@@ -45,7 +47,8 @@ static bool fetch_bucket(struct flight *flight, const struct zset_hint *hint)
         return false;
     flight->hint = hint;
     flight->list = set->list;
-    flight->leaf = NULL;
+    flight->guesses = 0;
+    flight->hash = 0;
     if (has_member(hint)) {
         flight->hash = leaves_hash(&set->list->leaves, hint->member, hint->size);
         member_index_prefetch(&set->list->index, flight->hash);
@@ -58,9 +61,12 @@ static void fetch_leaf(struct flight *flight)
     if (!has_member(flight->hint))
         return;
     const struct skiplist *list = flight->list;
-    flight->leaf = leaves_find(&list->leaves, member_index_guess(&list->index, flight->hash));
-    if (flight->leaf)
-        prefetch_bytes(flight->leaf, sizeof(struct leaf));
+    uint32_t ids[MAX_GUESSES];
+    flight->guesses = member_index_guess(&list->index, flight->hash, ids, MAX_GUESSES);
+    for (unsigned i = 0; i < flight->guesses; i++) {
+        flight->leaves[i] = leaves_at(&list->leaves, ids[i]);
+        prefetch_bytes(flight->leaves[i], sizeof(struct leaf));
+    }
 }
 
 static void fetch_spans(const struct leaf *leaf, bool to_change)
@@ -77,14 +83,16 @@ static void fetch_spans(const struct leaf *leaf, bool to_change)
 
 static void fetch_block(const struct flight *flight)
 {
-    if (!flight->leaf)
-        return;
-    if (is_lookup(flight->hint))
-        leaf_prefetch_tagged(flight->leaf, hash_tag(flight->hash));
-    else
-        block_prefetch(&flight->leaf->block);
-    if (flight->hint->kind != ZSET_HINT_SCORE)
-        fetch_spans(flight->leaf, !is_lookup(flight->hint));
+    uint8_t tag = hash_tag(flight->hash);
+    for (unsigned i = 0; i < flight->guesses; i++) {
+        const struct leaf *leaf = flight->leaves[i];
+        if (is_lookup(flight->hint))
+            leaf_prefetch_tagged(leaf, tag);
+        else
+            block_prefetch_from(&leaf->block, lowest_bit(leaf_match(leaf, tag)));
+        if (flight->hint->kind != ZSET_HINT_SCORE)
+            fetch_spans(leaf, !is_lookup(flight->hint));
+    }
 }
 
 /* The score that the operation will search for, or NaN. */
@@ -93,45 +101,56 @@ static double target_score(const struct flight *flight)
     const struct zset_hint *hint = flight->hint;
     if (is_lookup(hint) || hint->kind == ZSET_HINT_REMOVE)
         return NAN;
-    if (hint->kind != ZSET_HINT_INCREMENT || !flight->leaf)
-        return hint->score;
-    int position = leaf_find(flight->leaf, hash_tag(flight->hash), hint->member, hint->size);
-    return hint->score + (position < 0 ? 0 : block_score(&flight->leaf->block, (unsigned)position));
+    for (unsigned i = 0; hint->kind == ZSET_HINT_INCREMENT && i < flight->guesses; i++) {
+        const struct leaf *leaf = flight->leaves[i];
+        int position = leaf_find(leaf, hash_tag(flight->hash), hint->member, hint->size);
+        if (position >= 0)
+            return hint->score + block_score(&leaf->block, (unsigned)position);
+    }
+    return hint->score;
 }
 
-/* Returns whether there is more to do. */
-static bool fetch_target_lane(struct flight *flight)
+/* Returns whether there is a key to search for. */
+static bool start_descent(struct flight *flight)
 {
     const struct zset_hint *hint = flight->hint;
-    struct zset_entry entry = {hint->member, hint->size, target_score(flight)};
-    if (isnan(entry.score))
+    double score = target_score(flight);
+    key_for_arrival(&flight->key, hint->member, hint->size, score, hint->set->ties);
+    if (!has_member(hint))
+        flight->key.side = KEY_BEFORE_SCORE;
+    flight->toward.lane = flight->list->lanes.top;
+    flight->level = flight->toward.lane->level;
+    return !isnan(score);
+}
+
+/* Goes down one level, and returns whether there is more to do. */
+static bool descend(struct zset_context *context, struct flight *flight)
+{
+    if (flight->level < 0) {
+        const struct leaf *leaf = flight->toward.leaf;
+        block_prefetch(&leaf->block);
+        fetch_spans(leaf, has_member(flight->hint));
+        if (has_member(flight->hint))
+            *skiplist_landing(context, flight->hash) = leaf->id + 1;
         return false;
-    flight->key = has_member(hint) ? key_of_arrival(entry, hint->set->ties)
-                                   : (struct key){entry, KEY_BEFORE_SCORE};
-    flight->lane = lanes_descend(&flight->list->lanes, &flight->key);
-    prefetch_bytes(flight->lane->scores,
-                   sizeof flight->lane->scores + sizeof flight->lane->children);
+    }
+    const struct lane *lane = flight->toward.lane;
+    unsigned slot = lane_search(lane, &flight->key);
+    flight->toward = lane->children[slot];
+    if (--flight->level < 0) {
+        prefetch_bytes(flight->toward.leaf, sizeof(struct leaf));
+    } else if (flight->level < 2) {
+        lane_prefetch(flight->toward.lane);
+        if (key_has_member(&flight->key) && lane->scores[slot] == flight->key.entry.score)
+            prefetch_bytes(flight->toward.lane->prefixes, sizeof lane->prefixes);
+    }
     return true;
-}
-
-static void fetch_target_leaf(struct flight *flight)
-{
-    flight->target = flight->lane->children[lane_search(flight->lane, &flight->key)].leaf;
-    prefetch_bytes(flight->target, sizeof(struct leaf));
-}
-
-static void fetch_target_block(struct zset_context *context, const struct flight *flight)
-{
-    block_prefetch(&flight->target->block);
-    fetch_spans(flight->target, has_member(flight->hint));
-    if (has_member(flight->hint))
-        *skiplist_landing(context, flight->hash) = flight->target->id + 1;
 }
 
 static void fetch_batch(struct zset_context *context, const struct zset_hint *hints, size_t count)
 {
-    struct flight flights[ZSET_BATCH], *onward[ZSET_BATCH];
-    size_t flying = 0, landing = 0;
+    struct flight flights[ZSET_BATCH], *descending[ZSET_BATCH];
+    size_t flying = 0, left = 0;
     for (size_t i = 0; i < count; i++)
         prefetch(hints[i].set);
     for (size_t i = 0; i < count; i++)
@@ -141,12 +160,15 @@ static void fetch_batch(struct zset_context *context, const struct zset_hint *hi
     for (size_t i = 0; i < flying; i++)
         fetch_block(&flights[i]);
     for (size_t i = 0; i < flying; i++)
-        if (fetch_target_lane(&flights[i]))
-            onward[landing++] = &flights[i];
-    for (size_t i = 0; i < landing; i++)
-        fetch_target_leaf(onward[i]);
-    for (size_t i = 0; i < landing; i++)
-        fetch_target_block(context, onward[i]);
+        if (start_descent(&flights[i]))
+            descending[left++] = &flights[i];
+    while (left > 0) {
+        size_t before = left;
+        left = 0;
+        for (size_t i = 0; i < before; i++)
+            if (descend(context, descending[i]))
+                descending[left++] = descending[i];
+    }
 }
 
 void zset_prefetch(struct zset_context *context, const struct zset_hint *hints, size_t count)

@@ -74,7 +74,7 @@ bool zset_next(struct zset_cursor *cursor, struct zset_entry *entry)
         cursor->position++;
     }
     cursor->remaining--;
-    *entry = block_member(block, position, offset);
+    block_member(block, position, offset, entry);
     entry->score = block_score(block, position);
     return true;
 }

@@ -52,8 +52,7 @@ struct place skiplist_seek(const struct skiplist *list, const struct key *key, u
         if (position > 0 && position < leaf->block.count)
             return (struct place){leaf, position};
     }
-    const struct lane *lane = lanes_descend(&list->lanes, key);
-    leaf = lane->children[lane_search(lane, key)].leaf;
+    leaf = lanes_descend(&list->lanes, key);
     block_prefetch(&leaf->block);
     return (struct place){leaf, block_search(&leaf->block, key)};
 }
@@ -229,10 +228,10 @@ void skiplist_append(struct skiplist *list, const struct zset_entry *entry)
 
 /* ---- Entries, in the index too ---- */
 
-void skiplist_put(struct skiplist *list, struct lookup lookup, const struct key *key,
+void skiplist_put(struct skiplist *list, const struct lookup *lookup, const struct key *key,
                   uint32_t likely_leaf)
 {
-    struct place old = lookup.place;
+    struct place old = lookup->place;
     struct long_member *long_member = NULL;
     if (old.leaf) {
         const struct zset_block *block = &old.leaf->block;
@@ -241,17 +240,17 @@ void skiplist_put(struct skiplist *list, struct lookup lookup, const struct key 
                 block_long_member(block, old.position, block_text_offset(block, old.position));
         if (likely_leaf >= list->leaves.count)
             likely_leaf = old.leaf->id;
-        member_index_remove(&list->index, lookup.hash, old.leaf->id);
+        member_index_remove(&list->index, lookup->hash, old.leaf->id);
         erase(list, old, 1);
         settle(list, old.leaf);
     } else {
-        long_member = leaves_keep_if_long(&list->leaves, &key->entry, lookup.hash);
+        long_member = leaves_keep_if_long(&list->leaves, &key->entry, lookup->hash);
     }
     struct place gap = skiplist_seek(list, key, likely_leaf);
-    struct leaf *leaf = insert(list, gap, &key->entry, lookup.hash, long_member);
-    member_index_add(&list->index, lookup.hash, leaf->id);
+    struct leaf *leaf = insert(list, gap, &key->entry, lookup->hash, long_member);
+    member_index_add(&list->index, lookup->hash, leaf->id);
     if (!old.leaf)
-        member_index_tidy(&list->index, &list->leaves, lookup.hash);
+        member_index_tidy(&list->index, &list->leaves, lookup->hash);
 }
 
 static void remove_entries(struct skiplist *list, struct place from, unsigned count,
@@ -265,10 +264,10 @@ static void remove_entries(struct skiplist *list, struct place from, unsigned co
         member_index_tidy(&list->index, &list->leaves, hashes[i]);
 }
 
-void skiplist_remove(struct skiplist *list, struct lookup lookup)
+void skiplist_remove(struct skiplist *list, const struct lookup *lookup)
 {
-    remove_entries(list, lookup.place, 1, &lookup.hash);
-    settle(list, lookup.place.leaf);
+    remove_entries(list, lookup->place, 1, &lookup->hash);
+    settle(list, lookup->place.leaf);
 }
 
 void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval)

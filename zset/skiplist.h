@@ -35,12 +35,11 @@ struct lookup {
     uint64_t hash;
 };
 
-static inline struct lookup skiplist_find(const struct skiplist *list, const char *member,
-                                          size_t size)
+static inline void skiplist_find(const struct skiplist *list, const char *member, size_t size,
+                                 struct lookup *lookup)
 {
-    uint64_t hash = leaves_hash(&list->leaves, member, size);
-    return (struct lookup){member_index_find(&list->index, &list->leaves, hash, member, size),
-                           hash};
+    lookup->hash = leaves_hash(&list->leaves, member, size);
+    lookup->place = member_index_find(&list->index, &list->leaves, lookup->hash, member, size);
 }
 
 /* The gap where `key` belongs. At a boundary, that is the end of the earlier leaf.
@@ -52,11 +51,11 @@ struct place skiplist_seek(const struct skiplist *list, const struct key *key,
 struct place skiplist_select(const struct skiplist *list, size_t rank);
 
 /* Adds the entry of `key`, or moves it there if `lookup` found its member. */
-void skiplist_put(struct skiplist *list, struct lookup lookup, const struct key *key,
+void skiplist_put(struct skiplist *list, const struct lookup *lookup, const struct key *key,
                   uint32_t likely_leaf);
 
 /* These two must leave at least one entry. */
-void skiplist_remove(struct skiplist *list, struct lookup lookup);
+void skiplist_remove(struct skiplist *list, const struct lookup *lookup);
 void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval);
 
 /* Where zset_prefetch leaves its guess at `likely_leaf`, plus one so that 0 is no guess. */

@@ -60,11 +60,12 @@ static inline unsigned vector_sum_sizes(const uint8_t *bytes, unsigned count)
 #endif
 }
 
-/* The empty asm is a side effect: GCC deletes calls to a function that does nothing but prefetch.
- */
+/* Fetches into the second-level cache: AMD's processors drop first-level prefetches once a few
+ * dozen are in flight. The empty asm is a side effect, without which GCC deletes calls to a
+ * function that does nothing but prefetch. */
 static inline void prefetch(const void *address)
 {
-    __builtin_prefetch(address);
+    __builtin_prefetch(address, 0, 2);
     __asm__ volatile("");
 }
 

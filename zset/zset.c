@@ -73,8 +73,7 @@ static bool stays_packed(const struct zset_context *context, const struct zset *
 static void insert_packed(struct zset *set, unsigned position, const struct zset_entry *entry,
                           size_t *bytes)
 {
-    struct block_item item = {entry->member, (uint8_t)entry->size, entry->score};
-    block_insert(&set->packed, position, item, bytes);
+    block_insert(&set->packed, position, entry->member, (uint8_t)entry->size, entry->score, bytes);
 }
 
 /* A copy in the large form, not yet indexed. */
@@ -116,30 +115,25 @@ struct zset zset_copy(struct zset_context *context, const struct zset *set)
 
 /* ---- One member ---- */
 
-/* A member's score, NaN if it is absent, and its place; only the position, if the set is packed. */
-struct found {
-    struct lookup lookup;
-    double score;
-};
-
-static inline struct found find(const struct zset *set, const char *member, size_t size)
+/* Returns the member's score, or NaN if it is absent. For a packed set, only the position of
+ * `lookup` means anything. */
+static inline double find(const struct zset *set, const char *member, size_t size,
+                          struct lookup *lookup)
 {
     if (set->large) {
-        struct lookup lookup = skiplist_find(set->list, member, size);
-        struct place place = lookup.place;
-        return (struct found){lookup,
-                              place.leaf ? block_score(&place.leaf->block, place.position) : NAN};
+        skiplist_find(set->list, member, size, lookup);
+        const struct leaf *leaf = lookup->place.leaf;
+        return leaf ? block_score(&leaf->block, lookup->place.position) : NAN;
     }
     int position = block_find(&set->packed, member, size);
-    if (position < 0)
-        return (struct found){.score = NAN};
-    return (struct found){{.place.position = (unsigned)position},
-                          block_score(&set->packed, (unsigned)position)};
+    lookup->place.position = (unsigned)position;
+    return position < 0 ? NAN : block_score(&set->packed, (unsigned)position);
 }
 
 bool zset_score(const struct zset *set, const char *member, size_t size, double *score)
 {
-    double found = find(set, member, size).score;
+    struct lookup lookup;
+    double found = find(set, member, size, &lookup);
     if (isnan(found))
         return false;
     *score = found;
@@ -148,11 +142,12 @@ bool zset_score(const struct zset *set, const char *member, size_t size, double 
 
 bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *rank, double *score)
 {
-    struct found found = find(set, member, size);
-    if (isnan(found.score))
+    struct lookup lookup;
+    double found = find(set, member, size, &lookup);
+    if (isnan(found))
         return false;
-    *rank = set->large ? lanes_rank(found.lookup.place) : found.lookup.place.position;
-    *score = found.score;
+    *rank = set->large ? lanes_rank(lookup.place) : lookup.place.position;
+    *score = found;
     return true;
 }
 
@@ -177,15 +172,17 @@ static struct zset_change decide(double old, double score, unsigned flags, bool 
 struct zset_change zset_upsert(struct zset_context *context, struct zset *set, const char *member,
                                size_t size, double score, unsigned flags)
 {
-    struct found found = find(set, member, size);
-    struct zset_change change = decide(found.score, score, flags, zset_size(set) == ZSET_MAX_SIZE);
+    struct lookup lookup;
+    double found = find(set, member, size, &lookup);
+    struct zset_change change = decide(found, score, flags, zset_size(set) == ZSET_MAX_SIZE);
     if (change.outcome != ZSET_ADDED && change.outcome != ZSET_UPDATED)
         return change;
 
-    struct key key = key_of_arrival((struct zset_entry){member, size, change.new_score}, set->ties);
+    struct key key;
+    key_for_arrival(&key, member, size, change.new_score, set->ties);
     if (!set->large && (change.outcome == ZSET_UPDATED || stays_packed(context, set, size))) {
         if (change.outcome == ZSET_UPDATED)
-            block_erase(&set->packed, found.lookup.place.position, 1, &context->bytes);
+            block_erase(&set->packed, lookup.place.position, 1, &context->bytes);
         insert_packed(set, block_search(&set->packed, &key), &key.entry, &context->bytes);
         return change;
     }
@@ -194,10 +191,10 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
     if (!set->large) {
         promote(context, set);
         index_distinct_members(set);
-        found = find(set, member, size);
+        find(set, member, size, &lookup);
     }
-    uint32_t *landing = skiplist_landing(context, found.lookup.hash);
-    skiplist_put(set->list, found.lookup, &key, *landing - 1);
+    uint32_t *landing = skiplist_landing(context, lookup.hash);
+    skiplist_put(set->list, &lookup, &key, *landing - 1);
     *landing = 0;
     context->bytes += zset_memory(set);
     return change;
@@ -206,17 +203,18 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
 bool zset_remove(struct zset_context *context, struct zset *set, const char *member, size_t size,
                  double *score)
 {
-    struct found found = find(set, member, size);
-    if (isnan(found.score))
+    struct lookup lookup;
+    double found = find(set, member, size, &lookup);
+    if (isnan(found))
         return false;
-    *score = found.score;
+    *score = found;
     if (!set->large) {
-        block_erase(&set->packed, found.lookup.place.position, 1, &context->bytes);
+        block_erase(&set->packed, lookup.place.position, 1, &context->bytes);
     } else if (set->list->size == 1) {
         clear(context, set);
     } else {
         context->bytes -= zset_memory(set);
-        skiplist_remove(set->list, found.lookup);
+        skiplist_remove(set->list, &lookup);
         context->bytes += zset_memory(set);
     }
     return true;

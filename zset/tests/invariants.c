@@ -42,7 +42,8 @@ static uint64_t check_block(struct census *census, const struct zset_block *bloc
 static void check_indexed(struct census *census, const struct leaf *leaf, unsigned position)
 {
     struct zset_entry entry = block_entry(&leaf->block, position);
-    struct lookup lookup = skiplist_find(census->set->list, entry.member, entry.size);
+    struct lookup lookup;
+    skiplist_find(census->set->list, entry.member, entry.size, &lookup);
     assert(lookup.place.leaf == leaf && lookup.place.position == position);
     assert(leaf->tags[position] == hash_tag(lookup.hash));
     const struct long_member *long_member =

@@ -93,6 +93,13 @@ static double some_score(struct bench *bench)
                             : ++bench->clock;
 }
 
+/* A score among those in the set. */
+static double some_bound(struct bench *bench)
+{
+    return bench->workload->scores ? some_score(bench)
+                                   : bench->clock - draw(&bench->random, bench->members);
+}
+
 /* Members share all but their last eight characters, which spell the number in base 16. */
 static struct zset_hint operation(struct bench *bench, unsigned lane, size_t number, int kind)
 {
@@ -102,7 +109,8 @@ static struct zset_hint operation(struct bench *bench, unsigned lane, size_t num
     digits = htobe64(((digits | digits << 4) & 0x0f0f0f0f0f0f0f0f) + 0x6161616161616161);
     memcpy(bench->names[lane] + size - sizeof digits, &digits, sizeof digits);
     size_t set = bench->workload->small_sets ? number / SMALL_SET : 0;
-    return (struct zset_hint){&bench->sets[set], kind, bench->names[lane], size, some_score(bench)};
+    double score = kind == ZSET_HINT_SET ? some_score(bench) : some_bound(bench);
+    return (struct zset_hint){&bench->sets[set], kind, bench->names[lane], size, score};
 }
 
 static void read_range(struct bench *bench, const struct zset *set, struct zset_range range)
@@ -181,17 +189,30 @@ static void time_all_members(struct bench *bench, const char *what, int kind)
     printf("  %-28s %8.2f ms\n", "  slowest 64 in a row", longest / 1e6);
 }
 
-static void time_ranges(struct bench *bench)
+static void time_counts(struct bench *bench, const char *what, bool batched)
 {
     double start = cpu_ns();
-    for (size_t i = 0; i < READS; i++) {
-        struct zset_range range = {.by = ZSET_BY_SCORE};
-        range.score.min.score = some_score(bench);
-        range.score.max.score = range.score.min.score + some_score(bench);
-        bench->checksum += zset_resolve(&bench->sets[i % bench->set_count], &range, NULL).count;
+    for (size_t done = 0; done < READS; done += ZSET_BATCH / 2) {
+        struct zset_hint bounds[ZSET_BATCH];
+        for (unsigned i = 0; i < ZSET_BATCH; i++)
+            bounds[i] = (struct zset_hint){&bench->sets[(done + i / 2) % bench->set_count],
+                                           ZSET_HINT_BOUND, .score = some_bound(bench)};
+        zset_prefetch(&bench->context, bounds, batched ? ZSET_BATCH : 0);
+        for (unsigned i = 0; i < ZSET_BATCH; i += 2) {
+            struct zset_range range = {.by = ZSET_BY_SCORE};
+            range.score.min.score = fmin(bounds[i].score, bounds[i + 1].score);
+            range.score.max.score = fmax(bounds[i].score, bounds[i + 1].score);
+            bench->checksum += zset_resolve(bounds[i].set, &range, NULL).count;
+        }
     }
-    report_time("count by score", start, READS);
-    start = cpu_ns();
+    report_time(what, start, READS);
+}
+
+static void time_ranges(struct bench *bench)
+{
+    time_counts(bench, "count by score", false);
+    time_counts(bench, "count by score, batched", true);
+    double start = cpu_ns();
     for (size_t i = 0; i < READS / 10; i++)
         read_range(bench, &bench->sets[i % bench->set_count],
                    (struct zset_range){.rank = {0, 99}, .reverse = true});
