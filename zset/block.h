@@ -122,14 +122,20 @@ static inline const uint8_t *block_guess_text_end(const struct zset_block *block
     return block_text_end(block, block->text_size * position / block->count);
 }
 
+static inline void block_prefetch_scores(const struct zset_block *block)
+{
+    if (block->count > 0)
+        prefetch_bytes(block->data, block->count * (1 + (size_t)block->score_size));
+}
+
 /* Prefetches all that a change at or after `position` touches. */
 static inline void block_prefetch_from(const struct zset_block *block, unsigned position)
 {
     if (block->count == 0)
         return;
     const uint8_t *text = block_text_end(block, block->text_size);
-    prefetch_bytes(block->data, block->count * (1 + (size_t)block->score_size));
-    prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
+    block_prefetch_scores(block);
+prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
 }
 
 static inline void block_prefetch(const struct zset_block *block)

@@ -27,7 +27,7 @@ struct flight {
 
 static bool has_member(const struct zset_hint *hint)
 {
-    return hint->kind != ZSET_HINT_BOUND;
+    return hint->kind != ZSET_HINT_BOUND && hint->kind != ZSET_HINT_COUNT;
 }
 
 static bool is_lookup(const struct zset_hint *hint)
@@ -128,7 +128,10 @@ static bool descend(struct zset_context *context, struct flight *flight)
 {
     if (flight->level < 0) {
         const struct leaf *leaf = flight->toward.leaf;
-        block_prefetch(&leaf->block);
+        if (flight->hint->kind == ZSET_HINT_COUNT)
+block_prefetch_scores(&leaf->block);
+else
+block_prefetch(&leaf->block);
         fetch_spans(leaf, has_member(flight->hint));
         if (has_member(flight->hint))
             *skiplist_landing(context, flight->hash) = leaf->id + 1;

@@ -53,7 +53,10 @@ struct place skiplist_seek(const struct skiplist *list, const struct key *key, u
             return (struct place){leaf, position};
     }
     leaf = lanes_descend(&list->lanes, key);
-    block_prefetch(&leaf->block);
+    if (key_has_member(key))
+block_prefetch(&leaf->block);
+else
+block_prefetch_scores(&leaf->block);
     return (struct place){leaf, block_search(&leaf->block, key)};
 }
 

@@ -271,6 +271,7 @@ struct zset_hint {
         ZSET_HINT_SET,       /* zset_upsert of `member` to `score` */
         ZSET_HINT_INCREMENT, /* zset_upsert of `member` by `score` */
         ZSET_HINT_BOUND,     /* zset_resolve with `score` as a bound; takes no member */
+        ZSET_HINT_COUNT,     /* the same with no cursor, which needs less */
     } kind;
     const char *member;
     size_t size;

@@ -182,7 +182,7 @@ static void try_upsert(struct trial *trial)
         entry.score = NAN;
 
     /* The hint is of any kind, and for half of them has the wrong score. */
-    struct zset_hint hint = {&trial->set, draw(&trial->random, ZSET_HINT_BOUND + 1), entry.member,
+    struct zset_hint hint = {&trial->set, draw(&trial->random, ZSET_HINT_COUNT + 1), entry.member,
                              entry.size, draw(&trial->random, 2) ? entry.score : some_score(trial)};
     zset_prefetch(&trial->context, &hint, draw(&trial->random, 2));
 

@@ -196,7 +196,7 @@ static void time_counts(struct bench *bench, const char *what, bool batched)
         struct zset_hint bounds[ZSET_BATCH];
         for (unsigned i = 0; i < ZSET_BATCH; i++)
             bounds[i] = (struct zset_hint){&bench->sets[(done + i / 2) % bench->set_count],
-                                           ZSET_HINT_BOUND, .score = some_bound(bench)};
+                                           ZSET_HINT_COUNT, .score = some_bound(bench)};
         zset_prefetch(&bench->context, bounds, batched ? ZSET_BATCH : 0);
         for (unsigned i = 0; i < ZSET_BATCH; i += 2) {
             struct zset_range range = {.by = ZSET_BY_SCORE};
