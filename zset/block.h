@@ -135,7 +135,7 @@ static inline void block_prefetch_from(const struct zset_block *block, unsigned 
         return;
     const uint8_t *text = block_text_end(block, block->text_size);
     block_prefetch_scores(block);
-prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
+    prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
 }
 
 static inline void block_prefetch(const struct zset_block *block)

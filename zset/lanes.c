@@ -3,6 +3,7 @@
 #include "zset/heap.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* A thin lane merges with a neighbour if the result has no more links than this. */
 enum {
@@ -11,28 +12,64 @@ enum {
 
 /* ---- Searching ---- */
 
-struct prefix prefix_of(const struct zset_entry *entry)
+/* Up to eight bytes, at the top of a word. */
+static inline uint64_t leading_word(const char *bytes, size_t size)
 {
-    struct prefix prefix = {0};
-    if (entry->size > 0)
-        memcpy(&prefix, entry->member, entry->size < sizeof prefix ? entry->size : sizeof prefix);
-    for (unsigned i = 0; i < 3; i++)
-        prefix.words[i] = be64toh(prefix.words[i]);
-    return prefix;
+    uint64_t word = 0;
+    if (size >= sizeof word) {
+        memcpy(&word, bytes, sizeof word);
+        return be64toh(word);
+    }
+    for (size_t i = 0; i < size; i++)
+        word |= (uint64_t)(uint8_t)bytes[i] << (56 - 8 * i);
+    return word;
 }
 
-static bool key_follows_link(const struct key *key, const struct prefix *prefix,
-                             const struct lane *lane, unsigned slot)
+excerpt_t lane_excerpt(const struct lane *lane, const struct zset_entry *entry)
 {
-    for (unsigned i = 0; i < 3; i++)
-        if (lane->prefixes[slot].words[i] != prefix->words[i])
-            return lane->prefixes[slot].words[i] < prefix->words[i];
+    size_t size = entry->size - lane->shared_size;
+    if (size == 0)
+        return 0;
+    const char *bytes = entry->member + lane->shared_size;
+    return (excerpt_t)leading_word(bytes, size) << 64 |
+           (size > 8 ? leading_word(bytes + 8, size - 8) : 0);
+}
+
+struct zset_entry lane_first_entry(const struct lane *lane, unsigned slot)
+{
     union child child = lane->children[slot];
     for (unsigned level = lane->level; level > 0; level--)
         child = child.lane->children[0];
-    struct zset_entry first;
-    block_member(&child.leaf->block, 0, 0, &first);
-    return key_follows_member(key, &first);
+    return block_entry(&child.leaf->block, 0);
+}
+
+/* 0 if the member starts with the bytes that `lane` shares, or else its side of those that do. */
+static inline int compare_with_shared(const struct lane *lane, const struct zset_entry *entry)
+{
+    struct zset_entry start = {.member = entry->member,
+                               .size = MIN(entry->size, lane->shared_size)};
+    struct zset_entry shared = {.member = lane->shared, .size = lane->shared_size};
+    return member_compare(&start, &shared);
+}
+
+/* Like lane_search, where the links after `low`, up to `high`, have the key's score. */
+static unsigned search_ties(const struct lane *lane, const struct key *key, unsigned low,
+                            unsigned high)
+{
+    int side = compare_with_shared(lane, &key->entry);
+    if (side != 0)
+        return side < 0 ? low : high;
+    excerpt_t excerpt = lane_excerpt(lane, &key->entry);
+    for (unsigned span = high - low + 1; span > 1; span -= span / 2) {
+        unsigned middle = low + span / 2;
+        bool follows = lane->excerpts[middle] < excerpt;
+        if (lane->excerpts[middle] == excerpt) {
+            struct zset_entry first = lane_first_entry(lane, middle);
+            follows = key_follows_member(key, &first);
+        }
+        low += span / 2 & -(unsigned)follows;
+    }
+    return low;
 }
 
 /* The last link whose score is below `score`, or else 0. Two rounds of independent comparisons
@@ -58,17 +95,7 @@ unsigned lane_search(const struct lane *lane, const struct key *key)
     unsigned high = last_score_below(lane, score, true);
     if (!key_has_member(key) || lane->scores[high] != score)
         return high;
-
-    struct prefix prefix = prefix_of(&key->entry);
-    unsigned low = last_score_below(lane, score, false);
-    while (low < high) {
-        unsigned middle = (low + high + 1) / 2;
-        if (key_follows_link(key, &prefix, lane, middle))
-            low = middle;
-        else
-            high = middle - 1;
-    }
-    return low;
+    return search_ties(lane, key, last_score_below(lane, score, false), high);
 }
 
 struct leaf *lanes_descend(const struct lanes *lanes, const struct key *key)
@@ -134,19 +161,41 @@ static void add_span(struct lane *lane, unsigned slot, struct span change)
     }
 }
 
-static void set_key(struct lane *lane, unsigned slot, double score, struct prefix prefix)
+/* Reads the first entry of every link anew, to find the most that they share. */
+static void refresh_keys(struct lane *lane)
 {
-    for (; lane; slot = lane->slot, lane = lane->parent) {
-        lane->scores[slot] = score;
-        lane->prefixes[slot] = prefix;
-        if (slot > 0)
-            break;
+    struct zset_entry firsts[LANE_CAPACITY] = {0};
+    size_t shared = LANE_MAX_SHARED;
+    for (unsigned slot = 0; slot < lane->count; slot++) {
+        firsts[slot] = lane_first_entry(lane, slot);
+        size_t limit = MIN(shared, firsts[slot].size);
+        for (shared = 0; shared < limit; shared++)
+            if (firsts[slot].member[shared] != firsts[0].member[shared])
+                break;
+    }
+    lane->shared_size = (uint8_t)shared;
+    if (firsts[0].size > 0)
+        memcpy(lane->shared, firsts[0].member, shared);
+    for (unsigned slot = 0; slot < lane->count; slot++) {
+        lane->scores[slot] = firsts[slot].score;
+        lane->excerpts[slot] = lane_excerpt(lane, &firsts[slot]);
     }
 }
 
-static void pass_key_up(const struct lane *lane)
+/* Brings a link's key up to date, and those above that repeat it. */
+static void update_key(struct lane *lane, unsigned slot)
 {
-    set_key(lane->parent, lane->slot, lane->scores[0], lane->prefixes[0]);
+    struct zset_entry first = lane_first_entry(lane, slot);
+    for (; lane; slot = lane->slot, lane = lane->parent) {
+        if (lane->count > 1 && compare_with_shared(lane, &first) == 0) {
+            lane->scores[slot] = first.score;
+            lane->excerpts[slot] = lane_excerpt(lane, &first);
+        } else {
+            refresh_keys(lane);
+        }
+        if (slot > 0)
+            break;
+    }
 }
 
 void lanes_add_span(const struct leaf *leaf, struct span change)
@@ -156,8 +205,7 @@ void lanes_add_span(const struct leaf *leaf, struct span change)
 
 void lanes_update_key(const struct leaf *leaf)
 {
-    struct zset_entry first = block_entry(&leaf->block, 0);
-    set_key(leaf->parent, leaf->slot, first.score, prefix_of(&first));
+    update_key(leaf->parent, leaf->slot);
 }
 
 void lanes_update_address(struct leaf *leaf)
@@ -187,7 +235,8 @@ static void set_count(struct lane *lane, unsigned count)
         lane->scores[slot] = NAN;
 }
 
-/* Makes the links of `source` from `from` on the last links of `lane`, from `slot` on. */
+/* Makes the links of `source` from `from` on the last links of `lane`, from `slot` on. From
+ * another lane, their keys then need refreshing. */
 static void move_tail(struct lane *lane, unsigned slot, struct lane *source, unsigned from)
 {
     size_t count = source->count - from;
@@ -195,7 +244,7 @@ static void move_tail(struct lane *lane, unsigned slot, struct lane *source, uns
     memmove(lane->runs + slot, source->runs + from, count * sizeof(uint32_t));
     memmove(lane->scores + slot, source->scores + from, count * sizeof(double));
     memmove(lane->children + slot, source->children + from, count * sizeof(union child));
-    memmove(lane->prefixes + slot, source->prefixes + from, count * sizeof(struct prefix));
+    memmove(lane->excerpts + slot, source->excerpts + from, count * sizeof(excerpt_t));
     if (source != lane)
         set_count(source, from);
     set_count(lane, slot + count);
@@ -250,7 +299,7 @@ static struct lane *split(struct lanes *lanes, struct lane *lane, unsigned keep)
 {
     if (!lane->parent) {
         add_top(lanes, lane->level + 1, (union child){.lane = lane}, span_of(lane));
-        pass_key_up(lane);
+        refresh_keys(lanes->top);
     }
     struct lane *right = new_lane(lanes, lane->level);
     right->previous = lane;
@@ -259,8 +308,10 @@ static struct lane *split(struct lanes *lanes, struct lane *lane, unsigned keep)
         lane->next->previous = right;
     lane->next = right;
     move_tail(right, 0, lane, keep);
+    refresh_keys(lane);
+    refresh_keys(right);
     add_link(lanes, lane->parent, lane->slot, (union child){.lane = right}, span_of(right));
-    pass_key_up(right);
+    update_key(right->parent, right->slot);
     return right;
 }
 
@@ -300,6 +351,7 @@ static void merge_while_thin(struct lanes *lanes, struct lane *lane)
         add_span(lane->parent, lane->slot, span);
         add_span(right->parent, right->slot, span_negated(span));
         move_tail(lane, lane->count, right, 0);
+        refresh_keys(lane);
         remove_empty_lane(lanes, right);
     }
 }
@@ -312,7 +364,7 @@ static void remove_link(struct lanes *lanes, struct lane *lane, unsigned slot)
         return;
     }
     if (slot == 0)
-        pass_key_up(lane);
+        update_key(lane, 0);
     merge_while_thin(lanes, lane);
 }
 

@@ -8,6 +8,7 @@
 enum {
     LANE_CAPACITY = 32,
     LANE_THIN = 10, /* no two neighbours both have fewer links */
+    LANE_MAX_SHARED = 200,
 };
 
 /* What a link passes over: members, and runs of equal scores that start among them. Sums wrap
@@ -17,11 +18,9 @@ struct span {
     uint32_t runs;
 };
 
-/* The start of a member, padded with zeros, as numbers that sort as the bytes do. Only when two
- * prefixes are equal does a search look at the member itself, in its leaf. */
-struct prefix {
-    uint64_t words[3];
-};
+/* The 16 bytes of a member that follow those its lane shares, padded with zeros, as a number that
+ * sorts as the bytes do. Only when two are equal does a search go to the member, in its leaf. */
+typedef unsigned __int128 excerpt_t;
 
 union child {
     struct leaf *leaf; /* at level 0 */
@@ -33,11 +32,13 @@ struct lane {
     uint8_t slot;
     uint8_t count;
     uint8_t level;
+    uint8_t shared_size;
     uint32_t members[LANE_CAPACITY];
     uint32_t runs[LANE_CAPACITY];
     double scores[LANE_CAPACITY]; /* NaN past the last link, which no search goes beyond */
     union child children[LANE_CAPACITY];
-    struct prefix prefixes[LANE_CAPACITY];
+    excerpt_t excerpts[LANE_CAPACITY];
+    char shared[LANE_MAX_SHARED]; /* a prefix of the member of every link */
     struct lane *previous, *next;
 };
 
@@ -46,7 +47,11 @@ struct lanes {
     size_t bytes;
 };
 
-struct prefix prefix_of(const struct zset_entry *entry);
+/* For a member that starts with the bytes that `lane` shares. */
+excerpt_t lane_excerpt(const struct lane *lane, const struct zset_entry *entry);
+
+/* The first entry that a link leads to. */
+struct zset_entry lane_first_entry(const struct lane *lane, unsigned slot);
 
 /* Starts with a link to one empty leaf. */
 void lanes_init(struct lanes *lanes, struct leaf *leaf);
@@ -59,6 +64,13 @@ unsigned lane_search(const struct lane *lane, const struct key *key);
 static inline void lane_prefetch(const struct lane *lane)
 {
     prefetch_bytes(lane->scores, sizeof lane->scores + sizeof lane->children);
+}
+
+/* Prefetches what a search among equal scores reads besides. */
+static inline void lane_prefetch_ties(const struct lane *lane)
+{
+    prefetch(lane);
+    prefetch_bytes(lane->excerpts, sizeof lane->excerpts + CACHE_LINE);
 }
 
 /* The last leaf whose first entry comes before `key`, or else the first leaf. */

@@ -129,9 +129,9 @@ static bool descend(struct zset_context *context, struct flight *flight)
     if (flight->level < 0) {
         const struct leaf *leaf = flight->toward.leaf;
         if (flight->hint->kind == ZSET_HINT_COUNT)
-block_prefetch_scores(&leaf->block);
-else
-block_prefetch(&leaf->block);
+            block_prefetch_scores(&leaf->block);
+        else
+            block_prefetch(&leaf->block);
         fetch_spans(leaf, has_member(flight->hint));
         if (has_member(flight->hint))
             *skiplist_landing(context, flight->hash) = leaf->id + 1;
@@ -145,7 +145,7 @@ block_prefetch(&leaf->block);
     } else if (flight->level < 2) {
         lane_prefetch(flight->toward.lane);
         if (key_has_member(&flight->key) && lane->scores[slot] == flight->key.entry.score)
-            prefetch_bytes(flight->toward.lane->prefixes, sizeof lane->prefixes);
+            lane_prefetch_ties(flight->toward.lane);
     }
     return true;
 }

@@ -54,9 +54,9 @@ struct place skiplist_seek(const struct skiplist *list, const struct key *key, u
     }
     leaf = lanes_descend(&list->lanes, key);
     if (key_has_member(key))
-block_prefetch(&leaf->block);
-else
-block_prefetch_scores(&leaf->block);
+        block_prefetch(&leaf->block);
+    else
+        block_prefetch_scores(&leaf->block);
     return (struct place){leaf, block_search(&leaf->block, key)};
 }
 

@@ -89,12 +89,11 @@ static struct span check_link(struct census *census, const struct lane *lane, un
     }
     assert(lane->members[slot] == span.members && lane->runs[slot] == span.runs);
 
-    for (unsigned level = lane->level; level > 0; level--)
-        child = child.lane->children[0];
-    struct zset_entry first = block_entry(&child.leaf->block, 0);
-    struct prefix prefix = prefix_of(&first);
+    struct zset_entry first = lane_first_entry(lane, slot);
     assert(lane->scores[slot] == first.score);
-    assert(memcmp(&lane->prefixes[slot], &prefix, sizeof prefix) == 0);
+    assert(first.size >= lane->shared_size);
+    assert(memcmp(first.member, lane->shared, lane->shared_size) == 0);
+    assert(lane->excerpts[slot] == lane_excerpt(lane, &first));
     return span;
 }
 

@@ -277,6 +277,7 @@ static void run(const struct workload *workload, size_t members)
     if (!workload->small_sets)
         time_whole_set(&bench);
     time_all_members(&bench, "remove, batched", ZSET_HINT_REMOVE);
+    report_memory(&bench, "when empty");
     assert(bench.context.bytes == 0 && bench.checksum > 0);
     free(bench.sets);
 }
