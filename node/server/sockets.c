@@ -11,6 +11,7 @@ enum {
 struct socket_link {
     struct link link;
     uv_tcp_t tcp;
+    uv_shutdown_t shutdown;
     struct sockets *sockets;
     struct client *client;
     LIST_ENTRY(socket_link) in_open;
@@ -107,6 +108,19 @@ static void set_reading(struct link *link, bool reading)
         close_socket(socket);
 }
 
+static void on_output_ended(uv_shutdown_t *request, int status)
+{
+    if (status != 0)
+        close_socket(request->handle->data);
+}
+
+static void end_output(struct link *link)
+{
+    struct socket_link *socket = socket_of(link);
+    if (uv_shutdown(&socket->shutdown, stream_of(socket), on_output_ended) != 0)
+        close_socket(socket);
+}
+
 static void close_link(struct link *link)
 {
     close_socket(socket_of(link));
@@ -115,7 +129,7 @@ static void close_link(struct link *link)
 void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
 {
     struct socket_link *socket = must_calloc(1, sizeof *socket);
-    socket->link = (struct link){send_bytes, set_reading, close_link};
+    socket->link = (struct link){send_bytes, set_reading, end_output, close_link};
     socket->sockets = sockets;
     LIST_INSERT_HEAD(&sockets->open, socket, in_open);
     uv_tcp_init(listener->loop, &socket->tcp);
@@ -126,8 +140,8 @@ void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
     }
     uv_tcp_nodelay(&socket->tcp, true);
     uv_tcp_keepalive(&socket->tcp, true, KEEPALIVE_SECONDS);
-    socket->client = client_open(sockets->sessions, &socket->link);
     set_reading(&socket->link, true);
+    socket->client = client_open(sockets->sessions, &socket->link);
 }
 
 void sockets_close_all(struct sockets *sockets)

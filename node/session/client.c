@@ -29,7 +29,26 @@ void client_drop_input(struct client *client)
     client->taken_bytes = 0;
     client->parser = (struct resp_parser){0};
     client->input_ended = true;
+    client->discarding = false;
     client_set_hold(client, HOLD_NONE);
+}
+
+void client_reject_input(struct client *client)
+{
+    bool may_send_more = !client->input_ended;
+    client_drop_input(client);
+    client->discarding = may_send_more;
+}
+
+static void hang_up(struct client *client)
+{
+    if (client->discarding && !client->output_ended) {
+        client->output_ended = true;
+        client->link->end_output(client->link);
+    } else if (!client->discarding && !client->closing) {
+        client->closing = true;
+        client->link->close(client->link);
+    }
 }
 
 struct client *client_open(struct sessions *sessions, struct link *link)
@@ -46,8 +65,9 @@ struct client *client_open(struct sessions *sessions, struct link *link)
 
     if (++statistics->connected_clients > sessions->instance->process.max_clients) {
         statistics->connections_rejected++;
-        reply_error(&client->connection.reply, "ERR max number of clients reached");
-        client_end_input(client);
+        link->send(link, slice_of("-ERR max number of clients reached\r\n"));
+        client_drop_input(client);
+        hang_up(client);
     }
     return client;
 }
@@ -86,6 +106,7 @@ void client_receive(struct client *client, struct slice bytes)
 void client_end_input(struct client *client)
 {
     client->input_ended = true;
+    client->discarding = false;
     client_wake(client);
 }
 
@@ -140,7 +161,7 @@ static void send_output(struct client *client)
 static bool wants_input(const struct client *client)
 {
     if (client->input_ended)
-        return false;
+        return client->discarding;
     if (client->hold == HOLD_NONE)
         return true; /* the parser limits the size of one command */
     size_t limit = client_is_backed_up(client) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
@@ -166,8 +187,6 @@ void client_flush(struct client *client)
         client->link->set_reading(client->link, client->reading);
     }
     if (client->input_ended && client->hold == HOLD_NONE && all_answered &&
-        client_unread_bytes(client) == 0 && !client->closing) {
-        client->closing = true;
-        client->link->close(client->link);
-    }
+        client_unread_bytes(client) == 0)
+        hang_up(client);
 }

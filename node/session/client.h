@@ -15,14 +15,18 @@ struct link {
     /* Pauses or resumes the calls to client_receive(). A link starts out reading. */
     void (*set_reading)(struct link *link, bool reading);
 
+    /* Everything has been sent. The link tells the other side so, and goes on reading. */
+    void (*end_output)(struct link *link);
+
     /* Everything has been sent. The link ends the connection, and later calls client_close(). */
     void (*close)(struct link *link);
 };
 
-/* Each of the calls below leaves its work for the next turn. */
-
-/* A client past the limit on their number is told so and closed. */
+/* A client past the limit on their number is told so and closed before this returns, so that a
+ * burst of them cannot use up the descriptors that the log needs. */
 struct client *client_open(struct sessions *sessions, struct link *link);
+
+/* Each of the calls below leaves its work for the next turn. */
 
 /* Copies the bytes. */
 void client_receive(struct client *client, struct slice bytes);

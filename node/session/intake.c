@@ -93,7 +93,7 @@ static enum hold take_command(struct intake *intake, const struct slice *argv, s
     if (command == NULL) {
         refuse(intake, error.text);
         if (looks_like_http(argv[0]))
-            client_drop_input(client);
+            client_reject_input(client);
         return HOLD_NONE;
     }
 
@@ -157,7 +157,7 @@ static enum hold take_commands(struct intake *intake)
             struct error refusal;
             error_set(&refusal, 0, "ERR %s", error.text);
             refuse(intake, refusal.text);
-            client_drop_input(client);
+            client_reject_input(client);
             break;
         }
         if (parsed->argc > 0)
@@ -181,9 +181,8 @@ void intake_run(struct client *client)
     if (intake.segment != NULL)
         batches_add(sessions, intake.segment);
 
-    if (client->hold == HOLD_NONE)
-        client->overdue_until_ms = 0;
     if (client->taken_bytes >= client->input.size) {
+        client->overdue_until_ms = 0;
         pool_reclaim(&sessions->pool, &client->input);
         client->taken_bytes = 0;
     }
@@ -192,7 +191,7 @@ void intake_run(struct client *client)
 }
 
 /* The rest of the pipeline may still be in the socket, so the refusal lasts until the input runs
- * dry. It is also limited in time, for the client whose input never does. */
+ * dry between two commands. It is also limited in time, for the client whose input never does. */
 void intake_mark_overdue(struct client *client)
 {
     struct sessions *sessions = client->sessions;

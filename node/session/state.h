@@ -80,6 +80,7 @@ struct client {
     uint64_t overdue_until_ms; /* until then, the input has waited too long and gets TRYAGAIN */
     bool reading;
     bool input_ended;
+    bool discarding; /* its input was rejected, and it may still be sending */
 
     struct segment_list segments;
     size_t unanswered_commands;
@@ -89,6 +90,7 @@ struct client {
 
     struct buffer output;
     struct buffer sending; /* lent to the link */
+    bool output_ended;
     bool closing;
 };
 TAILQ_HEAD(client_queue, client);
@@ -151,6 +153,10 @@ void client_set_hold(struct client *client, enum hold hold);
 
 /* Forgets the input that has not been taken, and accepts no more. */
 void client_drop_input(struct client *client);
+
+/* The same, but what it still sends is read and thrown away. Many clients read nothing until they
+ * have sent everything, and would see a reset connection instead of their error. */
+void client_reject_input(struct client *client);
 
 /* Sends its output, and pauses, resumes, closes or frees it as its state asks. */
 void client_flush(struct client *client);

@@ -255,7 +255,7 @@ void fake_settle(struct fake_cluster *cluster)
 static bool send_bytes(struct link *link, struct slice bytes)
 {
     struct fake_client *client = CONTAINER_OF(link, struct fake_client, link);
-    assert_non_null(client->client);
+    assert_true(client->opening || client->client != NULL);
     assert_false(client->closed);
     assert_int_equal(client->borrowed.size, 0);
     client->sends++;
@@ -271,6 +271,11 @@ static void set_reading(struct link *link, bool reading)
     CONTAINER_OF(link, struct fake_client, link)->reading = reading;
 }
 
+static void end_output(struct link *link)
+{
+    CONTAINER_OF(link, struct fake_client, link)->output_ended = true;
+}
+
 static void close_link(struct link *link)
 {
     CONTAINER_OF(link, struct fake_client, link)->closed = true;
@@ -280,9 +285,11 @@ struct fake_client *fake_connect(struct fake_cluster *cluster)
 {
     assert_true(cluster->client_count < COUNT_OF(cluster->clients));
     struct fake_client *client = &cluster->clients[cluster->client_count++];
-    client->link = (struct link){send_bytes, set_reading, close_link};
+    client->link = (struct link){send_bytes, set_reading, end_output, close_link};
     client->reading = true;
+    client->opening = true;
     client->client = client_open(node_sessions(cluster->node), &client->link);
+    client->opening = false;
     return client;
 }
 

@@ -39,7 +39,9 @@ struct fake_client {
     struct slice borrowed;
     size_t sends;
     bool stalled; /* it reads nothing until fake_client_read() */
+    bool opening;
     bool reading;
+    bool output_ended;
     bool closed;
 };
 

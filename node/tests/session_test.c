@@ -150,6 +150,23 @@ static void a_long_pipeline_is_paused_and_fails_within_one_timeout(void **state)
     assert_received(client, ":1");
 }
 
+static void a_command_that_was_held_back_half_read_does_not_wait_a_second_timeout(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    send_times(client, "DEL z\n", UNANSWERED_COMMANDS);
+    fake_send(client, "DEL");
+    fake_turn(cluster);
+    cluster->now_ms += FAKE_TIMEOUT_MS;
+    while (cluster->applier.proposals.count > 0)
+        fail_proposal(cluster, OUTCOME_UNKNOWN);
+
+    client->received.size = 0;
+    fake_send(client, " z\n");
+    fake_turn(cluster);
+    assert_received(client, "-TRYAGAIN");
+}
+
 static void writes_wait_for_room_but_not_past_the_timeout(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -256,21 +273,34 @@ static void malformed_input_ends_only_its_connection_after_earlier_replies(void 
     fake_send(browser, "POST / HTTP/1.1\r\n\r\nDEL z\r\n");
     fake_settle(*state);
     assert_received(bad, ":1 -ERR Protocol error: invalid multibulk length");
-    assert_received(huge, "-ERR Protocol error: invalid bulk length");
-    assert_true(bad->closed && huge->closed && browser->closed);
+    assert_received(huge, "-ERR Protocol error: invalid bulk length (the limit is 67108864 bytes)");
+    assert_true(bad->output_ended && huge->output_ended && browser->output_ended);
     fake_send(good, "ZCARD z\n");
     fake_settle(*state);
     assert_received(good, ":1");
 }
 
-static void one_client_too_many_is_turned_away(void **state)
+static void input_after_a_protocol_error_is_discarded_until_it_ends(void **state)
+{
+    struct fake_client *client = fake_connect(*state);
+    fake_send(client, "*x\r\n");
+    fake_turn(*state);
+    assert_received(client, "-ERR Protocol error: invalid multibulk length");
+    fake_send(client, "PING\n");
+    fake_turn(*state);
+    assert_true(client->reading && !client->closed);
+    client_end_input(client->client);
+    fake_turn(*state);
+    assert_received(client, "");
+    assert_true(client->closed);
+}
+
+static void one_client_too_many_is_turned_away_without_waiting_for_a_turn(void **state)
 {
     struct fake_client *last = NULL;
     for (size_t i = 0; i < FAKE_MAX_CLIENTS; i++)
         last = fake_connect(*state);
     struct fake_client *extra = fake_connect(*state);
-    fake_send(extra, "PING\n");
-    fake_turn(*state);
     assert_received(extra, "-ERR max number of clients reached");
     assert_true(extra->closed && !last->closed);
 }
@@ -318,12 +348,14 @@ int main(void)
         CLUSTER_TEST(errors_say_whether_a_write_may_have_happened),
         CLUSTER_TEST(reads_after_a_timeout_ride_proposals_until_one_is_applied),
         CLUSTER_TEST(a_long_pipeline_is_paused_and_fails_within_one_timeout),
+        CLUSTER_TEST(a_command_that_was_held_back_half_read_does_not_wait_a_second_timeout),
         CLUSTER_TEST(writes_wait_for_room_but_not_past_the_timeout),
         CLUSTER_TEST(reads_wait_for_a_client_that_does_not_read_its_replies),
         CLUSTER_TEST(writes_under_way_survive_their_connection),
         CLUSTER_TEST(a_half_closed_client_gets_its_replies),
         CLUSTER_TEST(malformed_input_ends_only_its_connection_after_earlier_replies),
-        CLUSTER_TEST(one_client_too_many_is_turned_away),
+        CLUSTER_TEST(input_after_a_protocol_error_is_discarded_until_it_ends),
+        CLUSTER_TEST(one_client_too_many_is_turned_away_without_waiting_for_a_turn),
         CLUSTER_TEST(a_snapshot_follows_earlier_writes_and_holds_up_later_commands),
         CLUSTER_TEST(stopping_finishes_what_is_open_and_refuses_the_rest),
     };

@@ -38,6 +38,12 @@ static enum resp_status malformed(const struct scan *scan, const char *reason)
     return RESP_MALFORMED;
 }
 
+static enum resp_status too_large(const struct scan *scan, const char *reason, size_t limit)
+{
+    error_set(scan->error, 0, "Protocol error: %s (the limit is %zu bytes)", reason, limit);
+    return RESP_MALFORMED;
+}
+
 static inline bool is_crlf(const char *at)
 {
     return memcmp(at, "\r\n", 2) == 0;
@@ -119,11 +125,13 @@ static inline enum resp_status read_argument(const struct scan *scan, struct sli
     struct length_line line = read_length(scan, input, *at);
     if (line.status != RESP_COMPLETE)
         return line.status;
-    if (line.length < 0 || (uint64_t)line.length > scan->limits->argument_bytes)
+    if (line.length < 0)
         return malformed(scan, INVALID_SIZE);
+    if ((uint64_t)line.length > scan->limits->argument_bytes)
+        return too_large(scan, INVALID_SIZE, scan->limits->argument_bytes);
     size_t end = line.end + (size_t)line.length + 2;
     if (end > scan->limits->command_bytes)
-        return malformed(scan, "too big multibulk request");
+        return too_large(scan, "too big multibulk request", scan->limits->command_bytes);
     if (end > input.size)
         return RESP_INCOMPLETE;
     if (!is_crlf(input.data + end - 2))

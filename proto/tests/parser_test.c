@@ -133,14 +133,14 @@ static void each_limit_is_reached_but_not_passed(void **state)
 {
     (void)state;
     CHECK("*1\r\n$12\r\n123456789012\r\n", "[123456789012];");
-    CHECK_REFUSED("*1\r\n$13\r\n", "invalid bulk length");
-    CHECK_REFUSED("*1\r\n$9223372036854775807\r\n", "invalid bulk length");
+    CHECK_REFUSED("*1\r\n$13\r\n", "invalid bulk length (the limit is 12 bytes)");
+    CHECK_REFUSED("*1\r\n$9223372036854775807\r\n", "invalid bulk length (the limit is 12 bytes)");
     CHECK("*4\r\n$0\r\n\r\n$0\r\n\r\n$0\r\n\r\n$0\r\n\r\n", "[][][][];");
     CHECK_REFUSED("*5\r\n", "invalid multibulk length");
     CHECK("*3\r\n$12\r\n123456789012\r\n$12\r\n123456789012\r\n$2\r\n12\r\n",
           "[123456789012][123456789012][12];");
     CHECK_REFUSED("*3\r\n$12\r\n123456789012\r\n$12\r\n123456789012\r\n$3\r\n",
-                  "too big multibulk request");
+                  "too big multibulk request (the limit is 50 bytes)");
     CHECK("123456789012 12345 12 1\n", "[123456789012][12345][12][1];");
     CHECK_REFUSED("123456789012 12345 12 12\n", "too big inline request");
     CHECK_REFUSED("1234567890123\n", "too big inline request");
