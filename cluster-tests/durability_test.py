@@ -1,6 +1,7 @@
 """What is on the disks, and what happens when it is old or gone."""
 
 import contextlib
+import resource
 
 import pytest
 
@@ -86,9 +87,23 @@ def test_a_node_left_behind_catches_up_by_snapshot_and_the_log_stays_bounded(
     assert writer.errors == []
     cluster.check_digests_agree()
     assert laggard.figure("snapshot_index") > missed_index
+    assert "ready to serve" in laggard.process.output().partition("installed a snapshot")[2]
     assert laggard.connect().scores("missed") == {"only in the snapshot": 1}
     writer.check(laggard.connect())
     wait_for_small_directories(cluster.nodes)
+
+
+def test_a_node_that_cannot_write_its_log_says_so_and_loses_nothing(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "solo")
+    wait_until_serving(node.start().address)
+    with Writer(node.address, "board", member_bytes=1024) as writer:
+        writer.wait_for_more()
+        resource.prlimit(node.process.pid, resource.RLIMIT_FSIZE, (MIB, MIB))
+        assert node.process.wait() != 0
+    assert "File too large" in node.process.output()
+
+    wait_until_serving(node.start().address)
+    writer.check(node.connect())
 
 
 def check_turned_away(node: Node) -> None:

@@ -82,7 +82,9 @@ static bool run(char **arguments, struct error *error)
 
 int main(int argc, char **argv)
 {
+    /* A write that fails is an error to report, not a reason to die without a word. */
     (void)signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGXFSZ, SIG_IGN);
     struct error error;
     bool succeeded = argc > 1
                          ? run(argv + 1, &error)

@@ -17,7 +17,7 @@ struct node {
     struct sessions *sessions;
     struct window window; /* for the proposals that no client waits for */
     struct records_loader *loader;
-    bool ready;
+    bool probing; /* a barrier of its own, with the node as its request, is open or has passed */
     bool stopping;
 
     /* An entry could not be applied. While the node stops, its state is neither served nor saved.
@@ -52,7 +52,12 @@ static void proposal_failed(struct state_machine *machine, void *request, enum o
 static void barrier_ended(struct state_machine *machine, void *request, bool passed)
 {
     struct node *node = node_of(machine);
-    sessions_end_barrier(node->sessions, request, passed && !node->stuck);
+    if (request != node)
+        sessions_end_barrier(node->sessions, request, passed && !node->stuck);
+    else if (!passed)
+        node->probing = false;
+    else if (!node->stopping && !node->stuck)
+        node->owner->ready(node->owner);
 }
 
 static void snapshot_ended(struct state_machine *machine, void *request, const struct error *error)
@@ -62,11 +67,14 @@ static void snapshot_ended(struct state_machine *machine, void *request, const s
     client_resume(request);
 }
 
-static bool has_caught_up(const struct applier *applier)
+/* A node that is behind does not know how far. It is ready once a read would get through. */
+static void probe_readiness(struct node *node)
 {
-    const struct replication_status *status = applier_status(applier);
-    return status->leader[0] != '\0' && status->applied_index >= status->commit_index &&
-           !applier_is_loading(applier);
+    struct applier *applier = node->instance.applier;
+    if (node->probing || node->stopping || applier_status(applier)->leader[0] == '\0')
+        return;
+    node->probing = true;
+    applier_request_barrier(applier, node);
 }
 
 static void end_turn(struct state_machine *machine)
@@ -75,10 +83,7 @@ static void end_turn(struct state_machine *machine)
     if (node->stuck)
         node_stop(node);
     sessions_end_turn(node->sessions);
-    if (!node->ready && !node->stopping && has_caught_up(node->instance.applier)) {
-        node->ready = true;
-        node->owner->ready(node->owner);
-    }
+    probe_readiness(node);
 }
 
 static uint64_t size(struct state_machine *machine)

@@ -9,7 +9,7 @@
 
 /* Whoever runs the node. */
 struct node_owner {
-    /* Called once, when the node first knows a leader and has applied what it knows of the log. */
+    /* Called once, when the node has first caught up with the cluster. */
     void (*ready)(struct node_owner *owner);
 
     /* On request (`error` is NULL), or because it cannot go on. Each client's link is closed as
