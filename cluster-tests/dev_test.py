@@ -78,3 +78,14 @@ def test_a_busy_port_stops_it_and_leaves_no_node_behind(sandbox: Sandbox) -> Non
         assert dev.wait() != 0
     assert str(busy.port) in dev.output()
     assert raft_info(first) == raft_info(last) == {}
+
+
+def test_a_directory_of_other_files_gets_one_line_and_is_left_alone(sandbox: Sandbox) -> None:
+    directory = sandbox.directory / "dev"
+    directory.mkdir()
+    (directory / "thesis.txt").touch()
+    dev = spawn_dev(sandbox, sandbox.consecutive_addresses(3))
+    assert dev.wait() != 0
+    line, = dev.output().splitlines()
+    assert str(directory) in line
+    assert [path.name for path in directory.iterdir()] == ["thesis.txt"]

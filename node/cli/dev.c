@@ -4,11 +4,12 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <dirent.h>
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "node/server/log.h"
 #include "node/server/server.h"
@@ -294,18 +295,36 @@ static bool make_directory(const char *path, struct error *error)
            error_set(error, errno, "cannot make %s: %s", path, strerror(errno));
 }
 
+/* Counts up to the last node that has a directory, and refuses anything else that is there. */
+static bool count_existing_nodes(const char *path, unsigned *count, struct error *error)
+{
+    DIR *directory = opendir(path);
+    if (directory == NULL)
+        return errno == ENOENT ||
+               error_set(error, errno, "cannot open %s: %s", path, strerror(errno));
+    bool ours = true;
+    for (const struct dirent *entry; ours && (entry = readdir(directory)) != NULL;) {
+        const char *name = entry->d_name;
+        if (name[0] >= 'a' && name[0] < 'a' + DEV_MAX_NODES && name[1] == '\0')
+            *count = MAX(*count, (unsigned)(name[0] - 'a' + 1));
+        else if (name[0] != '.' && strcmp(name, "lost+found") != 0)
+            ours = error_set(error, 0,
+                             "%s holds '%s', which rankd dev did not make; choose a new or empty "
+                             "--dir",
+                             path, name);
+    }
+    closedir(directory);
+    return ours;
+}
+
 /* The nodes' directories are made together, so they tell how large the cluster is. Started with
  * another number of nodes, it would wait for ever. */
 static bool prepare_directories(struct dev *dev)
 {
     const struct settings *settings = dev->settings;
     unsigned existing = 0;
-    for (unsigned i = 0; i < DEV_MAX_NODES; i++) {
-        char path[PATH_MAX];
-        (void)snprintf(path, sizeof path, "%s/%c", settings->directory, 'a' + i);
-        if (access(path, F_OK) == 0)
-            existing = i + 1;
-    }
+    if (!count_existing_nodes(settings->directory, &existing, dev->error))
+        return false;
     if (existing != 0 && existing != settings->nodes)
         return error_set(dev->error, 0,
                          "%s holds a cluster of %u; use --nodes %u, or another --dir",
