@@ -5,6 +5,7 @@ import random
 from harness.client import Command, unavailable, wait_until_serving
 from harness.cluster import Cluster
 from harness.sandbox import Sandbox
+from harness.waiting import PATIENCE_S
 from harness.writer import Writer
 
 
@@ -16,6 +17,20 @@ def test_a_write_on_one_node_is_seen_by_the_next_read_on_any_other(cluster: Clus
             writer, reader = clients[score % 3], clients[score // 3 % 3]
             writer.call("ZADD", "board", score, "ada")
             assert reader.call("ZSCORE", "board", "ada") == str(score)
+
+
+def test_a_follower_that_is_behind_catches_up_before_it_answers(sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox, {"--request-timeout": f"{PATIENCE_S:.0f}s"}).start()
+    follower = cluster.follower()
+    writer, reader = cluster.leader().connect(), follower.connect()
+    for score in range(3):
+        follower.process.freeze()
+        # More than the sockets hold, so it hears of the last write long before it has it.
+        writer.pipeline([("ZADD", "load", n, "x" * (256 << 10)) for n in range(64)])
+        writer.call("ZADD", "board", score, "ada")
+        reader.send(("ZSCORE", "board", "ada"))
+        follower.process.thaw()
+        assert reader.receive() == str(score)
 
 
 def test_a_leader_deposed_in_its_sleep_serves_no_stale_read(sandbox: Sandbox) -> None:

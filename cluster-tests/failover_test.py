@@ -1,5 +1,6 @@
 """What clients see when nodes die."""
 
+import re
 import time
 
 import pytest
@@ -39,8 +40,9 @@ def test_sigterm_hands_leadership_over_and_exits_cleanly(cluster: Cluster) -> No
     with Writer(survivors[0].address, "board") as writer:
         writer.wait_for_more()
         assert leader.process.terminate() == 0
-        # No waiting: the election must have begun before the exit, not because of it.
-        assert max(node.figure("term") for node in survivors) > term
+        # The survivors would soon elect one anyway. Only in a handover does it live to see that.
+        terms = re.findall(r"is the leader in term (\d+)", leader.process.output())
+        assert int(terms[-1]) > term
         writer.wait_for_more()
     assert writer.errors == []
     writer.check(cluster.leader(survivors).connect())
