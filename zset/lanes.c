@@ -103,8 +103,10 @@ struct leaf *lanes_descend(const struct lanes *lanes, const struct key *key)
     const struct lane *lane = lanes->top;
     for (unsigned level = lane->level; level > 0; level--) {
         lane = lane->children[lane_search(lane, key)].lane;
-        if (level == 1)
+        if (level <= 2) {
             lane_prefetch(lane);
+            lane_prefetch_ranks(lane);
+        }
     }
     return lane->children[lane_search(lane, key)].leaf;
 }

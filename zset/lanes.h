@@ -66,6 +66,12 @@ static inline void lane_prefetch(const struct lane *lane)
     prefetch_bytes(lane->scores, sizeof lane->scores + sizeof lane->children);
 }
 
+/* Prefetches what a climb for a rank reads. */
+static inline void lane_prefetch_ranks(const struct lane *lane)
+{
+    prefetch_bytes(lane, offsetof(struct lane, runs));
+}
+
 /* Prefetches what a search among equal scores reads besides. */
 static inline void lane_prefetch_ties(const struct lane *lane)
 {

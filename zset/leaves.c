@@ -88,7 +88,9 @@ bool leaves_remove(struct leaves *leaves, struct leaf *leaf)
     return id != highest;
 }
 
-uint64_t leaves_hash(const struct leaves *leaves, const char *member, size_t size)
+/* Flattened, or GCC leaves the hash of a short member behind two more calls. */
+__attribute__((flatten)) uint64_t leaves_hash(const struct leaves *leaves, const char *member,
+                                              size_t size)
 {
     return XXH3_64bits_withSeed(member, size, leaves->seed);
 }

@@ -301,9 +301,9 @@ static void resize_directory(struct member_index *index, unsigned depth)
     index->directory = heap_allocate(&index->bytes, directory_bytes(depth));
     index->depth = depth;
     index->deepest = 0;
-    for (uint64_t i = 0; i < (uint64_t)1 << depth; i++) {
-        index->directory[i] = *segment_at(&old, i << (32 - depth));
-        index->deepest += index->directory[i].depth == depth;
+    for (uint64_t point = 0; point < POINT_END; point += POINT_END >> depth) {
+        *segment_at(index, point) = *segment_at(&old, point);
+        index->deepest += segment_at(&old, point)->depth == depth;
     }
     heap_free(&index->bytes, old.directory, directory_bytes(old.depth));
 }
@@ -405,13 +405,24 @@ void member_index_tidy(struct member_index *index, const struct leaves *leaves, 
 
 /* ---- The whole index ---- */
 
+/* Hashes all of a leaf, on a walk by number, and returns its count. */
+static unsigned hash_leaf(const struct leaves *leaves, uint32_t id, uint64_t hashes[LEAF_CAPACITY])
+{
+    const struct leaf *ahead = leaves_find(leaves, id + 2);
+    if (ahead)
+        block_prefetch(&ahead->block);
+    struct leaf *leaf = leaves_at(leaves, id);
+    unsigned count = leaf->block.count;
+    leaves_hash_entries(leaves, (struct place){leaf, 0}, count, hashes);
+    return count;
+}
+
 /* Members go in by order of leaf and position, and slots fill in order, so a search meets an
  * earlier copy of a member before any slot that leads to the member itself. */
 static bool index_leaf(struct member_index *index, const struct leaves *leaves, struct leaf *leaf)
 {
     uint64_t hashes[LEAF_CAPACITY];
-    unsigned count = leaf->block.count;
-    leaves_hash_entries(leaves, (struct place){leaf, 0}, count, hashes);
+    unsigned count = hash_leaf(leaves, leaf->id, hashes);
     for (unsigned i = 0; i < count; i++)
         member_index_prefetch(index, hashes[i]);
     for (unsigned i = 0; i < count; i++) {
@@ -438,9 +449,7 @@ bool member_index_build(struct member_index *index, const struct leaves *leaves,
 
     for (uint32_t id = 0; id < leaves->count; id++) {
         uint64_t hashes[LEAF_CAPACITY];
-        struct leaf *leaf = leaves_at(leaves, id);
-        unsigned count = leaf->block.count;
-        leaves_hash_entries(leaves, (struct place){leaf, 0}, count, hashes);
+        unsigned count = hash_leaf(leaves, id, hashes);
         for (unsigned i = 0; i < count; i++)
             segment_at(index, point_of(hashes[i]))->size++;
     }

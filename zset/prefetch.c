@@ -17,12 +17,12 @@ struct flight {
     const struct zset_hint *hint;
     const struct skiplist *list;
     uint64_t hash;
-    unsigned guesses;
     const struct leaf *leaves[MAX_GUESSES]; /* where the member may be */
+    unsigned guesses;
 
-    struct key key;
+    int level;          /* of `toward`; -1 for a leaf */
     union child toward; /* the block on the way to the key that was last prefetched */
-    int level;          /* of that block; -1 for a leaf */
+    struct key key;
 };
 
 static bool has_member(const struct zset_hint *hint)
@@ -77,7 +77,7 @@ static void fetch_spans(const struct leaf *leaf, bool to_change)
         prefetch(&lane->members[leaf->slot]);
         prefetch(&lane->runs[leaf->slot]);
     } else {
-        prefetch_bytes(lane, offsetof(struct lane, runs));
+        lane_prefetch_ranks(lane);
     }
 }
 

@@ -126,7 +126,7 @@ static inline double find(const struct zset *set, const char *member, size_t siz
         return leaf ? block_score(&leaf->block, lookup->place.position) : NAN;
     }
     int position = block_find(&set->packed, member, size);
-    lookup->place.position = (unsigned)position;
+    *lookup = (struct lookup){.place.position = (unsigned)position};
     return position < 0 ? NAN : block_score(&set->packed, (unsigned)position);
 }
 
@@ -259,18 +259,22 @@ struct zset_builder zset_build_start(struct zset_context *context, enum zset_tie
     return (struct zset_builder){.context = context, .set.ties = ties};
 }
 
-/* A large set finds repeated members when it is indexed. */
-static bool may_append(const struct zset *set, const struct zset_entry *entry)
+static bool comes_last(const struct zset_builder *builder, const struct zset_entry *entry)
 {
-    size_t size = zset_size(set);
-    if (isnan(entry->score) || size == ZSET_MAX_SIZE)
-        return false;
-    if (size == 0)
+    const struct zset *set = &builder->set;
+    if (zset_size(set) == 0 || entry->score > builder->last_score)
         return true;
-    struct zset_entry last = zset_at(set, size - 1);
-    struct key key = {*entry,
-                      set->ties == ZSET_TIES_BY_MEMBER ? KEY_BEFORE_MEMBER : KEY_AFTER_SCORE};
-    return key_follows(&key, &last) &&
+    if (entry->score < builder->last_score)
+        return false;
+    struct zset_entry last = zset_at(set, zset_size(set) - 1);
+    return set->ties != ZSET_TIES_BY_MEMBER || member_compare(&last, entry) < 0;
+}
+
+/* A large set finds repeated members when it is indexed. */
+static bool may_append(const struct zset_builder *builder, const struct zset_entry *entry)
+{
+    const struct zset *set = &builder->set;
+    return !isnan(entry->score) && zset_size(set) < ZSET_MAX_SIZE && comes_last(builder, entry) &&
            (set->large || block_find(&set->packed, entry->member, entry->size) < 0);
 }
 
@@ -278,9 +282,10 @@ bool zset_build_add(struct zset_builder *builder, const char *member, size_t siz
 {
     struct zset *set = &builder->set;
     struct zset_entry entry = {member, size, score + 0.0};
-    builder->failed = builder->failed || !may_append(set, &entry);
+    builder->failed = builder->failed || !may_append(builder, &entry);
     if (builder->failed)
         return false;
+    builder->last_score = entry.score;
     if (stays_packed(builder->context, set, size)) {
         size_t counted_at_finish = 0;
         insert_packed(set, set->packed.count, &entry, &counted_at_finish);

@@ -242,6 +242,7 @@ uint64_t zset_scan(const struct zset *set, uint64_t cursor, size_t count, zset_v
 struct zset_builder {
     struct zset_context *context;
     struct zset set;
+    double last_score;
     bool failed;
 };
 

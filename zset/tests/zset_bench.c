@@ -24,7 +24,7 @@ enum {
 
 struct workload {
     const char *name;
-    size_t member_size;
+    uint32_t member_size;
     uint32_t scores; /* how many different ones are drawn; 0 for a rising clock */
     double unit;
     bool small_sets;
@@ -256,10 +256,10 @@ static void run(const struct workload *workload, size_t members)
     bench.context =
         (struct zset_context){.seed = 1, .packed_max_members = 128, .packed_max_member_size = 64};
     memset(bench.names, 'p', sizeof bench.names);
-    printf("%s: %zu members of %zu bytes\n", workload->name, members, workload->member_size);
+    printf("%s: %zu members of %u bytes\n", workload->name, members, workload->member_size);
     bench.baseline = resident_bytes();
     bench.set_count = workload->small_sets ? (members + SMALL_SET - 1) / SMALL_SET : 1;
-    bench.sets = calloc(bench.set_count, sizeof *bench.sets);
+    struct zset *sets = bench.sets = calloc(bench.set_count, sizeof *sets);
 
     time_all_members(&bench, "add, batched", ZSET_HINT_SET);
     report_memory(&bench, "memory");
@@ -279,7 +279,7 @@ static void run(const struct workload *workload, size_t members)
     time_all_members(&bench, "remove, batched", ZSET_HINT_REMOVE);
     report_memory(&bench, "when empty");
     assert(bench.context.bytes == 0 && bench.checksum > 0);
-    free(bench.sets);
+    free(sets);
 }
 
 int main(int argc, char **argv)

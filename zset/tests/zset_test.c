@@ -122,17 +122,23 @@ static void a_tall_skiplist_keeps_its_ranks_and_gives_memory_back(void **state)
 
 static void a_queue_stays_compact_in_either_direction(void **state)
 {
+    enum {
+        LENGTH = 5000
+    };
     struct fixture *fixture = *state;
-    for (uint32_t i = 0; i < 60000; i++) {
-        bool rising = i < 30000;
-        put(fixture, i, rising ? i : -(double)i);
-        if (zset_size(&fixture->set) > 5000)
-            zset_remove_interval(&fixture->context, &fixture->set,
-                                 (struct zset_interval){rising ? 0 : 5000, 1});
-        if (i % 10000 == 9999) {
-            check_invariants(&fixture->set);
-            assert_in_range(zset_memory(&fixture->set), 0, 36 * 5000);
+    for (int direction = -1; direction <= 1; direction += 2) {
+        zset_free(zset_detach(&fixture->context, &fixture->set));
+        struct zset_interval oldest = {direction > 0 ? 0 : LENGTH, 1};
+        for (uint32_t i = 0; i < 4 * LENGTH; i++) {
+            put(fixture, i, direction * (double)i);
+            if (i >= 2 * LENGTH)
+                take(fixture, i - LENGTH);
+            else if (i >= LENGTH)
+                zset_remove_interval(&fixture->context, &fixture->set, oldest);
         }
+        check_invariants(&fixture->set);
+        assert_int_equal(zset_size(&fixture->set), LENGTH);
+        assert_in_range(zset_memory(&fixture->set), 0, 36 * LENGTH);
     }
 }
 
