@@ -1,0 +1,224 @@
+/* Writes and barriers on a simulated cluster. The toy itself fails a test if a write is lost or
+ * doubled, or a barrier is stale. */
+#include "replication/raft/consensus.h"
+#include "replication/tests/toy_scene.h"
+
+enum {
+    HOUR_MS = 3600000
+};
+
+static void a_write_whose_leader_dies_at_any_moment_is_applied_once(void **state)
+{
+    (void)state;
+    for (uint64_t delay_us = 0; delay_us < 3000; delay_us += 150) {
+        struct scene scene = scene_of(toy_options());
+        struct toy_request *write = toy_write(scene.cluster, scene.second, 0);
+        uint64_t crash_us = scene.world->clock.now_us + delay_us;
+        while (sim_world_step(scene.world, crash_us))
+            continue;
+        sim_node_crash(toy_node(scene.cluster, scene.leader), SIM_KILL);
+        assert_int_equal(toy_await(scene.cluster, write), TOY_DONE);
+        toy_settle(scene.cluster, ELECTION_TIMEOUT_MS / 2);
+        toy_destroy(scene.cluster);
+    }
+}
+
+static void a_write_that_was_never_sent_is_refused_in_time_and_for_good(void **state)
+{
+    struct scene *scene = *state;
+    scene_cut_off(scene, scene->first);
+    sim_world_run(scene->world, 10);
+    uint64_t start_ms = scene_now_ms(scene);
+    struct toy_request *barrier = toy_barrier(scene->cluster, scene->first);
+    struct toy_request *write = toy_write(scene->cluster, scene->first, 0);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_REFUSED);
+    assert_int_equal(barrier->result, TOY_REFUSED);
+    assert_in_range(scene_now_ms(scene) - start_ms, TOY_TIMEOUT_MS * 9 / 10, TOY_TIMEOUT_MS);
+
+    sim_network_unblock_all(scene->network);
+    toy_settle(scene->cluster, 3000);
+    assert_false(write->applied);
+}
+
+static void a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied(void **state)
+{
+    struct scene *scene = *state;
+    sim_network_block(scene->network, scene->first, scene->leader,
+                      scene->world->clock.now_us + (TOY_TIMEOUT_MS + 100) * US_PER_MS);
+    struct toy_request *write = toy_write(scene->cluster, scene->first, 0);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_UNKNOWN);
+    assert_false(write->applied);
+    sim_world_run(scene->world, 200);
+    assert_true(write->applied);
+}
+
+static void a_write_that_a_snapshot_passes_over_has_an_unknown_outcome(void **state)
+{
+    struct scene *scene = *state;
+    sim_network_block(scene->network, scene->leader, scene->first, NEVER);
+    uint64_t start_ms = scene_now_ms(scene);
+    struct toy_request *write = toy_write(scene->cluster, scene->first, 0);
+    sim_world_run(scene->world, 20);
+    scene_cut_off(scene, scene->first);
+    toy_commit(scene->cluster, scene->leader);
+    toy_await(scene->cluster, toy_snapshot(scene->cluster, scene->leader));
+    sim_network_unblock_all(scene->network);
+
+    struct toy_request *next = toy_write(scene->cluster, scene->first, 0);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_UNKNOWN);
+    assert_in_range(scene_now_ms(scene) - start_ms, 0, TOY_TIMEOUT_MS / 2);
+    assert_true(write->applied);
+    assert_int_not_equal(toy_await(scene->cluster, next), TOY_REFUSED);
+}
+
+static void a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat(void **state)
+{
+    struct scene *scene = *state;
+    uint64_t start_ms = scene_now_ms(scene);
+    for (int i = 0; i < 10; i++)
+        toy_commit(scene->cluster, scene->first);
+    assert_in_range(scene_now_ms(scene) - start_ms, 0, HEARTBEAT_MS);
+}
+
+static void more_entries_than_fit_in_a_message_all_arrive(void **state)
+{
+    struct scene *scene = *state;
+    struct toy_request *last = NULL;
+    for (int i = 0; i < 1500; i++)
+        last = toy_write(scene->cluster, scene->leader, 0);
+    uint64_t start_ms = scene_now_ms(scene);
+    assert_int_equal(toy_await(scene->cluster, last), TOY_DONE);
+    assert_in_range(scene_now_ms(scene) - start_ms, 0, 5);
+}
+
+static void an_entry_that_takes_long_to_arrive_causes_no_election(void **state)
+{
+    struct scene *scene = *state;
+    uint64_t term = toy_status(scene->cluster, scene->leader)->term;
+    scene->network->routes[scene->leader][scene->first].bytes_per_ms = 1000;
+    scene->network->routes[scene->leader][scene->second].bytes_per_ms = 1000;
+    struct toy_request *write = toy_write(scene->cluster, scene->leader, 1 << 20);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_DONE);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->term, term);
+}
+
+static void a_deposed_leader_passes_no_stale_barrier(void **state)
+{
+    struct scene *scene = *state;
+    scene_cut_off(scene, scene->leader);
+    toy_commit(scene->cluster, scene->first);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->role, ROLE_LEADER);
+    struct toy_request *barrier = toy_barrier(scene->cluster, scene->leader);
+    sim_world_run(scene->world, 5);
+
+    /* It can reach the other follower, which knows better than to confirm it. */
+    sim_network_block(scene->network, scene->leader, scene->second, 0);
+    sim_network_block(scene->network, scene->second, scene->leader, 0);
+    sim_world_run(scene->world, 2 * HEARTBEAT_MS);
+    sim_network_unblock_all(scene->network);
+    assert_int_equal(toy_await(scene->cluster, barrier), TOY_DONE);
+}
+
+static void a_new_leader_passes_no_barrier_before_it_has_committed(void **state)
+{
+    struct scene *scene = *state;
+    toy_commit(scene->cluster, scene->leader);
+    sim_node_crash(toy_node(scene->cluster, scene->leader), SIM_KILL);
+    scene_set_job_delay(scene, scene->first, 10);
+    scene_set_job_delay(scene, scene->second, 10);
+    struct toy_request *first = toy_barrier(scene->cluster, scene->first);
+    struct toy_request *second = toy_barrier(scene->cluster, scene->second);
+    assert_int_equal(toy_await(scene->cluster, first), TOY_DONE);
+    assert_int_equal(toy_await(scene->cluster, second), TOY_DONE);
+}
+
+static void reads_do_not_pile_up_on_a_leader_that_cannot_commit(void **state)
+{
+    enum {
+        READS = 10000,
+        LEAST_ANSWER_SIZE = 20
+    };
+    struct scene *scene = *state;
+    sim_node_crash(toy_node(scene->cluster, scene->leader), SIM_KILL);
+    while (toy_leader(scene->cluster) != scene->first)
+        assert_true(sim_world_step(scene->world, NEVER - 1));
+    scene_set_job_delay(scene, scene->second, 600);
+    struct sim_route *route = &scene->network->routes[scene->first][scene->second];
+    route->bytes_sent = 0;
+
+    struct toy_request *last = NULL;
+    for (int i = 0; i < READS; i++) {
+        last = toy_barrier(scene->cluster, scene->second);
+        for (uint64_t end_us = scene->world->clock.now_us + 50;
+             sim_world_step(scene->world, end_us);)
+            continue;
+    }
+    assert_int_equal(toy_await(scene->cluster, last), TOY_DONE);
+    assert_in_range(route->bytes_sent, 0, READS * LEAST_ANSWER_SIZE / 2);
+}
+
+static void a_barrier_touches_no_disk(void **state)
+{
+    struct scene *scene = *state;
+    for (int node = 0; node < 3; node++)
+        scene_set_job_delay(scene, node, HOUR_MS);
+    for (int node = 0; node < 3; node++)
+        assert_int_equal(toy_await(scene->cluster, toy_barrier(scene->cluster, node)), TOY_DONE);
+}
+
+static void assert_time_is_right(const struct scene *scene, const struct toy_request *write)
+{
+    int64_t right_ms = sim_true_wall_ms(&scene->world->clock);
+    assert_in_range(write->time_ms, right_ms - ELECTION_TIMEOUT_MS, right_ms);
+}
+
+static void one_wrong_clock_does_not_move_log_time(void **state)
+{
+    struct scene *scene = *state;
+    for (int node = 0; node < 3; node++) {
+        for (int64_t error_ms = -HOUR_MS; error_ms <= HOUR_MS; error_ms += 2 * HOUR_MS) {
+            toy_node(scene->cluster, node)->machine.wall_error_ms = error_ms;
+            sim_world_run(scene->world, 2 * ELECTION_TIMEOUT_MS);
+            assert_time_is_right(scene, toy_commit(scene->cluster, scene->leader));
+        }
+        toy_node(scene->cluster, node)->machine.wall_error_ms = 0;
+        sim_world_run(scene->world, 2 * HEARTBEAT_MS);
+    }
+}
+
+static void a_leader_whose_links_blink_does_not_fall_back_on_its_own_clock(void **state)
+{
+    struct scene *scene = *state;
+    toy_node(scene->cluster, scene->leader)->machine.wall_error_ms = HOUR_MS;
+    sim_node_pause(toy_node(scene->cluster, scene->first), 20);
+    sim_node_pause(toy_node(scene->cluster, scene->second), 20);
+    scene_cut_off(scene, scene->leader);
+    sim_network_block(scene->network, scene->first, scene->second, NEVER);
+    sim_world_run(scene->world, 5);
+    struct toy_request *write = toy_write(scene->cluster, scene->leader, 0);
+    sim_world_run(scene->world, 5);
+    sim_network_block(scene->network, scene->first, scene->leader, 0);
+    sim_network_block(scene->network, scene->leader, scene->first, 0);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_DONE);
+    assert_time_is_right(scene, write);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_write_whose_leader_dies_at_any_moment_is_applied_once),
+        SCENE_TEST(a_write_that_was_never_sent_is_refused_in_time_and_for_good),
+        SCENE_TEST(a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied),
+        SCENE_TEST(a_write_that_a_snapshot_passes_over_has_an_unknown_outcome),
+        SCENE_TEST(a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat),
+        SCENE_TEST(more_entries_than_fit_in_a_message_all_arrive),
+        SCENE_TEST(an_entry_that_takes_long_to_arrive_causes_no_election),
+        SCENE_TEST(a_deposed_leader_passes_no_stale_barrier),
+        SCENE_TEST(a_new_leader_passes_no_barrier_before_it_has_committed),
+        SCENE_TEST(reads_do_not_pile_up_on_a_leader_that_cannot_commit),
+        SCENE_TEST(a_barrier_touches_no_disk),
+        SCENE_TEST(one_wrong_clock_does_not_move_log_time),
+        SCENE_TEST(a_leader_whose_links_blink_does_not_fall_back_on_its_own_clock),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,182 @@
+#include "replication/tests/sim_host.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+
+enum {
+    MILLION = 1000000,
+    BOOT_MS = 100000, /* where monotonic clocks start */
+    TURN_US = 20,     /* a loop gathers events for up to this long */
+};
+
+#define EPOCH_MS INT64_C(1700000000000)
+
+struct sim_job {
+    struct sim_timer timer;
+    LIST_ENTRY(sim_job) siblings;
+    struct sim_loop *loop;
+    struct job *job; /* or */
+    struct frozen_job *frozen;
+    bool has_run;
+    bool succeeded;
+    struct error error;
+};
+
+static struct sim_loop *loop_of(struct host *host)
+{
+    return CONTAINER_OF(host, struct sim_loop, host);
+}
+
+static uint64_t rate_ppm(const struct sim_machine *machine)
+{
+    return (uint64_t)(MILLION + machine->drift_ppm);
+}
+
+static uint64_t monotonic_ms(struct host *host)
+{
+    const struct sim_machine *machine = loop_of(host)->machine;
+    return BOOT_MS + machine->clock->now_us * rate_ppm(machine) / MILLION / US_PER_MS;
+}
+
+/* When the monotonic clock first shows that time. */
+static uint64_t true_time_us(const struct sim_machine *machine, uint64_t time_ms)
+{
+    if (time_ms == NEVER)
+        return NEVER;
+    return howmany((MAX(time_ms, BOOT_MS) - BOOT_MS) * US_PER_MS * MILLION, rate_ppm(machine));
+}
+
+int64_t sim_true_wall_ms(const struct sim_clock *clock)
+{
+    return EPOCH_MS + (int64_t)(clock->now_us / US_PER_MS);
+}
+
+static int64_t wall_ms(struct host *host)
+{
+    const struct sim_machine *machine = loop_of(host)->machine;
+    return sim_true_wall_ms(machine->clock) + machine->wall_error_ms;
+}
+
+static uint64_t random_bits(struct host *host)
+{
+    return random_next(&loop_of(host)->machine->clock->random);
+}
+
+static void log_line(struct host *host, enum log_level level, const char *line)
+{
+    struct sim_machine *machine = loop_of(host)->machine;
+    machine->warning_count += level == LOG_WARNING;
+    if (machine->trace != NULL)
+        (void)fprintf(machine->trace, "%10.3f ms  %s: %s\n",
+                      (double)machine->clock->now_us / US_PER_MS, machine->name, line);
+}
+
+static void finish_job(struct sim_job *job)
+{
+    sim_clock_set(job->loop->machine->clock, &job->timer, NEVER);
+    LIST_REMOVE(job, siblings);
+    if (!job->has_run)
+        job->job->run(job->job);
+    if (job->job != NULL)
+        job->job->done(job->job);
+    else
+        job->frozen->done(job->frozen, job->succeeded ? NULL : &job->error);
+    sim_loop_wake(job->loop);
+    free(job);
+}
+
+static void delay_job(struct sim_job *job)
+{
+    struct sim_machine *machine = job->loop->machine;
+    sim_clock_set(machine->clock, &job->timer, sim_clock_after(machine->clock, machine->job_delay));
+}
+
+static void advance_job(struct sim_timer *timer)
+{
+    struct sim_job *job = CONTAINER_OF(timer, struct sim_job, timer);
+    if (job->has_run) {
+        finish_job(job);
+        return;
+    }
+    job->job->run(job->job);
+    job->has_run = true;
+    delay_job(job);
+}
+
+static struct sim_job *add_job(struct sim_loop *loop)
+{
+    struct sim_job *job = must_calloc(1, sizeof *job);
+    job->timer = (struct sim_timer){advance_job, &loop->machine->paused_until_us, 0};
+    job->loop = loop;
+    LIST_INSERT_HEAD(&loop->jobs, job, siblings);
+    delay_job(job);
+    return job;
+}
+
+static void start_job(struct host *host, struct job *job)
+{
+    add_job(loop_of(host))->job = job;
+}
+
+/* Running it at once is what freezes the memory. */
+static void start_frozen_job(struct host *host, struct frozen_job *frozen)
+{
+    struct sim_job *job = add_job(loop_of(host));
+    job->frozen = frozen;
+    job->succeeded = frozen->run(frozen, &job->error);
+    job->has_run = true;
+}
+
+static uint64_t next_turn_us(const struct sim_loop *loop)
+{
+    return sim_clock_after(loop->machine->clock, (struct sim_delay){1, TURN_US});
+}
+
+void sim_loop_wake(struct sim_loop *loop)
+{
+    sim_clock_hasten(loop->machine->clock, &loop->turn_timer, next_turn_us(loop));
+}
+
+static void deliver_mail(struct sim_timer *timer)
+{
+    struct sim_loop *loop = CONTAINER_OF(timer, struct sim_loop, mail_timer);
+    mail_move_all(&loop->inbox, &loop->in_transit);
+    sim_loop_wake(loop);
+}
+
+static void take_turn(struct sim_timer *timer)
+{
+    struct sim_loop *loop = CONTAINER_OF(timer, struct sim_loop, turn_timer);
+    struct sim_machine *machine = loop->machine;
+    struct mail_queue outbox = {0};
+    uint64_t wanted_us = true_time_us(machine, loop->turn(loop, &loop->inbox, &outbox));
+    uint64_t soonest_us = next_turn_us(loop);
+    sim_clock_hasten(machine->clock, timer, MAX(wanted_us, soonest_us));
+    if (outbox.first != NULL) {
+        mail_move_all(&loop->partner->in_transit, &outbox);
+        sim_clock_hasten(machine->clock, &loop->partner->mail_timer,
+                         sim_clock_after(machine->clock, machine->mail_delay));
+    }
+}
+
+void sim_loop_init(struct sim_loop *loop, struct sim_machine *machine)
+{
+    *loop = (struct sim_loop){
+        .host = {monotonic_ms, wall_ms, random_bits, start_job, start_frozen_job, log_line},
+        .machine = machine,
+        .turn_timer = {take_turn, &machine->paused_until_us, 0},
+        .mail_timer = {deliver_mail, &machine->paused_until_us, 0},
+    };
+}
+
+void sim_loop_halt(struct sim_loop *loop)
+{
+    while (!LIST_EMPTY(&loop->jobs))
+        finish_job(LIST_FIRST(&loop->jobs)); /* NOLINT(clang-analyzer-unix.Malloc): it unlinks */
+    sim_clock_set(loop->machine->clock, &loop->turn_timer, NEVER);
+    sim_clock_set(loop->machine->clock, &loop->mail_timer, NEVER);
+    mail_free_all(&loop->in_transit);
+    mail_free_all(&loop->inbox);
+}

@@ -1,0 +1,189 @@
+#include "replication/tests/sim_world.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+
+static struct sim_port *port_of(const struct sim_node *node)
+{
+    return &node->world->network.ports[node->number];
+}
+
+static uint64_t turn_applier(struct sim_loop *loop, struct mail_queue *inbox,
+                             struct mail_queue *outbox)
+{
+    return applier_turn(CONTAINER_OF(loop, struct sim_node, applier_loop)->applier, inbox, outbox);
+}
+
+static uint64_t turn_replica(struct sim_loop *loop, struct mail_queue *inbox,
+                             struct mail_queue *outbox)
+{
+    return replica_turn(CONTAINER_OF(loop, struct sim_node, replica_loop)->replica, inbox, outbox);
+}
+
+static void wake_replica(struct sim_port *port)
+{
+    struct sim_world *world = CONTAINER_OF(port->owner, struct sim_world, network);
+    struct sim_node *node = &world->nodes[port - world->network.ports];
+    if (sim_node_is_up(node))
+        sim_loop_wake(&node->replica_loop);
+}
+
+static void init_node(struct sim_world *world, int number)
+{
+    struct sim_node *node = &world->nodes[number];
+    *node = (struct sim_node){
+        .world = world,
+        .number = number,
+        .machine = {.clock = &world->clock,
+                    .name = {(char)('a' + number)},
+                    .trace = world->options.trace,
+                    .job_delay = {50, 300},
+                    .mail_delay = {5, 50}},
+        .disk = sim_disk_create(random_next(&world->clock.random)),
+    };
+    sim_loop_init(&node->applier_loop, &node->machine);
+    sim_loop_init(&node->replica_loop, &node->machine);
+    node->applier_loop.turn = turn_applier;
+    node->applier_loop.partner = &node->replica_loop;
+    node->replica_loop.turn = turn_replica;
+    node->replica_loop.partner = &node->applier_loop;
+    port_of(node)->wake = wake_replica;
+    port_of(node)->paused_until_us = &node->machine.paused_until_us;
+
+    struct error error;
+    bool added = membership_add(&world->founders, 0, node->machine.name, port_of(node)->address,
+                                true, &error);
+    assert(added);
+}
+
+struct sim_world *sim_world_create(const struct sim_options *options,
+                                   struct sim_application *application)
+{
+    assert(options->node_count <= SIM_MAX_NODES);
+    struct sim_world *world = must_calloc(1, sizeof *world);
+    world->options = *options;
+    world->application = application;
+    world->clock.random.state = options->seed;
+    sim_network_init(&world->network, &world->clock, (struct sim_route){.delay = {100, 500}});
+    for (int number = 0; number < options->node_count; number++)
+        init_node(world, number);
+    return world;
+}
+
+void sim_world_destroy(struct sim_world *world)
+{
+    for (int number = 0; number < world->options.node_count; number++) {
+        sim_node_crash(&world->nodes[number], SIM_KILL);
+        sim_disk_destroy(world->nodes[number].disk);
+    }
+    sim_network_release(&world->network);
+    sim_clock_release(&world->clock);
+    free(world);
+}
+
+static bool has_met_doom(const struct sim_node *node)
+{
+    return node->doomed && sim_disk_has_failed(node->disk);
+}
+
+bool sim_world_step(struct sim_world *world, uint64_t limit_us)
+{
+    if (!sim_clock_step(&world->clock, limit_us))
+        return false;
+    for (int number = 0; number < world->options.node_count; number++) {
+        struct sim_node *node = &world->nodes[number];
+        if (has_met_doom(node))
+            sim_node_crash(node, node->doom);
+        else if (sim_node_is_up(node) && applier_has_stopped(node->applier))
+            sim_node_crash(node, SIM_KILL);
+    }
+    return true;
+}
+
+void sim_world_run(struct sim_world *world, uint64_t duration_ms)
+{
+    uint64_t limit_us = world->clock.now_us + duration_ms * US_PER_MS;
+    while (sim_world_step(world, limit_us))
+        continue;
+}
+
+bool sim_node_start(struct sim_node *node, struct error *error)
+{
+    assert(!sim_node_is_up(node));
+    struct sim_world *world = node->world;
+    struct disk *disk = sim_disk_interface(node->disk);
+    struct replica_options options = {node->machine.name, &world->founders,
+                                      world->options.segment_size};
+    host_log(&node->replica_loop.host, LOG_INFO, "starts");
+    port_of(node)->silent = false;
+    node->replica =
+        replica_open(&options, &node->replica_loop.host, disk, &port_of(node)->network, error);
+    if (node->replica == NULL) {
+        host_log(&node->replica_loop.host, LOG_WARNING, "%s", error->text);
+        sim_node_crash(node, has_met_doom(node) ? node->doom : SIM_KILL);
+        return false;
+    }
+    node->applier = applier_create(&world->options.applier, &node->applier_loop.host, disk,
+                                   world->application->create(world->application, node));
+    world->application->start(world->application, node);
+    replica_take_mail(node->replica, &node->applier_loop.inbox);
+    sim_loop_wake(&node->applier_loop);
+    sim_loop_wake(&node->replica_loop);
+    return true;
+}
+
+/* The jobs that are under way run out against a dead disk, so that nothing leaks. */
+static void end_process(struct sim_node *node)
+{
+    sim_disk_fail_after(node->disk, 0);
+    sim_loop_halt(&node->applier_loop);
+    sim_loop_halt(&node->replica_loop);
+    node->world->application->destroy(node->world->application, node);
+    applier_destroy(node->applier);
+    replica_close(node->replica);
+    node->applier = NULL;
+    node->replica = NULL;
+}
+
+void sim_node_crash(struct sim_node *node, enum sim_crash crash)
+{
+    host_log(&node->replica_loop.host, LOG_INFO, crash == SIM_KILL ? "ends" : "loses power");
+    port_of(node)->silent |= crash == SIM_POWER_LOSS;
+    if (sim_node_is_up(node))
+        end_process(node);
+    if (crash == SIM_POWER_LOSS)
+        sim_disk_lose_power(node->disk);
+    else
+        sim_disk_crash(node->disk);
+    node->doomed = false;
+    node->machine.paused_until_us = 0;
+}
+
+void sim_node_doom(struct sim_node *node, enum sim_crash crash, uint64_t operations)
+{
+    node->doomed = true;
+    node->doom = crash;
+    sim_disk_fail_after(node->disk, operations);
+}
+
+void sim_node_wipe(struct sim_node *node)
+{
+    assert(!sim_node_is_up(node));
+    sim_disk_destroy(node->disk);
+    node->disk = sim_disk_create(random_next(&node->world->clock.random));
+}
+
+void sim_node_pause(struct sim_node *node, uint64_t duration_ms)
+{
+    node->machine.paused_until_us = node->world->clock.now_us + duration_ms * US_PER_MS;
+}
+
+void sim_node_isolate(struct sim_node *node)
+{
+    for (int other = 0; other < node->world->options.node_count; other++) {
+        sim_network_block(&node->world->network, node->number, other, NEVER);
+        sim_network_block(&node->world->network, other, node->number, NEVER);
+    }
+}

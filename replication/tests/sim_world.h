@@ -1,0 +1,92 @@
+/* A whole cluster in one thread: the real applier, replica and store of each node, on simulated
+ * machines, disks and links. The seed decides everything, so a run can be repeated exactly.
+ *
+ * Faults are set on the parts: a node's `machine` and `disk`, and the world's `network`. Timers of
+ * the caller's own, such as clients', go on the world's `clock`. */
+#pragma once
+
+#include "replication/applier/applier.h"
+#include "replication/replica/replica.h"
+#include "replication/tests/sim_disk.h"
+#include "replication/tests/sim_host.h"
+#include "replication/tests/sim_network.h"
+
+enum sim_crash {
+    SIM_KILL,       /* the process dies: its connections are closed, and the page cache stays */
+    SIM_POWER_LOSS, /* the machine dies: its connections fall silent, and unsynced writes tear */
+};
+
+struct sim_node {
+    struct sim_world *world;
+    int number;
+    struct sim_machine machine;
+    struct sim_disk *disk;
+
+    /* NULL while the node is down. Wake `applier_loop` after a request from outside a turn. */
+    struct applier *applier;
+    struct replica *replica;
+    struct sim_loop applier_loop;
+    struct sim_loop replica_loop;
+
+    bool doomed; /* it crashes as soon as its disk fails */
+    enum sim_crash doom;
+};
+
+/* What the cluster replicates. Each start of a node calls the first two, and its end the last. */
+struct sim_application {
+    struct state_machine *(*create)(struct sim_application *application, struct sim_node *node);
+
+    /* The node has its applier now, whose host is `node->applier_loop.host`. */
+    void (*start)(struct sim_application *application, struct sim_node *node);
+    void (*destroy)(struct sim_application *application, struct sim_node *node);
+};
+
+struct sim_options {
+    uint64_t seed;
+    int node_count; /* they are named a, b, c and so on, and all are founders */
+    size_t segment_size;
+    struct applier_options applier;
+    FILE *trace; /* for the nodes' logs, starts and ends; may be NULL */
+};
+
+struct sim_world {
+    struct sim_options options;
+    struct sim_application *application;
+    struct sim_clock clock;
+    struct sim_network network;
+    struct membership founders;
+    struct sim_node nodes[SIM_MAX_NODES];
+};
+
+/* The nodes are down, with empty disks, on a fast and faultless network. */
+struct sim_world *sim_world_create(const struct sim_options *options,
+                                   struct sim_application *application);
+void sim_world_destroy(struct sim_world *world);
+
+/* Lets the next thing happen. If nothing does by `limit_us`, goes there and returns false. */
+bool sim_world_step(struct sim_world *world, uint64_t limit_us);
+void sim_world_run(struct sim_world *world, uint64_t duration_ms);
+
+/* The calls below are for between steps, and for the caller's own timers. */
+
+static inline bool sim_node_is_up(const struct sim_node *node)
+{
+    return node->applier != NULL;
+}
+
+/* For a node that is down. It goes down again by itself once its applier has stopped. */
+bool sim_node_start(struct sim_node *node, struct error *error);
+
+/* A node that is down can still lose power. */
+void sim_node_crash(struct sim_node *node, enum sim_crash crash);
+
+/* Crashes it after that many more disk operations: inside a job, or inside its next start. */
+void sim_node_doom(struct sim_node *node, enum sim_crash crash, uint64_t operations);
+
+/* Gives a node that is down an empty disk. */
+void sim_node_wipe(struct sim_node *node);
+
+void sim_node_pause(struct sim_node *node, uint64_t duration_ms);
+
+/* Blocks the ways to and from all other nodes. */
+void sim_node_isolate(struct sim_node *node);

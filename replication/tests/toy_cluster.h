@@ -1,0 +1,96 @@
+/* A simulated cluster that replicates a toy: a count and a hash of the writes applied.
+ *
+ * It keeps the one history that all nodes must follow, and fails the running test the moment that a
+ * node strays from it, applies a write twice, out of order or after refusing it, passes a barrier
+ * with a stale state, or ends a request twice. */
+#pragma once
+
+#include "replication/tests/sim_world.h"
+
+enum {
+    TOY_TIMEOUT_MS = 1500
+};
+
+enum toy_result {
+    TOY_OPEN, /* also for good, if its node crashed */
+    TOY_DONE,
+    TOY_REFUSED, /* for a barrier or a snapshot: failed */
+    TOY_UNKNOWN,
+};
+
+/* A write, a barrier or a snapshot. It lives as long as the cluster. */
+struct toy_request {
+    struct toy_request *older;
+    enum toy_result result;
+    uint64_t serial;
+    int node;
+    size_t history_size; /* when it was made */
+    bool applied;        /* by any node */
+    int64_t time_ms;     /* the log's, if applied */
+};
+
+struct toy_node {
+    struct state_machine machine;
+    struct toy_cluster *cluster;
+    struct sim_node *node;
+    uint64_t count;
+    uint64_t hash;
+
+    uint64_t loads;
+    bool writes_each_turn;
+    bool stopped;
+    struct error failure; /* why it stopped; empty text if on request */
+};
+
+struct toy_cluster {
+    struct sim_application application;
+    struct sim_world *world;
+    struct toy_node nodes[SIM_MAX_NODES];
+    size_t snapshot_padding; /* bytes that each snapshot carries besides the state */
+
+    struct buffer history;
+    uint64_t highest_applied_index;
+    uint64_t last_applied_serial[SIM_MAX_NODES];
+    struct toy_request *newest;
+};
+
+/* Three nodes that take a snapshot only when asked. */
+struct sim_options toy_options(void);
+
+/* The nodes are down. */
+struct toy_cluster *toy_create(struct sim_options options);
+void toy_destroy(struct toy_cluster *cluster);
+
+/* Starts the nodes, and returns once all have applied a write. */
+struct toy_cluster *toy_create_running(struct sim_options options);
+
+static inline struct sim_node *toy_node(const struct toy_cluster *cluster, int node)
+{
+    return &cluster->world->nodes[node];
+}
+
+static inline const struct replication_status *toy_status(const struct toy_cluster *cluster,
+                                                          int node)
+{
+    return applier_status(toy_node(cluster, node)->applier);
+}
+
+void toy_start(struct toy_cluster *cluster, int node);
+void toy_stop(struct toy_cluster *cluster, int node);
+
+struct toy_request *toy_write(struct toy_cluster *cluster, int node, size_t padding);
+struct toy_request *toy_barrier(struct toy_cluster *cluster, int node);
+struct toy_request *toy_snapshot(struct toy_cluster *cluster, int node);
+
+/* Runs the world until the request has ended. */
+enum toy_result toy_await(struct toy_cluster *cluster, const struct toy_request *request);
+
+/* A write that must succeed. */
+struct toy_request *toy_commit(struct toy_cluster *cluster, int node);
+
+/* The node that is up and leads in the highest term, or NO_PEER. */
+int toy_leader(const struct toy_cluster *cluster);
+
+/* Runs the world until every node that is up has had a write applied and has the whole history.
+ * Fails the test if that takes longer than `limit_ms`. */
+void toy_settle(struct toy_cluster *cluster, uint64_t limit_ms);
