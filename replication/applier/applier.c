@@ -23,7 +23,7 @@ enum life {
     LIFE_RUNNING,
     LIFE_ASKED_TO_STOP,
     LIFE_HANDING_OVER,
-    LIFE_DRAINING, /* waits for open requests */
+    LIFE_DRAINING, /* waits for the requests that are open by then */
     LIFE_STOPPING, /* waits for the replica */
     LIFE_REPLICA_STOPPED,
     LIFE_STOPPED,
@@ -47,6 +47,7 @@ struct applier {
 
     struct alarm alarm;
     enum life life;
+    uint64_t drain_deadline_ms;
     bool failed;
     struct error failure;
 };
@@ -176,6 +177,7 @@ static void take_mail(struct applier *applier, struct mail *mail)
         break;
     case MAIL_HANDED_OVER:
         applier->life = MAX(applier->life, LIFE_DRAINING);
+        applier->drain_deadline_ms = applier->alarm.now_ms + applier->patience_ms;
         break;
     case MAIL_STOPPED:
         applier->life = LIFE_REPLICA_STOPPED;
@@ -333,23 +335,26 @@ static bool has_open_requests(const struct applier *applier)
     return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open);
 }
 
+/* Each turn may bring new requests, so no stage waits for a turn that has none. */
 static void wind_down(struct applier *applier, struct mail_queue *outbox)
 {
     if (applier->life == LIFE_ASKED_TO_STOP) {
         mail_post(outbox, MAIL_HAND_OVER);
         applier->life = LIFE_HANDING_OVER;
     }
-    bool is_drained = applier->life == LIFE_DRAINING && !has_open_requests(applier);
+    bool is_drained =
+        applier->life == LIFE_DRAINING &&
+        (!has_open_requests(applier) || alarm_due(&applier->alarm, applier->drain_deadline_ms));
     if (is_drained || (applier->failed && applier->life < LIFE_STOPPING)) {
         mail_post(outbox, MAIL_STOP);
         applier->life = LIFE_STOPPING;
     }
-    if (applier->life >= LIFE_STOPPING && has_open_requests(applier)) {
-        alarm_set(&applier->alarm, applier->alarm.now_ms);
-    } else if (applier->life == LIFE_REPLICA_STOPPED &&
-               applier->snapshots.stage != SNAPSHOT_WRITING) {
+    if (applier->life == LIFE_REPLICA_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
+        expire_requests(applier);
         applier->life = LIFE_STOPPED;
         applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);
+    } else if (applier->life >= LIFE_STOPPING && has_open_requests(applier)) {
+        alarm_set(&applier->alarm, applier->alarm.now_ms);
     }
 }
 

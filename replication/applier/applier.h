@@ -29,7 +29,8 @@ void applier_propose(struct applier *applier, struct slice commands, void *reque
 void applier_request_barrier(struct applier *applier, void *request);
 void applier_request_snapshot(struct applier *applier, void *request);
 
-/* Hands over leadership, lets open requests end, and then calls stopped(). */
+/* Hands over leadership, lets open requests end, and then calls stopped(). Requests that are made
+ * meanwhile may be cut short. */
 void applier_stop(struct applier *applier);
 
 /* Asks for a turn within this time, as when end_turn() leaves work undone. Holds for one turn. */
