@@ -1,6 +1,6 @@
 #include "replication/replica/pulses.h"
 
-static void send_pulse(struct core *core, int peer)
+void pulses_send(struct core *core, int peer)
 {
     int leader = consensus_leader(core->consensus);
     Wire__Pulse pulse = WIRE__PULSE__INIT;
@@ -16,7 +16,7 @@ void pulses_turn(struct pulses *pulses, struct core *core)
         !alarm_repeat(&core->alarm, &pulses->next_ms, HEARTBEAT_MS))
         return;
     FOR_EACH_PEER (core, peer)
-        send_pulse(core, peer);
+        pulses_send(core, peer);
 }
 
 void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire__Pulse *pulse)
@@ -27,14 +27,6 @@ void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire_
             pulse->wall_ms - (int64_t)core->host->monotonic_ms(core->host);
     if (pulse->term == core_term(core) && pulse->leader_id == identity_self(&core->identity)->id)
         consensus_follower_is_listening(core->consensus, peer);
-}
-
-/* A Pulse goes first on a new link, so a leader knows the clock of everyone who voted for it. */
-void pulses_link_changed(struct pulses *pulses, struct core *core, int peer, bool up)
-{
-    pulses->clocks[peer].known = false;
-    if (up)
-        send_pulse(core, peer);
 }
 
 int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *core)

@@ -14,8 +14,11 @@ struct pulses {
 
 void pulses_turn(struct pulses *pulses, struct core *core);
 void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire__Pulse *pulse);
-void pulses_link_changed(struct pulses *pulses, struct core *core, int peer, bool up);
+
+/* A Pulse goes first on a new link, so a leader knows the clock of everyone who voted for it. */
+void pulses_send(struct core *core, int peer);
 
 /* The median of the voters' clocks, so that one wrong clock cannot expire every key. Between two
- * it is the earlier, since log time never comes back. */
+ * it is the earlier, since log time never comes back. A peer that is out of reach counts as last
+ * heard: what a leader stamps while it is alone may still be committed. */
 int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *core);

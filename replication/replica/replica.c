@@ -157,9 +157,10 @@ static void on_link_changed(struct link_events *events, int peer, enum lane lane
         install_link_lost(&replica->install, peer);
     }
     if (lane == LANE_RAFT) {
-        pulses_link_changed(&replica->pulses, &replica->core, peer, up);
         reads_link_changed(&replica->reads, peer);
-        if (!up)
+        if (up)
+            pulses_send(&replica->core, peer);
+        else
             consensus_link_lost(replica->core.consensus, peer);
     }
 }
