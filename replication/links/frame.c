@@ -8,6 +8,7 @@
 
 struct __attribute__((packed)) frame_header {
     uint32_t size;
+    uint32_t inverted_size; /* the checksum comes too late for a size that damage has raised */
     uint64_t checksum;
 };
 
@@ -34,6 +35,7 @@ void frame_append(struct buffer *out, const ProtobufCMessage *body)
 
     size_t size = out->size - header_at - sizeof header;
     header.size = htole32((uint32_t)size);
+    header.inverted_size = ~header.size;
     header.checksum = htole64(XXH3_64bits(out->data + out->size - size, size));
     memcpy(out->data + header_at, &header, sizeof header);
 }
@@ -45,7 +47,7 @@ enum frame_status frame_take(struct slice *input, size_t max_size, Wire__Message
         return FRAME_PARTIAL;
     memcpy(&header, input->data, sizeof header);
     struct slice body = {input->data + sizeof header, le32toh(header.size)};
-    if (body.size > max_size)
+    if (header.inverted_size != ~header.size || body.size > max_size)
         return FRAME_INVALID;
     if (input->size - sizeof header < body.size)
         return FRAME_PARTIAL;

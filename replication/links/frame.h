@@ -1,4 +1,5 @@
-/* The framing of peer messages, as proto/peer.proto describes it. */
+/* The framing of peer messages: the size of a Message (4 bytes), that size with its bits inverted
+ * (4 bytes) and its XXH3 checksum (8 bytes), all little-endian, and then the Message. */
 #pragma once
 
 #include "proto/base/buffer.h"

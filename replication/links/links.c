@@ -18,6 +18,7 @@ enum {
     MAX_CONNECTIONS = 4 * LANE_COUNT * MEMBERS_MAX,
     MAX_HELLO_SIZE = 16 << 10,
     MAX_MESSAGE_SIZE = ENTRY_MAX_SIZE + (4 << 20),
+    LARGE_MESSAGE_SIZE = 1 << 10, /* only entries and snapshots make one */
     IDLE_BUFFER_SIZE = 1 << 20,
 };
 
@@ -346,5 +347,6 @@ size_t links_backlog(const struct links *links, int peer, enum lane lane)
 uint64_t links_partly_heard_ms(const struct links *links, int peer, enum lane lane)
 {
     const struct connection *connection = links->table[peer][lane].current;
-    return connection != NULL && connection->input.size > 0 ? connection->heard_ms : 0;
+    return connection != NULL && connection->input.size >= LARGE_MESSAGE_SIZE ? connection->heard_ms
+                                                                              : 0;
 }

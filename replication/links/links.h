@@ -45,5 +45,6 @@ void links_flush(struct links *links);
 bool links_is_up(const struct links *links, int peer, enum lane lane);
 size_t links_backlog(const struct links *links, int peer, enum lane lane);
 
-/* When part of a message last came in, if the rest is still to come; otherwise 0. */
+/* When part of a large message last came in, if the rest is still to come; otherwise 0. Small ones
+ * do not count, since a node sends those whether it leads or not. */
 uint64_t links_partly_heard_ms(const struct links *links, int peer, enum lane lane);
