@@ -72,14 +72,14 @@ static void start_job(struct install *install)
     install->core->host->start_job(install->core->host, &install->job);
 }
 
-/* On Raft's lane, so that the end follows the library's own answer. */
+/* On the lane that the chunks come by, so that it cannot be lost without the sender noticing. */
 static void acknowledge(struct core *core, int peer, uint64_t transfer, uint64_t offset, bool ended)
 {
     Wire__SnapshotAck ack = WIRE__SNAPSHOT_ACK__INIT;
     ack.transfer = transfer;
     ack.offset = offset;
     ack.ended = ended;
-    core_send(core, peer, &ack.base);
+    links_send(core->links, peer, LANE_BULK, &ack.base);
 }
 
 static void give_up(struct install *install)
