@@ -202,11 +202,32 @@ void consensus_announce_commit(struct consensus *consensus, struct log_position 
         log_raise_commit(&consensus->journal->log, committed.index);
 }
 
+static uint64_t term_of(const Wire__Message *message)
+{
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_APPEND:
+        return message->append->term;
+    case WIRE__MESSAGE__BODY_APPEND_RESULT:
+        return message->append_result->term;
+    case WIRE__MESSAGE__BODY_VOTE_REQUEST:
+        return message->vote_request->term;
+    case WIRE__MESSAGE__BODY_VOTE_RESULT:
+        return message->vote_result->term;
+    case WIRE__MESSAGE__BODY_TIMEOUT_NOW:
+        return message->timeout_now->term;
+    default:
+        return 0;
+    }
+}
+
 bool consensus_receive(struct consensus *consensus, int peer, const Wire__Message *message)
 {
     /* During an install the library's log and the journal's disagree. Any message may be lost. */
     if (consensus->installing || consensus->failed)
         return true;
+    /* Elections would take such a term round to 0. */
+    if (term_of(message) > INT64_MAX)
+        return false;
 
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY_APPEND:

@@ -82,10 +82,12 @@ static bool send_append(struct feed *feed, struct core *core, int peer)
     return true;
 }
 
+/* Only of an entry of this term, which a peer that still follows an older leader cannot have. */
 static void tell_commit(struct feed *feed, struct core *core, int peer)
 {
     const struct log *log = &core->journal.log;
-    if (feed->told_commit_index >= log->commit_index) {
+    if (feed->told_commit_index >= log->commit_index ||
+        !consensus_has_committed_in_term(core->consensus)) {
         feed->tell_commit_ms = 0;
         return;
     }

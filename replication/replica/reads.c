@@ -4,6 +4,10 @@
 
 #include "proto/base/memory.h"
 
+enum {
+    MAX_WAITING_PER_PEER = 256
+};
+
 struct waiting_read {
     TAILQ_ENTRY(waiting_read) siblings;
     int peer;
@@ -20,6 +24,7 @@ void reads_init(struct reads *reads)
 static void forget(struct reads *reads, struct waiting_read *read)
 {
     TAILQ_REMOVE(&reads->waiting, read, siblings);
+    reads->waiting_count[read->peer]--;
     free(read);
 }
 
@@ -58,11 +63,25 @@ static bool is_confirmed(const struct reads *reads, const struct core *core,
     return core_is_majority(core, voters);
 }
 
+/* The answer to a read also serves its sender's earlier ones. It is the newest that makes way, so
+ * that the oldest still come to be confirmed. */
+static void make_room(struct reads *reads, int peer)
+{
+    if (reads->waiting_count[peer] < MAX_WAITING_PER_PEER)
+        return;
+    struct waiting_read *newest = TAILQ_LAST(&reads->waiting, waiting_reads);
+    while (newest->peer != peer)
+        newest = TAILQ_PREV(newest, waiting_reads, siblings);
+    forget(reads, newest);
+}
+
 void reads_add(struct reads *reads, struct core *core, int peer, uint64_t number, uint64_t term)
 {
     forget_if_deposed(reads, core);
     if (!core_is_leader(core) || term != core_term(core))
         return;
+    make_room(reads, peer);
+    reads->waiting_count[peer]++;
     struct waiting_read *read = must_malloc(sizeof *read);
     *read = (struct waiting_read){.peer = peer, .number = number, .round = reads->sent_round + 1};
     TAILQ_INSERT_TAIL(&reads->waiting, read, siblings);

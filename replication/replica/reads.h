@@ -10,7 +10,8 @@
 #include "replication/replica/core.h"
 
 struct reads {
-    TAILQ_HEAD(, waiting_read) waiting;
+    TAILQ_HEAD(waiting_reads, waiting_read) waiting;
+    int waiting_count[MEMBERS_MAX];
     uint64_t term;
     uint64_t sent_round;
     uint64_t answered_round[MEMBERS_MAX];
