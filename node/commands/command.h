@@ -24,6 +24,20 @@ enum command_flags {
 
     /* Its first argument selects another row, named "container|subcommand". */
     COMMAND_CONTAINER = 1 << 3,
+
+    /* A read whose answer depends on the time itself, so it waits for a fresh log entry. */
+    COMMAND_NEEDS_TIME = 1 << 4,
+
+    /* A write that answers with a null array, and changes nothing, if none of its keys exists.
+     * Outside a transaction it is tried again when one does. Its options start with a uint64_t:
+     * how many milliseconds to wait, or 0 for no limit. */
+    COMMAND_BLOCKS = 1 << 5,
+
+    /* It takes effect inside MULTI, where others are queued. */
+    COMMAND_NOT_QUEUED = 1 << 6,
+
+    /* Only the node itself makes such calls. Clients can neither see nor name it. */
+    COMMAND_INTERNAL = 1 << 7,
 };
 
 enum {
@@ -40,6 +54,7 @@ struct command {
     unsigned code; /* a write's number in the log; see families.h */
     struct {
         int first, last, step; /* places in argv; a `last` of -1 is the last argument */
+        int counted_at;        /* or 0: the place of a number, after which come that many keys */
     } keys;
     const char *summary;
 
@@ -92,6 +107,11 @@ static inline struct key *call_key(const struct call *call)
         return call->key;
     return database_find(call->database, call->argv[call->command->keys.first]);
 }
+
+/* Steps through the places of a command's keys: start with 0, and stop when 0 comes back. It is
+ * safe on arguments that have not been parsed. */
+size_t command_next_key(const struct command *command, const struct slice *argv, size_t argc,
+                        size_t previous);
 
 /* Whether an argument is `word`, in any case. */
 static inline bool argument_is(struct slice argument, const char *word)

@@ -4,18 +4,37 @@
 #include "node/commands/command.h"
 
 #define COMMAND_FAMILIES(FAMILY)                                                                   \
+    FAMILY(client_commands)                                                                        \
+    FAMILY(config_commands)                                                                        \
     FAMILY(connection_commands)                                                                    \
+    FAMILY(expiry_commands)                                                                        \
+    FAMILY(hash_commands)                                                                          \
     FAMILY(info_commands)                                                                          \
+    FAMILY(introspection_commands)                                                                 \
     FAMILY(key_commands)                                                                           \
     FAMILY(raft_commands)                                                                          \
+    FAMILY(server_commands)                                                                        \
+    FAMILY(transaction_commands)                                                                   \
+    FAMILY(unsupported_commands)                                                                   \
+    FAMILY(waiter_commands)                                                                        \
+    FAMILY(zset_combine_commands)                                                                  \
     FAMILY(zset_member_commands)                                                                   \
-    FAMILY(zset_range_commands)
+    FAMILY(zset_pop_commands)                                                                      \
+    FAMILY(zset_range_commands)                                                                    \
+    FAMILY(zset_sample_commands)
 
 /* A family with writes owns 32 codes, from its number here. Logs outlive releases, so a code is
  * never changed or reused, and neither is the meaning of the command that has it. */
 enum {
     ZSET_MEMBER_CODES = 1,
     KEY_CODES = 33,
+    EXPIRY_CODES = 65,
+    ZSET_RANGE_CODES = 97,
+    ZSET_POP_CODES = 129,
+    ZSET_COMBINE_CODES = 161,
+    HASH_CODES = 193,
+    TRANSACTION_CODES = 225,
+    WAITER_CODES = 257,
     CODE_LIMIT = 1024,
 };
 

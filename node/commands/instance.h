@@ -3,6 +3,7 @@
 
 #include "node/commands/reply.h"
 #include "node/keyspace/keyspace.h"
+#include "proto/base/random.h"
 #include "replication/applier/applier.h"
 
 enum {
@@ -21,10 +22,12 @@ struct process {
     int port;
     size_t max_clients;
     struct process_usage (*measure)(void);
+    const char *const *settings; /* for CONFIG GET: name, value, name, value, ..., NULL */
 };
 
 struct statistics {
     uint64_t connected_clients;
+    uint64_t blocked_clients;
     uint64_t connections_received;
     uint64_t connections_rejected;
     uint64_t commands_processed;
@@ -42,7 +45,8 @@ struct instance {
     struct host *host;
     struct process process;
     struct statistics statistics;
-    uint64_t started_ms; /* monotonic */
+    struct random random; /* for reads; it differs between replicas */
+    uint64_t started_ms;  /* monotonic */
 };
 
 /* What commands can see of a client. A setting that decides how later commands are taken in, such

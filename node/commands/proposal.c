@@ -45,7 +45,7 @@ bool proposal_apply(struct window *window, struct slice proposal, struct error *
                          "its commands have format %" PRIu64 ", and this release reads %d", version,
                          PROPOSAL_VERSION);
 
-    struct reply discard = {NULL, RESP3};
+    struct reply discard = {NULL, RESP3, 0};
     while (in.left > 0) {
         while (in.left > 0 && window->count < WINDOW_SIZE) {
             if (!add_write(window, &in, error)) {

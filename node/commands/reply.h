@@ -7,12 +7,14 @@
 struct reply {
     struct buffer *out; /* NULL discards */
     enum resp_version version;
+    size_t limit; /* once `out` is longer, the reply will be replaced by an error */
 };
 
-/* A handler may skip work that only serves a reply which nobody wants. */
+/* A handler may skip work that only serves a reply which nobody wants. A loop that writes to `out`
+ * directly, or could go on for longer than the data is large, must ask in each round. */
 static inline bool reply_is_wanted(const struct reply *reply)
 {
-    return reply->out != NULL;
+    return reply->out != NULL && reply->out->size <= reply->limit;
 }
 
 /* The text starts with the error's code: "ERR syntax error". */

@@ -176,6 +176,7 @@ void node_start(struct node *node, struct host *host, struct applier *applier)
     node->instance.host = host;
     node->instance.applier = applier;
     node->instance.keyspace = keyspace_create(host);
+    node->instance.random.state = host->random(host);
     node->instance.started_ms = host->monotonic_ms(host);
 }
 

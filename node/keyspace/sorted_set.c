@@ -46,6 +46,36 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     return true;
 }
 
+static uint64_t sum_of(const struct zset *set, struct zset_interval interval)
+{
+    uint64_t sum = 0;
+    struct zset_cursor cursor = zset_walk(set, interval, false);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        sum += element_hash(member_hash((struct slice){entry.member, entry.size}), entry.score);
+    return sum;
+}
+
+void sorted_set_remove_interval(struct database *database, struct key *key,
+                                struct zset_interval interval)
+{
+    if (interval.count == 0)
+        return;
+    database_adjust_sum(database, key, -sum_of(&key->zset, interval));
+    zset_remove_interval(&database->keyspace->zsets, &key->zset, interval);
+}
+
+void sorted_set_store(struct database *database, struct slice name, struct zset set)
+{
+    struct key *key = database_find(database, name);
+    if (key != NULL)
+        database_remove(database, key);
+    if (zset_size(&set) == 0)
+        return;
+    key = database_add(database, name, KEY_SORTED_SET);
+    key->zset = set;
+    database_adjust_sum(database, key, sum_of(&set, (struct zset_interval){0, zset_size(&set)}));
+}
+
 void sorted_set_drop_if_empty(struct database *database, struct key *key)
 {
     if (zset_size(&key->zset) == 0)

@@ -10,5 +10,12 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
 /* Returns false if the member is absent. */
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member);
 
+void sorted_set_remove_interval(struct database *database, struct key *key,
+                                struct zset_interval interval);
+
+/* Replaces whatever is at `name`, and its expiry, by a set that was built on the keyspace's
+ * context. An empty set only removes the key. */
+void sorted_set_store(struct database *database, struct slice name, struct zset set);
+
 /* Ends a command that may have emptied the set: no key holds an empty one. */
 void sorted_set_drop_if_empty(struct database *database, struct key *key);
