@@ -62,6 +62,13 @@ static uint64_t term_for_candidate(const struct consensus *consensus,
     return MAX(result->term, adapter_term(consensus));
 }
 
+/* Until a peer's log has matched, the library offers it the whole window at each heartbeat and at
+ * each step back, and the answers wait behind all that. It takes none of those entries as sent. */
+static uint64_t entries_to_offer(const struct consensus *consensus, int peer, uint64_t count)
+{
+    return consensus_match_index(consensus, peer) == 0 ? MIN(count, 1) : count;
+}
+
 /* Field by field, because the library leaves the rest of a message uninitialised. */
 static void send_message(struct consensus *consensus, const struct raft_message *message,
                          const struct raft_event *cause)
@@ -92,7 +99,8 @@ static void send_message(struct consensus *consensus, const struct raft_message 
     case RAFT_APPEND_ENTRIES: {
         const struct raft_append_entries *append = &message->append_entries;
         struct log_position previous = {append->prev_log_index, append->prev_log_term};
-        output->send_entries(output, peer, previous, append->n_entries);
+        output->send_entries(output, peer, previous,
+                             entries_to_offer(consensus, peer, append->n_entries));
         break;
     }
     case RAFT_APPEND_ENTRIES_RESULT: {

@@ -350,7 +350,7 @@ static void the_commit_index_never_goes_back(void **state)
     struct bench *bench = *state;
     append(bench, B, 2, at(1, 1), "222", 1);
     consensus_announce_commit(bench->consensus, at(4, 2));
-    append(bench, B, 2, at(4, 2), "2", 2);
+    write_all(bench);
     assert_int_equal(bench->journal.log.commit_index, 4);
 }
 
@@ -498,6 +498,18 @@ static void thousands_of_entries_can_be_in_flight(void **state)
     assert_int_equal(bench->sent[B].entry_count, 2000);
 }
 
+static void a_follower_whose_log_has_not_matched_is_offered_one_entry_at_a_time(void **state)
+{
+    struct bench *bench = *state;
+    elect(bench);
+    submit(bench, 100);
+    bench->sent[B].entry_count = 0;
+    wait_ms(bench, HEARTBEAT_MS);
+    assert_int_equal(bench->sent[B].entry_count, 1);
+    answer_append(bench, B, 0, 2);
+    assert_int_equal(bench->sent[B].entry_count, 101);
+}
+
 static void nodes_time_out_at_different_moments(void **state)
 {
     (void)state;
@@ -568,6 +580,7 @@ int main(void)
         TEST(a_follower_that_is_listening_gets_each_entry_at_once),
         cmocka_unit_test(a_member_that_does_not_vote_is_fed_too),
         TEST(thousands_of_entries_can_be_in_flight),
+        TEST(a_follower_whose_log_has_not_matched_is_offered_one_entry_at_a_time),
         cmocka_unit_test(nodes_time_out_at_different_moments),
         TEST(a_node_that_lost_a_write_acts_in_elections_as_if_it_had_it),
         TEST(impossible_appends_are_rejected),
