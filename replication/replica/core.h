@@ -18,7 +18,7 @@ struct core {
 };
 
 #define FOR_EACH_PEER(core, peer)                                                                  \
-    for (int peer = 0; (peer) < (core)->identity.membership.count; (peer)++)                       \
+    for (int(peer) = 0; (peer) < (core)->identity.membership.count; (peer)++)                      \
         if ((peer) != (core)->identity.self)
 
 static inline const struct member *core_member(const struct core *core, int peer)

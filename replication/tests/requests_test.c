@@ -80,15 +80,22 @@ static void a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat(void **
     assert_in_range(scene_now_ms(scene) - start_ms, 0, HEARTBEAT_MS);
 }
 
-static void more_entries_than_fit_in_a_message_all_arrive(void **state)
+/* The first window goes out entry by entry, and the rest as a few long ranges. */
+static void more_entries_than_fit_in_a_message_cost_no_extra_round_trip(void **state)
 {
+    enum {
+        ROUND_TRIP_MS = 20
+    };
     struct scene *scene = *state;
+    for (int node = 0; node < 3; node++)
+        scene->network->routes[scene->leader][node].delay =
+            (struct sim_delay){ROUND_TRIP_MS * US_PER_MS, ROUND_TRIP_MS * US_PER_MS};
     struct toy_request *last = NULL;
-    for (int i = 0; i < 1500; i++)
+    for (int i = 0; i < 6000; i++)
         last = toy_write(scene->cluster, scene->leader, 0);
     uint64_t start_ms = scene_now_ms(scene);
     assert_int_equal(toy_await(scene->cluster, last), TOY_DONE);
-    assert_in_range(scene_now_ms(scene) - start_ms, 0, 5);
+    assert_in_range(scene_now_ms(scene) - start_ms, 0, 3 * ROUND_TRIP_MS - 1);
 }
 
 static void an_entry_that_takes_long_to_arrive_causes_no_election(void **state)
@@ -211,7 +218,7 @@ int main(void)
         SCENE_TEST(a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied),
         SCENE_TEST(a_write_that_a_snapshot_passes_over_has_an_unknown_outcome),
         SCENE_TEST(a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat),
-        SCENE_TEST(more_entries_than_fit_in_a_message_all_arrive),
+        SCENE_TEST(more_entries_than_fit_in_a_message_cost_no_extra_round_trip),
         SCENE_TEST(an_entry_that_takes_long_to_arrive_causes_no_election),
         SCENE_TEST(a_deposed_leader_passes_no_stale_barrier),
         SCENE_TEST(a_new_leader_passes_no_barrier_before_it_has_committed),

@@ -1,0 +1,44 @@
+/* When a node that dropped its last write may stop acting as if it had it. */
+#include <setjmp.h>
+
+#include "replication/replica/lost_write.h"
+
+#include <cmocka.h>
+
+static void report(struct lost_write *lost_write, struct core *core, int peer, uint64_t last_index)
+{
+    Wire__LogReport answer = {.round = lost_write->round, .last_index = last_index, .last_term = 1};
+    lost_write_take_report(lost_write, peer, &answer);
+    core->alarm.now_ms += HEARTBEAT_MS;
+    lost_write_turn(lost_write, core);
+}
+
+static void it_takes_two_full_rounds_in_which_no_voter_has_the_write(void **state)
+{
+    (void)state;
+    struct network network = {0};
+    struct lost_write lost_write = {0};
+    struct core core = {
+        .identity.membership = {3, {{.voter = true}, {.voter = true}, {.voter = true}}},
+        .journal.state.lost = {9, 1},
+    };
+    core.links = links_create(&core.identity, NULL, &network, NULL);
+
+    /* How far the second voter's log goes in each round, and what is then still feared lost. */
+    const uint64_t rounds[][2] = {{5, 9}, {9, 9}, {5, 9}, {5, 5}};
+    for (int round = 0; round < 4; round++) {
+        report(&lost_write, &core, 1, 4);
+        assert_int_equal(core.journal.state.lost.index, 9);
+        report(&lost_write, &core, 2, rounds[round][0]);
+        assert_int_equal(core.journal.state.lost.index, rounds[round][1]);
+    }
+    links_destroy(core.links);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_takes_two_full_rounds_in_which_no_voter_has_the_write),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
