@@ -71,6 +71,11 @@ void command_table_destroy(struct command_table *table)
     free(table);
 }
 
+static bool is_public(const struct command *command)
+{
+    return command != NULL && (command->flags & COMMAND_INTERNAL) == 0;
+}
+
 static void refuse_unknown(const struct slice *argv, size_t argc, struct error *error)
 {
     char quoted[QUOTE_MAX_SIZE + sizeof "'' "] = "";
@@ -94,7 +99,7 @@ static const struct command *find_subcommand(const struct command_table *table,
     if (word.size <= sizeof name - prefix) {
         memcpy(name + prefix, word.data, word.size);
         size_t slot = slot_for(table, (struct slice){name, prefix + word.size});
-        if (table->by_name[slot] != NULL)
+        if (is_public(table->by_name[slot]))
             return table->by_name[slot];
     }
     for (size_t i = 0; i < prefix; i++)
@@ -109,7 +114,7 @@ const struct command *command_table_resolve(const struct command_table *table,
                                             struct error *error)
 {
     const struct command *command = table->by_name[slot_for(table, argv[0])];
-    if (command == NULL || memchr(argv[0].data, '|', argv[0].size) != NULL) {
+    if (!is_public(command) || memchr(argv[0].data, '|', argv[0].size) != NULL) {
         refuse_unknown(argv, argc, error);
         return NULL;
     }
