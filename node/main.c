@@ -20,7 +20,10 @@ static bool serve(const struct settings *settings, struct error *error)
                     .snapshot_log_size = settings->snapshot_log_size},
         .log = log_line,
     };
-    return server_run(settings->listen, &replication, error);
+    const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
+    bool succeeded = server_run(settings->listen, description, &replication, error);
+    free(description);
+    return succeeded;
 }
 
 static const struct tool {

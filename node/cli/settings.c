@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -80,6 +81,11 @@ static const struct {
     {KIND_DURATION, "h", 60 * 60 * 1000},
 };
 
+static bool is_quantity(enum kind kind)
+{
+    return kind != KIND_TEXT && kind != KIND_ADDRESS;
+}
+
 static bool parse_quantity(enum kind kind, const char *text, uint64_t *value)
 {
     char *suffix;
@@ -116,7 +122,7 @@ static bool set(struct settings *settings, const struct setting *setting, const 
                 struct error *error)
 {
     void *field = (char *)settings + setting->offset;
-    if (setting->kind != KIND_TEXT && setting->kind != KIND_ADDRESS)
+    if (is_quantity(setting->kind))
         return set_quantity(setting, field, text, error);
     *(const char **)field = text;
     struct address address;
@@ -168,6 +174,30 @@ bool settings_parse(struct settings *settings, enum subcommand subcommand, char 
             return error_wrap(error, "--%s", setting->name);
     }
     return true;
+}
+
+const char **settings_describe(const struct settings *settings, enum subcommand subcommand)
+{
+    struct {
+        const char *words[2 * COUNT_OF(table) + 1];
+        char numbers[COUNT_OF(table)][sizeof "18446744073709551615ms"];
+    } *description = must_calloc(1, sizeof *description);
+
+    const char **word = description->words;
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if ((table[i].subcommands & subcommand) == 0)
+            continue;
+        const void *field = (const char *)settings + table[i].offset;
+        const char *value = description->numbers[i];
+        if (is_quantity(table[i].kind))
+            (void)snprintf(description->numbers[i], sizeof description->numbers[i], "%" PRIu64 "%s",
+                           *(const uint64_t *)field, table[i].kind == KIND_DURATION ? "ms" : "");
+        else if (*(const char *const *)field != NULL)
+            value = *(const char *const *)field;
+        *word++ = table[i].name;
+        *word++ = value;
+    }
+    return description->words;
 }
 
 void settings_print_help(enum subcommand subcommand, FILE *out)

@@ -33,4 +33,8 @@ struct settings {
 bool settings_parse(struct settings *settings, enum subcommand subcommand, char *const *arguments,
                     struct error *error);
 
+/* The subcommand's settings as name, value, name, value, ..., NULL, each value in a form that its
+ * flag accepts, or empty if it has none. One free() releases it, and it borrows the texts. */
+const char **settings_describe(const struct settings *settings, enum subcommand subcommand);
+
 void settings_print_help(enum subcommand subcommand, FILE *out);

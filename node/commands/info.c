@@ -33,6 +33,9 @@ static void put_server(struct buffer *out, const struct instance *instance)
     put_text(out, "redis_mode", "standalone");
     put_number(out, "arch_bits", 8 * sizeof(void *));
     put_number(out, "process_id", (uint64_t)instance->process.id);
+    buffer_printf(out, "run_id:%016" PRIx64 "%08x%016" PRIx64 "\r\n",
+                  applier_status(instance->applier)->node_id, (unsigned)instance->process.id,
+                  instance->started_ms);
     put_number(out, "tcp_port", (uint64_t)instance->process.port);
     put_number(out, "server_time_usec", (uint64_t)instance->host->wall_ms(instance->host) * 1000);
     put_number(out, "uptime_in_seconds", uptime_s);
@@ -43,18 +46,21 @@ static void put_clients(struct buffer *out, const struct instance *instance)
 {
     put_number(out, "connected_clients", instance->statistics.connected_clients);
     put_number(out, "maxclients", instance->process.max_clients);
+    put_number(out, "blocked_clients", instance->statistics.blocked_clients);
 }
 
 static void put_memory(struct buffer *out, const struct instance *instance)
 {
     put_bytes(out, "used_memory", sizeof(struct keyspace) + keyspace_memory(instance->keyspace));
     put_bytes(out, "used_memory_rss", instance->process.measure().resident_bytes);
+    put_bytes(out, "maxmemory", 0);
     put_text(out, "maxmemory_policy", "noeviction");
 }
 
 static void put_persistence(struct buffer *out, const struct instance *instance)
 {
     put_number(out, "loading", applier_is_loading(instance->applier));
+    put_number(out, "aof_enabled", 1); /* the log */
 }
 
 static void put_stats(struct buffer *out, const struct instance *instance)
@@ -65,13 +71,14 @@ static void put_stats(struct buffer *out, const struct instance *instance)
     put_number(out, "total_net_input_bytes", statistics->input_bytes);
     put_number(out, "total_net_output_bytes", statistics->output_bytes);
     put_number(out, "rejected_connections", statistics->connections_rejected);
+    put_number(out, "evicted_keys", 0);
 }
 
 static void put_replication(struct buffer *out, const struct instance *instance)
 {
-    (void)instance;
     put_text(out, "role", "master");
     put_number(out, "connected_slaves", 0);
+    put_number(out, "master_repl_offset", applier_status(instance->applier)->applied_index);
 }
 
 static void put_cpu(struct buffer *out, const struct instance *instance)
@@ -79,6 +86,13 @@ static void put_cpu(struct buffer *out, const struct instance *instance)
     struct process_usage usage = instance->process.measure();
     buffer_printf(out, "used_cpu_sys:%.6f\r\n", (double)usage.system_us / 1e6);
     buffer_printf(out, "used_cpu_user:%.6f\r\n", (double)usage.user_us / 1e6);
+}
+
+/* Redis Cluster, that is, whose clients would look for slots. */
+static void put_cluster(struct buffer *out, const struct instance *instance)
+{
+    (void)instance;
+    put_number(out, "cluster_enabled", 0);
 }
 
 static void put_raft(struct buffer *out, const struct instance *instance)
@@ -126,11 +140,11 @@ static void run_info(struct call *call)
         const char *title;
         void (*put)(struct buffer *out, const struct instance *instance);
     } sections[] = {
-        {"Server", put_server},     {"Clients", put_clients},
-        {"Memory", put_memory},     {"Persistence", put_persistence},
-        {"Stats", put_stats},       {"Replication", put_replication},
-        {"CPU", put_cpu},           {"Raft", put_raft},
-        {"Keyspace", put_keyspace},
+        {"Server", put_server},   {"Clients", put_clients},
+        {"Memory", put_memory},   {"Persistence", put_persistence},
+        {"Stats", put_stats},     {"Replication", put_replication},
+        {"CPU", put_cpu},         {"Raft", put_raft},
+        {"Cluster", put_cluster}, {"Keyspace", put_keyspace},
     };
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {

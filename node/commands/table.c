@@ -9,13 +9,57 @@
 #include "node/commands/families.h"
 
 enum {
-    SLOT_COUNT = 1024,
+    SLOT_COUNT = 2048,
+    MAX_LISTED = 512,
+    MAX_CONTAINERS = 32,
     NAME_MAX_SIZE = 48,
+};
+
+static const char *in_upper_case(const char *name, char out[NAME_MAX_SIZE])
+{
+    size_t size = strnlen(name, NAME_MAX_SIZE - 1);
+    for (size_t i = 0; i < size; i++)
+        out[i] = (char)toupper(name[i]);
+    out[size] = '\0';
+    return out;
+}
+
+/* Lists the subcommands of the container that the row belongs to. */
+static void run_help(struct call *call)
+{
+    const struct command_table *table = call->instance->commands;
+    const struct command *container =
+        command_table_find(table, slice_of(call->command->name))->container;
+    size_t prefix = strlen(container->name);
+    char name[NAME_MAX_SIZE];
+    char line[256];
+
+    reply_array(call->reply, 1 + 2 * command_table_count(table, container));
+    (void)snprintf(line, sizeof line, "%s <subcommand> [<arg> [value] [opt] ...]. Subcommands are:",
+                   in_upper_case(container->name, name));
+    reply_status(call->reply, line);
+    for (const struct command_listing *each = command_table_list(table); each->command != NULL;
+         each++) {
+        if (each->container != container)
+            continue;
+        reply_status(call->reply, in_upper_case(each->command->name + prefix + 1, name));
+        (void)snprintf(line, sizeof line, "    %s", each->command->summary);
+        reply_status(call->reply, line);
+    }
+}
+
+struct help_row {
+    struct command command;
+    char name[NAME_MAX_SIZE];
 };
 
 struct command_table {
     const struct command *by_name[SLOT_COUNT];
     const struct command *by_code[CODE_LIMIT];
+    struct command_listing listed[MAX_LISTED + 1];
+    size_t listed_count;
+    struct help_row help_rows[MAX_CONTAINERS];
+    size_t help_row_count;
 };
 
 /* Whether `given` is `name` in any case. A NUL in `given` matches nothing. */
@@ -43,18 +87,61 @@ static size_t slot_for(const struct command_table *table, struct slice name)
     return slot;
 }
 
+static bool is_public(const struct command *command)
+{
+    return command != NULL && (command->flags & COMMAND_INTERNAL) == 0;
+}
+
+static bool is_out_of_scope(const struct command *command)
+{
+    return command->run == NULL && (command->flags & COMMAND_CONTAINER) == 0;
+}
+
+static void add_row(struct command_table *table, const struct command *command,
+                    const struct command *family)
+{
+    size_t slot = slot_for(table, slice_of(command->name));
+    assert(table->by_name[slot] == NULL);
+    table->by_name[slot] = command;
+
+    assert((command->code != 0) == ((command->flags & COMMAND_WRITE) != 0));
+    if (command->code != 0) {
+        assert(command->code < CODE_LIMIT && table->by_code[command->code] == NULL);
+        table->by_code[command->code] = command;
+    }
+    if (is_public(command) && !is_out_of_scope(command)) {
+        assert(table->listed_count < MAX_LISTED);
+        table->listed[table->listed_count++] = (struct command_listing){command, family, NULL};
+    }
+}
+
 static void add_family(struct command_table *table, const struct command *rows)
 {
-    for (const struct command *command = rows; command->name != NULL; command++) {
-        size_t slot = slot_for(table, slice_of(command->name));
-        assert(table->by_name[slot] == NULL);
-        table->by_name[slot] = command;
+    for (const struct command *command = rows; command->name != NULL; command++)
+        add_row(table, command, rows);
+}
 
-        assert((command->code != 0) == ((command->flags & COMMAND_WRITE) != 0));
-        if (command->code != 0) {
-            assert(command->code < CODE_LIMIT && table->by_code[command->code] == NULL);
-            table->by_code[command->code] = command;
-        }
+static void add_help_row(struct command_table *table, const struct command_listing *container)
+{
+    assert(table->help_row_count < MAX_CONTAINERS);
+    struct help_row *row = &table->help_rows[table->help_row_count++];
+    (void)snprintf(row->name, sizeof row->name, "%s|help", container->command->name);
+    row->command = (struct command){
+        .name = row->name, .arity = 2, .summary = "Print this help.", .run = run_help};
+    if (table->by_name[slot_for(table, slice_of(row->name))] == NULL)
+        add_row(table, &row->command, container->family);
+}
+
+/* The rows that this adds are visited too. */
+static void link_containers(struct command_table *table)
+{
+    for (struct command_listing *each = table->listed; each->command != NULL; each++) {
+        const char *name = each->command->name;
+        if ((each->command->flags & COMMAND_CONTAINER) != 0)
+            add_help_row(table, each);
+        size_t prefix = strcspn(name, "|");
+        if (name[prefix] != '\0')
+            each->container = table->by_name[slot_for(table, (struct slice){name, prefix})];
     }
 }
 
@@ -63,17 +150,13 @@ struct command_table *command_table_create(void)
     struct command_table *table = must_calloc(1, sizeof *table);
 #define ADD_FAMILY(rows) add_family(table, rows);
     COMMAND_FAMILIES(ADD_FAMILY)
+    link_containers(table);
     return table;
 }
 
 void command_table_destroy(struct command_table *table)
 {
     free(table);
-}
-
-static bool is_public(const struct command *command)
-{
-    return command != NULL && (command->flags & COMMAND_INTERNAL) == 0;
 }
 
 static void refuse_unknown(const struct slice *argv, size_t argc, struct error *error)
@@ -102,29 +185,63 @@ static const struct command *find_subcommand(const struct command_table *table,
         if (is_public(table->by_name[slot]))
             return table->by_name[slot];
     }
-    for (size_t i = 0; i < prefix; i++)
-        name[i] = (char)toupper(name[i]);
-    error_set(error, 0, "ERR unknown subcommand '%.*s'. Try %.*s HELP.", quoted_size(word),
-              word.data, (int)prefix - 1, name);
+    error_set(error, 0, "ERR unknown subcommand '%.*s'. Try %s HELP.", quoted_size(word), word.data,
+              in_upper_case(container->name, name));
     return NULL;
 }
 
-const struct command *command_table_resolve(const struct command_table *table,
-                                            const struct slice *argv, size_t argc,
-                                            struct error *error)
+const struct command *command_table_select(const struct command_table *table,
+                                           const struct slice *argv, size_t argc,
+                                           struct error *error)
 {
     const struct command *command = table->by_name[slot_for(table, argv[0])];
     if (!is_public(command) || memchr(argv[0].data, '|', argv[0].size) != NULL) {
         refuse_unknown(argv, argc, error);
         return NULL;
     }
+    if (is_out_of_scope(command)) {
+        error_set(error, 0, "ERR %s", command->summary);
+        return NULL;
+    }
     if ((command->flags & COMMAND_CONTAINER) != 0 && argc > 1)
-        command = find_subcommand(table, command, argv[1], error);
+        return find_subcommand(table, command, argv[1], error);
+    return command;
+}
+
+const struct command *command_table_resolve(const struct command_table *table,
+                                            const struct slice *argv, size_t argc,
+                                            struct error *error)
+{
+    const struct command *command = command_table_select(table, argv, argc, error);
     if (command != NULL && !command_accepts_count(command, argc)) {
         refuse_count(command, error);
         return NULL;
     }
     return command;
+}
+
+const struct command_listing *command_table_list(const struct command_table *table)
+{
+    return table->listed;
+}
+
+size_t command_table_count(const struct command_table *table, const struct command *container)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < table->listed_count; i++)
+        count += table->listed[i].container == container;
+    return count;
+}
+
+const struct command_listing *command_table_find(const struct command_table *table,
+                                                 struct slice name)
+{
+    const struct command *command = table->by_name[slot_for(table, name)];
+    for (size_t i = 0; command != NULL && i < table->listed_count; i++) {
+        if (table->listed[i].command == command)
+            return &table->listed[i];
+    }
+    return NULL;
 }
 
 const struct command *command_table_by_code(const struct command_table *table, uint64_t code)

@@ -106,7 +106,8 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
 }
 
 /* The client port comes first, so that a busy one leaves no data directory behind. */
-static bool start(struct server *server, const struct runtime_options *replication)
+static bool start(struct server *server, const char *const *settings,
+                  const struct runtime_options *replication)
 {
     struct address address;
     if (!address_parse(server->listen, &address, server->error) ||
@@ -118,7 +119,8 @@ static bool start(struct server *server, const struct runtime_options *replicati
         .process = {.id = getpid(),
                     .port = (int)strtol(address.port, NULL, 10),
                     .max_clients = raise_descriptor_limit(),
-                    .measure = measure_process},
+                    .measure = measure_process,
+                    .settings = settings},
     };
     server->node = node_create(&options, &server->owner);
     server->runtime =
@@ -138,7 +140,8 @@ static bool start(struct server *server, const struct runtime_options *replicati
     return true;
 }
 
-bool server_run(const char *listen, const struct runtime_options *replication, struct error *error)
+bool server_run(const char *listen, const char *const *settings,
+                const struct runtime_options *replication, struct error *error)
 {
     struct server *server = must_calloc(1, sizeof *server);
     int status = uv_loop_init(&server->loop);
@@ -156,7 +159,7 @@ bool server_run(const char *listen, const struct runtime_options *replication, s
     uv_unref((uv_handle_t *)&server->farewell); /* the loop ends with its last client */
     stop_signals_watch(&server->signals, &server->loop, on_signal, server);
 
-    if (!start(server, replication))
+    if (!start(server, settings, replication))
         on_stopped(&server->owner, error);
     uv_run(&server->loop, UV_RUN_DEFAULT);
 

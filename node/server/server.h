@@ -7,5 +7,6 @@
 #define SERVER_READY_TEXT "ready to serve clients on "
 
 /* Serves clients on `listen` until SIGTERM or SIGINT. Returns false if it could not start, or could
- * not go on. */
-bool server_run(const char *listen, const struct runtime_options *replication, struct error *error);
+ * not go on. `settings` is what CONFIG GET tells, as in struct process. */
+bool server_run(const char *listen, const char *const *settings,
+                const struct runtime_options *replication, struct error *error);
