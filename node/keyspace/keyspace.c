@@ -1,8 +1,10 @@
+/* Keys coming and going, and the digest and memory totals that follow them. */
 #include "node/keyspace/keyspace.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "node/keyspace/bookkeeping.h"
 #include "node/keyspace/value_type.h"
 
 enum {
@@ -17,8 +19,8 @@ enum {
 struct disposal {
     struct job job;
     struct key *key;
-    size_t table_count;
-    struct table tables[];
+    struct table keys;
+    struct zset deadlines;
 };
 
 static size_t key_size(size_t name_size)
@@ -44,8 +46,8 @@ static void run_disposal(struct job *job)
     struct disposal *disposal = CONTAINER_OF(job, struct disposal, job);
     if (disposal->key != NULL)
         free_key(disposal->key);
-    for (size_t i = 0; i < disposal->table_count; i++)
-        table_clear(&disposal->tables[i], free_entry, NULL);
+    table_clear(&disposal->keys, free_entry, NULL);
+    zset_free(disposal->deadlines);
 }
 
 static void end_disposal(struct job *job)
@@ -53,13 +55,27 @@ static void end_disposal(struct job *job)
     free(CONTAINER_OF(job, struct disposal, job));
 }
 
-static struct disposal *new_disposal(size_t table_count)
+static void dispose(struct host *host, struct disposal garbage)
 {
-    struct disposal *disposal =
-        must_calloc(1, sizeof *disposal + table_count * sizeof(struct table));
+    struct disposal *disposal = must_malloc(sizeof *disposal);
+    *disposal = garbage;
     disposal->job = (struct job){run_disposal, end_disposal};
-    disposal->table_count = table_count;
-    return disposal;
+    host->start_job(host, &disposal->job);
+}
+
+const char *key_type_name(const struct key *key)
+{
+    return value_type_of(key)->name;
+}
+
+const char *key_encoding(const struct key *key)
+{
+    return value_type_of(key)->encoding(key);
+}
+
+size_t key_memory(const struct key *key)
+{
+    return key_size(key->entry.name_size) + value_type_of(key)->memory(key);
 }
 
 struct keyspace *keyspace_create(struct host *host)
@@ -67,42 +83,67 @@ struct keyspace *keyspace_create(struct host *host)
     struct keyspace *keyspace = must_calloc(1, sizeof *keyspace);
     keyspace->host = host;
     keyspace->generation = 1;
+    keyspace->next_deadline = INT64_MAX;
     keyspace->zsets.seed = host->random(host);
     keyspace->zsets.packed_max_members = PACKED_MAX_MEMBERS;
     keyspace->zsets.packed_max_member_size = PACKED_MAX_MEMBER_SIZE;
     uint64_t seed = host->random(host);
-    for (unsigned number = 0; number < DATABASE_COUNT; number++)
-        keyspace->databases[number] = (struct database){keyspace, number, {.seed = seed}};
+    for (unsigned number = 0; number < ALL_DATABASE_COUNT; number++)
+        keyspace->databases[number] = (struct database){
+            .keyspace = keyspace,
+            .number = number,
+            .keys = {.seed = seed},
+            .next_deadline = INT64_MAX,
+        };
     return keyspace;
 }
 
 void keyspace_destroy(struct keyspace *keyspace)
 {
-    for (size_t i = 0; i < DATABASE_COUNT; i++)
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++) {
         table_clear(&keyspace->databases[i].keys, free_entry, NULL);
+        zset_free(keyspace->databases[i].deadlines);
+    }
+    free(keyspace->removed_at);
     free(keyspace);
+}
+
+void database_flush(struct database *database)
+{
+    if (database->keys.size == 0)
+        return;
+    struct keyspace *keyspace = database->keyspace;
+    changes_note_flush(database);
+    dispose(keyspace->host,
+            (struct disposal){.keys = database->keys, .deadlines = database->deadlines});
+    keyspace->digest -= database->digest;
+    keyspace->zsets.bytes -= database->zset_bytes;
+    keyspace->generation++;
+    database->keys = (struct table){.seed = database->keys.seed};
+    database->deadlines = (struct zset){0};
+    database->digest = 0;
+    database->zset_bytes = 0;
+    database->other_bytes = 0;
+    deadlines_find_next(database);
 }
 
 void keyspace_clear(struct keyspace *keyspace)
 {
-    struct disposal *disposal = new_disposal(DATABASE_COUNT);
-    for (size_t i = 0; i < DATABASE_COUNT; i++) {
-        struct table *keys = &keyspace->databases[i].keys;
-        disposal->tables[i] = *keys;
-        *keys = (struct table){.seed = keys->seed};
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++) {
+        database_flush(&keyspace->databases[i]);
+        keyspace->databases[i].flushed_at = 0;
     }
-    keyspace->digest = 0;
-    keyspace->generation++;
-    keyspace->key_bytes = 0;
-    keyspace->zsets.bytes = 0;
-    keyspace->host->start_job(keyspace->host, &disposal->job);
+    free(keyspace->removed_at);
+    keyspace->removed_at = NULL;
+    keyspace->change_count = 0;
+    keyspace->time_ms = 0;
 }
 
 size_t keyspace_memory(const struct keyspace *keyspace)
 {
-    size_t bytes = keyspace->key_bytes + keyspace->zsets.bytes;
-    for (size_t i = 0; i < DATABASE_COUNT; i++)
-        bytes += keyspace->databases[i].keys.capacity * sizeof(void *);
+    size_t bytes = keyspace->zsets.bytes;
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
+        bytes += keyspace->databases[i].other_bytes + table_memory(&keyspace->databases[i].keys);
     return bytes;
 }
 
@@ -118,45 +159,112 @@ uint64_t database_key_digest(const struct database *database, const struct key *
     return key_weight(database, key) * (sum + 1); /* the 1 makes an empty key count */
 }
 
-void database_adjust_sum(struct database *database, struct key *key, uint64_t change)
+static void add_to_digest(struct database *database, uint64_t change)
 {
-    key->sum += change;
-    database->keyspace->digest += key_weight(database, key) * change;
+    database->digest += change;
+    database->keyspace->digest += change;
+}
+
+void database_note_write(struct database *database, struct key *key, uint64_t sum_change)
+{
+    key->sum += sum_change;
+    key->changed_at = ++database->keyspace->change_count;
+    add_to_digest(database, key_weight(database, key) * sum_change);
+}
+
+struct key *database_find_hashed(const struct database *database, struct slice name, uint64_t hash)
+{
+    struct key *key = key_of(table_find(&database->keys, name, hash));
+    return key != NULL && !database_key_is_due(database, key) ? key : NULL;
 }
 
 struct key *database_find(const struct database *database, struct slice name)
 {
-    return key_of(table_find(&database->keys, name, table_hash(&database->keys, name)));
+    return database_find_hashed(database, name, table_hash(&database->keys, name));
+}
+
+struct key_walk {
+    const struct database *database;
+    key_visitor *visit;
+    void *argument;
+};
+
+static void visit_unless_due(void *argument, struct table_entry *entry)
+{
+    const struct key_walk *walk = argument;
+    const struct key *key = CONTAINER_OF(entry, struct key, entry);
+    if (!database_key_is_due(walk->database, key))
+        walk->visit(walk->argument, key);
+}
+
+uint64_t database_scan(const struct database *database, uint64_t cursor, size_t count,
+                       key_visitor *visit, void *argument)
+{
+    return table_scan_some(&database->keys, cursor, count, visit_unless_due,
+                           &(struct key_walk){database, visit, argument});
 }
 
 struct key *database_add(struct database *database, struct slice name, enum key_type type)
 {
+    struct key *due =
+        database_holds_due_keys(database) ? database_find_stored(database, name) : NULL;
+    if (due != NULL)
+        database_remove(database, due);
+
+    struct keyspace *keyspace = database->keyspace;
     struct key *key = must_calloc(1, key_size(name.size));
+    key->changed_at = ++keyspace->change_count;
     key->entry.name_size = (uint32_t)name.size;
     key->entry.tag = (uint8_t)type;
     memcpy(key->entry.name, name.data, name.size);
     table_insert(&database->keys, &key->entry);
-
-    struct keyspace *keyspace = database->keyspace;
-    keyspace->digest += database_key_digest(database, key, 0);
+    add_to_digest(database, database_key_digest(database, key, 0));
+    database->other_bytes += key_size(name.size);
     keyspace->generation++;
-    keyspace->key_bytes += key_size(name.size);
+    if (keyspace->observer != NULL)
+        keyspace->observer->key_added(keyspace->observer, database, name);
     return key;
+}
+
+/* Takes the key out of the database, and leaves its value on the memory totals. */
+static void unlink_key(struct database *database, struct key *key)
+{
+    database_set_deadline(database, key, NO_DEADLINE);
+    changes_note_removal(database, key);
+    table_remove(&database->keys, &key->entry);
+    add_to_digest(database, -database_key_digest(database, key, key->sum));
+    database->other_bytes -= key_size(key->entry.name_size);
+    database->keyspace->generation++;
 }
 
 void database_remove(struct database *database, struct key *key)
 {
-    struct keyspace *keyspace = database->keyspace;
-    table_remove(&database->keys, &key->entry);
-    keyspace->digest -= database_key_digest(database, key, key->sum);
-    keyspace->generation++;
-    keyspace->key_bytes -= key_size(key->entry.name_size);
-
-    if (value_type_of(key)->detach(keyspace, key) < LARGE_VALUE_BYTES) {
+    bool large = value_type_of(key)->memory(key) >= LARGE_VALUE_BYTES;
+    unlink_key(database, key);
+    value_type_of(key)->detach(database, key);
+    if (large)
+        dispose(database->keyspace->host, (struct disposal){.key = key});
+    else
         free_key(key);
-        return;
-    }
-    struct disposal *disposal = new_disposal(0);
-    disposal->key = key;
-    keyspace->host->start_job(keyspace->host, &disposal->job);
+}
+
+void database_rename(struct database *database, struct key *key, struct slice name)
+{
+    int64_t deadline = database_deadline(database, key);
+    unlink_key(database, key);
+    struct key *renamed = database_add(database, name, key_type(key));
+    memcpy(renamed, key, offsetof(struct key, sum)); /* the value, of whichever type */
+    database_note_write(database, renamed, key->sum);
+    database_set_deadline(database, renamed, deadline);
+    free(key);
+}
+
+void database_copy(const struct database *database, const struct key *key, struct database *target,
+                   struct slice name)
+{
+    int64_t deadline = database_deadline(database, key);
+    struct key *copy = database_add(target, name, key_type(key));
+    value_type_of(key)->copy(target, copy, key);
+    database_note_write(target, copy, key->sum - deadline_hash(deadline));
+    database_set_deadline(target, copy, deadline);
 }

@@ -4,6 +4,7 @@
 
 #include <xxhash.h>
 
+#include "node/keyspace/bookkeeping.h"
 #include "node/keyspace/value_type.h"
 #include "proto/base/random.h"
 
@@ -27,22 +28,29 @@ static uint64_t element_hash(uint64_t of_member, double score)
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags)
 {
+    struct zset_context *zsets = &database->keyspace->zsets;
+    size_t bytes = zsets->bytes;
     struct zset_change change =
-        zset_upsert(&database->keyspace->zsets, &key->zset, member.data, member.size, score, flags);
+        zset_upsert(zsets, &key->zset, member.data, member.size, score, flags);
+    database->zset_bytes += zsets->bytes - bytes;
     if (change.outcome == ZSET_ADDED || change.outcome == ZSET_UPDATED) {
         uint64_t hash = member_hash(member);
         uint64_t old = change.outcome == ZSET_UPDATED ? element_hash(hash, change.old_score) : 0;
-        database_adjust_sum(database, key, element_hash(hash, change.new_score) - old);
+        database_note_write(database, key, element_hash(hash, change.new_score) - old);
     }
     return change;
 }
 
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member)
 {
+    struct zset_context *zsets = &database->keyspace->zsets;
+    size_t bytes = zsets->bytes;
     double score;
-    if (!zset_remove(&database->keyspace->zsets, &key->zset, member.data, member.size, &score))
+    bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &score);
+    database->zset_bytes += zsets->bytes - bytes;
+    if (!removed)
         return false;
-    database_adjust_sum(database, key, -element_hash(member_hash(member), score));
+    database_note_write(database, key, -element_hash(member_hash(member), score));
     return true;
 }
 
@@ -60,8 +68,10 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
 {
     if (interval.count == 0)
         return;
-    database_adjust_sum(database, key, -sum_of(&key->zset, interval));
+    database_note_write(database, key, -sum_of(&key->zset, interval));
+    database->zset_bytes -= zset_memory(&key->zset);
     zset_remove_interval(&database->keyspace->zsets, &key->zset, interval);
+    database->zset_bytes += zset_memory(&key->zset);
 }
 
 void sorted_set_store(struct database *database, struct slice name, struct zset set)
@@ -73,7 +83,8 @@ void sorted_set_store(struct database *database, struct slice name, struct zset 
         return;
     key = database_add(database, name, KEY_SORTED_SET);
     key->zset = set;
-    database_adjust_sum(database, key, sum_of(&set, (struct zset_interval){0, zset_size(&set)}));
+    database->zset_bytes += zset_memory(&set);
+    database_note_write(database, key, sum_of(&set, (struct zset_interval){0, zset_size(&set)}));
 }
 
 void sorted_set_drop_if_empty(struct database *database, struct key *key)
@@ -82,15 +93,43 @@ void sorted_set_drop_if_empty(struct database *database, struct key *key)
         database_remove(database, key);
 }
 
-static size_t detach(struct keyspace *keyspace, struct key *key)
+static const char *encoding(const struct key *key)
 {
-    key->zset = zset_detach(&keyspace->zsets, &key->zset);
+    return zset_is_packed(&key->zset) ? "listpack" : "skiplist";
+}
+
+static size_t count(const struct key *key)
+{
+    return zset_size(&key->zset);
+}
+
+static size_t memory(const struct key *key)
+{
     return zset_memory(&key->zset);
+}
+
+static void copy(struct database *database, struct key *key, const struct key *source)
+{
+    key->zset = zset_copy(&database->keyspace->zsets, &source->zset);
+    database->zset_bytes += memory(key);
+}
+
+static void detach(struct database *database, struct key *key)
+{
+    database->zset_bytes -= memory(key);
+    key->zset = zset_detach(&database->keyspace->zsets, &key->zset);
 }
 
 static void release(struct key *key)
 {
     zset_free(key->zset);
+}
+
+/* Packed or not is each replica's own affair. */
+static uint64_t form(const struct key *key)
+{
+    (void)key;
+    return 0;
 }
 
 static uint64_t save(const struct key *key, struct element_sink *sink)
@@ -110,9 +149,10 @@ static uint64_t save(const struct key *key, struct element_sink *sink)
     return sum;
 }
 
-static void begin_load(struct keyspace *keyspace, struct value_loader *loader)
+static void begin_load(struct value_loader *loader, uint64_t saved_form)
 {
-    loader->zset = zset_build_start(&keyspace->zsets, ZSET_TIES_BY_MEMBER);
+    (void)saved_form;
+    loader->zset = zset_build_start(&loader->database->keyspace->zsets, ZSET_TIES_BY_MEMBER);
 }
 
 static bool load_element(struct value_loader *loader, struct unpacker *in)
@@ -125,7 +165,9 @@ static bool load_element(struct value_loader *loader, struct unpacker *in)
 
 static bool end_load(struct value_loader *loader, struct key *key)
 {
-    return zset_build_finish(&loader->zset, &key->zset);
+    bool built = zset_build_finish(&loader->zset, &key->zset);
+    loader->database->zset_bytes += memory(key);
+    return built;
 }
 
 static void cancel_load(struct value_loader *loader)
@@ -134,8 +176,14 @@ static void cancel_load(struct value_loader *loader)
 }
 
 const struct value_type sorted_set_type = {
+    .name = "zset",
+    .encoding = encoding,
+    .count = count,
+    .memory = memory,
+    .copy = copy,
     .detach = detach,
     .release = release,
+    .form = form,
     .save = save,
     .begin_load = begin_load,
     .load_element = load_element,

@@ -151,6 +151,33 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *v
     return cursor | bit;
 }
 
+struct counted_visit {
+    table_visitor *visit;
+    void *argument;
+    size_t count;
+};
+
+static void visit_and_count(void *argument, struct table_entry *entry)
+{
+    struct counted_visit *counted = argument;
+    counted->count++;
+    counted->visit(counted->argument, entry);
+}
+
+uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t count,
+                         table_visitor *visit, void *argument)
+{
+    if (cursor == 0 && count >= table->size) {
+        table_visit(table, visit, argument); /* which reads the buckets in the order of memory */
+        return 0;
+    }
+    struct counted_visit counted = {visit, argument, 0};
+    do {
+        cursor = table_scan(table, cursor, visit_and_count, &counted);
+    } while (cursor != 0 && counted.count < count);
+    return cursor;
+}
+
 void table_visit(const struct table *table, table_visitor *visit, void *argument)
 {
     for (size_t bucket = 0; bucket < table->bucket_count; bucket++)

@@ -28,6 +28,12 @@ static inline struct slice table_entry_name(const struct table_entry *entry)
     return (struct slice){entry->name, entry->name_size};
 }
 
+/* The bytes of the table itself, without its entries. */
+static inline size_t table_memory(const struct table *table)
+{
+    return table->capacity * sizeof(void *);
+}
+
 uint64_t table_hash(const struct table *table, struct slice name);
 
 /* `hash` is table_hash() of the name. Returns NULL if there is no such entry. */
@@ -49,6 +55,11 @@ typedef void table_visitor(void *argument, struct table_entry *entry);
  * shrinks meanwhile. Any cursor is safe. */
 uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *visit,
                     void *argument);
+
+/* Goes on with a scan until it is over or has visited `count` entries, or the few more that finish
+ * a bucket. */
+uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t count,
+                         table_visitor *visit, void *argument);
 
 /* Visits every entry once. */
 void table_visit(const struct table *table, table_visitor *visit, void *argument);

@@ -11,35 +11,50 @@ struct element_sink {
 
 /* A value that is being loaded. */
 struct value_loader {
+    struct database *database;
     uint64_t sum; /* of the hashes of the elements so far */
     union {
         struct zset_builder zset;
+        struct fields fields;
     };
 };
 
 struct value_type {
-    /* Takes the value off the keyspace's memory total, and returns its size in bytes. */
-    size_t (*detach)(struct keyspace *keyspace, struct key *key);
+    const char *name;
+    const char *(*encoding)(const struct key *key);
+    size_t (*count)(const struct key *key); /* of elements */
+    size_t (*memory)(const struct key *key);
+
+    /* Fills the empty value of `key`, which is in `database`, and leaves its sum alone. */
+    void (*copy)(struct database *database, struct key *key, const struct key *source);
+
+    /* Takes the value off the memory totals. */
+    void (*detach)(struct database *database, struct key *key);
 
     /* Frees a value that no keyspace counts any more, on any thread. */
     void (*release)(struct key *key);
+
+    /* What replicas must agree on besides the elements. A snapshot hands it to begin_load. */
+    uint64_t (*form)(const struct key *key);
 
     /* Writes the elements, and returns the sum of their hashes, computed afresh. */
     uint64_t (*save)(const struct key *key, struct element_sink *sink);
 
     /* A load that has begun is ended by end_load, even one that returns false, or cancel_load. */
-    void (*begin_load)(struct keyspace *keyspace, struct value_loader *loader);
+    void (*begin_load)(struct value_loader *loader, uint64_t form);
     bool (*load_element)(struct value_loader *loader, struct unpacker *in);
     bool (*end_load)(struct value_loader *loader, struct key *key);
     void (*cancel_load)(struct value_loader *loader);
 };
 
 extern const struct value_type sorted_set_type;
+extern const struct value_type hash_type;
 
 static inline const struct value_type *value_type_of(const struct key *key)
 {
     static const struct value_type *const types[KEY_TYPE_COUNT] = {
         [KEY_SORTED_SET] = &sorted_set_type,
+        [KEY_HASH] = &hash_type,
     };
     return types[key_type(key)];
 }

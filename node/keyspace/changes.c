@@ -1,0 +1,63 @@
+/* When keys last changed, for WATCH. A key that exists carries its own change_count. One that is
+ * gone leaves its count in `removed_at`, in a bucket chosen by a fixed hash, so the memory is
+ * bounded and replicas err alike. A flush of more keys than can be noted one by one leaves its
+ * count in `flushed_at`, for every absent key of the database. */
+#include <assert.h>
+#include <xxhash.h>
+
+#include "node/keyspace/bookkeeping.h"
+
+enum {
+    MAX_NOTED_PER_FLUSH = 1024
+};
+
+static size_t bucket_of(const struct database *database, struct slice name)
+{
+    return XXH3_64bits_withSeed(name.data, name.size, database->number) % REMOVAL_BUCKETS;
+}
+
+void changes_set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t change_count)
+{
+    if (keyspace->removed_at == NULL)
+        keyspace->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof *keyspace->removed_at);
+    keyspace->removed_at[bucket] = change_count;
+}
+
+static void mark_removed(const struct database *database, struct slice name)
+{
+    struct keyspace *keyspace = database->keyspace;
+    if (database->number != INTERNAL_DATABASE)
+        changes_set_bucket(keyspace, bucket_of(database, name), keyspace->change_count);
+}
+
+static void mark_entry(void *database, struct table_entry *entry)
+{
+    mark_removed(database, table_entry_name(entry));
+}
+
+void changes_note_removal(struct database *database, const struct key *key)
+{
+    database->keyspace->change_count++;
+    mark_removed(database, key_name(key));
+}
+
+void changes_note_flush(struct database *database)
+{
+    database->keyspace->change_count++;
+    if (database->keys.size <= MAX_NOTED_PER_FLUSH)
+        table_visit(&database->keys, mark_entry, database);
+    else
+        database->flushed_at = database->keyspace->change_count;
+}
+
+bool database_changed_since(const struct database *database, struct slice name,
+                            uint64_t change_count)
+{
+    assert(database->number != INTERNAL_DATABASE);
+    const struct key *key = database_find_stored(database, name);
+    if (key != NULL)
+        return key->changed_at > change_count || database_key_is_due(database, key);
+    const uint64_t *removed_at = database->keyspace->removed_at;
+    return database->flushed_at > change_count ||
+           (removed_at != NULL && removed_at[bucket_of(database, name)] > change_count);
+}

@@ -1,0 +1,164 @@
+/* Expiry. A database keeps its deadlines in a sorted set of key names. So a key without one pays
+ * nothing, due keys are counted in O(log n), and they leave in order of deadline and name, which no
+ * seed or snapshot disturbs. Lookups consult the set only while it holds due keys. */
+#include <assert.h>
+
+#include "node/keyspace/bookkeeping.h"
+#include "node/keyspace/value_type.h"
+#include "proto/base/random.h"
+
+/* The work of one keyspace_advance(), about a millisecond's. A key costs one unit, and more for
+ * freeing its elements. Bytes would be the better measure, but replicas disagree on them. */
+enum {
+    ADVANCE_BUDGET = 2048,
+    ELEMENTS_PER_UNIT = 32,
+};
+
+/* A double holds only 53 bits of a number, and a deadline has 63. But doubles of one sign are in
+ * the order of their bits, so a deadline's distance from MIDDLE serves as the bits of its score. */
+static const int64_t MIDDLE = INT64_C(1) << 62;
+
+union score {
+    double value;
+    int64_t bits;
+};
+
+static double score_of(int64_t deadline)
+{
+    return deadline >= MIDDLE ? (union score){.bits = deadline - MIDDLE}.value
+                              : -(union score){.bits = MIDDLE - deadline}.value;
+}
+
+static int64_t deadline_of(double score)
+{
+    return score >= 0 ? MIDDLE + (union score){.value = score}.bits
+                      : MIDDLE - (union score){.value = -score}.bits;
+}
+
+uint64_t deadline_hash(int64_t deadline)
+{
+    struct random mixer = {(uint64_t)deadline};
+    return deadline != NO_DEADLINE ? random_next(&mixer) : 0;
+}
+
+static bool find_earliest(const struct database *database, struct zset_entry *entry)
+{
+    if (zset_size(&database->deadlines) == 0)
+        return false;
+    struct zset_cursor cursor =
+        zset_walk(&database->deadlines, (struct zset_interval){0, 1}, false);
+    return zset_next(&cursor, entry);
+}
+
+static struct database *earliest_database(struct keyspace *keyspace)
+{
+    struct database *earliest = &keyspace->databases[0];
+    for (size_t i = 1; i < ALL_DATABASE_COUNT; i++) {
+        if (keyspace->databases[i].next_deadline < earliest->next_deadline)
+            earliest = &keyspace->databases[i];
+    }
+    return earliest;
+}
+
+void deadlines_find_next(struct database *database)
+{
+    struct zset_entry entry;
+    int64_t next = find_earliest(database, &entry) ? deadline_of(entry.score) : INT64_MAX;
+    if (next == database->next_deadline)
+        return;
+    database->next_deadline = next;
+    database->keyspace->next_deadline = earliest_database(database->keyspace)->next_deadline;
+}
+
+int64_t database_deadline(const struct database *database, const struct key *key)
+{
+    double score;
+    if ((key->entry.tag & KEY_HAS_DEADLINE) == 0 ||
+        !zset_score(&database->deadlines, key->entry.name, key->entry.name_size, &score))
+        return NO_DEADLINE;
+    return deadline_of(score);
+}
+
+bool database_has_room_for_deadline(const struct database *database)
+{
+    return zset_size(&database->deadlines) < ZSET_MAX_SIZE;
+}
+
+/* These two return the deadline that the key had. */
+static int64_t put_deadline(struct database *database, struct key *key, int64_t deadline)
+{
+    struct zset_change change =
+        zset_upsert(&database->keyspace->zsets, &database->deadlines, key->entry.name,
+                    key->entry.name_size, score_of(deadline), 0);
+    assert(change.outcome != ZSET_FULL);
+    key->entry.tag |= KEY_HAS_DEADLINE;
+    return change.outcome == ZSET_ADDED ? NO_DEADLINE : deadline_of(change.old_score);
+}
+
+static int64_t drop_deadline(struct database *database, struct key *key)
+{
+    double score;
+    key->entry.tag &= ~KEY_HAS_DEADLINE;
+    bool had = zset_remove(&database->keyspace->zsets, &database->deadlines, key->entry.name,
+                           key->entry.name_size, &score);
+    assert(had);
+    return deadline_of(score);
+}
+
+void database_set_deadline(struct database *database, struct key *key, int64_t deadline)
+{
+    assert(deadline >= 0);
+    if (deadline == NO_DEADLINE && (key->entry.tag & KEY_HAS_DEADLINE) == 0)
+        return;
+    size_t bytes = database->keyspace->zsets.bytes;
+    int64_t old = deadline != NO_DEADLINE ? put_deadline(database, key, deadline)
+                                          : drop_deadline(database, key);
+    database->zset_bytes += database->keyspace->zsets.bytes - bytes;
+    database_note_write(database, key, deadline_hash(deadline) - deadline_hash(old));
+    deadlines_find_next(database);
+}
+
+static size_t count_due(const struct database *database)
+{
+    if (!database_holds_due_keys(database))
+        return 0;
+    struct zset_range due = {
+        .by = ZSET_BY_SCORE,
+        .score = {.min = {score_of(0)}, .max = {score_of(database->keyspace->time_ms)}},
+    };
+    return zset_resolve(&database->deadlines, &due, NULL).count;
+}
+
+size_t database_size(const struct database *database)
+{
+    return database->keys.size - count_due(database);
+}
+
+size_t database_deadline_count(const struct database *database)
+{
+    return zset_size(&database->deadlines) - count_due(database);
+}
+
+bool database_is_due(const struct database *database, struct slice name, int64_t time_ms)
+{
+    if (time_ms < database->next_deadline)
+        return false;
+    const struct key *key = database_find(database, name);
+    int64_t deadline = key != NULL ? database_deadline(database, key) : NO_DEADLINE;
+    return deadline != NO_DEADLINE && deadline <= time_ms;
+}
+
+void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
+{
+    if (time_ms > keyspace->time_ms)
+        keyspace->time_ms = time_ms;
+    for (size_t work = 0; work < ADVANCE_BUDGET && keyspace->next_deadline <= keyspace->time_ms;) {
+        struct database *database = earliest_database(keyspace);
+        struct zset_entry entry;
+        if (!find_earliest(database, &entry))
+            return; /* the time is INT64_MAX */
+        struct key *key = database_find_stored(database, (struct slice){entry.member, entry.size});
+        work += 1 + value_type_of(key)->count(key) / ELEMENTS_PER_UNIT;
+        database_remove(database, key);
+    }
+}

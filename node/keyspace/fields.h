@@ -1,0 +1,73 @@
+/* The contents of a hash: names with values, both any bytes.
+ *
+ * A small one is packed: one run of bytes, searched from the front, in the order that the names
+ * were added. It becomes a table for good when it passes either limit below. The limits are fixed,
+ * so the form, and the order of the packed form, follow from the writes alone and are the same on
+ * every replica. A table's order follows from its seed, and is not.
+ *
+ * Slices and places that are handed out last until the next change. Those passed to a function that
+ * makes a change must not point into the same hash. */
+#pragma once
+
+#include "node/keyspace/table.h"
+
+enum {
+    FIELDS_PACKED_MAX_COUNT = 512,
+    FIELDS_PACKED_MAX_SIZE = 64, /* of a name or a value */
+};
+
+/* All zeros is empty and packed. Move it by assignment. The members are private. */
+struct fields {
+    union {
+        char *packed;
+        struct field_table *table;
+    };
+    uint32_t packed_size;
+    uint16_t packed_count;
+    bool large;
+};
+
+/* The result of a search, which saves a change from searching again. */
+struct field_place {
+    bool found;
+    struct slice value; /* if found */
+    void *at;           /* private */
+};
+
+size_t fields_count(const struct fields *fields);
+
+/* The bytes allocated, in O(1). */
+size_t fields_memory(const struct fields *fields);
+
+static inline bool fields_are_packed(const struct fields *fields)
+{
+    return !fields->large;
+}
+
+struct field_place fields_find(const struct fields *fields, struct slice name);
+
+/* Adds or replaces. `place` is fields_find() of the name; `seed` is for the table, should one be
+ * needed. A name that is replaced keeps its position. */
+void fields_put(struct fields *fields, struct field_place place, struct slice name,
+                struct slice value, uint64_t seed);
+
+/* `place` must have been found. */
+void fields_erase(struct fields *fields, struct field_place place);
+
+/* Turns packed fields into a table. */
+void fields_unpack(struct fields *fields, uint64_t seed);
+
+/* Must not change the fields. */
+typedef void field_visitor(void *argument, struct slice name, struct slice value);
+
+void fields_visit(const struct fields *fields, field_visitor *visit, void *argument);
+
+/* As table_scan_some(). Packed fields are visited whole, whatever the cursor. */
+uint64_t fields_scan(const struct fields *fields, uint64_t cursor, size_t count,
+                     field_visitor *visit, void *argument);
+
+/* The copy has the same form and, if packed, the same order. */
+struct fields fields_copy(const struct fields *fields);
+
+/* On any thread. */
+void fields_free(struct fields fields);

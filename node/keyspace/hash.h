@@ -1,0 +1,13 @@
+/* Changes to a key's hash, which also keep the digest. Read the hash through fields.h. */
+#pragma once
+
+#include "node/keyspace/keyspace.h"
+
+/* Returns true if the field is new. As in Redis, writing the same value again is a change. */
+bool hash_set(struct database *database, struct key *key, struct slice name, struct slice value);
+
+/* Returns false if the field is absent. */
+bool hash_remove(struct database *database, struct key *key, struct slice name);
+
+/* Ends a command that may have emptied the hash: no key holds an empty one. */
+void hash_drop_if_empty(struct database *database, struct key *key);
