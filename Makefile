@@ -4,6 +4,7 @@
 # make lint     install what is missing, and check the format and style of all code
 # make deps     only install (Debian 12)
 # make check    run the tests of one build; or unit-tests, or cluster-tests PYTEST_FLAGS='-k wiped'
+# make fuzz     install what is missing, and run each fuzz target for FUZZ_SECONDS (default 60)
 # make format   reformat the C code
 # make clean    remove what was built
 #
@@ -59,7 +60,7 @@ MODULES := zset proto replication node
 all: $(BUILD)/rankd
 
 deps:
-	deploy/install-deps.sh test lint
+	deploy/install-deps.sh test fuzz lint
 
 # What follows an install is left to a new make, which sees what was installed.
 run:
@@ -92,6 +93,8 @@ $(BUILD)/$(1)/tests/%_test: $(BUILD)/$(1)/tests/%_test.o $(BUILD)/lib$(1)-tests.
 	$$(LINK) -lcmocka
 $(BUILD)/$(1)/tests/%_bench: $(BUILD)/$(1)/tests/%_bench.o $(BUILD)/lib$(1)-tests.a $($(1)_LIBS)
 	$$(LINK)
+$(BUILD)/$(1)/tests/%_fuzz: $(BUILD)/$(1)/tests/%_fuzz.o $(BUILD)/lib$(1)-tests.a $($(1)_LIBS)
+	$$(LINK) -fsanitize=fuzzer
 endef
 $(foreach module,$(MODULES),$(eval $(call module_rules,$(module))))
 $(BUILD)/libproto.a: $(SCHEMAS:.c=.o)
@@ -144,6 +147,25 @@ $(UNIT_TEST_RUNS): %.run: %
 cluster-tests: all
 	echo "cluster-tests on $(BUILD)/rankd"
 	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests $(PYTEST_FLAGS)
+
+# Fuzzing. A target's corpus and findings stay beside its program, and NAME_fuzz.dict is optional.
+
+FUZZ_SECONDS ?= 60
+FUZZ_RUNS := $(addsuffix .run,$(call test_programs,fuzz))
+
+.PHONY: fuzz fuzzers $(FUZZ_RUNS)
+fuzz:
+	deploy/install-deps.sh test fuzz
+	$(MAKE) $(PARALLEL) fuzzers SANITIZE=1 BUILD=$(PLAIN_BUILD)/fuzz CC=clang CXX=clang++ \
+		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
+
+fuzzers: $(FUZZ_RUNS)
+$(FUZZ_RUNS): $(BUILD)/%.run: $(BUILD)/%
+	echo $<
+	mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -timeout=10 -artifact_prefix=$<- \
+		$(addprefix -dict=,$(wildcard $*.dict)) $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
+	tail -n 1 $<.log
 
 # Linting
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs what is missing on Debian 12 to build and run rankd, and for each purpose named.
 #
-#   deploy/install-deps.sh [test] [lint]
+#   deploy/install-deps.sh [test] [fuzz] [lint]
 #
 # libraft is not installed but unpacked in build/deps, so the machine's apt sources do not change.
 set -euo pipefail
@@ -16,6 +16,7 @@ readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c
     protobuf-c-compiler libxxhash-dev redis-tools)
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
     python3-redis)
+readonly FUZZ_PACKAGES=(clang libclang-rt-dev)
 readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
 
 fail() {
@@ -86,8 +87,9 @@ packages=("${BUILD_PACKAGES[@]}")
 for purpose in "$@"; do
     case $purpose in
     test) packages+=("${TEST_PACKAGES[@]}") ;;
+    fuzz) packages+=("${FUZZ_PACKAGES[@]}") ;;
     lint) packages+=("${LINT_PACKAGES[@]}") ;;
-    *) fail "unknown purpose '$purpose': give test, lint, both or neither" ;;
+    *) fail "unknown purpose '$purpose': give any of test, fuzz and lint" ;;
     esac
 done
 

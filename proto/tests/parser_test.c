@@ -8,53 +8,11 @@
 #include "proto/base/random.h"
 #include "proto/resp/writer.h"
 #include "proto/tests/checks.h"
+#include "proto/tests/transcript.h"
 
 static const struct resp_limits ROOMY = {1 << 30, 1 << 30, 1 << 30, 1 << 30};
 static const struct resp_limits TIGHT = {
     .argument_bytes = 12, .argument_count = 4, .command_bytes = 50, .inline_bytes = 24};
-
-static void describe(struct buffer *transcript, const struct slice *argv, size_t argc)
-{
-    for (size_t i = 0; i < argc; i++) {
-        buffer_append(transcript, "[", 1);
-        buffer_append(transcript, argv[i].data, argv[i].size);
-        buffer_append(transcript, "]", 1);
-    }
-    buffer_append(transcript, ";", 1);
-}
-
-/* Feeds `stream` in pieces of up to `largest_piece` bytes, or whole if that is 0. The input is at a
- * new address, of its exact size, for each call. Gives "[a][b];" for a command, and then any error.
- */
-static struct buffer transcribe(struct slice stream, const struct resp_limits *limits,
-                                size_t largest_piece, struct random *random)
-{
-    struct buffer transcript = {0};
-    struct resp_parser parser = {0};
-    struct resp_command command = {0};
-    struct error error;
-    size_t used = 0;
-    size_t received = 0;
-    enum resp_status status = RESP_INCOMPLETE;
-    while (status == RESP_COMPLETE || (status == RESP_INCOMPLETE && received < stream.size)) {
-        if (status == RESP_INCOMPLETE) {
-            received += largest_piece > 0 ? 1 + random_below(random, largest_piece) : stream.size;
-            received = received < stream.size ? received : stream.size;
-        }
-        size_t size = received - used;
-        char *moved = memcpy(must_malloc(size), stream.data + used, size);
-        status = resp_parse(&parser, limits, (struct slice){moved, size}, &command, &error);
-        if (status == RESP_COMPLETE) {
-            describe(&transcript, command.argv, command.argc);
-            used += command.size;
-        }
-        free(moved);
-    }
-    if (status == RESP_MALFORMED)
-        buffer_printf(&transcript, "%s", error.text);
-    resp_command_release(&command);
-    return transcript;
-}
 
 static void check_every_split(struct slice stream, const struct resp_limits *limits,
                               struct slice expected)
