@@ -1,5 +1,270 @@
+/* CONFIG: this node's settings, and Redis's names for how it behaves, which clients ask about.
+ *
+ * What can be set belongs to this node and lasts until it stops. It decides only the form of a set,
+ * so replicas that differ in it still hold the same data. */
 #include "node/commands/families.h"
+#include "node/commands/glob.h"
+
+/* A limit of the packed form. */
+struct tunable {
+    const char *name;
+    size_t offset; /* in struct zset_context */
+    bool in_bytes;
+};
+
+static const struct tunable tunables[] = {
+    {"zset-max-listpack-entries", offsetof(struct zset_context, packed_max_members), false},
+    {"zset-max-ziplist-entries", offsetof(struct zset_context, packed_max_members), false},
+    {"zset-max-listpack-value", offsetof(struct zset_context, packed_max_member_size), true},
+    {"zset-max-ziplist-value", offsetof(struct zset_context, packed_max_member_size), true},
+};
+
+/* As in struct process. The log is an append-only file that is synced before each reply. */
+/* clang-format off */
+static const char *const facts[] = {
+    "appendonly", "yes",
+    "appendfsync", "always",
+    "save", "",
+    "cluster-enabled", "no",
+    "maxmemory", "0",
+    "maxmemory-policy", "noeviction",
+    "notify-keyspace-events", "",
+    "replica-read-only", "no",
+    "slave-read-only", "no",
+    "timeout", "0",
+    NULL,
+};
+/* clang-format on */
+
+enum {
+    MAX_PARAMETERS = 64
+};
+
+/* Everything that CONFIG GET can tell. */
+struct parameters {
+    size_t count;
+    struct parameter {
+        const char *name;
+        const char *text; /* NULL if it is a number */
+        int64_t number;
+    } items[MAX_PARAMETERS];
+};
+
+static size_t *field_of(const struct instance *instance, const struct tunable *tunable)
+{
+    return (size_t *)((char *)&instance->keyspace->zsets + tunable->offset);
+}
+
+static void add(struct parameters *parameters, const char *name, const char *text, int64_t number)
+{
+    assert(parameters->count < MAX_PARAMETERS);
+    parameters->items[parameters->count++] = (struct parameter){name, text, number};
+}
+
+static void add_texts(struct parameters *parameters, const char *const *words)
+{
+    for (; words != NULL && *words != NULL; words += 2)
+        add(parameters, words[0], words[1], 0);
+}
+
+static void gather(const struct instance *instance, struct parameters *parameters)
+{
+    parameters->count = 0;
+    add_texts(parameters, instance->process.settings);
+    add_texts(parameters, facts);
+    add(parameters, "databases", NULL, DATABASE_COUNT);
+    add(parameters, "maxclients", NULL, (int64_t)instance->process.max_clients);
+    add(parameters, "port", NULL, instance->process.port);
+    for (size_t i = 0; i < COUNT_OF(tunables); i++)
+        add(parameters, tunables[i].name, NULL, (int64_t)*field_of(instance, &tunables[i]));
+}
+
+/* The name under which the call asks for a parameter, which is the client's own spelling if it gave
+ * it in full. It is empty if no pattern matches. */
+static struct slice name_asked_for(const struct call *call, const char *name)
+{
+    for (size_t at = 2; at < call->argc; at++) {
+        if (argument_is(call->argv[at], name))
+            return call->argv[at];
+        if (glob_matches_any_case(call->argv[at], slice_of(name)))
+            return slice_of(name);
+    }
+    return (struct slice){0};
+}
+
+static void reply_value(struct reply *reply, const struct parameter *parameter)
+{
+    char digits[RESP_NUMBER_ROOM];
+    if (parameter->text != NULL)
+        reply_text(reply, parameter->text);
+    else
+        reply_bulk(reply, (struct slice){digits, resp_print_integer(digits, parameter->number)});
+}
+
+static bool parse_get(struct call *call, struct error *error)
+{
+    for (size_t at = 2; at < call->argc; at++) {
+        if (!glob_check(call->argv[at], error))
+            return false;
+    }
+    return true;
+}
+
+static void run_get(struct call *call)
+{
+    struct parameters parameters;
+    gather(call->instance, &parameters);
+    struct slice names[MAX_PARAMETERS];
+    size_t count = 0;
+    for (size_t i = 0; i < parameters.count; i++) {
+        names[i] = name_asked_for(call, parameters.items[i].name);
+        count += names[i].size > 0;
+    }
+    reply_map(call->reply, count);
+    for (size_t i = 0; i < parameters.count; i++) {
+        if (names[i].size > 0) {
+            reply_bulk(call->reply, names[i]);
+            reply_value(call->reply, &parameters.items[i]);
+        }
+    }
+}
+
+static const struct tunable *find_tunable(struct slice name)
+{
+    for (size_t i = 0; i < COUNT_OF(tunables); i++) {
+        if (argument_is(name, tunables[i].name))
+            return &tunables[i];
+    }
+    return NULL;
+}
+
+static bool refuse_setting(struct slice name, const char *reason, struct error *error)
+{
+    return error_set(error, 0, "ERR CONFIG SET failed (possibly related to argument '%.*s') - %s",
+                     quoted_size(name), name.data, reason);
+}
+
+static bool refuse_untunable(const struct instance *instance, struct slice name,
+                             struct error *error)
+{
+    struct parameters parameters;
+    gather(instance, &parameters);
+    for (size_t i = 0; i < parameters.count; i++) {
+        if (argument_is(name, parameters.items[i].name))
+            return refuse_setting(name, "can't set immutable config", error);
+    }
+    return error_set(error, 0, "ERR Unknown option or number of arguments for CONFIG SET - '%.*s'",
+                     quoted_size(name), name.data);
+}
+
+/* Takes one of Redis's units off the end of `text`, and returns its size in bytes. */
+static int64_t take_unit(struct slice *text)
+{
+    static const struct {
+        const char *suffix;
+        int64_t bytes;
+    } units[] = {{"kb", 1 << 10}, {"mb", 1 << 20}, {"gb", 1 << 30},  {"b", 1},
+                 {"k", 1000},     {"m", 1000000},  {"g", 1000000000}};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        size_t size = strlen(units[i].suffix);
+        if (text->size > size &&
+            argument_is((struct slice){text->data + text->size - size, size}, units[i].suffix)) {
+            text->size -= size;
+            return units[i].bytes;
+        }
+    }
+    return 1;
+}
+
+/* Returns what is wrong with `text`, or NULL. */
+static const char *parse_value(const struct tunable *tunable, struct slice text, int64_t *value)
+{
+    int64_t scale = tunable->in_bytes ? take_unit(&text) : 1;
+    bool is_integer = resp_parse_integer(text, value);
+    if (tunable->in_bytes && (!is_integer || *value < 0))
+        return "argument must be a memory value";
+    if (!is_integer)
+        return "argument couldn't be parsed into an integer";
+    if (*value < 0 || __builtin_mul_overflow(*value, scale, value))
+        return "argument must be between 0 and 9223372036854775807 inclusive";
+    return NULL;
+}
+
+/* Checks every pair, so that the handler sets all of them or never runs. */
+static bool parse_set(struct call *call, struct error *error)
+{
+    const struct slice *argv = call->argv;
+    if (call->argc % 2 != 0)
+        return refuse_syntax(error);
+    bool named[COUNT_OF(tunables)] = {false};
+    for (size_t at = 2; at < call->argc; at += 2) {
+        const struct tunable *tunable = find_tunable(argv[at]);
+        if (tunable == NULL)
+            return refuse_untunable(call->instance, argv[at], error);
+        if (named[tunable - tunables])
+            return refuse_setting(argv[at], "duplicate parameter", error);
+        named[tunable - tunables] = true;
+    }
+    for (size_t at = 2; at < call->argc; at += 2) {
+        const struct tunable *tunable = find_tunable(argv[at]);
+        int64_t value;
+        const char *fault = parse_value(tunable, argv[at + 1], &value);
+        if (fault != NULL)
+            return refuse_setting(slice_of(tunable->name), fault, error);
+    }
+    return true;
+}
+
+static void run_set(struct call *call)
+{
+    for (size_t at = 2; at < call->argc; at += 2) {
+        const struct tunable *tunable = find_tunable(call->argv[at]);
+        int64_t value = 0;
+        (void)parse_value(tunable, call->argv[at + 1], &value);
+        *field_of(call->instance, tunable) = (size_t)value;
+    }
+    reply_status(call->reply, "OK");
+}
+
+/* Counts of what exists now stay, and so does connections_received, which numbers the clients. */
+static void run_resetstat(struct call *call)
+{
+    struct statistics *statistics = &call->instance->statistics;
+    statistics->connections_rejected = 0;
+    statistics->commands_processed = 0;
+    statistics->input_bytes = 0;
+    statistics->output_bytes = 0;
+    statistics->proposals = 0;
+    statistics->barriers = 0;
+    reply_status(call->reply, "OK");
+}
 
 const struct command config_commands[] = {
+    {
+        .name = "config",
+        .arity = -2,
+        .flags = COMMAND_CONTAINER,
+        .summary = "Read and change this node's settings.",
+    },
+    {
+        .name = "config|get",
+        .arity = -3,
+        .summary = "Get the settings whose names match any of the patterns.",
+        .parse = parse_get,
+        .run = run_get,
+    },
+    {
+        .name = "config|set",
+        .arity = -4,
+        .summary = "Change settings on this node, all of them or none, until it stops.",
+        .parse = parse_set,
+        .run = run_set,
+    },
+    {
+        .name = "config|resetstat",
+        .arity = 2,
+        .summary = "Reset the totals that INFO reports.",
+        .run = run_resetstat,
+    },
     {0},
 };

@@ -117,9 +117,12 @@ static void put_raft(struct buffer *out, const struct instance *instance)
 static void put_keyspace(struct buffer *out, const struct instance *instance)
 {
     for (size_t i = 0; i < DATABASE_COUNT; i++) {
-        size_t keys = instance->keyspace->databases[i].keys.size;
+        const struct database *database = &instance->keyspace->databases[i];
+        size_t keys = database_size(database);
+        /* Redis's avg_ttl is an estimate, and 0 when it has none. */
         if (keys > 0)
-            buffer_printf(out, "db%zu:keys=%zu,expires=0,avg_ttl=0,subexpiry=0\r\n", i, keys);
+            buffer_printf(out, "db%zu:keys=%zu,expires=%zu,avg_ttl=0,subexpiry=0\r\n", i, keys,
+                          database_deadline_count(database));
     }
 }
 
