@@ -6,8 +6,7 @@
 #include "proto/base/memory.h"
 #include "proto/tests/transcript.h"
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
+/* NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static const struct resp_limits LIMITS[] = {
