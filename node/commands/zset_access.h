@@ -3,23 +3,84 @@
 
 #include "node/commands/command.h"
 
-/* Finds the call's first key, or NULL if it is absent. If it holds another type, replies with the
- * error and returns false. */
-static inline bool call_zset_key(struct call *call, struct key **key)
+/* If `key` exists and holds another type, replies with the error and returns false. */
+static inline bool call_accepts_zset(struct call *call, const struct key *key)
 {
-    *key = call_key(call);
-    if (*key == NULL || key_type(*key) == KEY_SORTED_SET)
+    if (key == NULL || key_type(key) == KEY_SORTED_SET)
         return true;
-    reply_error(call->reply, "WRONGTYPE Operation against a key holding the wrong kind of value");
+    reply_error(call->reply, WRONG_TYPE);
     return false;
 }
 
-/* The same for reading, where an absent key is an empty set. Returns NULL after an error. */
-static inline const struct zset *call_zset(struct call *call)
+/* Finds the call's first key, or NULL if it is absent. Returns false after an error. */
+static inline bool call_zset_key(struct call *call, struct key **key)
+{
+    *key = call_key(call);
+    return call_accepts_zset(call, *key);
+}
+
+/* For reading, an absent key is an empty set. These three return NULL after an error. */
+static inline const struct zset *call_zset_in(struct call *call, const struct key *key)
 {
     static const struct zset empty;
-    struct key *key;
-    if (!call_zset_key(call, &key))
+    if (!call_accepts_zset(call, key))
         return NULL;
     return key != NULL ? &key->zset : &empty;
+}
+
+static inline const struct zset *call_zset(struct call *call)
+{
+    return call_zset_in(call, call_key(call));
+}
+
+static inline const struct zset *call_zset_at(struct call *call, size_t place)
+{
+    return call_zset_in(call, database_find(call->database, call->argv[place]));
+}
+
+static inline struct slice entry_member(const struct zset_entry *entry)
+{
+    return (struct slice){entry->member, entry->size};
+}
+
+static inline struct zset_cursor walk_all(const struct zset *set)
+{
+    return zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+}
+
+/* How a reply lists entries. */
+enum entry_form {
+    ENTRY_MEMBER,
+    ENTRY_FLAT, /* the member and then its score */
+    ENTRY_PAIR, /* an array of the two */
+};
+
+/* The form that WITHSCORES chooses. */
+static inline enum entry_form entry_form(const struct reply *reply, bool with_scores)
+{
+    if (!with_scores)
+        return ENTRY_MEMBER;
+    return reply->version == RESP3 ? ENTRY_PAIR : ENTRY_FLAT;
+}
+
+static inline void reply_entry_array(struct reply *reply, size_t count, enum entry_form form)
+{
+    reply_array(reply, form == ENTRY_FLAT ? 2 * count : count);
+}
+
+static inline void reply_entry(struct reply *reply, const struct zset_entry *entry,
+                               enum entry_form form)
+{
+    if (form == ENTRY_MEMBER)
+        reply_bulk(reply, entry_member(entry));
+    else if (reply_is_wanted(reply))
+        resp_write_scored(reply->out, reply->version, form == ENTRY_PAIR, entry_member(entry),
+                          entry->score);
+}
+
+/* The entries that `cursor` has left. */
+static inline void reply_walk(struct reply *reply, struct zset_cursor *cursor, enum entry_form form)
+{
+    for (struct zset_entry entry; reply_is_wanted(reply) && zset_next(cursor, &entry);)
+        reply_entry(reply, &entry, form);
 }

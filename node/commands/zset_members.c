@@ -21,6 +21,21 @@ static size_t hint_member(struct zset_hint *hint, int kind, struct slice member,
     return 1;
 }
 
+/* For a loop over the members that follow the key, to call before each. The call's window has
+ * prefetched for the first, and the others go in batches. */
+static void prefetch_members(struct call *call, const struct zset *set, int kind, size_t at)
+{
+    if (at % ZSET_BATCH != 3 || zset_is_packed(set))
+        return;
+    struct zset_hint hints[ZSET_BATCH];
+    size_t count = 0;
+    for (; count < ZSET_BATCH && at + count < call->argc; count++) {
+        hint_member(&hints[count], kind, call->argv[at + count], 0);
+        hints[count].set = set;
+    }
+    zset_prefetch(&call->instance->keyspace->zsets, hints, count);
+}
+
 /* ZADD and ZINCRBY */
 
 static unsigned add_flag(struct slice word)
@@ -161,30 +176,48 @@ static void run_zrem(struct call *call)
         return;
     int64_t removed = 0;
     if (key != NULL) {
-        for (size_t at = 2; at < call->argc; at++)
+        for (size_t at = 2; at < call->argc; at++) {
+            prefetch_members(call, &key->zset, ZSET_HINT_REMOVE, at);
             removed += sorted_set_remove(call->database, key, call->argv[at]);
+        }
         sorted_set_drop_if_empty(call->database, key);
     }
     reply_integer(call->reply, removed);
 }
 
-/* ZSCORE and ZCARD */
+/* ZSCORE, ZMSCORE and ZCARD */
 
 static size_t hint_zscore(const struct call *call, struct zset_hint *hints)
 {
     return hint_member(hints, ZSET_HINT_SCORE, call->argv[2], 0);
 }
 
+static void reply_score(struct reply *reply, const struct zset *set, struct slice member)
+{
+    double score;
+    if (zset_score(set, member.data, member.size, &score))
+        reply_double(reply, score);
+    else
+        reply_null(reply);
+}
+
 static void run_zscore(struct call *call)
+{
+    const struct zset *set = call_zset(call);
+    if (set != NULL)
+        reply_score(call->reply, set, call->argv[2]);
+}
+
+static void run_zmscore(struct call *call)
 {
     const struct zset *set = call_zset(call);
     if (set == NULL)
         return;
-    double score;
-    if (zset_score(set, call->argv[2].data, call->argv[2].size, &score))
-        reply_double(call->reply, score);
-    else
-        reply_null(call->reply);
+    reply_array(call->reply, call->argc - 2);
+    for (size_t at = 2; at < call->argc; at++) {
+        prefetch_members(call, set, ZSET_HINT_SCORE, at);
+        reply_score(call->reply, set, call->argv[at]);
+    }
 }
 
 static void run_zcard(struct call *call)
@@ -281,6 +314,15 @@ const struct command zset_member_commands[] = {
         .summary = "Get a member's score.",
         .hint = hint_zscore,
         .run = run_zscore,
+    },
+    {
+        .name = "zmscore",
+        .arity = -3,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Get the scores of several members.",
+        .hint = hint_zscore,
+        .run = run_zmscore,
     },
     {
         .name = "zcard",

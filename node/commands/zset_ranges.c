@@ -1,16 +1,14 @@
 /* Sorted-set commands that select a range. They share one parser, which a command steers by saying
  * what its name has already decided, and one walk. */
 #include "node/commands/families.h"
-#include "node/commands/zset_access.h"
+#include "node/commands/zset_list.h"
+#include "node/keyspace/sorted_set.h"
 
-enum {
-    FIRST_BOUND = 2, /* its place in argv; the second follows */
-};
-
-/* The words that a command still takes after its bounds, beside WITHSCORES and LIMIT. */
+/* The words that a command still takes after its bounds, beside LIMIT. */
 enum range_choices {
     MAY_CHOOSE_BY = 1 << 0,
     MAY_REVERSE = 1 << 1,
+    MAY_SCORE = 1 << 2,
 };
 
 struct OPTIONS_LAYOUT range_options {
@@ -18,6 +16,12 @@ struct OPTIONS_LAYOUT range_options {
     bool with_scores;
 };
 OPTIONS_FIT(struct range_options);
+
+/* The place in argv of the set to select from. The two bounds follow it. */
+static size_t source_place(const struct call *call)
+{
+    return (size_t)call->command->keys.last;
+}
 
 static bool parse_score_bound(struct slice text, struct zset_score_bound *bound)
 {
@@ -43,14 +47,14 @@ static bool parse_member_bound(struct slice text, struct zset_member_bound *boun
 /* A reversed range by score or by member names its upper bound first. */
 static struct slice bound_text(const struct call *call, const struct zset_range *range, bool upper)
 {
-    return call->argv[FIRST_BOUND + (upper != range->reverse)];
+    return call->argv[source_place(call) + 1 + (upper != range->reverse)];
 }
 
 static bool parse_bounds(const struct call *call, struct zset_range *range, struct error *error)
 {
     if (range->by == ZSET_BY_RANK)
-        return parse_integer(call->argv[FIRST_BOUND], &range->rank.start, error) &&
-               parse_integer(call->argv[FIRST_BOUND + 1], &range->rank.stop, error);
+        return parse_integer(call->argv[source_place(call) + 1], &range->rank.start, error) &&
+               parse_integer(call->argv[source_place(call) + 2], &range->rank.stop, error);
 
     struct slice min = bound_text(call, range, false);
     struct slice max = bound_text(call, range, true);
@@ -67,9 +71,9 @@ static bool parse_words(const struct call *call, struct range_options *options, 
                         struct error *error)
 {
     struct zset_range *range = &options->range;
-    for (size_t at = FIRST_BOUND + 2; at < call->argc; at++) {
+    for (size_t at = source_place(call) + 3; at < call->argc; at++) {
         struct slice word = call->argv[at];
-        if (argument_is(word, "withscores")) {
+        if ((choices & MAY_SCORE) != 0 && argument_is(word, "withscores")) {
             options->with_scores = true;
         } else if (argument_is(word, "limit") && at + 2 < call->argc) {
             range->limited = true;
@@ -117,27 +121,63 @@ static bool parse_range(struct call *call, int by, bool reverse, unsigned choice
 
 static bool parse_zrange(struct call *call, struct error *error)
 {
+    return parse_range(call, ZSET_BY_RANK, false, MAY_CHOOSE_BY | MAY_REVERSE | MAY_SCORE, error);
+}
+
+static bool parse_zrangestore(struct call *call, struct error *error)
+{
     return parse_range(call, ZSET_BY_RANK, false, MAY_CHOOSE_BY | MAY_REVERSE, error);
 }
 
-static bool parse_zrevrange(struct call *call, struct error *error)
+static bool parse_by_rank(struct call *call, struct error *error)
 {
-    return parse_range(call, ZSET_BY_RANK, true, 0, error);
+    return parse_range(call, ZSET_BY_RANK, false, MAY_SCORE, error);
 }
 
-static bool parse_zcount(struct call *call, struct error *error)
+static bool parse_reverse_by_rank(struct call *call, struct error *error)
 {
-    return parse_range(call, ZSET_BY_SCORE, false, 0, error);
+    return parse_range(call, ZSET_BY_RANK, true, MAY_SCORE, error);
+}
+
+static bool parse_by_score(struct call *call, struct error *error)
+{
+    return parse_range(call, ZSET_BY_SCORE, false, MAY_SCORE, error);
+}
+
+static bool parse_reverse_by_score(struct call *call, struct error *error)
+{
+    return parse_range(call, ZSET_BY_SCORE, true, MAY_SCORE, error);
+}
+
+static bool parse_by_member(struct call *call, struct error *error)
+{
+    return parse_range(call, ZSET_BY_MEMBER, false, MAY_SCORE, error);
+}
+
+static bool parse_reverse_by_member(struct call *call, struct error *error)
+{
+    return parse_range(call, ZSET_BY_MEMBER, true, MAY_SCORE, error);
+}
+
+static size_t hint_bounds(const struct call *call, int kind, struct zset_hint *hints)
+{
+    const struct range_options *options = (const void *)&call->options;
+    const struct zset_range *range = &options->range;
+    if (range->by != ZSET_BY_SCORE)
+        return 0;
+    hints[range->reverse] = (struct zset_hint){.kind = kind, .score = range->score.min.score};
+    hints[!range->reverse] = (struct zset_hint){.kind = kind, .score = range->score.max.score};
+    return range->limited ? 1 : 2; /* a page seldom reaches the far bound */
 }
 
 static size_t hint_range(const struct call *call, struct zset_hint *hints)
 {
-    const struct range_options *options = (const void *)&call->options;
-    if (options->range.by != ZSET_BY_SCORE)
-        return 0;
-    hints[0] = (struct zset_hint){.kind = ZSET_HINT_BOUND, .score = options->range.score.min.score};
-    hints[1] = (struct zset_hint){.kind = ZSET_HINT_BOUND, .score = options->range.score.max.score};
-    return 2;
+    return hint_bounds(call, ZSET_HINT_BOUND, hints);
+}
+
+static size_t hint_count(const struct call *call, struct zset_hint *hints)
+{
+    return hint_bounds(call, ZSET_HINT_COUNT, hints);
 }
 
 static void attach_text(struct zset_member_bound *bound, struct slice text)
@@ -157,23 +197,6 @@ static struct zset_range range_of(const struct call *call)
     return range;
 }
 
-static void reply_entries(struct reply *reply, struct zset_cursor *cursor, size_t count,
-                          bool with_scores)
-{
-    if (!reply_is_wanted(reply))
-        return;
-    bool nested = reply->version == RESP3;
-    resp_write_array(reply->out, with_scores && !nested ? 2 * count : count);
-    struct zset_entry entry;
-    while (zset_next(cursor, &entry)) {
-        struct slice member = {entry.member, entry.size};
-        if (with_scores)
-            resp_write_scored(reply->out, reply->version, nested, member, entry.score);
-        else
-            resp_write_bulk(reply->out, member);
-    }
-}
-
 static void run_range(struct call *call)
 {
     const struct range_options *options = (const void *)&call->options;
@@ -182,8 +205,9 @@ static void run_range(struct call *call)
         return;
     struct zset_range range = range_of(call);
     struct zset_cursor cursor;
-    size_t count = zset_resolve(set, &range, &cursor).count;
-    reply_entries(call->reply, &cursor, count, options->with_scores);
+    enum entry_form form = entry_form(call->reply, options->with_scores);
+    reply_entry_array(call->reply, zset_resolve(set, &range, &cursor).count, form);
+    reply_walk(call->reply, &cursor, form);
 }
 
 static void run_count(struct call *call)
@@ -193,6 +217,34 @@ static void run_count(struct call *call)
         return;
     struct zset_range range = range_of(call);
     reply_integer(call->reply, (int64_t)zset_resolve(set, &range, NULL).count);
+}
+
+static void run_store(struct call *call)
+{
+    const struct zset *set = call_zset_at(call, source_place(call));
+    if (set == NULL)
+        return;
+    struct zset_range range = range_of(call);
+    struct zset_interval interval = zset_resolve(set, &range, NULL);
+    struct zset_list list = {0};
+    zset_list_add_walk(&list, zset_walk(set, interval, false), interval.count);
+    zset_list_store(&list, call);
+    zset_list_release(&list);
+}
+
+static void run_remove(struct call *call)
+{
+    struct key *key;
+    if (!call_zset_key(call, &key))
+        return;
+    struct zset_interval interval = {0};
+    if (key != NULL) {
+        struct zset_range range = range_of(call);
+        interval = zset_resolve(&key->zset, &range, NULL);
+        sorted_set_remove_interval(call->database, key, interval);
+        sorted_set_drop_if_empty(call->database, key);
+    }
+    reply_integer(call->reply, (int64_t)interval.count);
 }
 
 const struct command zset_range_commands[] = {
@@ -212,7 +264,45 @@ const struct command zset_range_commands[] = {
         .flags = COMMAND_READ,
         .keys = {1, 1, 1, 0},
         .summary = "Get the members in a range of ranks, highest score first.",
-        .parse = parse_zrevrange,
+        .parse = parse_reverse_by_rank,
+        .run = run_range,
+    },
+    {
+        .name = "zrangebyscore",
+        .arity = -4,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Get the members in a range of scores.",
+        .parse = parse_by_score,
+        .hint = hint_range,
+        .run = run_range,
+    },
+    {
+        .name = "zrevrangebyscore",
+        .arity = -4,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Get the members in a range of scores, highest first.",
+        .parse = parse_reverse_by_score,
+        .hint = hint_range,
+        .run = run_range,
+    },
+    {
+        .name = "zrangebylex",
+        .arity = -4,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Get a range of members that all have the same score.",
+        .parse = parse_by_member,
+        .run = run_range,
+    },
+    {
+        .name = "zrevrangebylex",
+        .arity = -4,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Get a range of members that all have the same score, last first.",
+        .parse = parse_reverse_by_member,
         .run = run_range,
     },
     {
@@ -221,9 +311,59 @@ const struct command zset_range_commands[] = {
         .flags = COMMAND_READ,
         .keys = {1, 1, 1, 0},
         .summary = "Count the members in a range of scores.",
-        .parse = parse_zcount,
-        .hint = hint_range,
+        .parse = parse_by_score,
+        .hint = hint_count,
         .run = run_count,
+    },
+    {
+        .name = "zlexcount",
+        .arity = 4,
+        .flags = COMMAND_READ,
+        .keys = {1, 1, 1, 0},
+        .summary = "Count a range of members that all have the same score.",
+        .parse = parse_by_member,
+        .run = run_count,
+    },
+    {
+        .name = "zrangestore",
+        .arity = -5,
+        .flags = COMMAND_WRITE,
+        .code = ZSET_RANGE_CODES + 0,
+        .keys = {1, 2, 1, 0},
+        .summary = "Store the members in a range of ranks, scores or members.",
+        .parse = parse_zrangestore,
+        .run = run_store,
+    },
+    {
+        .name = "zremrangebyrank",
+        .arity = 4,
+        .flags = COMMAND_WRITE,
+        .code = ZSET_RANGE_CODES + 1,
+        .keys = {1, 1, 1, 0},
+        .summary = "Remove the members in a range of ranks.",
+        .parse = parse_by_rank,
+        .run = run_remove,
+    },
+    {
+        .name = "zremrangebyscore",
+        .arity = 4,
+        .flags = COMMAND_WRITE,
+        .code = ZSET_RANGE_CODES + 2,
+        .keys = {1, 1, 1, 0},
+        .summary = "Remove the members in a range of scores.",
+        .parse = parse_by_score,
+        .hint = hint_range,
+        .run = run_remove,
+    },
+    {
+        .name = "zremrangebylex",
+        .arity = 4,
+        .flags = COMMAND_WRITE,
+        .code = ZSET_RANGE_CODES + 3,
+        .keys = {1, 1, 1, 0},
+        .summary = "Remove a range of members that all have the same score.",
+        .parse = parse_by_member,
+        .run = run_remove,
     },
     {0},
 };
