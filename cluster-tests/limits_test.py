@@ -1,16 +1,84 @@
-"""What a client sees when it asks for too much."""
+"""Past a limit comes a clear refusal, nothing is applied, and other clients are served."""
 
+import socket
+
+import psutil
 import pytest
-import redis
 
+from harness.client import wait_until_serving
 from harness.node import Node
 from harness.sandbox import Sandbox
+from harness.waiting import PATIENCE_S
+
+MB = 1 << 20
 
 
-def test_a_command_that_is_too_large_gets_its_error_and_then_the_connection_ends(
-        sandbox: Sandbox) -> None:
-    client = Node(sandbox, "solo").start().connect()
-    limit = 64 << 20
-    assert f"the limit is {limit} bytes" in str(client.attempt("ZADD", "board", 1, "x" * limit))
-    with pytest.raises(redis.ConnectionError):
-        client.receive()
+@pytest.fixture
+def node(sandbox: Sandbox) -> Node:
+    node = Node(sandbox, "a").start()
+    wait_until_serving(node.address)
+    return node
+
+
+def raw_connection(node: Node) -> socket.socket:
+    return socket.create_connection((node.address.host, node.address.port), PATIENCE_S)
+
+
+def test_a_transaction_that_is_too_large_is_refused_whole(node: Node) -> None:
+    client = node.connect()
+    adds = [("ZADD", "board", n, f"{n}" * (25 * MB)) for n in range(3)]
+    replies = client.pipeline([("MULTI",), *adds, ("EXEC",), ("EXISTS", "board")])
+    assert replies[:3] == ["OK", "QUEUED", "QUEUED"]
+    assert "at most 2000000 commands and 64 MB" in str(replies[3])
+    assert "discarded" in str(replies[4])
+    assert replies[5] == 0
+
+
+def test_a_reply_that_is_too_large_is_an_error_and_the_connection_goes_on(node: Node) -> None:
+    client = node.connect()
+    client.call("HSET", "player", "photo", "x" * (8 * MB))
+    too_large, size = client.pipeline([("HMGET", "player", *["photo"] * 10000), ("HLEN", "player")])
+    assert "more than 512 MB" in str(too_large)
+    assert size == 1
+
+
+def test_a_client_that_never_reads_holds_bounded_memory_and_is_told(node: Node) -> None:
+    other = node.connect()
+    other.call("HSET", "player", "photo", "x" * MB)
+    read = b"HMGET player photo " + b"y" * 30000 + b"\r\n"
+    with raw_connection(node) as greedy:
+        for _ in range(6000):
+            greedy.sendall(read)
+        greedy.sendall(b"DEL player\r\n")
+        assert psutil.Process(node.process.pid).memory_info().rss < 1000 * MB
+        tail = b""
+        while received := greedy.recv(MB):
+            tail = (tail + received[-200:])[-200:]
+    assert tail.endswith(b"the rest of this pipeline did not take effect\r\n")
+    assert other.call("EXISTS", "player") == 1
+
+
+def test_a_slow_or_malformed_client_affects_only_itself(node: Node) -> None:
+    other = node.connect()
+    with raw_connection(node) as slow, raw_connection(node) as malformed:
+        for byte in b"*2\r\n$4\r\nECHO\r\n$2\r\nhi\r\n":
+            slow.sendall(bytes([byte]))
+            assert other.call("ZINCRBY", "board", 1, "ann")
+        assert slow.recv(100) == b"$2\r\nhi\r\n"
+        malformed.sendall(b"*1\r\n$x\r\nDEL board\r\n")
+        assert malformed.makefile("rb").read() == b"-ERR Protocol error: invalid bulk length\r\n"
+        slow.sendall(b"QUIT\r\nDEL board\r\n")
+        assert slow.makefile("rb").read() == b"+OK\r\n"
+    assert other.call("EXISTS", "board") == 1
+
+
+def test_a_command_that_works_for_long_makes_no_other_time_out(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "a")
+    node.flags["--request-timeout"] = "400ms"
+    wait_until_serving(node.start().address)
+    client = node.connect()
+    for start in range(0, 200000, 2000):
+        client.call("ZADD", "board", *(word for n in range(start, start + 2000) for word in (n, n)))
+    unions = [("ZUNIONSTORE", "copy", 2, "board", "board")] * 12
+    adds = [("ZADD", "log", n, f"{n}" * 100000) for n in range(10)]
+    assert client.pipeline(unions + adds) == [200000] * 12 + [1] * 10

@@ -43,3 +43,8 @@ size_t command_next_key(const struct command *command, const struct slice *argv,
     next = (previous > counted_at ? previous : counted_at) + 1;
     return next < argc && (int64_t)(next - counted_at) <= count ? next : 0;
 }
+
+void run_ok(struct call *call)
+{
+    reply_status(call->reply, "OK");
+}

@@ -45,6 +45,8 @@ enum {
     QUOTE_MAX_SIZE = 128, /* of a client's text in an error */
 };
 
+#define WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"
+
 struct call;
 
 struct command {
@@ -90,6 +92,10 @@ struct call {
     struct reply *reply;
     struct call_options options;
 
+    /* How many of the calls after it belong to it. They are skipped unless its handler says so. */
+    size_t sequel_length;
+    bool sequel_runs;
+
     /* The lookup of the first key, if the keyspace is still at this generation. */
     struct key *key;
     uint64_t key_generation;
@@ -112,6 +118,14 @@ static inline struct key *call_key(const struct call *call)
  * safe on arguments that have not been parsed. */
 size_t command_next_key(const struct command *command, const struct slice *argv, size_t argc,
                         size_t previous);
+
+static inline size_t call_next_key(const struct call *call, size_t previous)
+{
+    return command_next_key(call->command, call->argv, call->argc, previous);
+}
+
+/* The handler of a command whose parser has done all there is to do. */
+void run_ok(struct call *call);
 
 /* Whether an argument is `word`, in any case. */
 static inline bool argument_is(struct slice argument, const char *word)

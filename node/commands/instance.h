@@ -1,13 +1,16 @@
 /* What commands can see of the node that runs them. */
 #pragma once
 
+#include <sys/queue.h>
+
 #include "node/commands/reply.h"
 #include "node/keyspace/keyspace.h"
 #include "proto/base/random.h"
 #include "replication/applier/applier.h"
 
 enum {
-    MAX_CLIENTS = 10000
+    MAX_CLIENTS = 10000,
+    ADDRESS_TEXT_SIZE = 64,
 };
 
 struct process_usage {
@@ -37,6 +40,17 @@ struct statistics {
     uint64_t barriers;
 };
 
+struct connection;
+
+/* What the session knows of a connection. */
+struct connection_report {
+    char peer_address[ADDRESS_TEXT_SIZE];
+    char local_address[ADDRESS_TEXT_SIZE];
+    size_t input_bytes;
+    size_t output_bytes;
+    bool blocked;
+};
+
 /* Only the keyspace is the same on every replica, so a write may depend on nothing else. */
 struct instance {
     struct keyspace *keyspace;
@@ -47,6 +61,32 @@ struct instance {
     struct statistics statistics;
     struct random random; /* for reads; it differs between replicas */
     uint64_t started_ms;  /* monotonic */
+
+    TAILQ_HEAD(, connection) connections; /* those that are open, oldest first */
+    void (*report_connection)(struct connection *connection, struct connection_report *report);
+    void (*wake_connection)(struct connection *connection); /* after a change to its `ending` */
+};
+
+/* What a connection has watched, and has queued since MULTI. All zeros is neither. */
+struct transaction {
+    struct buffer watches;
+    size_t unanswered_watches;
+
+    bool open;
+    bool aborted;
+    bool needs_time;
+    bool selects;      /* a SELECT is queued */
+    unsigned database; /* of the next command to be queued */
+    struct buffer steps;
+    size_t step_count;
+    size_t write_count;
+    size_t command_bytes;
+};
+
+enum ending {
+    ENDING_NOT,
+    ENDING_AFTER_REPLIES, /* to the commands that have been taken */
+    ENDING_AT_ONCE,
 };
 
 /* What commands can see of a client. A setting that decides how later commands are taken in, such
@@ -56,6 +96,17 @@ struct connection {
     uint64_t id;
     unsigned database;
     struct reply reply;
+    struct transaction transaction;
+    enum ending ending;
+
+    /* For CLIENT LIST. The three labels are owned, and NULL if they are not set. */
+    TAILQ_ENTRY(connection) in_instance;
+    char *name;
+    char *library_name;
+    char *library_version;
+    const char *last_command;
+    uint64_t opened_ms;
+    uint64_t active_ms;
 
     /* Set by a COMMAND_ALONE handler that will answer later; see client_resume(). */
     bool suspended;

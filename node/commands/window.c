@@ -4,38 +4,62 @@ enum {
     KEPT_LIST_BYTES = 16 << 10
 };
 
+void call_encode_head(const struct command *command, unsigned database, size_t argc,
+                      struct buffer *out)
+{
+    pack_varint(out, command->code);
+    pack_varint(out, database);
+    pack_varint(out, argc - 1);
+}
+
 void call_encode(const struct call *call, struct buffer *out)
 {
-    pack_varint(out, call->command->code);
-    pack_varint(out, call->database->number);
-    pack_varint(out, call->argc - 1);
+    call_encode_head(call->command, call->database->number, call->argc, out);
     for (size_t i = 1; i < call->argc; i++)
         pack_bytes(out, call->argv[i]);
 }
 
-struct call *window_add(struct window *window, struct unpacker *in, uint64_t *code)
+struct slice call_skip(struct unpacker *in)
+{
+    const char *start = in->at;
+    unpack_varint(in);
+    unpack_varint(in);
+    for (uint64_t count = unpack_varint(in); count > 0; count--)
+        unpack_bytes(in);
+    return (struct slice){start, (size_t)(in->at - start)};
+}
+
+bool call_decode(struct call *call, struct instance *instance, struct buffer *argument_list,
+                 struct unpacker *in, uint64_t *code)
 {
     *code = unpack_varint(in);
     uint64_t database = unpack_varint(in);
     uint64_t count = unpack_varint(in);
     if (database >= DATABASE_COUNT || count > in->left)
-        return NULL;
+        return false;
 
     size_t argc = count + 1;
-    struct slice *argv =
-        (void *)buffer_reserve(&window->argument_lists[window->count], argc * sizeof *argv);
+    struct slice *argv = (void *)buffer_reserve(argument_list, argc * sizeof *argv);
     argv[0] = (struct slice){"", 0};
     for (size_t i = 1; i < argc; i++)
         argv[i] = unpack_bytes(in);
-    if (in->failed)
-        return NULL;
 
-    struct call *call = &window->calls[window->count++];
     call->argv = argv;
     call->argc = argc;
-    call->instance = window->instance;
-    call->database = &window->instance->keyspace->databases[database];
+    call->instance = instance;
+    call->database = &instance->keyspace->databases[database];
+    call->sequel_length = 0;
+    call->sequel_runs = false;
     call->key_generation = 0;
+    return !in->failed;
+}
+
+struct call *window_add(struct window *window, struct unpacker *in, uint64_t *code)
+{
+    struct call *call = &window->calls[window->count];
+    if (!call_decode(call, window->instance, &window->argument_lists[window->count], in, code))
+        return NULL;
+    window->count++;
     return call;
 }
 

@@ -22,8 +22,19 @@ struct window {
 
 void call_encode(const struct call *call, struct buffer *out);
 
-/* Decodes one call into the window, which must have room. It borrows the bytes. The caller sets its
- * command, options, connection and reply. Returns NULL if the bytes are not a call. */
+/* The part before the arguments, which the caller then packs. `argc` counts the name. */
+void call_encode_head(const struct command *command, unsigned database, size_t argc,
+                      struct buffer *out);
+
+/* Passes over a call that this node has encoded, and returns its bytes. */
+struct slice call_skip(struct unpacker *in);
+
+/* The call borrows the bytes, and keeps its argv in `argument_list`. The caller sets its command,
+ * options, connection and reply. Returns false if the bytes are not a call. */
+bool call_decode(struct call *call, struct instance *instance, struct buffer *argument_list,
+                 struct unpacker *in, uint64_t *code);
+
+/* Decodes one call into the window, which must have room. Returns NULL if that fails. */
 struct call *window_add(struct window *window, struct unpacker *in, uint64_t *code);
 
 /* Looks up the calls' first keys and prefetches what they will touch. Then the caller runs them. */

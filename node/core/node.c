@@ -7,6 +7,7 @@
 #include "node/commands/proposal.h"
 #include "node/commands/raft.h"
 #include "node/commands/table.h"
+#include "node/core/ticker.h"
 #include "node/keyspace/records.h"
 #include "node/session/sessions.h"
 
@@ -16,6 +17,7 @@ struct node {
     struct instance instance;
     struct sessions *sessions;
     struct window window; /* for the proposals that no client waits for */
+    struct ticker ticker;
     struct records_loader *loader;
     bool probing; /* a barrier of its own, with the node as its request, is open or has passed */
     bool stopping;
@@ -31,22 +33,31 @@ static struct node *node_of(struct state_machine *machine)
     return CONTAINER_OF(machine, struct node, machine);
 }
 
+static void end_proposal(struct state_machine *machine, void *request, enum outcome outcome)
+{
+    struct node *node = node_of(machine);
+    if (request == &node->ticker)
+        node->ticker.is_open = false;
+    else if (request == node->sessions)
+        sessions_end_round(node->sessions, outcome);
+    else if (request != NULL)
+        sessions_end_proposal(node->sessions, request, outcome);
+}
+
 static void apply(struct state_machine *machine, const struct committed *committed)
 {
     struct node *node = node_of(machine);
-    if (committed->request != NULL) {
-        sessions_end_proposal(node->sessions, committed->request,
-                              node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
-    } else if (!node->stuck &&
-               !proposal_apply(&node->window, committed->commands, &node->why_stuck)) {
+    void *request = committed->request;
+    /* A batch of clients' commands runs from their sessions, with the reads in between. */
+    bool is_batch = request != NULL && request != &node->ticker && request != node->sessions;
+    if (!node->stuck)
+        keyspace_advance(node->instance.keyspace, committed->time_ms);
+    if (!node->stuck && !is_batch &&
+        !proposal_apply(&node->window, committed->commands, &node->why_stuck)) {
         error_wrap(&node->why_stuck, "log entry %" PRIu64 " needs a newer rankd", committed->index);
         node->stuck = true;
     }
-}
-
-static void proposal_failed(struct state_machine *machine, void *request, enum outcome outcome)
-{
-    sessions_end_proposal(node_of(machine)->sessions, request, outcome);
+    end_proposal(machine, request, node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
 }
 
 static void barrier_ended(struct state_machine *machine, void *request, bool passed)
@@ -84,6 +95,8 @@ static void end_turn(struct state_machine *machine)
         node_stop(node);
     sessions_end_turn(node->sessions);
     probe_readiness(node);
+    if (!node->stopping)
+        ticker_turn(&node->ticker, &node->instance);
 }
 
 static uint64_t size(struct state_machine *machine)
@@ -147,7 +160,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     struct node *node = must_calloc(1, sizeof *node);
     node->machine = (struct state_machine){
         .apply = apply,
-        .proposal_failed = proposal_failed,
+        .proposal_failed = end_proposal,
         .barrier_ended = barrier_ended,
         .snapshot_ended = snapshot_ended,
         .end_turn = end_turn,
@@ -178,6 +191,7 @@ void node_start(struct node *node, struct host *host, struct applier *applier)
     node->instance.keyspace = keyspace_create(host);
     node->instance.random.state = host->random(host);
     node->instance.started_ms = host->monotonic_ms(host);
+    sessions_start(node->sessions);
 }
 
 struct sessions *node_sessions(struct node *node)

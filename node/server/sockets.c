@@ -1,5 +1,6 @@
 #include "node/server/sockets.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
@@ -126,10 +127,29 @@ static void close_link(struct link *link)
     close_socket(socket_of(link));
 }
 
+static void format_address(const uv_tcp_t *tcp,
+                           int (*get)(const uv_tcp_t *, struct sockaddr *, int *), char *text,
+                           size_t size)
+{
+    struct sockaddr_in6 address = {0}; /* an IPv4 one has its port in the same place */
+    int length = sizeof address;
+    char host[INET6_ADDRSTRLEN] = "?";
+    if (get(tcp, (struct sockaddr *)&address, &length) == 0)
+        uv_ip_name((struct sockaddr *)&address, host, sizeof host);
+    (void)snprintf(text, size, address.sin6_family == AF_INET6 ? "[%s]:%d" : "%s:%d", host,
+                   ntohs(address.sin6_port));
+}
+
+static void get_addresses(struct link *link, char *peer, char *local, size_t size)
+{
+    format_address(&socket_of(link)->tcp, uv_tcp_getpeername, peer, size);
+    format_address(&socket_of(link)->tcp, uv_tcp_getsockname, local, size);
+}
+
 void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
 {
     struct socket_link *socket = must_calloc(1, sizeof *socket);
-    socket->link = (struct link){send_bytes, set_reading, end_output, close_link};
+    socket->link = (struct link){send_bytes, set_reading, end_output, close_link, get_addresses};
     socket->sockets = sockets;
     LIST_INSERT_HEAD(&sockets->open, socket, in_open);
     uv_tcp_init(listener->loop, &socket->tcp);

@@ -2,6 +2,7 @@
  * batch or a snapshot refers to it. */
 #include <stdlib.h>
 
+#include "node/commands/transaction.h"
 #include "node/session/state.h"
 
 void client_wake(struct client *client)
@@ -33,7 +34,9 @@ void client_drop_input(struct client *client)
     client_set_hold(client, HOLD_NONE);
 }
 
-void client_reject_input(struct client *client)
+/* What it still sends is read and thrown away. Many clients read nothing until they have sent
+ * everything, and would see a reset connection instead of their last reply. */
+static void reject_input(struct client *client)
 {
     bool may_send_more = !client->input_ended;
     client_drop_input(client);
@@ -62,6 +65,9 @@ struct client *client_open(struct sessions *sessions, struct link *link)
     client->reading = true;
     TAILQ_INIT(&client->segments);
     LIST_INSERT_HEAD(&sessions->clients, client, in_sessions);
+    struct host *host = sessions->instance->host;
+    client->connection.opened_ms = client->connection.active_ms = host->monotonic_ms(host);
+    TAILQ_INSERT_TAIL(&sessions->instance->connections, &client->connection, in_instance);
 
     if (++statistics->connected_clients > sessions->instance->process.max_clients) {
         statistics->connections_rejected++;
@@ -70,6 +76,18 @@ struct client *client_open(struct sessions *sessions, struct link *link)
         hang_up(client);
     }
     return client;
+}
+
+static void set_stalled(struct client *client, bool stalled)
+{
+    struct sessions *sessions = client->sessions;
+    if (stalled && client->stalled_since_ms == 0) {
+        client->stalled_since_ms = sessions->now_ms | 1;
+        TAILQ_INSERT_TAIL(&sessions->stalled, client, in_stalled);
+    } else if (!stalled && client->stalled_since_ms != 0) {
+        client->stalled_since_ms = 0;
+        TAILQ_REMOVE(&sessions->stalled, client, in_stalled);
+    }
 }
 
 void client_free(struct client *client)
@@ -82,6 +100,10 @@ void client_free(struct client *client)
     client_drop_input(client);
     buffer_release(&client->output);
     buffer_release(&client->sending);
+    transaction_reset(&client->connection.transaction);
+    free(client->connection.name);
+    free(client->connection.library_name);
+    free(client->connection.library_version);
     if (client->awake)
         TAILQ_REMOVE(&sessions->awake, client, in_awake);
     LIST_REMOVE(client, in_sessions);
@@ -129,6 +151,8 @@ void client_close(struct client *client)
 {
     struct sessions *sessions = client->sessions;
     sessions->instance->statistics.connected_clients--;
+    TAILQ_REMOVE(&sessions->instance->connections, &client->connection, in_instance);
+    set_stalled(client, false);
     client->link = NULL;
     client->connection.reply.out = NULL;
     client_drop_input(client);
@@ -137,10 +161,28 @@ void client_close(struct client *client)
     attend(client);
 }
 
+void client_wake_connection(struct connection *connection)
+{
+    client_wake(CONTAINER_OF(connection, struct client, connection));
+}
+
 void client_resume(struct connection *connection)
 {
     connection->suspended = false;
-    client_wake(CONTAINER_OF(connection, struct client, connection));
+    client_wake_connection(connection);
+}
+
+void client_report(struct connection *connection, struct connection_report *report)
+{
+    const struct client *client = CONTAINER_OF(connection, struct client, connection);
+    *report = (struct connection_report){
+        .input_bytes = client_backlog(client).size,
+        .output_bytes = client_unread_bytes(client),
+        .blocked = client->waiter != NULL,
+    };
+    if (client->link != NULL)
+        client->link->get_addresses(client->link, report->peer_address, report->local_address,
+                                    ADDRESS_TEXT_SIZE);
 }
 
 static void send_output(struct client *client)
@@ -168,8 +210,19 @@ static bool wants_input(const struct client *client)
     return client_backlog(client).size < limit;
 }
 
+static void see_to_ending(struct client *client)
+{
+    if (client->waiter != NULL && (client->input_ended || client->connection.ending != ENDING_NOT))
+        waiters_note_departure(client);
+    if (client->connection.ending == ENDING_AT_ONCE)
+        client_drop_input(client);
+    else if (client->connection.ending == ENDING_AFTER_REPLIES && !client->discarding)
+        reject_input(client);
+}
+
 void client_flush(struct client *client)
 {
+    see_to_ending(client);
     bool all_answered = TAILQ_EMPTY(&client->segments) && !client->connection.suspended;
     if (client->link == NULL) {
         if (all_answered)
@@ -179,6 +232,8 @@ void client_flush(struct client *client)
 
     bool was_backed_up = client_is_backed_up(client);
     send_output(client);
+    set_stalled(client,
+                client->hold == HOLD_UNREAD && !client->input_ended && !wants_input(client));
     if (client->hold == HOLD_TURN || (was_backed_up && !client_is_backed_up(client)))
         client_wake(client);
 
@@ -186,7 +241,8 @@ void client_flush(struct client *client)
         client->reading = !client->reading;
         client->link->set_reading(client->link, client->reading);
     }
-    if (client->input_ended && client->hold == HOLD_NONE && all_answered &&
-        client_unread_bytes(client) == 0)
+    if (client->connection.ending == ENDING_AT_ONCE ||
+        (client->input_ended && client->hold == HOLD_NONE && all_answered &&
+         client_unread_bytes(client) == 0))
         hang_up(client);
 }

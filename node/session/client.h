@@ -18,8 +18,11 @@ struct link {
     /* Everything has been sent. The link tells the other side so, and goes on reading. */
     void (*end_output)(struct link *link);
 
-    /* Everything has been sent. The link ends the connection, and later calls client_close(). */
+    /* The link ends the connection, and later calls client_close(). */
     void (*close)(struct link *link);
+
+    /* Writes "host:port" for each end, in at most `size` bytes. */
+    void (*get_addresses)(struct link *link, char *peer, char *local, size_t size);
 };
 
 /* A client past the limit on their number is told so and closed before this returns, so that a

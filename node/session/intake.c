@@ -3,6 +3,7 @@
  * becomes a local call that replies with the error, so that it keeps its place. */
 #include "node/commands/proposal.h"
 #include "node/commands/table.h"
+#include "node/commands/transaction.h"
 #include "node/session/state.h"
 
 enum {
@@ -21,34 +22,54 @@ static void run_refusal(struct call *call)
     reply_error(call->reply, call->argv[1].data);
 }
 
-static enum need need_of(const struct client *client, const struct command *command)
-{
-    if ((command->flags & COMMAND_WRITE) != 0)
-        return NEEDS_PROPOSAL;
-    if ((command->flags & COMMAND_READ) == 0)
-        return NEEDS_NOTHING;
-    return client->open_proposals > 0 || client->unsettled ? NEEDS_PROPOSAL : NEEDS_BARRIER;
-}
-
 static struct call new_call(struct client *client, const struct command *command,
                             const struct slice *argv, size_t argc)
 {
     struct instance *instance = client->sessions->instance;
+    struct connection *connection = &client->connection;
+    const struct transaction *transaction = &connection->transaction;
     return (struct call){
         .command = command,
         .argv = argv,
         .argc = argc,
         .instance = instance,
-        .database = &instance->keyspace->databases[client->connection.database],
-        .connection = &client->connection,
-        .reply = &client->connection.reply,
+        .database = &instance->keyspace->databases[transaction->open ? transaction->database
+                                                                     : connection->database],
+        .connection = connection,
+        .reply = &connection->reply,
     };
 }
 
-static void accept_call(struct intake *intake, struct call *call)
+/* Whether the call might see a key that has expired by this node's clock, but not yet by the log's.
+ */
+static bool may_see_overdue_key(const struct sessions *sessions, const struct call *call)
+{
+    if (keyspace_next_deadline(sessions->instance->keyspace) > sessions->wall_ms)
+        return false;
+    size_t at = call_next_key(call, 0);
+    if (at == 0)
+        return true;
+    while (at != 0 && !database_is_due(call->database, call->argv[at], sessions->wall_ms))
+        at = call_next_key(call, at);
+    return at != 0;
+}
+
+/* `flags` are the call's own, or those of what it stands for. A proposal also brings the time. */
+static enum need need_of(const struct client *client, const struct call *call, unsigned flags)
+{
+    if ((flags & (COMMAND_WRITE | COMMAND_NEEDS_TIME)) != 0)
+        return NEEDS_PROPOSAL;
+    if ((flags & COMMAND_READ) == 0)
+        return NEEDS_NOTHING;
+    return client->open_proposals > 0 || client->unsettled ||
+                   may_see_overdue_key(client->sessions, call)
+               ? NEEDS_PROPOSAL
+               : NEEDS_BARRIER;
+}
+
+static void accept_call(struct intake *intake, struct call *call, enum need need)
 {
     struct client *client = intake->client;
-    enum need need = need_of(client, call->command);
     if (need == NEEDS_NOTHING && TAILQ_EMPTY(&client->segments)) {
         pool_lend(&client->sessions->pool, &client->output);
         call->command->run(call);
@@ -65,16 +86,118 @@ static void accept_call(struct intake *intake, struct call *call)
         segment->has_writes = true;
         proposal_add(&client->sessions->proposal, encoded);
     }
-    if ((call->command->flags & COMMAND_ALONE) != 0)
-        segment->alone = true;
+}
+
+/* Accepts a call of the session's own making, which has one argument. */
+static void accept_stand_in(struct intake *intake, const struct command *command,
+                            struct slice argument, enum need need)
+{
+    const struct slice argv[] = {{"", 0}, argument};
+    struct call call = new_call(intake->client, command, argv, COUNT_OF(argv));
+    accept_call(intake, &call, need);
+}
+
+static const struct command refusal_command = {.run = run_refusal};
+
+static struct slice with_terminator(const char *text)
+{
+    return (struct slice){text, strlen(text) + 1};
 }
 
 static void refuse(struct intake *intake, const char *text)
 {
-    static const struct command refusal = {.run = run_refusal};
-    const struct slice argv[] = {{"", 0}, {text, strlen(text) + 1}};
-    struct call call = new_call(intake->client, &refusal, argv, COUNT_OF(argv));
-    accept_call(intake, &call);
+    accept_stand_in(intake, &refusal_command, with_terminator(text), NEEDS_NOTHING);
+}
+
+static void accept_wait(struct intake *intake, const struct call *pop, enum need need)
+{
+    struct buffer encoded = {0};
+    call_encode(pop, &encoded);
+    accept_stand_in(intake, &wait_command, buffer_slice(&encoded), need);
+    buffer_release(&encoded);
+}
+
+static void accept_transaction(struct intake *intake, enum need need)
+{
+    struct transaction *transaction = &intake->client->connection.transaction;
+    struct opening opening;
+    transaction_prepare_opening(transaction, &opening);
+    struct call call =
+        new_call(intake->client, opening.command, opening.argv, COUNT_OF(opening.argv));
+    call.sequel_length = transaction->step_count;
+    accept_call(intake, &call, need);
+    queue_move_to_segment(transaction, intake->segment);
+}
+
+/* As in Redis, bad arguments do not abort a transaction: their error is that command's reply. */
+static void queue_call(struct intake *intake, struct call *call)
+{
+    struct transaction *transaction = &intake->client->connection.transaction;
+    struct error error;
+    struct slice refusal_argv[2] = {{"", 0}};
+    if (call->command->parse != NULL && !call->command->parse(call, &error)) {
+        refusal_argv[1] = with_terminator(error.text);
+        *call = new_call(intake->client, &refusal_command, refusal_argv, COUNT_OF(refusal_argv));
+    }
+    bool queued = (call->command->flags & COMMAND_ALONE) == 0
+                      ? queue_add(transaction, call, &error)
+                      : error_set(&error, 0, "ERR Command not allowed inside a transaction");
+    if (queued) {
+        accept_stand_in(intake, &queued_command, slice_of(""), NEEDS_NOTHING);
+    } else {
+        queue_abort(transaction);
+        refuse(intake, error.text);
+    }
+}
+
+/* How a call that is not to be queued must be taken. */
+static unsigned flags_of(const struct call *call)
+{
+    const struct transaction *transaction = &call->connection->transaction;
+    if ((call->command->flags & COMMAND_BLOCKS) != 0)
+        return wait_command.flags;
+    if (!transaction->open)
+        return call->command->flags;
+    if (!command_is_exec(call->command) || transaction->aborted)
+        return 0;
+    /* The commands after it cannot be taken until it is known which database they are for. */
+    return (transaction->write_count > 0 ? COMMAND_WRITE : COMMAND_READ) |
+           (transaction->needs_time ? COMMAND_NEEDS_TIME : 0) |
+           (transaction->selects ? COMMAND_ALONE : 0);
+}
+
+/* Returns HOLD_NONE if the call was taken, and otherwise what it waits for. */
+static enum hold take_call(struct intake *intake, struct call *call)
+{
+    struct client *client = intake->client;
+    const struct command *command = call->command;
+    unsigned flags = flags_of(call);
+    bool alone = (flags & COMMAND_ALONE) != 0;
+    enum need need = need_of(client, call, flags);
+    bool unavailable = intake->overdue && (need != NEEDS_NOTHING || alone);
+    if (!unavailable && alone && !TAILQ_EMPTY(&client->segments))
+        return HOLD_UNANSWERED;
+    if (!unavailable && need == NEEDS_PROPOSAL && !intake->has_room)
+        return HOLD_ROOM;
+
+    struct error error;
+    if (command->parse != NULL && !command->parse(call, &error)) {
+        refuse(intake, error.text);
+    } else if (unavailable) {
+        if (command_is_exec(command))
+            transaction_reset(&client->connection.transaction);
+        refuse(intake, NOT_AVAILABLE);
+    } else {
+        if (command_is_exec(command))
+            accept_transaction(intake, need);
+        else if ((command->flags & COMMAND_BLOCKS) != 0)
+            accept_wait(intake, call, need);
+        else
+            accept_call(intake, call, need);
+        if (alone && intake->segment != NULL)
+            intake->segment->alone = true;
+    }
+    return HOLD_NONE;
 }
 
 /* A web page can make a browser send a request, with a body of its choosing, to a local port. */
@@ -83,37 +206,30 @@ static bool looks_like_http(struct slice name)
     return argument_is(name, "post") || argument_is(name, "host:");
 }
 
-/* Returns HOLD_NONE if the command was taken, and otherwise what it waits for. */
 static enum hold take_command(struct intake *intake, const struct slice *argv, size_t argc)
 {
-    struct client *client = intake->client;
-    struct instance *instance = client->sessions->instance;
+    struct connection *connection = &intake->client->connection;
+    struct instance *instance = intake->client->sessions->instance;
     struct error error;
     const struct command *command = command_table_resolve(instance->commands, argv, argc, &error);
     if (command == NULL) {
+        queue_abort(&connection->transaction);
         refuse(intake, error.text);
         if (looks_like_http(argv[0]))
-            client_reject_input(client);
+            connection->ending = ENDING_AFTER_REPLIES;
         return HOLD_NONE;
     }
 
-    bool alone = (command->flags & COMMAND_ALONE) != 0;
-    enum need need = need_of(client, command);
-    bool unavailable = intake->overdue && (need != NEEDS_NOTHING || alone);
-    if (!unavailable && alone && !TAILQ_EMPTY(&client->segments))
-        return HOLD_UNANSWERED;
-    if (!unavailable && need == NEEDS_PROPOSAL && !intake->has_room)
-        return HOLD_ROOM;
-
-    struct call call = new_call(client, command, argv, argc);
-    if (command->parse != NULL && !command->parse(&call, &error))
-        refuse(intake, error.text);
-    else if (unavailable)
-        refuse(intake, NOT_AVAILABLE);
+    connection->last_command = command->name;
+    connection->active_ms = intake->client->sessions->now_ms;
+    struct call call = new_call(intake->client, command, argv, argc);
+    enum hold hold = HOLD_NONE;
+    if (connection->transaction.open && (command->flags & COMMAND_NOT_QUEUED) == 0)
+        queue_call(intake, &call);
     else
-        accept_call(intake, &call);
-    instance->statistics.commands_processed++;
-    return HOLD_NONE;
+        hold = take_call(intake, &call);
+    instance->statistics.commands_processed += hold == HOLD_NONE;
+    return hold;
 }
 
 /* What keeps the client's next command waiting, whichever command that is. */
@@ -142,6 +258,8 @@ static enum hold take_commands(struct intake *intake)
     size_t start = client->taken_bytes;
 
     for (size_t count = 0; client->taken_bytes < client->input.size; count++) {
+        if (client->connection.ending != ENDING_NOT)
+            break;
         enum hold hold = hold_of(client);
         if (hold != HOLD_NONE)
             return hold;
@@ -157,7 +275,7 @@ static enum hold take_commands(struct intake *intake)
             struct error refusal;
             error_set(&refusal, 0, "ERR %s", error.text);
             refuse(intake, refusal.text);
-            client_reject_input(client);
+            client->connection.ending = ENDING_AFTER_REPLIES;
             break;
         }
         if (parsed->argc > 0)
@@ -198,5 +316,15 @@ void intake_mark_overdue(struct client *client)
     struct host *host = sessions->instance->host;
     client->overdue_until_ms = host->monotonic_ms(host) + sessions->request_timeout_ms;
     client_set_hold(client, HOLD_TURN);
+    client_wake(client);
+}
+
+void intake_refuse_rest(struct client *client, const char *text)
+{
+    struct intake intake = {.client = client};
+    refuse(&intake, text);
+    if (intake.segment != NULL)
+        batches_add(client->sessions, intake.segment);
+    client->connection.ending = ENDING_AFTER_REPLIES;
     client_wake(client);
 }

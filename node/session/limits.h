@@ -7,6 +7,10 @@ enum {
     MAX_ARGUMENTS = 8 << 20,
     MAX_INLINE_BYTES = 64 << 10,
 
+    /* Past these a transaction is refused. */
+    MAX_TRANSACTION_BYTES = 64 << 20,
+    MAX_TRANSACTION_COMMANDS = 2000000,
+
     /* What is taken from a client in one turn, so that the others get theirs. */
     TURN_COMMANDS = 1024,
     TURN_BYTES = 256 << 10,
@@ -18,11 +22,15 @@ enum {
     /* With this much output unread, its commands wait until it reads. */
     UNREAD_PAUSE_BYTES = 64 << 20,
 
-    /* Reads among writes cannot wait. With this much unread, they get an error. */
+    /* A read whose reply would take the unread output past this gets an error instead. */
     UNREAD_MAX_BYTES = 512 << 20,
 
     /* How much input is read beyond the commands that have been taken. The second applies while
      * output is unread, since many clients read nothing until they have sent a whole pipeline. */
     READ_AHEAD_BYTES = 1 << 20,
     UNREAD_READ_AHEAD_BYTES = 128 << 20,
+
+    /* A client that stays at both of those limits for this long is waiting for us while we wait for
+     * it. The rest of its input is refused. */
+    DEADLOCK_MS = 5000,
 };

@@ -2,6 +2,7 @@
  * many clients pass through one window, so that clients which do not pipeline are prefetched for
  * too. Replies go straight into the client's output, since they are made in order. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/session/state.h"
 
@@ -41,19 +42,42 @@ void segment_free(struct segment *segment)
     }
 }
 
+struct slice step_encode(const struct call *call, struct buffer *steps)
+{
+    struct step step = {call->command, call->sequel_length, call->options};
+    buffer_append(steps, &step, sizeof step);
+    size_t start = steps->size;
+    call_encode(call, steps);
+    return (struct slice){steps->data + start, steps->size - start};
+}
+
+struct step step_decode(struct unpacker *in)
+{
+    struct step step;
+    struct slice stored = unpack_raw(in, sizeof step);
+    assert(stored.size == sizeof step);
+    memcpy(&step, stored.data, sizeof step);
+    return step;
+}
+
+static void count_steps(struct segment *segment, size_t count, size_t bytes)
+{
+    segment->step_count += count;
+    segment->client->unanswered_commands += count;
+    segment->client->unanswered_bytes += bytes;
+}
+
 struct slice segment_add(struct segment *segment, const struct call *call)
 {
-    struct buffer *steps = &segment->steps;
-    size_t start = steps->size;
-    struct step step = {call->command, call->options};
-    buffer_append(steps, &step, sizeof step);
-    call_encode(call, steps);
+    struct slice encoded = step_encode(call, &segment->steps);
+    count_steps(segment, 1, sizeof(struct step) + encoded.size);
+    return encoded;
+}
 
-    size_t size = steps->size - start;
-    segment->step_count++;
-    segment->client->unanswered_commands++;
-    segment->client->unanswered_bytes += size;
-    return (struct slice){steps->data + start + sizeof step, size - sizeof step};
+void segment_add_steps(struct segment *segment, struct slice steps, size_t count)
+{
+    buffer_append(&segment->steps, steps.data, steps.size);
+    count_steps(segment, count, steps.size);
 }
 
 void segment_decide(struct segment *segment, enum verdict verdict)
@@ -64,19 +88,54 @@ void segment_decide(struct segment *segment, enum verdict verdict)
     client_wake(segment->client);
 }
 
+/* A write's reply is not limited: it must go ahead, and says no more than the data that it removes.
+ */
+static void run_within_limit(struct call *call, struct client *client)
+{
+    size_t start = client->output.size;
+    size_t limit = UNREAD_MAX_BYTES - MIN(client->sending.size, UNREAD_MAX_BYTES);
+    call->reply->limit = limit;
+    call->command->run(call);
+    call->reply->limit = SIZE_MAX;
+    if (client->output.size > limit) {
+        client->output.size = start;
+        reply_error(call->reply, "ERR the reply would leave more than 512 MB unread on this "
+                                 "connection; ask for less at a time");
+    }
+}
+
 static void answer(struct call *call, const struct segment *segment)
 {
     bool writes = (call->command->flags & COMMAND_WRITE) != 0;
     bool reads = (call->command->flags & COMMAND_READ) != 0;
     if (writes && segment->verdict == VERDICT_UNKNOWN)
-        reply_error(call->reply, "TIMEOUT the cluster did not confirm the write in time; it may or "
-                                 "may not take effect");
+        reply_error(call->reply, NOT_CONFIRMED);
     else if ((writes || reads) && segment->verdict != VERDICT_RUN)
         reply_error(call->reply, NOT_AVAILABLE);
-    else if (!writes && client_unread_bytes(segment->client) >= UNREAD_MAX_BYTES)
-        reply_error(call->reply, "ERR too many replies are unread; read them before sending more");
-    else
+    else if (writes || call->sequel_length > 0 || call->command == &wait_command)
         call->command->run(call);
+    else
+        run_within_limit(call, segment->client);
+}
+
+static void answer_or_skip(struct call *call, const struct segment *segment)
+{
+    struct client *client = segment->client;
+    if (client->sequel_left == 0) {
+        answer(call, segment);
+        client->sequel_left = call->sequel_length;
+        client->sequel_runs = call->sequel_runs;
+        return;
+    }
+    client->sequel_left--;
+    if (client->sequel_runs)
+        answer(call, segment);
+}
+
+/* Not in the middle of a transaction, whose reads must all see one state. */
+static bool should_wait(const struct client *client)
+{
+    return client_is_backed_up(client) && client->sequel_left == 0;
 }
 
 void segments_drain(struct sessions *sessions)
@@ -86,9 +145,9 @@ void segments_drain(struct sessions *sessions)
     for (size_t i = 0; i < window->count; i++) {
         struct segment *segment = sessions->places[i].segment;
         /* Nothing is sent meanwhile, so once one call is left for later, so are all behind it. */
-        if (sessions->places[i].may_wait && client_is_backed_up(segment->client))
+        if (sessions->places[i].may_wait && should_wait(segment->client))
             continue;
-        answer(&window->calls[i], segment);
+        answer_or_skip(&window->calls[i], segment);
         segment->answered_bytes = sessions->places[i].end;
     }
     window_clear(window);
@@ -97,16 +156,13 @@ void segments_drain(struct sessions *sessions)
 static void add_to_window(struct segment *segment, struct unpacker *in, bool may_wait)
 {
     struct sessions *sessions = segment->client->sessions;
-    struct step step;
-    struct slice stored = unpack_raw(in, sizeof step);
-    assert(stored.size == sizeof step);
-    memcpy(&step, stored.data, sizeof step);
-
+    struct step step = step_decode(in);
     size_t place = sessions->window.count;
     uint64_t code;
     struct call *call = window_add(&sessions->window, in, &code);
     assert(call != NULL);
     call->command = step.command;
+    call->sequel_length = step.sequel_length;
     call->options = step.options;
     call->connection = &segment->client->connection;
     call->reply = &call->connection->reply;
@@ -125,7 +181,7 @@ void segments_answer(struct client *client, bool may_wait)
         struct unpacker in = unpacker_of(buffer_slice(&segment->steps));
         unpack_raw(&in, segment->answered_bytes);
         while (in.left > 0) {
-            if (may_wait && client_is_backed_up(client))
+            if (may_wait && should_wait(client))
                 return;
             add_to_window(segment, &in, may_wait);
             if (sessions->window.count == WINDOW_SIZE)

@@ -1,5 +1,6 @@
 /* The turn. It looks only at the clients to which something has happened. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/session/state.h"
 
@@ -11,12 +12,25 @@ struct sessions *sessions_create(struct instance *instance, uint64_t request_tim
     sessions->window.instance = instance;
     TAILQ_INIT(&sessions->awake);
     TAILQ_INIT(&sessions->crowded);
+    TAILQ_INIT(&sessions->stalled);
     TAILQ_INIT(&sessions->spare_segments);
+    waiters_init(&sessions->waiters);
+    TAILQ_INIT(&instance->connections);
+    instance->report_connection = client_report;
+    instance->wake_connection = client_wake_connection;
     return sessions;
+}
+
+void sessions_start(struct sessions *sessions)
+{
+    struct instance *instance = sessions->instance;
+    sessions->waiters.queues.seed = instance->host->random(instance->host);
+    instance->keyspace->observer = &sessions->waiters.observer;
 }
 
 void sessions_destroy(struct sessions *sessions)
 {
+    waiters_release(sessions);
     while (!LIST_EMPTY(&sessions->clients))
         client_free(LIST_FIRST(&sessions->clients));
     while (!LIST_EMPTY(&sessions->batches))
@@ -91,22 +105,41 @@ static void flush_awake(struct sessions *sessions)
     }
 }
 
+static void break_deadlocks(struct sessions *sessions)
+{
+    for (struct client *client = TAILQ_FIRST(&sessions->stalled);
+         client != NULL && sessions->now_ms >= client->stalled_since_ms + DEADLOCK_MS;
+         client = TAILQ_NEXT(client, in_stalled))
+        intake_refuse_rest(client, "ERR 64 MB of replies are unread and 128 MB of commands wait "
+                                   "behind them; the rest of this pipeline did not take effect");
+}
+
+static void wake_by(struct sessions *sessions, uint64_t time_ms)
+{
+    applier_wake_within(sessions->instance->applier,
+                        MAX(time_ms, sessions->now_ms) - sessions->now_ms);
+}
+
 void sessions_end_turn(struct sessions *sessions)
 {
-    if (TAILQ_EMPTY(&sessions->awake) && TAILQ_EMPTY(&sessions->crowded))
-        return;
-    struct instance *instance = sessions->instance;
+    struct host *host = sessions->instance->host;
     sessions->turn++;
-    sessions->now_ms = instance->host->monotonic_ms(instance->host);
+    sessions->now_ms = host->monotonic_ms(host);
+    if (keyspace_next_deadline(sessions->instance->keyspace) != INT64_MAX)
+        sessions->wall_ms = host->wall_ms(host);
+
+    break_deadlocks(sessions);
     answer_decided_segments(sessions);
+    waiters_turn(sessions);
     take_new_commands(sessions);
     flush_awake(sessions);
 
     if (!TAILQ_EMPTY(&sessions->awake))
-        applier_wake_within(instance->applier, 0);
-    else if (!TAILQ_EMPTY(&sessions->crowded))
-        applier_wake_within(instance->applier,
-                            room_deadline_ms(TAILQ_FIRST(&sessions->crowded)) - sessions->now_ms);
+        wake_by(sessions, 0);
+    if (!TAILQ_EMPTY(&sessions->crowded))
+        wake_by(sessions, room_deadline_ms(TAILQ_FIRST(&sessions->crowded)));
+    if (!TAILQ_EMPTY(&sessions->stalled))
+        wake_by(sessions, TAILQ_FIRST(&sessions->stalled)->stalled_since_ms + DEADLOCK_MS);
 }
 
 void sessions_refuse_new_work(struct sessions *sessions)
@@ -122,6 +155,8 @@ void sessions_finish(struct sessions *sessions)
          client = LIST_NEXT(client, in_sessions)) {
         segments_answer(client, false);
         segments_drain(sessions);
+        if (client->waiter != NULL)
+            waiters_turn(sessions);
         segments_retire(client);
         do
             intake_run(client);

@@ -22,12 +22,19 @@ struct batch;
 
 struct sessions *sessions_create(struct instance *instance, uint64_t request_timeout_ms);
 
+/* Once the instance has its host and keyspace. */
+void sessions_start(struct sessions *sessions);
+
 /* Also frees the clients and batches that are left, as after a simulated crash. */
 void sessions_destroy(struct sessions *sessions);
 
 /* With OUTCOME_DONE, this applies the proposal. */
 void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum outcome outcome);
 void sessions_end_barrier(struct sessions *sessions, struct batch *batch, bool passed);
+
+/* For a proposal whose request is `sessions` itself, which is made for blocked clients. With
+ * OUTCOME_DONE, it has been applied. */
+void sessions_end_round(struct sessions *sessions, enum outcome outcome);
 
 /* Answers the reads that must not see the state that is about to replace this one. */
 void sessions_prepare_for_load(struct sessions *sessions);

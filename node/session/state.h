@@ -7,9 +7,12 @@
 #include "node/session/limits.h"
 #include "node/session/pool.h"
 #include "node/session/sessions.h"
+#include "node/session/waiters.h"
 #include "proto/resp/parser.h"
 
 #define NOT_AVAILABLE "TRYAGAIN the cluster is not available; the command did not take effect"
+#define NOT_CONFIRMED                                                                              \
+    "TIMEOUT the cluster did not confirm the write in time; it may or may not take effect"
 
 /* What a segment waits for. Each serves for those before it as well. */
 enum need {
@@ -35,7 +38,7 @@ struct segment {
     enum need need;
     enum verdict verdict;
     bool has_writes;
-    bool alone;          /* it holds one COMMAND_ALONE */
+    bool alone;          /* later commands wait until it has been answered */
     struct buffer steps; /* each a struct step, and then the encoded call */
     size_t step_count;
     size_t answered_bytes; /* of `steps` */
@@ -45,6 +48,7 @@ TAILQ_HEAD(segment_list, segment);
 /* What the parser found, so that the origin does not parse again. */
 struct step {
     const struct command *command;
+    size_t sequel_length;
     struct call_options options;
 };
 
@@ -69,7 +73,9 @@ struct client {
     LIST_ENTRY(client) in_sessions;
     TAILQ_ENTRY(client) in_awake;
     TAILQ_ENTRY(client) in_crowded;
+    TAILQ_ENTRY(client) in_stalled;
     bool awake;
+    uint64_t stalled_since_ms; /* 0 unless it neither reads nor is read from */
 
     struct buffer input;
     size_t taken_bytes; /* of `input` */
@@ -86,7 +92,10 @@ struct client {
     size_t unanswered_commands;
     size_t unanswered_bytes;
     size_t open_proposals;
-    bool unsettled; /* a write timed out, and might yet take effect */
+    bool unsettled;     /* a write timed out, and might yet take effect */
+    size_t sequel_left; /* calls of the transaction that is being answered */
+    bool sequel_runs;
+    struct waiter *waiter; /* while it is blocked */
 
     struct buffer output;
     struct buffer sending; /* lent to the link */
@@ -100,12 +109,15 @@ struct sessions {
     uint64_t request_timeout_ms;
     uint64_t turn;
     uint64_t now_ms; /* as of the latest turn */
+    int64_t wall_ms; /* the same, but only kept while keys have deadlines */
     bool refusing;
     bool finished;
 
     LIST_HEAD(, client) clients;
     struct client_queue awake;   /* those with something to do in the next turn */
     struct client_queue crowded; /* those that wait for room, longest first */
+    struct client_queue stalled; /* longest first */
+    struct waiters waiters;
 
     /* What this turn has gathered. A batch is NULL until it has a segment. */
     struct batch *barrier_batch;
@@ -154,21 +166,28 @@ void client_set_hold(struct client *client, enum hold hold);
 /* Forgets the input that has not been taken, and accepts no more. */
 void client_drop_input(struct client *client);
 
-/* The same, but what it still sends is read and thrown away. Many clients read nothing until they
- * have sent everything, and would see a reset connection instead of their error. */
-void client_reject_input(struct client *client);
-
 /* Sends its output, and pauses, resumes, closes or frees it as its state asks. */
 void client_flush(struct client *client);
 void client_free(struct client *client);
+
+/* For the instance. */
+void client_report(struct connection *connection, struct connection_report *report);
+void client_wake_connection(struct connection *connection);
 
 /* segment.c */
 
 /* Starts a segment at the end of the client's list. */
 struct segment *segment_open(struct client *client);
 
-/* Stores a parsed call, and returns its encoding, which is valid until the next. */
+/* Appends a parsed call as a step, and returns the call's encoding, valid until the next. */
+struct slice step_encode(const struct call *call, struct buffer *steps);
+
+/* Leaves `in` at the encoded call. */
+struct step step_decode(struct unpacker *in);
+
+/* Returns what step_encode() does. */
 struct slice segment_add(struct segment *segment, const struct call *call);
+void segment_add_steps(struct segment *segment, struct slice steps, size_t count);
 
 /* Takes a pending segment out of its batch, with this verdict. */
 void segment_decide(struct segment *segment, enum verdict verdict);
@@ -193,7 +212,24 @@ void batches_add(struct sessions *sessions, struct segment *segment);
 void batches_submit(struct sessions *sessions);
 void batch_free(struct batch *batch);
 
+/* queue.c */
+
+/* Answers for a call that has been queued. */
+extern const struct command queued_command;
+
+/* Fails if the transaction has become too large. */
+bool queue_add(struct transaction *transaction, const struct call *call, struct error *error);
+
+/* If a transaction is open, its EXEC will fail. */
+void queue_abort(struct transaction *transaction);
+
+/* Adds the queued calls behind their opening call, and resets the transaction. */
+void queue_move_to_segment(struct transaction *transaction, struct segment *segment);
+
 /* intake.c */
+
+/* Answers all the input that has not been taken with one error, and ends the connection. */
+void intake_refuse_rest(struct client *client, const char *text);
 
 /* Takes as many commands from the client's input as its limits allow, and sets its hold. */
 void intake_run(struct client *client);

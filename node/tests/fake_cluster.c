@@ -1,5 +1,6 @@
 #include "node/tests/fake_cluster.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "node/keyspace/records.h"
@@ -281,11 +282,18 @@ static void close_link(struct link *link)
     CONTAINER_OF(link, struct fake_client, link)->closed = true;
 }
 
+static void get_addresses(struct link *link, char *peer, char *local, size_t size)
+{
+    (void)link;
+    (void)snprintf(peer, size, "127.0.0.1:50000");
+    (void)snprintf(local, size, "127.0.0.1:6379");
+}
+
 struct fake_client *fake_connect(struct fake_cluster *cluster)
 {
     assert_true(cluster->client_count < COUNT_OF(cluster->clients));
     struct fake_client *client = &cluster->clients[cluster->client_count++];
-    client->link = (struct link){send_bytes, set_reading, end_output, close_link};
+    client->link = (struct link){send_bytes, set_reading, end_output, close_link, get_addresses};
     client->reading = true;
     client->opening = true;
     client->client = client_open(node_sessions(cluster->node), &client->link);
@@ -336,4 +344,21 @@ void assert_received(struct fake_client *client, const char *expected)
     assert_string_equal(actual.data, expected);
     buffer_release(&actual);
     client->received.size = 0;
+}
+
+void assert_exchange(struct fake_cluster *cluster, struct fake_client *client, const char *text,
+                     const char *expected)
+{
+    fake_send(client, text);
+    fake_settle(cluster);
+    assert_received(client, expected);
+}
+
+void fake_store_large_member(struct fake_cluster *cluster, const char *key, size_t size)
+{
+    struct buffer text = {0};
+    buffer_printf(&text, "*4\r\n$4\r\nZADD\r\n$%zu\r\n%s\r\n$1\r\n1\r\n$%zu\r\n%*s\r\n",
+                  strlen(key), key, size, (int)size, "");
+    assert_exchange(cluster, fake_connect(cluster), text.data, ":1");
+    buffer_release(&text);
 }

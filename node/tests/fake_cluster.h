@@ -97,3 +97,9 @@ void fake_hang_up(struct fake_client *client);
 /* Checks and forgets all that has been received. `expected` has a space between lines, and
  * only the code of a TIMEOUT or a TRYAGAIN. */
 void assert_received(struct fake_client *client, const char *expected);
+
+/* Sends, settles, and checks what has been received. */
+void assert_exchange(struct fake_cluster *cluster, struct fake_client *client, const char *text,
+                     const char *expected);
+
+void fake_store_large_member(struct fake_cluster *cluster, const char *key, size_t size);

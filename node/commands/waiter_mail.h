@@ -1,0 +1,23 @@
+/* How a blocked client's pop goes through the log.
+ *
+ * Its node proposes a round of attempts. The replies of those that took something go into that
+ * node's mailbox, which is replicated state, and stay there until its next round. So the node gets
+ * them even if it gave up on the proposal, or passed over it by installing a snapshot. */
+#pragma once
+
+#include "node/commands/command.h"
+
+struct attempt {
+    enum resp_version version;
+    struct slice encoded_call;
+};
+
+/* Adds a round to an empty proposal. `round` must differ from the node's earlier ones. */
+void waiter_mail_propose(struct instance *instance, uint64_t round, const struct attempt *attempts,
+                         size_t count, struct buffer *proposal);
+
+typedef void mail_reader(void *argument, size_t attempt, struct slice reply);
+
+/* Gives the replies in this node's mailbox, if they are from that round. Returns their size. */
+size_t waiter_mail_read(struct instance *instance, uint64_t round, mail_reader *read,
+                        void *argument);

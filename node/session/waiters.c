@@ -1,0 +1,386 @@
+#include <stdlib.h>
+
+#include "node/commands/proposal.h"
+#include "node/commands/waiter_mail.h"
+#include "node/commands/zset_access.h"
+#include "node/session/state.h"
+#include "replication/io/alarm.h"
+
+enum {
+    ROUND_BYTES = 256 << 10,
+    LARGE_MAILBOX_BYTES = 64 << 10,
+};
+
+struct place {
+    struct waiter *waiter;
+    struct key_queue *queue;
+    TAILQ_ENTRY(place) in_queue;
+};
+
+struct key_queue {
+    TAILQ_HEAD(, place) places;
+    TAILQ_ENTRY(key_queue) in_ready;
+    bool is_ready;
+    struct table_entry entry; /* its name is the database's number and then the key */
+};
+
+struct waiter {
+    struct client *client; /* NULL if it has left during a round */
+    TAILQ_ENTRY(waiter) in_all;
+    uint64_t arrival;
+    uint64_t deadline_ms;
+    struct buffer call;
+    bool is_trying;
+    bool is_owed_a_try; /* it found members when it came, and has not tried for them yet */
+    size_t place_count;
+    struct place places[];
+};
+
+/* Queues */
+
+/* Leaves the name in `queue_name`. */
+static struct key_queue *find_queue(struct waiters *waiters, unsigned database, struct slice key)
+{
+    uint8_t number = (uint8_t)database;
+    waiters->queue_name.size = 0;
+    buffer_append(&waiters->queue_name, &number, 1);
+    buffer_append(&waiters->queue_name, key.data, key.size);
+    struct slice name = buffer_slice(&waiters->queue_name);
+    struct table_entry *entry =
+        table_find(&waiters->queues, name, table_hash(&waiters->queues, name));
+    return entry != NULL ? CONTAINER_OF(entry, struct key_queue, entry) : NULL;
+}
+
+static void join_queue(struct waiters *waiters, struct waiter *waiter, unsigned database,
+                       struct slice key)
+{
+    struct key_queue *queue = find_queue(waiters, database, key);
+    if (queue == NULL) {
+        queue = must_calloc(1, sizeof *queue + waiters->queue_name.size);
+        TAILQ_INIT(&queue->places);
+        queue->entry.name_size = (uint32_t)waiters->queue_name.size;
+        memcpy(queue->entry.name, waiters->queue_name.data, waiters->queue_name.size);
+        table_insert(&waiters->queues, &queue->entry);
+    }
+    struct place *place = &waiter->places[waiter->place_count++];
+    *place = (struct place){.waiter = waiter, .queue = queue};
+    TAILQ_INSERT_TAIL(&queue->places, place, in_queue);
+}
+
+static void set_ready(struct waiters *waiters, struct key_queue *queue, bool ready)
+{
+    if (ready && !queue->is_ready)
+        TAILQ_INSERT_TAIL(&waiters->ready, queue, in_ready);
+    else if (!ready && queue->is_ready)
+        TAILQ_REMOVE(&waiters->ready, queue, in_ready);
+    queue->is_ready = ready;
+}
+
+static void look_again_at_keys_of(struct waiters *waiters, const struct waiter *waiter)
+{
+    for (size_t i = 0; i < waiter->place_count; i++)
+        set_ready(waiters, waiter->places[i].queue, true);
+}
+
+static void on_key_added(struct keyspace_observer *observer, struct database *database,
+                         struct slice name)
+{
+    struct waiters *waiters = CONTAINER_OF(observer, struct waiters, observer);
+    struct key_queue *queue =
+        TAILQ_EMPTY(&waiters->all) ? NULL : find_queue(waiters, database->number, name);
+    if (queue != NULL)
+        set_ready(waiters, queue, true);
+}
+
+static size_t members_for(const struct sessions *sessions, const struct key_queue *queue)
+{
+    struct slice name = table_entry_name(&queue->entry);
+    const struct key *key =
+        database_find(&sessions->instance->keyspace->databases[(uint8_t)*name.data],
+                      (struct slice){name.data + 1, name.size - 1});
+    return key != NULL && key_type(key) == KEY_SORTED_SET ? zset_size(&key->zset) : 0;
+}
+
+/* Coming and going */
+
+static void run_wait(struct call *call)
+{
+    struct client *client = CONTAINER_OF(call->connection, struct client, connection);
+    struct waiters *waiters = &client->sessions->waiters;
+    struct nested_call nested;
+    struct error error;
+    bool opened = nested_call_open(&nested, call->instance, call->argv[1], COMMAND_BLOCKS, &error);
+    assert(opened);
+    const struct call *pop = &nested.call;
+
+    const struct key *found = NULL;
+    for (size_t at = 0; found == NULL && (at = call_next_key(pop, at)) != 0;)
+        found = database_find(pop->database, pop->argv[at]);
+    if (found != NULL && key_type(found) != KEY_SORTED_SET) {
+        reply_error(call->reply, WRONG_TYPE);
+    } else if (client->link != NULL && (found != NULL || !client->input_ended)) {
+        uint64_t now_ms = call->instance->host->monotonic_ms(call->instance->host);
+        uint64_t timeout_ms = pop->options.words[0];
+        struct waiter *waiter = must_calloc(1, sizeof *waiter + pop->argc * sizeof(struct place));
+        waiter->client = client;
+        waiter->arrival = waiters->arrivals++;
+        waiter->deadline_ms = timeout_ms > 0 ? now_ms + timeout_ms + 1 : NEVER;
+        waiter->is_owed_a_try = found != NULL;
+        buffer_append(&waiter->call, call->argv[1].data, call->argv[1].size);
+        for (size_t at = 0; (at = call_next_key(pop, at)) != 0;)
+            join_queue(waiters, waiter, pop->database->number, pop->argv[at]);
+        TAILQ_INSERT_TAIL(&waiters->all, waiter, in_all);
+        look_again_at_keys_of(waiters, waiter);
+        if (waiter->deadline_ms < waiters->next_deadline_ms)
+            waiters->next_deadline_ms = waiter->deadline_ms;
+        client->waiter = waiter;
+        client->connection.suspended = true;
+        call->instance->statistics.blocked_clients++;
+    } else {
+        client->connection.ending = ENDING_AFTER_REPLIES;
+    }
+    nested_call_close(&nested);
+}
+
+const struct command wait_command = {.flags = COMMAND_READ | COMMAND_ALONE, .run = run_wait};
+
+static void let_client_go(struct waiter *waiter)
+{
+    struct client *client = waiter->client;
+    if (client == NULL)
+        return;
+    waiter->client = NULL;
+    client->waiter = NULL;
+    client->sessions->instance->statistics.blocked_clients--;
+    client_resume(&client->connection);
+}
+
+/* Its reply, if any, has been written. */
+static void remove_waiter(struct waiters *waiters, struct waiter *waiter)
+{
+    let_client_go(waiter);
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        struct key_queue *queue = waiter->places[i].queue;
+        TAILQ_REMOVE(&queue->places, &waiter->places[i], in_queue);
+        if (TAILQ_EMPTY(&queue->places)) {
+            set_ready(waiters, queue, false);
+            table_remove(&waiters->queues, &queue->entry);
+            free(queue);
+        }
+    }
+    TAILQ_REMOVE(&waiters->all, waiter, in_all);
+    buffer_release(&waiter->call);
+    free(waiter);
+    if (TAILQ_EMPTY(&waiters->all))
+        buffer_release(&waiters->queue_name);
+}
+
+static void fail_waiter(struct waiters *waiters, struct waiter *waiter, const char *text)
+{
+    if (waiter->client != NULL)
+        reply_error(&waiter->client->connection.reply, text);
+    remove_waiter(waiters, waiter);
+}
+
+/* A client that has only shut its sending side looks the same as one that has gone. It gets what
+ * was there when it asked, but it does not wait. */
+void waiters_note_departure(struct client *client)
+{
+    struct waiter *waiter = client->waiter;
+    if (client->connection.ending == ENDING_NOT) {
+        if (client->link != NULL && (waiter->is_owed_a_try || waiter->is_trying))
+            return;
+        client->connection.ending = ENDING_AFTER_REPLIES;
+    }
+    if (waiter->is_trying)
+        let_client_go(waiter);
+    else
+        remove_waiter(&client->sessions->waiters, waiter);
+}
+
+/* Rounds */
+
+static int compare_arrivals(const void *a, const void *b)
+{
+    const struct waiter *first = *(struct waiter *const *)a;
+    const struct waiter *second = *(struct waiter *const *)b;
+    return first->arrival < second->arrival ? -1 : 1;
+}
+
+static void choose_waiters(struct sessions *sessions)
+{
+    struct waiters *waiters = &sessions->waiters;
+    struct buffer chosen = {0};
+    for (struct key_queue *queue; (queue = TAILQ_FIRST(&waiters->ready)) != NULL;) {
+        set_ready(waiters, queue, false);
+        size_t members = members_for(sessions, queue);
+        for (struct place *place = TAILQ_FIRST(&queue->places); place != NULL && members > 0;
+             place = TAILQ_NEXT(place, in_queue)) {
+            if (!place->waiter->is_trying) {
+                place->waiter->is_trying = true;
+                buffer_append(&chosen, &place->waiter, sizeof(struct waiter *));
+                members--;
+            }
+        }
+    }
+    waiters->trying = (void *)chosen.data;
+    waiters->trying_count = chosen.size / sizeof(struct waiter *);
+    if (waiters->trying_count > 1)
+        qsort(waiters->trying, waiters->trying_count, sizeof(struct waiter *), compare_arrivals);
+}
+
+static void begin_round(struct sessions *sessions)
+{
+    struct waiters *waiters = &sessions->waiters;
+    struct instance *instance = sessions->instance;
+    choose_waiters(sessions);
+    /* A round of nobody still empties the mailbox. */
+    if (waiters->trying_count == 0 && !waiters->mailbox_is_large)
+        return;
+
+    /* Those that do not fit count as having found nothing, and so try in the next round. */
+    struct attempt *attempts = must_calloc(waiters->trying_count, sizeof *attempts);
+    size_t count = 0;
+    for (size_t bytes = 0; count < waiters->trying_count && bytes < ROUND_BYTES; count++) {
+        struct waiter *waiter = waiters->trying[count];
+        attempts[count] =
+            (struct attempt){waiter->client->connection.reply.version, buffer_slice(&waiter->call)};
+        waiter->is_owed_a_try = false;
+        bytes += waiter->call.size;
+    }
+    struct buffer proposal = {0};
+    waiters->round = instance->host->random(instance->host);
+    waiter_mail_propose(instance, waiters->round, attempts, count, &proposal);
+    applier_propose(instance->applier, buffer_slice(&proposal), sessions);
+    waiters->stage = ROUND_PROPOSED;
+    buffer_release(&proposal);
+    free(attempts);
+}
+
+static void deliver(void *argument, size_t attempt, struct slice reply)
+{
+    struct waiters *waiters = argument;
+    assert(attempt < waiters->trying_count);
+    struct waiter *waiter = waiters->trying[attempt];
+    if (waiter->client != NULL)
+        buffer_append(&waiter->client->output, reply.data, reply.size);
+    let_client_go(waiter);
+}
+
+/* With a `failure`, everyone who was trying gets it as an error. */
+static void close_round(struct waiters *waiters, const char *failure)
+{
+    for (size_t i = 0; i < waiters->trying_count; i++) {
+        struct waiter *waiter = waiters->trying[i];
+        waiter->is_trying = false;
+        look_again_at_keys_of(waiters, waiter);
+        if (waiter->client == NULL || failure != NULL)
+            fail_waiter(waiters, waiter, failure);
+        else if (waiter->client->input_ended)
+            waiters_note_departure(waiter->client);
+        else if (waiter->deadline_ms < waiters->next_deadline_ms)
+            waiters->next_deadline_ms = waiter->deadline_ms;
+    }
+    free(waiters->trying);
+    waiters->trying = NULL;
+    waiters->trying_count = 0;
+    waiters->stage = ROUND_NONE;
+}
+
+void sessions_end_round(struct sessions *sessions, enum outcome outcome)
+{
+    struct waiters *waiters = &sessions->waiters;
+    if (outcome == OUTCOME_DONE) {
+        size_t bytes = waiter_mail_read(sessions->instance, waiters->round, deliver, waiters);
+        waiters->mailbox_is_large = bytes > LARGE_MAILBOX_BYTES;
+        close_round(waiters, NULL);
+    } else if (outcome == OUTCOME_REFUSED && waiters->stage == ROUND_PROPOSED) {
+        waiters->mailbox_is_large = false;
+        close_round(waiters, NOT_AVAILABLE);
+    } else {
+        waiters->stage = ROUND_IN_DOUBT;
+    }
+}
+
+/* The turn */
+
+static bool has_members_waiting(const struct sessions *sessions, const struct waiter *waiter)
+{
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        if (members_for(sessions, waiter->places[i].queue) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* One whose key has members is not told that there were none. It gets its try in the next round. */
+static void time_out(struct sessions *sessions, struct waiter *waiter, struct alarm *alarm)
+{
+    struct waiters *waiters = &sessions->waiters;
+    if (!has_members_waiting(sessions, waiter)) {
+        reply_null_array(&waiter->client->connection.reply);
+        remove_waiter(waiters, waiter);
+    } else if (waiters->stage >= ROUND_IN_DOUBT) {
+        fail_waiter(waiters, waiter, NOT_AVAILABLE);
+    } else {
+        alarm_set(alarm, alarm->now_ms + 1);
+    }
+}
+
+static void end_overdue_waits(struct sessions *sessions, uint64_t now_ms)
+{
+    struct waiters *waiters = &sessions->waiters;
+    struct alarm alarm = {now_ms, NEVER};
+    for (struct waiter *next, *waiter = TAILQ_FIRST(&waiters->all); waiter != NULL; waiter = next) {
+        next = TAILQ_NEXT(waiter, in_all);
+        if (waiter->is_trying)
+            continue;
+        if (sessions->refusing)
+            fail_waiter(waiters, waiter, NOT_AVAILABLE);
+        else if (alarm_due(&alarm, waiter->deadline_ms))
+            time_out(sessions, waiter, &alarm);
+    }
+    waiters->next_deadline_ms = alarm.next_ms;
+}
+
+void waiters_turn(struct sessions *sessions)
+{
+    struct waiters *waiters = &sessions->waiters;
+    struct instance *instance = sessions->instance;
+    if (waiters->stage == ROUND_IN_DOUBT && sessions->refusing) {
+        close_round(waiters, NOT_CONFIRMED);
+    } else if (waiters->stage == ROUND_IN_DOUBT) {
+        applier_propose(instance->applier, slice_of(""), sessions);
+        waiters->stage = ROUND_SETTLING;
+    }
+    if (applier_is_loading(instance->applier) && !sessions->refusing)
+        return;
+    if (waiters->stage == ROUND_NONE && !sessions->refusing)
+        begin_round(sessions);
+    if (TAILQ_EMPTY(&waiters->all))
+        return;
+
+    uint64_t now_ms = instance->host->monotonic_ms(instance->host);
+    if (sessions->refusing || now_ms >= waiters->next_deadline_ms)
+        end_overdue_waits(sessions, now_ms);
+    if (waiters->next_deadline_ms != NEVER)
+        applier_wake_within(instance->applier, waiters->next_deadline_ms - now_ms);
+}
+
+void waiters_init(struct waiters *waiters)
+{
+    *waiters = (struct waiters){.next_deadline_ms = NEVER, .observer = {on_key_added}};
+    TAILQ_INIT(&waiters->all);
+    TAILQ_INIT(&waiters->ready);
+}
+
+void waiters_release(struct sessions *sessions)
+{
+    struct waiters *waiters = &sessions->waiters;
+    for (struct waiter *next, *waiter = TAILQ_FIRST(&waiters->all); waiter != NULL; waiter = next) {
+        next = TAILQ_NEXT(waiter, in_all);
+        remove_waiter(waiters, waiter);
+    }
+    free(waiters->trying);
+    table_clear(&waiters->queues, NULL, NULL);
+}
