@@ -15,6 +15,9 @@ enum {
     /* A turn applies or loads about this much, so that clients are served in between. */
     TURN_BYTES = 512 << 10,
 
+    /* A turn that takes this long has run a command that is slow by nature. */
+    LONG_TURN_MS = 100,
+
     /* Requests end this share of the timeout early, so that the answer is out in time. */
     TIMEOUT_MARGIN_DIVISOR = 25,
 };
@@ -358,6 +361,17 @@ static void wind_down(struct applier *applier, struct mail_queue *outbox)
     }
 }
 
+/* Time that this node spent working was not spent waiting for the cluster. Otherwise one huge
+ * command would make everyone else's time out, with their entries committed and next in line. */
+static void discount_long_turn(struct applier *applier)
+{
+    uint64_t spent_ms = applier->host->monotonic_ms(applier->host) - applier->alarm.now_ms;
+    if (spent_ms >= LONG_TURN_MS) {
+        proposals_postpone(&applier->proposals, spent_ms);
+        barriers_postpone(&applier->barriers, spent_ms);
+    }
+}
+
 uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox)
 {
     if (applier->life == LIFE_STOPPED)
@@ -368,6 +382,7 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
     catch_up(applier, outbox);
     expire_requests(applier);
     applier->machine->end_turn(applier->machine);
+    discount_long_turn(applier);
 
     if (applier->view.has_route && !applier->failed && applier->life < LIFE_STOPPING) {
         proposals_send(&applier->proposals, &applier->view, outbox);

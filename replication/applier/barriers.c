@@ -83,3 +83,10 @@ void barriers_expire(struct barriers *barriers, struct alarm *alarm, struct stat
            alarm_due(alarm, STAILQ_FIRST(&barriers->open)->deadline_ms))
         machine->barrier_ended(machine, close_oldest(barriers), false);
 }
+
+void barriers_postpone(struct barriers *barriers, uint64_t delay_ms)
+{
+    for (struct barrier *each = STAILQ_FIRST(&barriers->open); each;
+         each = STAILQ_NEXT(each, siblings))
+        each->deadline_ms += delay_ms;
+}

@@ -27,3 +27,4 @@ void barriers_take_answer(struct barriers *barriers, uint64_t number, uint64_t i
 void barriers_pass(struct barriers *barriers, uint64_t applied_index,
                    struct state_machine *machine);
 void barriers_expire(struct barriers *barriers, struct alarm *alarm, struct state_machine *machine);
+void barriers_postpone(struct barriers *barriers, uint64_t delay_ms);

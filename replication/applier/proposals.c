@@ -120,3 +120,10 @@ void proposals_expire(struct proposals *proposals, struct alarm *alarm,
            alarm_due(alarm, STAILQ_FIRST(&proposals->open)->deadline_ms))
         fail_oldest(proposals, machine);
 }
+
+void proposals_postpone(struct proposals *proposals, uint64_t delay_ms)
+{
+    for (struct proposal *each = STAILQ_FIRST(&proposals->open); each;
+         each = STAILQ_NEXT(each, siblings))
+        each->deadline_ms += delay_ms;
+}

@@ -35,3 +35,4 @@ void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
 
 void proposals_expire(struct proposals *proposals, struct alarm *alarm,
                       struct state_machine *machine);
+void proposals_postpone(struct proposals *proposals, uint64_t delay_ms);
