@@ -70,15 +70,3 @@ def test_a_slow_or_malformed_client_affects_only_itself(node: Node) -> None:
         slow.sendall(b"QUIT\r\nDEL board\r\n")
         assert slow.makefile("rb").read() == b"+OK\r\n"
     assert other.call("EXISTS", "board") == 1
-
-
-def test_a_command_that_works_for_long_makes_no_other_time_out(sandbox: Sandbox) -> None:
-    node = Node(sandbox, "a")
-    node.flags["--request-timeout"] = "400ms"
-    wait_until_serving(node.start().address)
-    client = node.connect()
-    for start in range(0, 200000, 2000):
-        client.call("ZADD", "board", *(word for n in range(start, start + 2000) for word in (n, n)))
-    unions = [("ZUNIONSTORE", "copy", 2, "board", "board")] * 12
-    adds = [("ZADD", "log", n, f"{n}" * 100000) for n in range(10)]
-    assert client.pipeline(unions + adds) == [200000] * 12 + [1] * 10

@@ -69,6 +69,20 @@ static uint64_t entries_to_offer(const struct consensus *consensus, int peer, ui
     return consensus_match_index(consensus, peer) == 0 ? MIN(count, 1) : count;
 }
 
+/* The library has the leader step back over a divergent log one entry for each round trip. */
+static uint64_t index_to_resume_after(struct consensus *consensus,
+                                      const struct raft_append_entries_result *result)
+{
+    const struct log *log = &consensus->journal->log;
+    if (result->rejected == 0)
+        consensus->conflict_stride = 0;
+    if (result->rejected <= log->commit_index || result->rejected > log->last.index)
+        return result->last_log_index;
+    uint64_t stride = MIN(consensus->conflict_stride + 1, result->rejected - log->commit_index);
+    consensus->conflict_stride = 2 * stride;
+    return result->rejected - stride;
+}
+
 /* Field by field, because the library leaves the rest of a message uninitialised. */
 static void send_message(struct consensus *consensus, const struct raft_message *message,
                          const struct raft_event *cause)
@@ -107,7 +121,7 @@ static void send_message(struct consensus *consensus, const struct raft_message 
         Wire__AppendResult body = WIRE__APPEND_RESULT__INIT;
         body.term = message->append_entries_result.term;
         body.rejected = message->append_entries_result.rejected;
-        body.last_index = message->append_entries_result.last_log_index;
+        body.last_index = index_to_resume_after(consensus, &message->append_entries_result);
         output->send(output, peer, &body.base);
         break;
     }

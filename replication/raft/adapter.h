@@ -21,6 +21,8 @@ struct consensus {
     /* An entry that is known to be committed, and may not have arrived yet. */
     struct log_position announced_commit;
 
+    uint64_t conflict_stride; /* how far to send the leader back at the next conflict */
+
     bool installing;
     struct raft_snapshot_metadata install;
 

@@ -52,6 +52,34 @@ static void a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied(
     assert_true(write->applied);
 }
 
+static void a_write_does_not_time_out_while_its_node_applies_a_slow_one(void **state)
+{
+    struct scene *scene = *state;
+    scene->cluster->nodes[scene->first].next_apply_takes_ms = TOY_TIMEOUT_MS;
+    toy_write(scene->cluster, scene->first, 1 << 20);
+    struct toy_request *behind = toy_write(scene->cluster, scene->first, 0);
+    assert_int_equal(toy_await(scene->cluster, behind), TOY_DONE);
+}
+
+static void a_long_divergent_log_is_replaced_in_few_round_trips(void **state)
+{
+    struct scene *scene = *state;
+    scene_cut_off(scene, scene->leader);
+    for (int i = 0; i < 1000; i++)
+        toy_write(scene->cluster, scene->leader, 0);
+    toy_commit(scene->cluster, scene->first);
+    for (int i = 0; i < 1000; i++)
+        toy_write(scene->cluster, scene->first, 0);
+    sim_world_run(scene->world, 2 * TOY_TIMEOUT_MS);
+    toy_stop(scene->cluster, toy_leader(scene->cluster)); /* the next starts probing at the end */
+    sim_world_run(scene->world, TOY_TIMEOUT_MS);
+
+    for (int to = 0; to < 3; to++)
+        scene->network->routes[scene->leader][to].delay = (struct sim_delay){20000, 20000};
+    sim_network_unblock_all(scene->network);
+    toy_settle(scene->cluster, 5000);
+}
+
 static void a_write_that_a_snapshot_passes_over_has_an_unknown_outcome(void **state)
 {
     struct scene *scene = *state;
@@ -219,6 +247,8 @@ int main(void)
         SCENE_TEST(a_write_that_a_snapshot_passes_over_has_an_unknown_outcome),
         SCENE_TEST(a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat),
         SCENE_TEST(more_entries_than_fit_in_a_message_cost_no_extra_round_trip),
+        SCENE_TEST(a_write_does_not_time_out_while_its_node_applies_a_slow_one),
+        SCENE_TEST(a_long_divergent_log_is_replaced_in_few_round_trips),
         SCENE_TEST(an_entry_that_takes_long_to_arrive_causes_no_election),
         SCENE_TEST(a_deposed_leader_passes_no_stale_barrier),
         SCENE_TEST(a_new_leader_passes_no_barrier_before_it_has_committed),

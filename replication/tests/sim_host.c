@@ -37,7 +37,8 @@ static uint64_t rate_ppm(const struct sim_machine *machine)
 static uint64_t monotonic_ms(struct host *host)
 {
     const struct sim_machine *machine = loop_of(host)->machine;
-    return BOOT_MS + machine->clock->now_us * rate_ppm(machine) / MILLION / US_PER_MS;
+    return BOOT_MS + machine->worked_ms +
+           machine->clock->now_us * rate_ppm(machine) / MILLION / US_PER_MS;
 }
 
 /* When the monotonic clock first shows that time. */
@@ -45,6 +46,7 @@ static uint64_t true_time_us(const struct sim_machine *machine, uint64_t time_ms
 {
     if (time_ms == NEVER)
         return NEVER;
+    time_ms = time_ms > BOOT_MS + machine->worked_ms ? time_ms - machine->worked_ms : BOOT_MS;
     return howmany((MAX(time_ms, BOOT_MS) - BOOT_MS) * US_PER_MS * MILLION, rate_ppm(machine));
 }
 

@@ -18,6 +18,7 @@ struct sim_machine {
     int64_t drift_ppm;     /* of the monotonic clock */
     int64_t wall_error_ms; /* of the wall clock */
     uint64_t paused_until_us;
+    uint64_t worked_ms; /* added to the monotonic clock, for work that takes time within a turn */
     struct sim_delay job_delay; /* passes before a job runs, and again before it is done */
     struct sim_delay mail_delay;
 
