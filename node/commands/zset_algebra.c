@@ -104,6 +104,11 @@ static double combine(enum aggregate aggregate, double so_far, double score)
 
 /* ---- Batches ---- */
 
+enum {
+    /* A set this small is soon in the cache, and prefetching would only hash everything twice. */
+    CACHED_BYTES = 128 << 10
+};
+
 static size_t take_batch(struct zset_cursor *cursor, struct zset_entry *batch)
 {
     size_t count = 0;
@@ -115,7 +120,7 @@ static size_t take_batch(struct zset_cursor *cursor, struct zset_entry *batch)
 static void prefetch_batch(struct zset_context *context, const struct zset *set, int kind,
                            const struct zset_entry *batch, size_t count)
 {
-    if (zset_is_packed(set))
+    if (zset_memory(set) < CACHED_BYTES)
         return;
     struct zset_hint hints[ZSET_BATCH];
     for (size_t i = 0; i < count; i++)
