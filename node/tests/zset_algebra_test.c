@@ -156,7 +156,7 @@ static void results_depend_on_the_contents_alone(void **state)
                                                .packed_max_members = round % 2 == 0 ? 128 : 0,
                                                .packed_max_member_size = 64};
         fill_sets(model);
-        struct operand operands[MAX_OPERANDS];
+        struct operand operands[MAX_OPERANDS] = {0};
         size_t count = 1 + random_below(random, round % 5 == 0 ? MAX_OPERANDS : 3);
         for (size_t i = 0; i < count; i++)
             operands[i] = (struct operand){&model->sets[random_below(random, SETS)],
