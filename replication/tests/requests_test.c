@@ -56,7 +56,8 @@ static void a_write_does_not_time_out_while_its_node_applies_a_slow_one(void **s
 {
     struct scene *scene = *state;
     scene->cluster->nodes[scene->first].next_apply_takes_ms = TOY_TIMEOUT_MS;
-    toy_write(scene->cluster, scene->first, 1 << 20);
+    for (int turn = 0; turn < 3; turn++)
+        toy_write(scene->cluster, scene->first, 1 << 20);
     struct toy_request *behind = toy_write(scene->cluster, scene->first, 0);
     assert_int_equal(toy_await(scene->cluster, behind), TOY_DONE);
 }
