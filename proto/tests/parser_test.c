@@ -117,7 +117,7 @@ static void add_random_command(struct buffer *stream, struct buffer *transcript,
     size_t argc = random_below(random, COUNT_OF(argv));
     for (size_t i = 0; i < argc; i++)
         argv[i] = (struct slice){bytes + i, random_below(random, i % 4 == 3 ? 200 : 12)};
-    describe(transcript, argv, argc);
+    describe_command(transcript, argv, argc);
 
     if (random_below(random, 4) > 0) {
         resp_write_array(stream, argc);
@@ -182,7 +182,7 @@ static void several_commands_are_live_at_once(void **state)
     assert_ptr_equal(commands[1].argv[0].data, c_in_input);
     struct buffer transcript = {0};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        describe(&transcript, commands[i].argv, commands[i].argc);
+        describe_command(&transcript, commands[i].argv, commands[i].argc);
         resp_command_release(&commands[i]);
     }
     assert_slices_equal(buffer_slice(&transcript), BYTES("[a][b];[c];[d];"));

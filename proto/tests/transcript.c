@@ -4,7 +4,7 @@
 
 #include "proto/base/memory.h"
 
-static void describe(struct buffer *transcript, const struct slice *argv, size_t argc)
+void describe_command(struct buffer *transcript, const struct slice *argv, size_t argc)
 {
     for (size_t i = 0; i < argc; i++) {
         buffer_append(transcript, "[", 1);
@@ -33,7 +33,7 @@ struct buffer transcribe(struct slice stream, const struct resp_limits *limits,
         char *moved = memcpy(must_malloc(size), stream.data + used, size);
         status = resp_parse(&parser, limits, (struct slice){moved, size}, &command, &error);
         if (status == RESP_COMPLETE) {
-            describe(&transcript, command.argv, command.argc);
+            describe_command(&transcript, command.argv, command.argc);
             used += command.size;
         }
         free(moved);

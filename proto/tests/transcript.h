@@ -4,6 +4,9 @@
 #include "proto/base/random.h"
 #include "proto/resp/parser.h"
 
+/* Appends "[a][b];". */
+void describe_command(struct buffer *transcript, const struct slice *argv, size_t argc);
+
 /* Feeds `stream` in pieces of up to `largest_piece` bytes, or whole if that is 0. The input is at a
  * new address, of its exact size, for each call. Gives "[a][b];" for a command, and then any error.
  */
