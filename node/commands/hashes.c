@@ -10,7 +10,7 @@ static bool call_hash_key(struct call *call, struct key **key)
     *key = call_key(call);
     if (*key == NULL || key_type(*key) == KEY_HASH)
         return true;
-    reply_error(call->reply, "WRONGTYPE Operation against a key holding the wrong kind of value");
+    reply_error(call->reply, WRONG_TYPE);
     return false;
 }
 

@@ -1,4 +1,6 @@
 /* COMMAND: the command table, in the shapes that Redis gives it. */
+#include <stdlib.h>
+
 #include "node/commands/families.h"
 #include "node/commands/glob.h"
 #include "node/commands/table.h"
@@ -162,20 +164,57 @@ static void describe_info(struct call *call, const struct command_listing *listi
         reply_set(reply, 0);
 }
 
+static void reply_argument(struct reply *reply, const char *name, const char *type, bool is_rest)
+{
+    reply_map(reply, 2 + is_rest);
+    reply_text(reply, "name");
+    reply_text(reply, name);
+    reply_text(reply, "type");
+    reply_text(reply, type);
+    if (is_rest) {
+        reply_text(reply, "flags");
+        reply_words(reply, (struct words){2, {"optional", "multiple"}});
+    }
+}
+
+/* As much as a row knows: how many arguments there must be, and which of them are keys. */
+static void reply_arguments(struct reply *reply, const struct command_listing *listing)
+{
+    const struct command *command = listing->command;
+    int start = listing->container != NULL ? 2 : 1;
+    int least = abs(command->arity);
+    int counted_at = command->keys.counted_at;
+    int last = command->keys.last < 0 ? least + command->keys.last : command->keys.last;
+    reply_array(reply, (size_t)(least - start) + (command->arity < 0));
+    for (int at = start; at < least; at++) {
+        if (at == counted_at)
+            reply_argument(reply, "numkeys", "integer", false);
+        else if ((at >= command->keys.first && at <= last) ||
+                 (counted_at != 0 && at == counted_at + 1))
+            reply_argument(reply, "key", "key", false);
+        else
+            reply_argument(reply, "arg", "string", false);
+    }
+    if (command->arity < 0)
+        reply_argument(reply, "arg", "string", true);
+}
+
 static void describe_docs(struct call *call, const struct command_listing *listing)
 {
     const struct command *command = listing->command;
-    bool is_container = (command->flags & COMMAND_CONTAINER) != 0;
     struct reply *reply = call->reply;
     reply_text(reply, command->name);
-    reply_map(reply, 2 + is_container);
+    reply_map(reply, 3);
     reply_text(reply, "summary");
     reply_text(reply, command->summary);
     reply_text(reply, "group");
     reply_text(reply, group_of(listing).name);
-    if (is_container) {
+    if ((command->flags & COMMAND_CONTAINER) != 0) {
         reply_text(reply, "subcommands");
         describe_members(call, command, reply_map, describe_docs);
+    } else {
+        reply_text(reply, "arguments");
+        reply_arguments(reply, listing);
     }
 }
 
@@ -318,7 +357,7 @@ const struct command introspection_commands[] = {
     {
         .name = "command|docs",
         .arity = -2,
-        .summary = "Get the summary and group of the named commands, or of all.",
+        .summary = "Get the summary, group and arguments of the named commands, or of all.",
         .run = run_docs,
     },
     {

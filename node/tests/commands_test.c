@@ -172,7 +172,7 @@ static void info_has_the_fields_that_clients_look_for(void **state)
     client->received.size = 0;
     fake_send(client, "INFO PERSISTENCE\n");
     fake_turn(*state);
-    assert_received(client, "$26 # Persistence loading:0 ");
+    assert_received(client, "$41 # Persistence loading:0 aof_enabled:1 ");
 }
 
 static void a_key_may_come_and_go_within_one_window(void **state)
