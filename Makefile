@@ -167,6 +167,9 @@ $(FUZZ_RUNS): $(BUILD)/%.run: $(BUILD)/%
 		$(addprefix -dict=,$(wildcard $*.dict)) $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	tail -n 1 $<.log
 
+# The simulator, the history checker and the other tools of cluster-tests/ bring their own rules.
+include $(wildcard cluster-tests/*/rules.mk)
+
 # Linting
 
 C_FILES := $(shell find $(MODULES) cluster-tests -name '*.[ch]' -o -name '*.cc')
@@ -202,4 +205,4 @@ lint-python:
 lint-shell:
 	shellcheck .ci/run $(shell find cluster-tests deploy -name '*.sh')
 
--include $(shell find $(addprefix $(BUILD)/,$(MODULES) generated) -name '*.d' 2>/dev/null)
+-include $(shell find $(addprefix $(BUILD)/,$(MODULES) cluster-tests generated) -name '*.d' 2>/dev/null)
