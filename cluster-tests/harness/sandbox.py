@@ -29,10 +29,12 @@ class Sandbox:
                 return [Address(LOOPBACK, port) for port in ports]
         raise AssertionError(f"found no {count} free ports in a row")
 
-    def spawn(self, *arguments: object, label: str = "rankd") -> Process:
-        """Starts the binary, in the sandbox's directory."""
+    def spawn(self, *arguments: object, label: str = "rankd",
+              program: Path | None = None) -> Process:
+        """Starts the binary, or another program, in the sandbox's directory."""
         log = self.directory / f"{len(self._processes)}-{label}.log"
-        self._processes.append(Process([str(self._binary), *map(str, arguments)], log))
+        command = [str(word) for word in (program or self._binary, *arguments)]
+        self._processes.append(Process(command, log))
         return self._processes[-1]
 
     def connect(self, address: Address) -> Client:

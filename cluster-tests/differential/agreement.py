@@ -1,0 +1,79 @@
+"""When two replies agree: in every type and byte, except for what Redis leaves unspecified."""
+
+from differential.grammar import WHOLE_SCAN
+from differential.reference import Version
+from harness.waiting import PATIENCE_S
+from harness.wire import Reply, Words
+
+# The two servers run a command at different moments. In each command's unit:
+DRIFT = {"TTL": PATIENCE_S, "EXPIRETIME": PATIENCE_S,
+         "PTTL": 1000 * PATIENCE_S, "PEXPIRETIME": 1000 * PATIENCE_S}
+
+# Only the types and lengths in these replies are specified.
+SHAPE_ONLY = {
+    "ZRANDMEMBER",  # a random sample
+    "TIME",  # a clock
+    "ROLE",  # a position in the server's own log
+    "MEMORY USAGE",  # the size of the server's own structures
+    "CLIENT ID",  # a count of the server's own connections
+}
+
+# These come in the order of a hash table, in groups of this size.
+UNORDERED = {"KEYS": 1, "HKEYS": 1, "HVALS": 1, "HGETALL": 2, "CONFIG GET": 2}
+
+CONTAINERS = {"CLIENT", "COMMAND", "CONFIG", "MEMORY", "OBJECT"}
+
+
+def name_of(command: Words) -> str:
+    return " ".join(command[:2 if command[0].upper() in CONTAINERS else 1]).upper()
+
+
+def agree(command: Words, ours: Reply, theirs: Reply, version: Version) -> bool:
+    name = name_of(command)
+    if ours == theirs:
+        return True
+    if ours.kind != theirs.kind or ours.kind == "-":
+        return False
+    if name in DRIFT:
+        times = int(ours.text), int(theirs.text)
+        return min(times) > 0 and max(times) - min(times) <= DRIFT[name]
+    if name in SHAPE_ONLY:
+        return _shape(ours) == _shape(theirs)
+    if name in UNORDERED:
+        return _in_order(ours, UNORDERED[name]) == _in_order(theirs, UNORDERED[name])
+    if name.endswith("SCAN"):
+        ours, theirs = _scan(command, ours), _scan(command, theirs)
+    return _same_scores(name, ours, theirs) if name.startswith(("Z", "BZ")) else ours == theirs
+
+
+def _shape(reply: Reply) -> Reply:
+    return Reply(reply.kind, items=tuple(map(_shape, reply.items)))
+
+
+def _in_order(reply: Reply, size: int) -> Reply:
+    groups = sorted(reply.items[at:at + size] for at in range(0, len(reply.items), size))
+    return reply._replace(items=sum(groups, ()))
+
+
+def _scan(command: Words, reply: Reply) -> Reply:
+    """A cursor is opaque, and how much comes with it is up to the server, unless that is all."""
+    cursor, found = reply.items
+    words = " ".join(command).upper()
+    if WHOLE_SCAN not in words:
+        return reply._replace(items=(Reply(cursor.kind), Reply(found.kind)))
+    single = name_of(command) == "SCAN" or "NOVALUES" in words
+    return reply._replace(items=(cursor, _in_order(found, 1 if single else 2)))
+
+
+def _same_scores(name: str, ours: Reply, theirs: Reply) -> bool:
+    """Redis may print more digits than a score needs, keeps a zero's sign in one form only, and
+    in the other form's ZSCAN alone turns to an exponent sooner."""
+    if ours.kind != theirs.kind or len(ours.items) != len(theirs.items):
+        return False
+    if ours.text == theirs.text:
+        return all(_same_scores(name, *pair) for pair in zip(ours.items, theirs.items))
+    try:
+        return (ours.kind in "$," and float(ours.text) == float(theirs.text)
+                and (theirs.text == "-0" or len(theirs.text) > 16 or name == "ZSCAN"))
+    except ValueError:
+        return False

@@ -1,0 +1,212 @@
+"""Makes random commands from templates.
+
+In a template, `[...]` is optional, `{...}` comes one to four times, `a/b` is a choice, and `<...>`
+is repeated like `{...}` after the number of repeats. A word in lower case is drawn from its pool.
+Some commands are then spoiled: cut short anywhere, or changed after the `|`. What comes before the
+`|` keeps a command's outcome specified, and its wait short.
+"""
+
+import random
+import re
+from typing import NamedTuple
+
+from differential.reference import Version
+
+# Enough for a scan to finish in one call.
+WHOLE_SCAN = "COUNT 1000000"
+
+
+class Pool(NamedTuple):
+    usual: list[str]
+    rare: list[str] = []
+
+
+MEMBERS = [*"abcdefgh", "ab", "17", "-3", "", "a\0b", "\xff", "a\r\n", "*"]
+HUGE = ["9223372036854775807", "-9223372036854775808", "9223372036854775808"]
+NOT_INTEGERS = ["", "x", "1.5", " 1", "+1", "01"]
+NOT_SCORES = ["nan", "", "1x", " 1", "1 ", "1e999"]
+
+POOLS = {
+    "zset": Pool(["z0", "z1", "z2", "z3"], ["h0", "h1", ""]),
+    "hash": Pool(["h0", "h1"], ["z0", "z1"]),
+    "key": Pool(["z0", "z1", "z2", "z3", "h0", "h1", ""]),
+    # Ranges by member are specified only if all scores are equal, as they are at these keys.
+    "tied": Pool(["tied0", "tied1"]),
+    "member": Pool(MEMBERS + [f"player:{n}" for n in range(12)], ["m" * 64, "m" * 65, "m" * 200]),
+    "score": Pool([*map(str, range(-3, 8)), "0.5", "-2.25", "0.1", "7.1", "1e3"],
+                  ["inf", "-inf", "+inf", "-0", "1e300", "1e-7", "1700000000123456", "0x10", ".5",
+                   "9007199254740993", "1e17", *NOT_SCORES]),
+    "weight": Pool(["1", "2", "-1", "0", "0.5"], ["inf", "-inf", "x", "nan"]),
+    "bound": Pool(["-inf", "+inf", "0", "1", "3", "7", "-2", "(0", "(1", "(5", "(-inf", "0.1"],
+                  ["(", "", "((1", "[1", "x", "nan", "(inf", "1e999"]),
+    "edge": Pool(["-", "+", "[a", "(a", "[c", "(e", "[player:3", "(player:7", "[", "(", "[\xff"],
+                 ["a", "", "+a", "-a"]),
+    "index": Pool(["0", "0", "-1", "-1", "1", "2", "5", "-2", "-4", "100", "-100"],
+                  HUGE + NOT_INTEGERS),
+    "count": Pool(["1", "1", "2", "3", "0", "50"], ["-1", *HUGE, *NOT_INTEGERS]),
+    "sample": Pool(["1", "2", "5", "0", "-1", "-7", "100"], NOT_INTEGERS),
+    "amount": Pool(["1", "-4", "1000", "0"], HUGE + NOT_INTEGERS),
+    "value": Pool(["1", "-20", "text", "", "\0"], ["v" * 100, *HUGE, " 1"]),
+    "pattern": Pool(["*", "?", "z*", "*1", "[a-d]*", "[^h]?", "player:?", "\\*", "h[01]", ""],
+                    ["[", "[a-", "\\", "[z-a]*", "**a*"]),
+    "cursor": Pool(["0"], ["x", "1.5", " 0"]),
+    "database": Pool(["0", "0", "0", "1", "15"], ["16", "-1", "x", HUGE[0]]),
+    "timeout": Pool(["0.002"], ["-1", "x", "", "nan"]),
+    "past": Pool(["0", "-1", "-100000"], HUGE[1:] + NOT_INTEGERS),
+    "name": Pool(["alice", "bob", ""], ["a b", "a\n"]),
+    "junk": Pool(["", "x", "0", "-1", "2", "NX", "XX", "GT", "CH", "INCR", "REV", "BYSCORE",
+                  "LIMIT", "WITHSCORES", "WEIGHTS", "AGGREGATE", "MIN", "MATCH", "REPLACE", "z0"]),
+}
+
+# Times to come are so far off and so far apart that neither expiry nor GT and LT depend on a
+# moment's difference. Each is a unit, times a number that is used once, plus a start.
+TIMES = {
+    "seconds": (10**3, 10**5),
+    "milliseconds": (10**6, 10**8),
+    "unixtime": (10**3, 10**11),
+    "unixtimems": (10**6, 10**14),
+}
+
+COMBINATION = "<zset> [WEIGHTS weights] [AGGREGATE SUM/MIN/MAX]"
+
+FILLING = [
+    "ZADD zset {score member} {score member}",
+    "ZADD tied {0 member} {0 member}",
+    "HSET hash {member value}",
+]
+
+SORTED_SETS = [
+    "ZADD zset | [NX/XX] [GT/LT] [CH] {score member}",
+    "ZADD zset | [NX/XX/GT/LT] [CH] INCR score member",
+    "ZINCRBY zset | score member",
+    "ZREM/ZMSCORE zset | {member}",
+    "ZSCORE zset | member",
+    "ZCARD zset |",
+    "ZCOUNT/ZREMRANGEBYSCORE zset | bound bound",
+    "ZLEXCOUNT/ZREMRANGEBYLEX tied | edge edge",
+    "ZREMRANGEBYRANK zset | index index",
+    "ZRANK/ZREVRANK zset member",
+    "ZRANGE zset | index index [REV] [WITHSCORES]",
+    "ZRANGE zset | bound bound BYSCORE [REV] [LIMIT index index] [WITHSCORES]",
+    "ZRANGE tied | edge edge BYLEX [REV] [LIMIT index index]",
+    "ZREVRANGE zset | index index [WITHSCORES]",
+    "ZRANGEBYSCORE/ZREVRANGEBYSCORE zset | bound bound [WITHSCORES] [LIMIT index index]",
+    "ZRANGEBYLEX/ZREVRANGEBYLEX tied | edge edge [LIMIT index index]",
+    "ZRANGESTORE zset zset | index index [REV]",
+    "ZRANGESTORE zset zset | bound bound BYSCORE [REV] [LIMIT index index]",
+    "ZRANGESTORE zset tied | edge edge BYLEX [REV] [LIMIT index index]",
+    "ZPOPMIN/ZPOPMAX zset | [count]",
+    "ZMPOP | <zset> MIN/MAX [COUNT count]",
+    "BZPOPMIN/BZPOPMAX {zset} timeout",
+    "BZMPOP timeout | <zset> MIN/MAX [COUNT count]",
+    "ZRANDMEMBER zset | [sample [WITHSCORES]]",
+    f"ZSCAN zset cursor {WHOLE_SCAN} | [MATCH pattern]",
+    "ZSCAN zset cursor COUNT count",
+    f"ZUNION/ZINTER | {COMBINATION} [WITHSCORES]",
+    f"ZUNIONSTORE/ZINTERSTORE zset | {COMBINATION}",
+    "ZDIFF | <zset> [WITHSCORES]",
+    "ZDIFFSTORE zset | <zset>",
+    "ZINTERCARD | <zset> [LIMIT count]",
+]
+
+KEYS = [
+    "DEL/UNLINK | key [key]",
+    "EXISTS | {key}",
+    "TYPE | key",
+    "RENAME/RENAMENX key | key",
+    "COPY key | key [DB database] [REPLACE]",
+    "KEYS | pattern",
+    f"SCAN cursor {WHOLE_SCAN} | [MATCH pattern] [TYPE ZSET/HASH/STRING]",
+    "DBSIZE |",
+    "EXPIRE key seconds/seconds/past | [NX/XX] [GT/LT]",
+    "PEXPIRE key milliseconds/milliseconds/past | [NX/XX/GT/LT]",
+    "EXPIREAT key unixtime/unixtime/past | [NX/XX/GT/LT]",
+    "PEXPIREAT key unixtimems/unixtimems/past | [NX/XX/GT/LT]",
+    "TTL/PTTL/EXPIRETIME/PEXPIRETIME/PERSIST | key",
+    "OBJECT | ENCODING key",
+    "MEMORY USAGE key | [SAMPLES count]",
+]
+
+HASHES = [
+    "HSET/HMSET hash | {member value}",
+    "HSETNX hash | member value",
+    "HGET/HEXISTS hash | member",
+    "HMGET/HDEL hash | {member}",
+    "HLEN/HGETALL/HKEYS/HVALS hash |",
+    "HINCRBY hash | member amount",
+    f"HSCAN hash cursor {WHOLE_SCAN} | [MATCH pattern]",
+]
+
+CONNECTION_AND_SERVER = [
+    "PING | [value]",
+    "ECHO | value",
+    "TIME/ROLE/UNWATCH |",
+    "SELECT database",
+    "CLIENT | SETNAME name",
+    "CLIENT | GETNAME/ID",
+    "CONFIG GET DATABASES/ZSET-MAX-*-ENTRIES/NOTHING",
+    "CONFIG SET DATABASES/NOTHING 1",
+    "COMMAND GETKEYS ZUNIONSTORE zset | <zset>",
+    "COMMAND GETKEYS ZADD/DEL/BZPOPMIN/RENAME key | {key}",
+    "NONSENSE value | [value]",
+]
+
+# These undo much of what the others have built, or are out of place.
+RARE = ["FLUSHDB/FLUSHALL | [SYNC/ASYNC]", "MULTI/EXEC/DISCARD", "WATCH {key}"]
+
+# With the oldest Redis that they are tried on. ZSCAN's NOSCORES is missing because no Redis has it.
+SINCE = {
+    "ZRANK/ZREVRANK zset | member [WITHSCORE]": (7, 2),
+    "CLIENT SETINFO | LIB-NAME/LIB-VER name": (7, 2),
+    f"HSCAN hash cursor {WHOLE_SCAN} | [MATCH pattern] NOVALUES": (7, 4),
+    "ZUNION/ZINTER | <zset> [WEIGHTS weights] AGGREGATE COUNT [WITHSCORES]": (8, 8),
+    "ZUNIONSTORE/ZINTERSTORE zset | <zset> [WEIGHTS weights] AGGREGATE COUNT": (8, 8),
+}
+
+_OPTIONAL = re.compile(r"\[([^][]*)\]")
+_REPEATED = re.compile(r"\{(.*?)\}")
+
+
+class Grammar:
+    def __init__(self, chance: random.Random, version: Version) -> None:
+        self._chance = chance
+        self._times_used: set[int] = set()
+        self._templates = [
+            *FILLING * 5, *SORTED_SETS * 2, *KEYS, *HASHES, *CONNECTION_AND_SERVER,
+            *(template for template, since in SINCE.items() if version >= since)]
+
+    def command(self) -> list[str]:
+        return self.expand(self._chance.choice(
+            RARE if self._chance.random() < 0.01 else self._templates))
+
+    def expand(self, template: str) -> list[str]:
+        chance = self._chance
+        keys = chance.randint(1, 3)
+        template = re.sub("<(.*?)>", lambda found: f"{keys}" + f" {found[1]}" * keys, template)
+        template = template.replace("weights", "weight " * keys)
+        template = _REPEATED.sub(lambda found: f"{found[1]} " * chance.randint(1, 4), template)
+        while _OPTIONAL.search(template):
+            template = _OPTIONAL.sub(lambda found: chance.choice(["", found[1]]), template)
+
+        fixed, bar, rest = template.partition("|")
+        words = [self._word(token) for token in f"{fixed} {rest}".split()]
+        if chance.random() < 0.02:
+            return words[:chance.randint(1, len(words))]
+        if bar and chance.random() < 0.1:
+            at = chance.randint(len(fixed.split()), len(words))
+            words[at:at + chance.randint(0, 1)] = chance.choice([[], [self._word("junk")]])
+        return words
+
+    def _word(self, token: str) -> str:
+        chance = self._chance
+        token = chance.choice(token.split("/"))
+        if token in POOLS:
+            usual, rare = POOLS[token]
+            return chance.choice(rare if rare and chance.random() < 0.04 else usual)
+        if token in TIMES:
+            while (number := chance.randrange(10**7)) in self._times_used:
+                pass
+            self._times_used.add(number)
+            unit, start = TIMES[token]
+            return str(start + number * unit)
+        return token.lower() if chance.random() < 0.1 else token

@@ -1,0 +1,82 @@
+"""rankd, through a follower, answers random commands as a real Redis does.
+
+These environment variables change the run:
+
+    REDIS_SERVER          the program to compare with (default: Debian's)
+    DIFFERENTIAL_SEEDS    such as "7" or "1 2 3" (default: 1)
+    DIFFERENTIAL_ROUNDS   for each seed, form and protocol (default: 400)
+"""
+
+import os
+import random
+
+import pytest
+
+from differential.grammar import POOLS, Grammar
+from differential.reference import Reference
+from differential.twins import Twins
+from harness.cluster import Cluster
+from harness.sandbox import Sandbox
+from harness.wire import Wire, Words
+
+SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
+ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "400"))
+
+# The most members in a packed set.
+FORMS = {"packed": 128, "skiplist": 0, "changing": 6}
+
+READ_EVERYTHING = [["DBSIZE"]] + [
+    command for key in POOLS["key"].usual + POOLS["tied"].usual
+    for command in (["ZRANGE", key, "0", "-1", "WITHSCORES"], ["HGETALL", key], ["TTL", key])]
+
+
+def play_round(chance: random.Random, grammar: Grammar, main: Twins, rival: Twins) -> list[str]:
+    def some(most: int) -> list[Words]:
+        return [grammar.command() for _ in range(chance.randint(1, most))]
+
+    def transaction() -> list[Words]:
+        return [["MULTI"], *some(6)[1:], ["EXEC" if chance.random() < 0.9 else "DISCARD"]]
+
+    kind = chance.choice(["single", "pipeline", "transactions", "watch"])
+    if kind == "single":
+        faults = [fault for command in some(4) for fault in main.pipeline([command])]
+    elif kind == "pipeline":
+        faults = main.pipeline(some(60))
+    elif kind == "transactions":
+        faults = main.pipeline(some(3) + transaction() + some(3) + transaction())
+    else:
+        faults = main.pipeline([grammar.expand("WATCH {key}")])
+        meddling = some(4)
+        faults += chance.choice([main, rival]).pipeline(meddling)
+        faults += [f"after {meddling}, {fault}" for fault in main.pipeline(transaction())]
+    # A stray MULTI must not swallow the rounds that follow.
+    return faults + rival.pipeline([["DISCARD"]]) + main.pipeline([["DISCARD"], *READ_EVERYTHING])
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("protocol", [2, 3])
+@pytest.mark.parametrize("form", FORMS)
+def test_replies_agree_with_redis(sandbox: Sandbox, cluster: Cluster, form: str, protocol: int,
+                                  seed: int) -> None:
+    reference = Reference(sandbox)
+    leader = cluster.leader()
+    main, rival = (
+        Twins(sandbox.resources.enter_context(Wire(node.address)),
+              sandbox.resources.enter_context(Wire(reference.address)), reference.version)
+        for node in (cluster.others(leader)[0], leader))
+    # The third node keeps the default form, and must still end with the same digest.
+    for twins in main, rival:
+        twins.greet(protocol)
+        assert not twins.pipeline([["CONFIG", "SET", "zset-max-ziplist-entries", f"{FORMS[form]}"]])
+
+    chance = random.Random(f"{seed} {form} {protocol}")
+    grammar = Grammar(chance, reference.version)
+    disagreements = []
+    for number in range(ROUNDS):
+        if faults := play_round(chance, grammar, main, rival):
+            # The rest may only follow from the first, and so might anything in the next round.
+            disagreements.append(f"round {number}: {faults[0]}")
+            main.pipeline([["FLUSHALL"]])
+    if disagreements:
+        pytest.fail(f"with Redis {reference.version}:\n" + "\n".join(disagreements), pytrace=False)
+    cluster.check_digests_agree()
