@@ -1,6 +1,9 @@
 /* A mailbox is a sorted set in the internal database, named by its node's id. A member is the
- * round, the number of the attempt and the reply. */
+ * round, the number of the attempt, an offset in its reply, and the piece of the reply that starts
+ * there. Scores keep the pieces in order. */
 #include "node/commands/waiter_mail.h"
+
+#include <sys/param.h>
 
 #include "node/commands/families.h"
 #include "node/commands/proposal.h"
@@ -11,6 +14,11 @@ enum {
     MAILBOX = 1,
     ROUND = 2,
     FIRST_ATTEMPT = 3,
+};
+
+enum {
+    /* A reply may be of any size, but a member must fit in a snapshot's record. */
+    PIECE_BYTES = 1 << 20
 };
 
 static struct database *mailboxes(const struct instance *instance)
@@ -52,6 +60,21 @@ static bool is_null(struct slice reply)
     return slice_equal(reply, slice_of("*-1\r\n")) || slice_equal(reply, slice_of("_\r\n"));
 }
 
+static void post(const struct call *round, struct key *mailbox, size_t attempt, struct slice reply)
+{
+    struct buffer letter = {0};
+    for (size_t offset = 0; offset < reply.size; offset += PIECE_BYTES) {
+        letter.size = 0;
+        pack_bytes(&letter, round->argv[ROUND]);
+        pack_varint(&letter, attempt);
+        pack_varint(&letter, offset);
+        buffer_append(&letter, reply.data + offset, MIN(reply.size - offset, PIECE_BYTES));
+        sorted_set_upsert(mailboxes(round->instance), mailbox, buffer_slice(&letter),
+                          (double)zset_size(&mailbox->zset), 0);
+    }
+    buffer_release(&letter);
+}
+
 static void run_round(struct call *call)
 {
     struct database *database = mailboxes(call->instance);
@@ -60,23 +83,20 @@ static void run_round(struct call *call)
         database_remove(database, mailbox);
     mailbox = database_add(database, call->argv[MAILBOX], KEY_SORTED_SET);
 
-    struct buffer letter = {0};
+    struct buffer answer = {0};
     for (size_t at = FIRST_ATTEMPT; at < call->argc; at++) {
         struct nested_call attempt;
-        struct reply reply = {.out = &letter, .limit = SIZE_MAX};
+        struct reply reply = {.out = &answer, .limit = SIZE_MAX};
         struct error error;
         if (!open_attempt(call, at, &attempt, &reply.version, &error))
             continue;
-        letter.size = 0;
-        pack_bytes(&letter, call->argv[ROUND]);
-        pack_varint(&letter, at - FIRST_ATTEMPT);
-        size_t start = letter.size;
+        answer.size = 0;
         nested_call_run(&attempt, &reply);
         nested_call_close(&attempt);
-        if (!is_null((struct slice){letter.data + start, letter.size - start}))
-            sorted_set_upsert(database, mailbox, buffer_slice(&letter), 0, 0);
+        if (!is_null(buffer_slice(&answer)))
+            post(call, mailbox, at - FIRST_ATTEMPT, buffer_slice(&answer));
     }
-    buffer_release(&letter);
+    buffer_release(&answer);
     sorted_set_drop_if_empty(database, mailbox);
 }
 
@@ -126,6 +146,7 @@ size_t waiter_mail_read(struct instance *instance, uint64_t round, mail_reader *
         if (!slice_equal(unpack_bytes(&in), (struct slice){(const char *)&round, sizeof round}))
             break;
         size_t attempt = unpack_varint(&in);
+        unpack_varint(&in); /* the offset only tells equal pieces apart */
         read(argument, attempt, unpack_raw(&in, in.left));
     }
     return zset_memory(&mailbox->zset);

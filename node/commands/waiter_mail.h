@@ -16,8 +16,9 @@ struct attempt {
 void waiter_mail_propose(struct instance *instance, uint64_t round, const struct attempt *attempts,
                          size_t count, struct buffer *proposal);
 
-typedef void mail_reader(void *argument, size_t attempt, struct slice reply);
+typedef void mail_reader(void *argument, size_t attempt, struct slice piece);
 
-/* Gives the replies in this node's mailbox, if they are from that round. Returns their size. */
+/* Gives the replies in this node's mailbox, each as pieces in order, if they are from that round.
+ * Returns their size. */
 size_t waiter_mail_read(struct instance *instance, uint64_t round, mail_reader *read,
                         void *argument);

@@ -31,6 +31,7 @@ struct waiter {
     uint64_t deadline_ms;
     struct buffer call;
     bool is_trying;
+    bool is_served;     /* by the round that is being closed */
     bool is_owed_a_try; /* it found members when it came, and has not tried for them yet */
     size_t place_count;
     struct place places[];
@@ -177,8 +178,7 @@ static void remove_waiter(struct waiters *waiters, struct waiter *waiter)
 
 static void fail_waiter(struct waiters *waiters, struct waiter *waiter, const char *text)
 {
-    if (waiter->client != NULL)
-        reply_error(&waiter->client->connection.reply, text);
+    reply_error(&waiter->client->connection.reply, text);
     remove_waiter(waiters, waiter);
 }
 
@@ -257,14 +257,14 @@ static void begin_round(struct sessions *sessions)
     free(attempts);
 }
 
-static void deliver(void *argument, size_t attempt, struct slice reply)
+static void deliver(void *argument, size_t attempt, struct slice piece)
 {
     struct waiters *waiters = argument;
     assert(attempt < waiters->trying_count);
     struct waiter *waiter = waiters->trying[attempt];
+    waiter->is_served = true;
     if (waiter->client != NULL)
-        buffer_append(&waiter->client->output, reply.data, reply.size);
-    let_client_go(waiter);
+        buffer_append(&waiter->client->output, piece.data, piece.size);
 }
 
 /* With a `failure`, everyone who was trying gets it as an error. */
@@ -274,7 +274,9 @@ static void close_round(struct waiters *waiters, const char *failure)
         struct waiter *waiter = waiters->trying[i];
         waiter->is_trying = false;
         look_again_at_keys_of(waiters, waiter);
-        if (waiter->client == NULL || failure != NULL)
+        if (waiter->client == NULL || waiter->is_served)
+            remove_waiter(waiters, waiter);
+        else if (failure != NULL)
             fail_waiter(waiters, waiter, failure);
         else if (waiter->client->input_ended)
             waiters_note_departure(waiter->client);

@@ -1,4 +1,6 @@
 /* Blocking pops. */
+#include <sys/param.h>
+
 #include "node/commands/command.h"
 #include "node/tests/fake_cluster.h"
 
@@ -128,6 +130,35 @@ static void a_lost_round_is_tried_again_and_old_mail_is_not_delivered_twice(void
     assert_received(client, POPPED("q", "a", "1"));
 }
 
+static void find_largest(void *argument, const struct key *mailbox)
+{
+    size_t *largest = argument;
+    for (size_t rank = 0; rank < zset_size(&mailbox->zset); rank++)
+        *largest = MAX(*largest, zset_at(&mailbox->zset, rank).size);
+}
+
+static void a_reply_of_any_size_is_kept_in_pieces_that_fit_in_a_snapshot(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    fake_store_large_member(cluster, "q", 3 << 20);
+    struct fake_client *client = fake_connect(cluster);
+    fake_send(client, "BZPOPMIN q 0\n");
+    fake_turn(cluster);
+    fake_end_barrier(cluster, true);
+    fake_turn(cluster);
+    fake_commit(cluster);
+    struct keyspace *replica = node_keyspace(cluster->replica);
+    size_t largest = 0;
+    database_scan(&replica->databases[INTERNAL_DATABASE], 0, SIZE_MAX, find_largest, &largest);
+    assert_in_range(largest, 1, 2 << 20);
+
+    fake_settle(cluster);
+    struct buffer expected = {0};
+    buffer_printf(&expected, "*3\r\n$1\r\nq\r\n$%d\r\n%*s\r\n$1\r\n1\r\n", 3 << 20, 3 << 20, "");
+    assert_true(slice_equal(buffer_slice(&client->received), buffer_slice(&expected)));
+    buffer_release(&expected);
+}
+
 static void without_a_majority_it_is_refused(void **state)
 {
     struct fake_client *waiting = waiter(*state, "BZPOPMIN q 0\n");
@@ -164,6 +195,7 @@ int main(void)
         CLUSTER_TEST(a_pop_that_is_applied_after_its_proposal_timed_out_is_delivered),
         CLUSTER_TEST(a_pop_that_a_snapshot_passes_over_is_delivered),
         CLUSTER_TEST(a_lost_round_is_tried_again_and_old_mail_is_not_delivered_twice),
+        CLUSTER_TEST(a_reply_of_any_size_is_kept_in_pieces_that_fit_in_a_snapshot),
         CLUSTER_TEST(without_a_majority_it_is_refused),
         CLUSTER_TEST(a_node_that_stops_sends_its_waiters_away),
     };
