@@ -133,7 +133,6 @@ static void pop(struct call *call, struct key *key, enum entry_form form)
     struct zset_cursor cursor = zset_walk(&key->zset, interval, options->highest);
     reply_walk(call->reply, &cursor, form);
     sorted_set_remove_interval(call->database, key, interval);
-    sorted_set_drop_if_empty(call->database, key);
 }
 
 static void run_pop(struct call *call)

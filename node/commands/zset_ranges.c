@@ -242,7 +242,6 @@ static void run_remove(struct call *call)
         struct zset_range range = range_of(call);
         interval = zset_resolve(&key->zset, &range, NULL);
         sorted_set_remove_interval(call->database, key, interval);
-        sorted_set_drop_if_empty(call->database, key);
     }
     reply_integer(call->reply, (int64_t)interval.count);
 }

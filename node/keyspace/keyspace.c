@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "node/keyspace/bookkeeping.h"
+#include "node/keyspace/disposer.h"
 #include "node/keyspace/value_type.h"
 
 enum {
@@ -15,52 +16,10 @@ enum {
     LARGE_VALUE_BYTES = 256 << 10,
 };
 
-/* Keys that nothing refers to any more, on their way to being freed off the loop. */
-struct disposal {
-    struct job job;
-    struct key *key;
-    struct table keys;
-    struct zset deadlines;
-};
-
 static size_t key_size(size_t name_size)
 {
     size_t size = offsetof(struct key, entry.name) + name_size;
     return size > sizeof(struct key) ? size : sizeof(struct key);
-}
-
-static void free_key(struct key *key)
-{
-    value_type_of(key)->release(key);
-    free(key);
-}
-
-static void free_entry(void *unused, struct table_entry *entry)
-{
-    (void)unused;
-    free_key(CONTAINER_OF(entry, struct key, entry));
-}
-
-static void run_disposal(struct job *job)
-{
-    struct disposal *disposal = CONTAINER_OF(job, struct disposal, job);
-    if (disposal->key != NULL)
-        free_key(disposal->key);
-    table_clear(&disposal->keys, free_entry, NULL);
-    zset_free(disposal->deadlines);
-}
-
-static void end_disposal(struct job *job)
-{
-    free(CONTAINER_OF(job, struct disposal, job));
-}
-
-static void dispose(struct host *host, struct disposal garbage)
-{
-    struct disposal *disposal = must_malloc(sizeof *disposal);
-    *disposal = garbage;
-    disposal->job = (struct job){run_disposal, end_disposal};
-    host->start_job(host, &disposal->job);
 }
 
 const char *key_type_name(const struct key *key)
@@ -81,7 +40,7 @@ size_t key_memory(const struct key *key)
 struct keyspace *keyspace_create(struct host *host)
 {
     struct keyspace *keyspace = must_calloc(1, sizeof *keyspace);
-    keyspace->host = host;
+    keyspace->disposer = disposer_create(host);
     keyspace->generation = 1;
     keyspace->next_deadline = INT64_MAX;
     keyspace->zsets.seed = host->random(host);
@@ -98,12 +57,18 @@ struct keyspace *keyspace_create(struct host *host)
     return keyspace;
 }
 
+static size_t database_memory(const struct database *database)
+{
+    return database->zset_bytes + database->other_bytes + table_memory(&database->keys);
+}
+
 void keyspace_destroy(struct keyspace *keyspace)
 {
     for (size_t i = 0; i < ALL_DATABASE_COUNT; i++) {
-        table_clear(&keyspace->databases[i].keys, free_entry, NULL);
-        zset_free(keyspace->databases[i].deadlines);
+        const struct database *database = &keyspace->databases[i];
+        garbage_free((struct garbage){.keys = database->keys, .deadlines = database->deadlines});
     }
+    disposer_destroy(keyspace->disposer);
     free(keyspace->removed_at);
     free(keyspace);
 }
@@ -114,8 +79,9 @@ void database_flush(struct database *database)
         return;
     struct keyspace *keyspace = database->keyspace;
     changes_note_flush(database);
-    dispose(keyspace->host,
-            (struct disposal){.keys = database->keys, .deadlines = database->deadlines});
+    disposer_add(keyspace->disposer,
+                 (struct garbage){.keys = database->keys, .deadlines = database->deadlines},
+                 database_memory(database));
     keyspace->digest -= database->digest;
     keyspace->zsets.bytes -= database->zset_bytes;
     keyspace->generation++;
@@ -239,13 +205,13 @@ static void unlink_key(struct database *database, struct key *key)
 
 void database_remove(struct database *database, struct key *key)
 {
-    bool large = value_type_of(key)->memory(key) >= LARGE_VALUE_BYTES;
+    size_t bytes = value_type_of(key)->memory(key);
     unlink_key(database, key);
     value_type_of(key)->detach(database, key);
-    if (large)
-        dispose(database->keyspace->host, (struct disposal){.key = key});
+    if (bytes >= LARGE_VALUE_BYTES)
+        disposer_add(database->keyspace->disposer, (struct garbage){.key = key}, bytes);
     else
-        free_key(key);
+        key_free(key);
 }
 
 void database_rename(struct database *database, struct key *key, struct slice name)

@@ -82,7 +82,7 @@ struct keyspace {
     uint64_t generation;   /* rises when a key comes or goes: until then, lookups stay true */
     struct zset_context zsets;
     struct keyspace_observer *observer; /* optional */
-    struct host *host;
+    struct disposer *disposer;
 };
 
 static inline enum key_type key_type(const struct key *key)

@@ -68,6 +68,10 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
 {
     if (interval.count == 0)
         return;
+    if (interval.count == zset_size(&key->zset)) {
+        database_remove(database, key);
+        return;
+    }
     database_note_write(database, key, -sum_of(&key->zset, interval));
     database->zset_bytes -= zset_memory(&key->zset);
     zset_remove_interval(&database->keyspace->zsets, &key->zset, interval);

@@ -10,6 +10,7 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
 /* Returns false if the member is absent. */
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member);
 
+/* If that is the whole set, it removes the key, in O(1). */
 void sorted_set_remove_interval(struct database *database, struct key *key,
                                 struct zset_interval interval);
 

@@ -143,6 +143,7 @@ static bool start(struct server *server, const char *const *settings,
 bool server_run(const char *listen, const char *const *settings,
                 const struct runtime_options *replication, struct error *error)
 {
+    memory_tune();
     struct server *server = must_calloc(1, sizeof *server);
     int status = uv_loop_init(&server->loop);
     if (status != 0) {

@@ -1,5 +1,6 @@
 #include "proto/base/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,4 +38,16 @@ void *must_realloc(void *old, size_t size)
 char *must_strdup(const char *text)
 {
     return checked(strdup(text), strlen(text) + 1);
+}
+
+/* glibc leaves small chunks in fast bins, and merges all of them in some later call. After millions
+ * have been freed on another thread, that call would be the loop's. */
+void memory_tune(void)
+{
+    mallopt(M_MXFAST, 0);
+}
+
+void memory_trim(void)
+{
+    malloc_trim(0);
 }

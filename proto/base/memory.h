@@ -9,5 +9,11 @@ void *must_calloc(size_t count, size_t size) __attribute__((malloc, returns_nonn
 void *must_realloc(void *old, size_t size) __attribute__((returns_nonnull));
 char *must_strdup(const char *text) __attribute__((malloc, returns_nonnull));
 
+/* Sets the allocator up for a long-lived process. Call it before there are threads. */
+void memory_tune(void);
+
+/* Gives free pages back to the system. It may take long, so call it off the loop. */
+void memory_trim(void);
+
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, field) ((type *)((char *)(pointer)-offsetof(type, field)))

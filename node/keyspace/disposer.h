@@ -1,0 +1,25 @@
+/* Frees large values off the loop, and gives their memory back to the system.
+ *
+ * It runs one job at a time. Jobs share their threads with the log's writes, which a burst of
+ * deletions would otherwise keep waiting. */
+#pragma once
+
+#include "node/keyspace/keyspace.h"
+
+/* What no keyspace refers to any more. Each part is optional. */
+struct garbage {
+    struct key *key;
+    struct table keys;
+    struct zset deadlines;
+};
+
+/* These two free at once, on any thread. */
+void key_free(struct key *key);
+void garbage_free(struct garbage garbage);
+
+struct disposer *disposer_create(struct host *host);
+
+/* A job that is running may end after this. */
+void disposer_destroy(struct disposer *disposer);
+
+void disposer_add(struct disposer *disposer, struct garbage garbage, size_t bytes);

@@ -1,0 +1,80 @@
+/* Freeing off the loop. What is lost or freed twice shows under ASan. */
+#include "node/tests/fake_cluster.h"
+
+struct patient_host {
+    struct host host;
+    struct job *job;
+};
+
+static uint64_t draw(struct host *host)
+{
+    (void)host;
+    return 1;
+}
+
+static void hold_job(struct host *host, struct job *job)
+{
+    struct patient_host *patient = CONTAINER_OF(host, struct patient_host, host);
+    assert_null(patient->job);
+    patient->job = job;
+}
+
+static void finish_job(struct patient_host *patient)
+{
+    struct job *job = patient->job;
+    assert_non_null(job);
+    patient->job = NULL;
+    job->run(job);
+    job->done(job);
+}
+
+static void fill_and_flush_each_database(struct keyspace *keyspace)
+{
+    for (size_t i = 0; i < DATABASE_COUNT; i++) {
+        database_add(&keyspace->databases[i], slice_of("key"), KEY_HASH);
+        database_flush(&keyspace->databases[i]);
+    }
+}
+
+static void a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace(void **state)
+{
+    (void)state;
+    struct patient_host patient = {.host = {.random = draw, .start_job = hold_job}};
+    struct keyspace *keyspace = keyspace_create(&patient.host);
+    fill_and_flush_each_database(keyspace);
+    finish_job(&patient);
+    finish_job(&patient);
+    assert_null(patient.job);
+
+    fill_and_flush_each_database(keyspace);
+    keyspace_destroy(keyspace);
+    finish_job(&patient);
+    assert_null(patient.job);
+}
+
+static void removing_every_member_of_a_large_set_frees_it_off_the_loop(void **state)
+{
+    static const char *const commands[] = {
+        "ZREMRANGEBYRANK z 0 -1\n", "ZREMRANGEBYSCORE z -inf inf\n", "ZREMRANGEBYLEX z - +\n",
+        "ZPOPMAX z 9\n", "ZMPOP 1 z MIN COUNT 9\n"};
+    struct fake_cluster *cluster = *state;
+    fake_store_large_member(cluster, "source", 1 << 20);
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        assert_exchange(cluster, client, "COPY source z\n", ":1");
+        cluster->job_count = 0;
+        fake_send(client, commands[i]);
+        fake_settle(cluster);
+        client->received.size = 0;
+        assert_int_equal(cluster->job_count, 2); /* the node's and the replica's */
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace),
+        CLUSTER_TEST(removing_every_member_of_a_large_set_frees_it_off_the_loop),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
