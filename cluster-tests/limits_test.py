@@ -8,7 +8,8 @@ import pytest
 from harness.client import wait_until_serving
 from harness.node import Node
 from harness.sandbox import Sandbox
-from harness.waiting import PATIENCE_S
+from harness.waiting import PATIENCE_S, wait_for
+from harness.wire import Wire
 
 MB = 1 << 20
 
@@ -18,6 +19,10 @@ def node(sandbox: Sandbox) -> Node:
     node = Node(sandbox, "a").start()
     wait_until_serving(node.address)
     return node
+
+
+def resident_bytes(node: Node) -> int:
+    return int(psutil.Process(node.process.pid).memory_info().rss)
 
 
 def raw_connection(node: Node) -> socket.socket:
@@ -42,6 +47,33 @@ def test_a_reply_that_is_too_large_is_an_error_and_the_connection_goes_on(node: 
     assert size == 1
 
 
+def test_a_local_command_has_the_same_limit_on_its_reply(node: Node) -> None:
+    reply = node.connect().attempt("COMMAND", "DOCS", *["client"] * 600000)
+    assert "more than 512 MB" in str(reply)
+
+
+def test_pops_past_the_limit_on_unread_replies_take_effect_and_say_so(node: Node) -> None:
+    node.connect().call("ZADD", "source", 1, "x" * (16 * MB))
+    with Wire(node.address) as wire:
+        wire.send([["MULTI"], *[["COPY", "source", "copy"], ["ZPOPMIN", "copy"]] * 40, ["EXEC"]])
+        replies = [wire.receive() for _ in range(82)][-1].items
+    assert {reply.text for reply in replies[::2]} == {"1"}
+    assert [reply.kind for reply in replies[1::2]] == ["*"] * 32 + ["-"] * 8
+    assert "took effect, but its reply was dropped" in replies[-1].text
+
+
+def test_dropping_a_large_key_gives_its_memory_back(node: Node) -> None:
+    client = node.connect()
+    if "asan" in " ".join(area.path for area in psutil.Process(node.process.pid).memory_maps()):
+        pytest.skip("ASan has an allocator of its own")
+    client.call("ZADD", "source", *(word for n in range(20000) for word in (n, f"{n:0100}")))
+    client.pipeline([("COPY", "source", f"copy:{n}") for n in range(100)])
+    client.call("COPY", "source", "last", "DB", 1)  # keeps the top of the heap in use
+    full = resident_bytes(node)
+    client.call("FLUSHDB")
+    wait_for("memory to come back", lambda: resident_bytes(node) < full - 150 * MB)
+
+
 def test_a_client_that_never_reads_holds_bounded_memory_and_is_told(node: Node) -> None:
     other = node.connect()
     other.call("HSET", "player", "photo", "x" * MB)
@@ -50,7 +82,7 @@ def test_a_client_that_never_reads_holds_bounded_memory_and_is_told(node: Node) 
         for _ in range(6000):
             greedy.sendall(read)
         greedy.sendall(b"DEL player\r\n")
-        assert psutil.Process(node.process.pid).memory_info().rss < 1000 * MB
+        assert resident_bytes(node) < 1000 * MB
         tail = b""
         while received := greedy.recv(MB):
             tail = (tail + received[-200:])[-200:]

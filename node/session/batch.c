@@ -28,7 +28,8 @@ void batch_free(struct batch *batch)
 static void submit_proposal(struct sessions *sessions)
 {
     struct instance *instance = sessions->instance;
-    applier_propose(instance->applier, buffer_slice(&sessions->proposal), sessions->proposal_batch);
+    applier_propose_late(instance->applier, buffer_slice(&sessions->proposal),
+                         sessions->proposal_batch, sessions->waited_ms);
     instance->statistics.proposals++;
     sessions->proposal_batch = NULL;
     sessions->proposal.size = 0;
@@ -36,8 +37,19 @@ static void submit_proposal(struct sessions *sessions)
         buffer_release(&sessions->proposal);
 }
 
+/* A proposal has one deadline, so those that have waited longer do not share it with the others. */
+void batches_set_waited(struct sessions *sessions, uint64_t waited_ms)
+{
+    if (waited_ms != sessions->waited_ms && sessions->proposal_batch != NULL)
+        submit_proposal(sessions);
+    sessions->waited_ms = waited_ms;
+}
+
 void batches_add(struct sessions *sessions, struct segment *segment)
 {
+    /* A read that was held for a proposal may no longer need one, but a barrier starts afresh. */
+    if (segment->need == NEEDS_BARRIER && sessions->waited_ms > 0)
+        segment->need = NEEDS_PROPOSAL;
     switch (segment->need) {
     case NEEDS_NOTHING:
         segment->verdict = VERDICT_RUN;

@@ -19,7 +19,7 @@ void client_set_hold(struct client *client, enum hold hold)
         TAILQ_REMOVE(&sessions->crowded, client, in_crowded);
     client->hold = hold;
     if (hold == HOLD_ROOM) {
-        client->crowded_since_ms = sessions->now_ms;
+        client->crowded_since_ms = applier_waiting_clock_ms(sessions->instance->applier);
         TAILQ_INSERT_TAIL(&sessions->crowded, client, in_crowded);
     }
 }

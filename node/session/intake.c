@@ -72,7 +72,7 @@ static void accept_call(struct intake *intake, struct call *call, enum need need
     struct client *client = intake->client;
     if (need == NEEDS_NOTHING && TAILQ_EMPTY(&client->segments)) {
         pool_lend(&client->sessions->pool, &client->output);
-        call->command->run(call);
+        run_within_limit(call, client);
         return;
     }
 

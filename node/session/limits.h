@@ -19,11 +19,17 @@ enum {
     UNANSWERED_COMMANDS = 8 * TURN_COMMANDS,
     UNANSWERED_BYTES = 8 * TURN_BYTES,
 
+    /* A write waits for room in replication for this share of the request timeout. */
+    ROOM_WAIT_PERCENT = 80,
+
     /* With this much output unread, its commands wait until it reads. */
     UNREAD_PAUSE_BYTES = 64 << 20,
 
     /* A read whose reply would take the unread output past this gets an error instead. */
     UNREAD_MAX_BYTES = 512 << 20,
+
+    /* A write that starts past that limit still takes effect, but its reply must fit in this. */
+    SHORT_REPLY_BYTES = 256,
 
     /* How much input is read beyond the commands that have been taken. The second applies while
      * output is unread, since many clients read nothing until they have sent a whole pipeline. */

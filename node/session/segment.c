@@ -88,20 +88,41 @@ void segment_decide(struct segment *segment, enum verdict verdict)
     client_wake(segment->client);
 }
 
-/* A write's reply is not limited: it must go ahead, and says no more than the data that it removes.
- */
-static void run_within_limit(struct call *call, struct client *client)
+/* How long `output` may become. */
+static size_t output_limit(const struct client *client)
+{
+    return UNREAD_MAX_BYTES - MIN(client->sending.size, UNREAD_MAX_BYTES);
+}
+
+static void run_or_replace_reply(struct call *call, struct client *client, size_t limit,
+                                 const char *error)
 {
     size_t start = client->output.size;
-    size_t limit = UNREAD_MAX_BYTES - MIN(client->sending.size, UNREAD_MAX_BYTES);
     call->reply->limit = limit;
     call->command->run(call);
     call->reply->limit = SIZE_MAX;
     if (client->output.size > limit) {
         client->output.size = start;
-        reply_error(call->reply, "ERR the reply would leave more than 512 MB unread on this "
-                                 "connection; ask for less at a time");
+        reply_error(call->reply, error);
     }
+}
+
+void run_within_limit(struct call *call, struct client *client)
+{
+    run_or_replace_reply(call, client, output_limit(client),
+                         "ERR the reply would leave more than 512 MB unread on this connection; "
+                         "ask for less at a time");
+}
+
+/* One pop says no more than the data that it removes, but a pipeline can copy and pop for ever. */
+static void run_write(struct call *call, struct client *client)
+{
+    if (client->output.size < output_limit(client))
+        call->command->run(call);
+    else
+        run_or_replace_reply(call, client, client->output.size + SHORT_REPLY_BYTES,
+                             "ERR the command took effect, but its reply was dropped: more than "
+                             "512 MB are unread on this connection");
 }
 
 static void answer(struct call *call, const struct segment *segment)
@@ -112,7 +133,9 @@ static void answer(struct call *call, const struct segment *segment)
         reply_error(call->reply, NOT_CONFIRMED);
     else if ((writes || reads) && segment->verdict != VERDICT_RUN)
         reply_error(call->reply, NOT_AVAILABLE);
-    else if (writes || call->sequel_length > 0 || call->command == &wait_command)
+    else if (writes)
+        run_write(call, segment->client);
+    else if (call->sequel_length > 0 || call->command == &wait_command)
         call->command->run(call);
     else
         run_within_limit(call, segment->client);

@@ -55,29 +55,36 @@ static void answer_decided_segments(struct sessions *sessions)
     segments_drain(sessions);
 }
 
-static uint64_t room_deadline_ms(const struct client *client)
+static uint64_t waited_for_room_ms(const struct client *client)
 {
-    return client->crowded_since_ms + client->sessions->request_timeout_ms;
+    return applier_waiting_clock_ms(client->sessions->instance->applier) - client->crowded_since_ms;
+}
+
+/* A write that was proposed with hardly any time left would get TIMEOUT, which says less. */
+static uint64_t patience_for_room_ms(const struct client *client)
+{
+    uint64_t limit_ms = client->sessions->request_timeout_ms * ROOM_WAIT_PERCENT / 100;
+    return limit_ms - MIN(waited_for_room_ms(client), limit_ms);
 }
 
 /* Those that have waited for room go first, in order, or give up. */
 static void release_crowded(struct sessions *sessions)
 {
-    bool has_room = applier_has_room(sessions->instance->applier);
     struct client *client;
     while ((client = TAILQ_FIRST(&sessions->crowded)) != NULL) {
-        if (sessions->refusing || (!has_room && sessions->now_ms >= room_deadline_ms(client))) {
+        if (sessions->refusing || patience_for_room_ms(client) == 0) {
             intake_mark_overdue(client);
-        } else if (has_room) {
-            segments_retire(client);
-            intake_run(client);
-            client->taken_in_turn = sessions->turn;
-            client_wake(client);
-            has_room = applier_has_room(sessions->instance->applier);
-        } else {
-            break;
+            continue;
         }
+        batches_set_waited(sessions, waited_for_room_ms(client));
+        if (!applier_has_room(sessions->instance->applier))
+            break;
+        segments_retire(client);
+        intake_run(client);
+        client->taken_in_turn = sessions->turn;
+        client_wake(client);
     }
+    batches_set_waited(sessions, 0);
 }
 
 static void take_new_commands(struct sessions *sessions)
@@ -137,7 +144,7 @@ void sessions_end_turn(struct sessions *sessions)
     if (!TAILQ_EMPTY(&sessions->awake))
         wake_by(sessions, 0);
     if (!TAILQ_EMPTY(&sessions->crowded))
-        wake_by(sessions, room_deadline_ms(TAILQ_FIRST(&sessions->crowded)));
+        wake_by(sessions, sessions->now_ms + patience_for_room_ms(TAILQ_FIRST(&sessions->crowded)));
     if (!TAILQ_EMPTY(&sessions->stalled))
         wake_by(sessions, TAILQ_FIRST(&sessions->stalled)->stalled_since_ms + DEADLOCK_MS);
 }

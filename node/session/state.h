@@ -81,8 +81,8 @@ struct client {
     size_t taken_bytes; /* of `input` */
     struct resp_parser parser;
     enum hold hold;
-    uint64_t taken_in_turn; /* the last in which it left the `crowded` queue */
-    uint64_t crowded_since_ms;
+    uint64_t taken_in_turn;    /* the last in which it left the `crowded` queue */
+    uint64_t crowded_since_ms; /* by applier_waiting_clock_ms() */
     uint64_t overdue_until_ms; /* until then, the input has waited too long and gets TRYAGAIN */
     bool reading;
     bool input_ended;
@@ -123,6 +123,7 @@ struct sessions {
     struct batch *barrier_batch;
     struct batch *proposal_batch;
     struct buffer proposal;
+    uint64_t waited_ms; /* for room, by the commands that are being gathered */
     LIST_HEAD(, batch) batches;
 
     /* For each call in the window: its segment, and where its step ends. */
@@ -189,6 +190,9 @@ struct step step_decode(struct unpacker *in);
 struct slice segment_add(struct segment *segment, const struct call *call);
 void segment_add_steps(struct segment *segment, struct slice steps, size_t count);
 
+/* Runs a call that writes nothing, and gives an error instead of a reply that is too large. */
+void run_within_limit(struct call *call, struct client *client);
+
 /* Takes a pending segment out of its batch, with this verdict. */
 void segment_decide(struct segment *segment, enum verdict verdict);
 
@@ -207,6 +211,9 @@ void segment_free(struct segment *segment);
 
 /* Puts a complete segment into the batch that it needs. */
 void batches_add(struct sessions *sessions, struct segment *segment);
+
+/* The segments that are added from now on have waited this long for room. */
+void batches_set_waited(struct sessions *sessions, uint64_t waited_ms);
 
 /* Hands what has been gathered to replication. */
 void batches_submit(struct sessions *sessions);

@@ -26,10 +26,22 @@ bool applier_has_room(const struct applier *applier)
     return !applier->full;
 }
 
-void applier_propose(struct applier *applier, struct slice commands, void *request)
+uint64_t applier_waiting_clock_ms(const struct applier *applier)
+{
+    return CONTAINER_OF(applier, struct fake_cluster, applier)->now_ms;
+}
+
+void applier_propose_late(struct applier *applier, struct slice commands, void *request,
+                          uint64_t waited_ms)
 {
     assert_false(applier->stopping);
     push(&applier->proposals, request, commands);
+    applier->proposals.items[applier->proposals.count - 1].waited_ms = waited_ms;
+}
+
+void applier_propose(struct applier *applier, struct slice commands, void *request)
+{
+    applier_propose_late(applier, commands, request, 0);
 }
 
 void applier_request_barrier(struct applier *applier, void *request)

@@ -15,6 +15,7 @@ enum {
 struct fake_request {
     void *request;
     struct buffer commands;
+    uint64_t waited_ms;
 };
 
 struct fake_queue {

@@ -178,9 +178,9 @@ static void writes_wait_for_room_but_not_past_the_timeout(void **state)
     fake_settle(cluster);
     assert_received(reader, ":0");
     assert_received(writer, "");
-    assert_int_equal(cluster->applier.wake_within_ms, FAKE_TIMEOUT_MS);
+    assert_int_equal(cluster->applier.wake_within_ms, FAKE_TIMEOUT_MS * ROOM_WAIT_PERCENT / 100);
 
-    cluster->now_ms += FAKE_TIMEOUT_MS;
+    cluster->now_ms += cluster->applier.wake_within_ms;
     fake_turn(cluster);
     assert_received(writer, "-TRYAGAIN +PONG");
     fake_send(writer, "ZADD z 1 a\n");
@@ -188,6 +188,25 @@ static void writes_wait_for_room_but_not_past_the_timeout(void **state)
     cluster->applier.full = false;
     fake_settle(cluster);
     assert_received(writer, ":1");
+}
+
+static void the_wait_for_room_counts_against_the_timeout_of_those_who_waited(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    cluster->applier.full = true;
+    for (int i = 0; i < 2; i++) {
+        fake_send(fake_connect(cluster), "ZADD z 1 a\n");
+        fake_send(fake_connect(cluster), "ZADD z 1 b\n");
+        fake_turn(cluster);
+        cluster->now_ms += 500;
+    }
+    cluster->applier.full = false;
+    fake_send(fake_connect(cluster), "ZADD z 1 c\n");
+    fake_turn(cluster);
+    assert_int_equal(cluster->applier.proposals.count, 3);
+    for (size_t i = 0; i < 3; i++)
+        assert_int_equal(cluster->applier.proposals.items[i].waited_ms, 1000 - 500 * i);
+    fake_settle(cluster);
 }
 
 static void add_large_member(struct fake_cluster *cluster, struct fake_client *client, size_t size)
@@ -350,6 +369,7 @@ int main(void)
         CLUSTER_TEST(a_long_pipeline_is_paused_and_fails_within_one_timeout),
         CLUSTER_TEST(a_command_that_was_held_back_half_read_does_not_wait_a_second_timeout),
         CLUSTER_TEST(writes_wait_for_room_but_not_past_the_timeout),
+        CLUSTER_TEST(the_wait_for_room_counts_against_the_timeout_of_those_who_waited),
         CLUSTER_TEST(reads_wait_for_a_client_that_does_not_read_its_replies),
         CLUSTER_TEST(writes_under_way_survive_their_connection),
         CLUSTER_TEST(a_half_closed_client_gets_its_replies),

@@ -36,6 +36,7 @@ struct applier {
     struct host *host;
     struct state_machine *machine;
     uint64_t patience_ms;
+    uint64_t discounted_ms; /* the sum of all long turns */
 
     struct view view;
     struct replication_status status;
@@ -83,11 +84,17 @@ void applier_destroy(struct applier *applier)
     free(applier);
 }
 
-static uint64_t deadline_for_new_request(struct applier *applier)
+static uint64_t deadline_for_request(struct applier *applier, uint64_t waited_ms)
 {
-    uint64_t deadline_ms = applier->host->monotonic_ms(applier->host) + applier->patience_ms;
+    uint64_t deadline_ms = applier->host->monotonic_ms(applier->host) + applier->patience_ms -
+                           MIN(waited_ms, applier->patience_ms);
     alarm_set(&applier->alarm, deadline_ms);
     return deadline_ms;
+}
+
+uint64_t applier_waiting_clock_ms(const struct applier *applier)
+{
+    return applier->alarm.now_ms - applier->discounted_ms;
 }
 
 bool applier_has_room(const struct applier *applier)
@@ -95,15 +102,24 @@ bool applier_has_room(const struct applier *applier)
     return proposals_have_room(&applier->proposals);
 }
 
-void applier_propose(struct applier *applier, struct slice commands, void *request)
+void applier_propose_late(struct applier *applier, struct slice commands, void *request,
+                          uint64_t waited_ms)
 {
     assert(commands.size <= PROPOSAL_MAX_SIZE);
-    proposals_add(&applier->proposals, commands, request, deadline_for_new_request(applier));
+    uint64_t deadline_ms = deadline_for_request(applier, waited_ms);
+    if (waited_ms > 0)
+        proposals_hasten(&applier->proposals, deadline_ms);
+    proposals_add(&applier->proposals, commands, request, deadline_ms);
+}
+
+void applier_propose(struct applier *applier, struct slice commands, void *request)
+{
+    applier_propose_late(applier, commands, request, 0);
 }
 
 void applier_request_barrier(struct applier *applier, void *request)
 {
-    barriers_add(&applier->barriers, request, deadline_for_new_request(applier));
+    barriers_add(&applier->barriers, request, deadline_for_request(applier, 0));
 }
 
 void applier_request_snapshot(struct applier *applier, void *request)
@@ -367,6 +383,7 @@ static void discount_long_turn(struct applier *applier)
 {
     uint64_t spent_ms = applier->host->monotonic_ms(applier->host) - applier->alarm.now_ms;
     if (spent_ms >= LONG_TURN_MS) {
+        applier->discounted_ms += spent_ms;
         proposals_postpone(&applier->proposals, spent_ms);
         barriers_postpone(&applier->barriers, spent_ms);
     }

@@ -26,6 +26,13 @@ bool applier_has_room(const struct applier *applier);
  * settles every earlier proposal of this node: each has taken effect or never will. */
 void applier_propose(struct applier *applier, struct slice commands, void *request);
 
+/* Milliseconds as requests count them: monotonic, and still while this node runs a slow command. */
+uint64_t applier_waiting_clock_ms(const struct applier *applier);
+
+/* For commands that have waited this long for room, by that clock. It comes off their timeout. */
+void applier_propose_late(struct applier *applier, struct slice commands, void *request,
+                          uint64_t waited_ms);
+
 void applier_request_barrier(struct applier *applier, void *request);
 void applier_request_snapshot(struct applier *applier, void *request);
 

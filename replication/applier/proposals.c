@@ -1,6 +1,7 @@
 #include "replication/applier/proposals.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "proto/base/memory.h"
 #include "proto/log.pb-c.h"
@@ -126,4 +127,11 @@ void proposals_postpone(struct proposals *proposals, uint64_t delay_ms)
     for (struct proposal *each = STAILQ_FIRST(&proposals->open); each;
          each = STAILQ_NEXT(each, siblings))
         each->deadline_ms += delay_ms;
+}
+
+void proposals_hasten(struct proposals *proposals, uint64_t deadline_ms)
+{
+    for (struct proposal *each = STAILQ_FIRST(&proposals->open); each;
+         each = STAILQ_NEXT(each, siblings))
+        each->deadline_ms = MIN(each->deadline_ms, deadline_ms);
 }

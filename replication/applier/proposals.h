@@ -36,3 +36,6 @@ void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
 void proposals_expire(struct proposals *proposals, struct alarm *alarm,
                       struct state_machine *machine);
 void proposals_postpone(struct proposals *proposals, uint64_t delay_ms);
+
+/* Makes all end by this time. They end in order, so none may outlast one that is added after it. */
+void proposals_hasten(struct proposals *proposals, uint64_t deadline_ms);

@@ -40,6 +40,21 @@ static void a_write_that_was_never_sent_is_refused_in_time_and_for_good(void **s
     assert_false(write->applied);
 }
 
+static void the_wait_for_room_comes_off_a_proposals_timeout(void **state)
+{
+    struct scene *scene = *state;
+    scene_cut_off(scene, scene->first);
+    sim_world_run(scene->world, 10);
+    uint64_t start_ms = scene_now_ms(scene);
+    struct toy_request *ahead = toy_write(scene->cluster, scene->first, 0);
+    struct toy_request late = {.node = scene->first};
+    applier_propose_late(toy_node(scene->cluster, scene->first)->applier, slice_of(""), &late,
+                         TOY_TIMEOUT_MS / 2);
+    assert_int_equal(toy_await(scene->cluster, &late), TOY_REFUSED);
+    assert_int_equal(ahead->result, TOY_REFUSED);
+    assert_in_range(scene_now_ms(scene) - start_ms, TOY_TIMEOUT_MS * 4 / 10, TOY_TIMEOUT_MS / 2);
+}
+
 static void a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied(void **state)
 {
     struct scene *scene = *state;
@@ -55,11 +70,14 @@ static void a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied(
 static void a_write_does_not_time_out_while_its_node_applies_a_slow_one(void **state)
 {
     struct scene *scene = *state;
+    const struct applier *applier = toy_node(scene->cluster, scene->first)->applier;
+    uint64_t start_ms = applier_waiting_clock_ms(applier);
     scene->cluster->nodes[scene->first].next_apply_takes_ms = TOY_TIMEOUT_MS;
     for (int turn = 0; turn < 3; turn++)
         toy_write(scene->cluster, scene->first, 1 << 20);
     struct toy_request *behind = toy_write(scene->cluster, scene->first, 0);
     assert_int_equal(toy_await(scene->cluster, behind), TOY_DONE);
+    assert_in_range(applier_waiting_clock_ms(applier) - start_ms, 0, TOY_TIMEOUT_MS - 1);
 }
 
 static void a_long_divergent_log_is_replaced_in_few_round_trips(void **state)
@@ -244,6 +262,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_write_whose_leader_dies_at_any_moment_is_applied_once),
         SCENE_TEST(a_write_that_was_never_sent_is_refused_in_time_and_for_good),
+        SCENE_TEST(the_wait_for_room_comes_off_a_proposals_timeout),
         SCENE_TEST(a_write_that_was_sent_has_an_unknown_outcome_and_may_yet_be_applied),
         SCENE_TEST(a_write_that_a_snapshot_passes_over_has_an_unknown_outcome),
         SCENE_TEST(a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat),
