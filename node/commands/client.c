@@ -10,20 +10,22 @@ enum {
     LABEL_MAX_SIZE = 1024
 };
 
-static bool label_check(const char *what, struct slice text, struct error *error)
+static bool label_check(struct slice what, struct slice text, struct error *error)
 {
     for (size_t i = 0; i < text.size; i++) {
         if (text.data[i] < '!' || text.data[i] > '~')
             return error_set(error, 0,
-                             "ERR %s cannot contain spaces, newlines or special characters.", what);
+                             "ERR %.*s cannot contain spaces, newlines or special characters.",
+                             quoted_size(what), what.data);
     }
     return text.size <= LABEL_MAX_SIZE ||
-           error_set(error, 0, "ERR %s cannot be longer than %d bytes.", what, LABEL_MAX_SIZE);
+           error_set(error, 0, "ERR %.*s cannot be longer than %d bytes.", quoted_size(what),
+                     what.data, LABEL_MAX_SIZE);
 }
 
 bool client_name_check(struct slice name, struct error *error)
 {
-    return label_check("Client names", name, error);
+    return label_check(slice_of("Client names"), name, error);
 }
 
 void client_label_set(char **label, struct slice text)
@@ -61,10 +63,8 @@ static void run_getname(struct call *call)
 static bool parse_setinfo(struct call *call, struct error *error)
 {
     struct slice attribute = call->argv[2];
-    if (argument_is(attribute, "lib-name"))
-        return label_check("lib-name", call->argv[3], error);
-    if (argument_is(attribute, "lib-ver"))
-        return label_check("lib-ver", call->argv[3], error);
+    if (argument_is(attribute, "lib-name") || argument_is(attribute, "lib-ver"))
+        return label_check(attribute, call->argv[3], error);
     return error_set(error, 0, "ERR Unrecognized option '%.*s'", quoted_size(attribute),
                      attribute.data);
 }

@@ -12,6 +12,20 @@ bool parse_score(struct slice argument, double *value, struct error *error)
            error_set(error, 0, "ERR value is not a valid float");
 }
 
+bool parse_database(struct slice argument, unsigned *database, struct error *error)
+{
+    int64_t number;
+    if (!parse_integer(argument, &number, error))
+        return false;
+    if (number < INT32_MIN || number > INT32_MAX)
+        return error_set(error, 0, "ERR value is out of range, value must between %d and %d",
+                         INT32_MIN, INT32_MAX);
+    if (number < 0 || number >= DATABASE_COUNT)
+        return error_set(error, 0, "ERR DB index is out of range");
+    *database = (unsigned)number;
+    return true;
+}
+
 bool refuse_syntax(struct error *error)
 {
     return error_set(error, 0, "ERR syntax error");

@@ -124,7 +124,7 @@ static inline size_t call_next_key(const struct call *call, size_t previous)
     return command_next_key(call->command, call->argv, call->argc, previous);
 }
 
-/* The handler of a command whose parser has done all there is to do. */
+/* Replies OK. It is the whole handler of a command whose parser has done all there is to do. */
 void run_ok(struct call *call);
 
 /* Whether an argument is `word`, in any case. */
@@ -136,6 +136,7 @@ static inline bool argument_is(struct slice argument, const char *word)
 /* For parsers. Each gives Redis's error and returns false on failure. */
 bool parse_integer(struct slice argument, int64_t *value, struct error *error);
 bool parse_score(struct slice argument, double *value, struct error *error);
+bool parse_database(struct slice argument, unsigned *database, struct error *error);
 bool refuse_syntax(struct error *error);
 bool refuse_count(const struct command *command, struct error *error);
 

@@ -223,7 +223,7 @@ static void run_set(struct call *call)
         (void)parse_value(tunable, call->argv[at + 1], &value);
         *field_of(call->instance, tunable) = (size_t)value;
     }
-    reply_status(call->reply, "OK");
+    run_ok(call);
 }
 
 /* Counts of what exists now stay, and so does connections_received, which numbers the clients. */
@@ -236,7 +236,7 @@ static void run_resetstat(struct call *call)
     statistics->output_bytes = 0;
     statistics->proposals = 0;
     statistics->barriers = 0;
-    reply_status(call->reply, "OK");
+    run_ok(call);
 }
 
 const struct command config_commands[] = {

@@ -40,17 +40,12 @@ static bool parse_select(struct call *call, struct error *error)
 {
     struct connection *connection = call->connection;
     struct transaction *transaction = &connection->transaction;
-    int64_t number;
-    if (!parse_integer(call->argv[1], &number, error))
+    unsigned number = 0;
+    if (!parse_database(call->argv[1], &number, error))
         return false;
-    if (number < INT32_MIN || number > INT32_MAX)
-        return error_set(error, 0, "ERR value is out of range, value must between %d and %d",
-                         INT32_MIN, INT32_MAX);
-    if (number < 0 || number >= DATABASE_COUNT)
-        return error_set(error, 0, "ERR DB index is out of range");
 
     struct select_options *options = (void *)&call->options;
-    *options = (struct select_options){(unsigned)number, transaction->open};
+    *options = (struct select_options){number, transaction->open};
     *(transaction->open ? &transaction->database : &connection->database) = options->database;
     transaction->selects = transaction->open;
     return true;

@@ -62,7 +62,7 @@ static void run_hset(struct call *call)
 static void run_hmset(struct call *call)
 {
     if (set_pairs(call) >= 0)
-        reply_status(call->reply, "OK");
+        run_ok(call);
 }
 
 static void run_hsetnx(struct call *call)

@@ -86,7 +86,7 @@ static void rename_key(struct call *call, bool replace)
     if (moves)
         database_rename(call->database, key, name);
     if (replace)
-        reply_status(call->reply, "OK");
+        run_ok(call);
     else
         reply_integer(call->reply, moves);
 }
@@ -107,20 +107,6 @@ struct OPTIONS_LAYOUT copy_options {
     unsigned database;
 };
 OPTIONS_FIT(struct copy_options);
-
-static bool parse_database(struct slice argument, unsigned *database, struct error *error)
-{
-    int64_t number;
-    if (!parse_integer(argument, &number, error))
-        return false;
-    if (number < INT32_MIN || number > INT32_MAX)
-        return error_set(error, 0, "ERR value is out of range, value must between %d and %d",
-                         INT32_MIN, INT32_MAX);
-    if (number < 0 || number >= DATABASE_COUNT)
-        return error_set(error, 0, "ERR DB index is out of range");
-    *database = (unsigned)number;
-    return true;
-}
 
 static bool parse_copy(struct call *call, struct error *error)
 {
@@ -228,14 +214,14 @@ static bool parse_flush(struct call *call, struct error *error)
 static void run_flushdb(struct call *call)
 {
     database_flush(call->database);
-    reply_status(call->reply, "OK");
+    run_ok(call);
 }
 
 static void run_flushall(struct call *call)
 {
     for (size_t i = 0; i < DATABASE_COUNT; i++)
         database_flush(&call->database->keyspace->databases[i]);
-    reply_status(call->reply, "OK");
+    run_ok(call);
 }
 
 const struct command key_commands[] = {

@@ -32,22 +32,6 @@ static void run_digest(struct call *call)
     reply_text(call->reply, digest);
 }
 
-static void run_help(struct call *call)
-{
-    static const char *const lines[] = {
-        "RAFT <subcommand>. Subcommands are:",
-        "DIGEST",
-        "    Return this node's applied index and a digest of all its data.",
-        "SNAPSHOT",
-        "    Take a snapshot on this node, and reply when it is durable.",
-        "HELP",
-        "    Print this help.",
-    };
-    reply_array(call->reply, COUNT_OF(lines));
-    for (size_t i = 0; i < COUNT_OF(lines); i++)
-        reply_status(call->reply, lines[i]);
-}
-
 const struct command raft_commands[] = {
     {
         .name = "raft",
@@ -68,12 +52,6 @@ const struct command raft_commands[] = {
         .flags = COMMAND_READ | COMMAND_ALONE,
         .summary = "Get this node's applied index and the digest of its data.",
         .run = run_digest,
-    },
-    {
-        .name = "raft|help",
-        .arity = 2,
-        .summary = "List the RAFT subcommands.",
-        .run = run_help,
     },
     {0},
 };

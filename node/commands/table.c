@@ -128,8 +128,7 @@ static void add_help_row(struct command_table *table, const struct command_listi
     (void)snprintf(row->name, sizeof row->name, "%s|help", container->command->name);
     row->command = (struct command){
         .name = row->name, .arity = 2, .summary = "Print this help.", .run = run_help};
-    if (table->by_name[slot_for(table, slice_of(row->name))] == NULL)
-        add_row(table, &row->command, container->family);
+    add_row(table, &row->command, container->family);
 }
 
 /* The rows that this adds are visited too. */
