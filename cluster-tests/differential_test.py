@@ -22,8 +22,9 @@ from harness.wire import Wire, Words
 SEEDS = [int(seed) for seed in os.environ.get("DIFFERENTIAL_SEEDS", "1").split()]
 ROUNDS = int(os.environ.get("DIFFERENTIAL_ROUNDS", "400"))
 
-# The most members in a packed set.
-FORMS = {"packed": 128, "skiplist": 0, "changing": 6}
+# The most members in a packed set. Redis also unpacks a set for a ZADD that names more than this,
+# even if some are repeats, and the grammar's usual ones name up to 8.
+FORMS = {"packed": 128, "skiplist": 0, "changing": 8}
 
 READ_EVERYTHING = [["DBSIZE"]] + [
     command for key in POOLS["key"].usual + POOLS["tied"].usual
@@ -80,3 +81,39 @@ def test_replies_agree_with_redis(sandbox: Sandbox, cluster: Cluster, form: str,
     if disagreements:
         pytest.fail(f"with Redis {reference.version}:\n" + "\n".join(disagreements), pytrace=False)
     cluster.check_digests_agree()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_replicas_agree_where_redis_specifies_nothing(sandbox: Sandbox, cluster: Cluster,
+                                                      seed: int) -> None:
+    """Each node has its own form of sets, and one is restarted from a snapshot of its own."""
+    chance = random.Random(seed)
+    grammar = Grammar(chance, (8, 8), wild=True)
+    for _ in range(2):
+        wires = [sandbox.resources.enter_context(Wire(node.address)) for node in cluster.nodes]
+        for wire, most in zip(wires, FORMS.values()):
+            assert wire.call("CONFIG", "SET", "zset-max-listpack-entries", f"{most}").text == "OK"
+        for number in range(ROUNDS // 4):
+            pipelines = [[grammar.command() for _ in range(30)] + [["EXEC"]] for _ in wires]
+            for wire, pipeline in zip(wires, pipelines):
+                wire.send(pipeline)
+            for wire, pipeline in zip(wires, pipelines):
+                for _ in pipeline:
+                    wire.receive()
+            if number % 5 == 0:  # before a flush can hide a difference
+                cluster.check_digests_agree()
+        node = chance.choice(cluster.nodes)
+        node.connect().call("RAFT", "SNAPSHOT")
+        node.process.kill()
+        node.start()
+        cluster.check_digests_agree()
+
+
+def test_every_command_with_a_key_is_compared(cluster: Cluster) -> None:
+    chance = random.Random(1)
+    grammar = Grammar(chance, (8, 8))
+    drawn = {grammar.command()[0].lower() for _ in range(10000)}
+    with_keys = {name for name, _, flags, *_ in cluster.nodes[0].connect().call("COMMAND")
+                 if {"readonly", "write"} & set(flags)}
+    assert len([name for name in with_keys if name.startswith(("z", "bz"))]) == 35
+    assert with_keys <= drawn

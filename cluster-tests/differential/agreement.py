@@ -32,8 +32,10 @@ def agree(command: Words, ours: Reply, theirs: Reply, version: Version) -> bool:
     name = name_of(command)
     if ours == theirs:
         return True
-    if ours.kind != theirs.kind or ours.kind == "-":
+    if ours.kind != theirs.kind:
         return False
+    if ours.kind == "-":  # for an unknown command without arguments
+        return version < (8, 8) and theirs.text == f"{ours.text}, with args beginning with: "
     if name in DRIFT:
         times = int(ours.text), int(theirs.text)
         return min(times) > 0 and max(times) - min(times) <= DRIFT[name]
@@ -43,7 +45,9 @@ def agree(command: Words, ours: Reply, theirs: Reply, version: Version) -> bool:
         return _in_order(ours, UNORDERED[name]) == _in_order(theirs, UNORDERED[name])
     if name.endswith("SCAN"):
         ours, theirs = _scan(command, ours), _scan(command, theirs)
-    return _same_scores(name, ours, theirs) if name.startswith(("Z", "BZ")) else ours == theirs
+    if name.startswith(("Z", "BZ")):
+        return _same_scores(name, ours, theirs, version)
+    return ours == theirs
 
 
 def _shape(reply: Reply) -> Reply:
@@ -65,15 +69,16 @@ def _scan(command: Words, reply: Reply) -> Reply:
     return reply._replace(items=(cursor, _in_order(found, 1 if single else 2)))
 
 
-def _same_scores(name: str, ours: Reply, theirs: Reply) -> bool:
+def _same_scores(name: str, ours: Reply, theirs: Reply, version: Version) -> bool:
     """Redis may print more digits than a score needs, keeps a zero's sign in one form only, and
-    in the other form's ZSCAN alone turns to an exponent sooner."""
+    in the other form's ZSCAN alone turns to an exponent sooner. Before 7.2 it used "%.17g"."""
     if ours.kind != theirs.kind or len(ours.items) != len(theirs.items):
         return False
     if ours.text == theirs.text:
-        return all(_same_scores(name, *pair) for pair in zip(ours.items, theirs.items))
+        return all(_same_scores(name, *pair, version) for pair in zip(ours.items, theirs.items))
     try:
         return (ours.kind in "$," and float(ours.text) == float(theirs.text)
-                and (theirs.text == "-0" or len(theirs.text) > 16 or name == "ZSCAN"))
+                and (theirs.text == "-0" or len(theirs.text) > 16 or name == "ZSCAN"
+                     or (version < (7, 2) and theirs.text == f"{float(ours.text):.17g}")))
     except ValueError:
         return False

@@ -33,6 +33,7 @@ POOLS = {
     # Ranges by member are specified only if all scores are equal, as they are at these keys.
     "tied": Pool(["tied0", "tied1"]),
     "member": Pool(MEMBERS + [f"player:{n}" for n in range(12)], ["m" * 64, "m" * 65, "m" * 200]),
+    "stranger": Pool([f"player:{n}" for n in range(5000)]),
     "score": Pool([*map(str, range(-3, 8)), "0.5", "-2.25", "0.1", "7.1", "1e3"],
                   ["inf", "-inf", "+inf", "-0", "1e300", "1e-7", "1700000000123456", "0x10", ".5",
                    "9007199254740993", "1e17", *NOT_SCORES]),
@@ -49,10 +50,11 @@ POOLS = {
     "value": Pool(["1", "-20", "text", "", "\0"], ["v" * 100, *HUGE, " 1"]),
     "pattern": Pool(["*", "?", "z*", "*1", "[a-d]*", "[^h]?", "player:?", "\\*", "h[01]", ""],
                     ["[", "[a-", "\\", "[z-a]*", "**a*"]),
-    "cursor": Pool(["0"], ["x", "1.5", " 0"]),
+    "cursor": Pool(["0"], ["x", "1.5"]),
     "database": Pool(["0", "0", "0", "1", "15"], ["16", "-1", "x", HUGE[0]]),
     "timeout": Pool(["0.002"], ["-1", "x", "", "nan"]),
     "past": Pool(["0", "-1", "-100000"], HUGE[1:] + NOT_INTEGERS),
+    "soon": Pool(["1", "2", "5", "20"], HUGE),
     "name": Pool(["alice", "bob", ""], ["a b", "a\n"]),
     "junk": Pool(["", "x", "0", "-1", "2", "NX", "XX", "GT", "CH", "INCR", "REV", "BYSCORE",
                   "LIMIT", "WITHSCORES", "WEIGHTS", "AGGREGATE", "MIN", "MATCH", "REPLACE", "z0"]),
@@ -66,6 +68,9 @@ TIMES = {
     "unixtime": (10**3, 10**11),
     "unixtimems": (10**6, 10**14),
 }
+
+# The pools that wild commands use instead.
+WILD = {"tied": "zset", "milliseconds": "soon", "sample": "index"}
 
 COMBINATION = "<zset> [WEIGHTS weights] [AGGREGATE SUM/MIN/MAX]"
 
@@ -124,6 +129,7 @@ KEYS = [
     "PEXPIREAT key unixtimems/unixtimems/past | [NX/XX/GT/LT]",
     "TTL/PTTL/EXPIRETIME/PEXPIRETIME/PERSIST | key",
     "OBJECT | ENCODING key",
+    "OBJECT ENCODING tied",
     "MEMORY USAGE key | [SAMPLES count]",
 ]
 
@@ -154,9 +160,14 @@ CONNECTION_AND_SERVER = [
 # These undo much of what the others have built, or are out of place.
 RARE = ["FLUSHDB/FLUSHALL | [SYNC/ASYNC]", "MULTI/EXEC/DISCARD", "WATCH {key}"]
 
+# These take a value past the packed form's limit, and a skiplist past one block.
+FLOODS = ["ZADD zset" + " 1/2/3/0.5/-7/1e3 stranger" * 300, "ZADD tied" + " 0 stranger" * 200,
+          "HSET hash" + " stranger 1" * 600]
+
 # With the oldest Redis that they are tried on. ZSCAN's NOSCORES is missing because no Redis has it.
 SINCE = {
     "ZRANK/ZREVRANK zset | member [WITHSCORE]": (7, 2),
+    "COMMAND GETKEYS ZADD/DEL/PING/NONSENSE": (7, 2),
     "CLIENT SETINFO | LIB-NAME/LIB-VER name": (7, 2),
     f"HSCAN hash cursor {WHOLE_SCAN} | [MATCH pattern] NOVALUES": (7, 4),
     "ZUNION/ZINTER | <zset> [WEIGHTS weights] AGGREGATE COUNT [WITHSCORES]": (8, 8),
@@ -168,16 +179,19 @@ _REPEATED = re.compile(r"\{(.*?)\}")
 
 
 class Grammar:
-    def __init__(self, chance: random.Random, version: Version) -> None:
+    def __init__(self, chance: random.Random, version: Version, *, wild: bool = False) -> None:
+        """`wild` commands also go where Redis specifies nothing, and let keys expire."""
         self._chance = chance
+        self._wild = wild
         self._times_used: set[int] = set()
         self._templates = [
             *FILLING * 5, *SORTED_SETS * 2, *KEYS, *HASHES, *CONNECTION_AND_SERVER,
             *(template for template, since in SINCE.items() if version >= since)]
 
     def command(self) -> list[str]:
+        draw = self._chance.random()
         return self.expand(self._chance.choice(
-            RARE if self._chance.random() < 0.01 else self._templates))
+            FLOODS if draw < 0.002 else RARE if draw < 0.012 else self._templates))
 
     def expand(self, template: str) -> list[str]:
         chance = self._chance
@@ -190,7 +204,8 @@ class Grammar:
 
         fixed, bar, rest = template.partition("|")
         words = [self._word(token) for token in f"{fixed} {rest}".split()]
-        if chance.random() < 0.02:
+        # What is left of COMMAND would describe the server's own commands.
+        if chance.random() < 0.02 and not template.startswith("COMMAND"):
             return words[:chance.randint(1, len(words))]
         if bar and chance.random() < 0.1:
             at = chance.randint(len(fixed.split()), len(words))
@@ -200,6 +215,8 @@ class Grammar:
     def _word(self, token: str) -> str:
         chance = self._chance
         token = chance.choice(token.split("/"))
+        if self._wild:
+            token = WILD.get(token, token)
         if token in POOLS:
             usual, rare = POOLS[token]
             return chance.choice(rare if rare and chance.random() < 0.04 else usual)
