@@ -22,17 +22,19 @@ enum mail_kind {
     MAIL_READ,           /* number: rises with each */
     MAIL_CONSUMED,       /* number: the weight of the entries applied since the last such mail */
     MAIL_SNAPSHOT_TAKEN, /* position: of the one in SNAPSHOT_TAKEN_FILE; number: its size */
+    MAIL_DIGESTS,        /* bytes: a uint64_t for each entry applied; number: the first index */
     MAIL_HAND_OVER,
     MAIL_STOP,
 
     /* To the applier. */
-    MAIL_VIEW,            /* view */
-    MAIL_COMMITTED,       /* entry: the next one; number: the commit index */
-    MAIL_LOAD,            /* snapshot: replaces the state; the entries after it follow */
-    MAIL_READ_ANSWER,     /* number: of the read; position: what it must see */
-    MAIL_SNAPSHOT_STORED, /* position: of the one taken, or of a newer one */
-    MAIL_HANDED_OVER,     /* or given up */
-    MAIL_STOPPED,         /* error: if it was not asked to */
+    MAIL_VIEW,             /* view */
+    MAIL_COMMITTED,        /* entry: the next one; number: the commit index */
+    MAIL_LOAD,             /* snapshot: replaces the state; the entries after it follow */
+    MAIL_READ_ANSWER,      /* number: of the read; position: what it must see */
+    MAIL_SNAPSHOT_STORED,  /* position: of the one taken, or of a newer one */
+    MAIL_SNAPSHOT_DAMAGED, /* position: of the one that a new one should replace */
+    MAIL_HANDED_OVER,      /* or given up */
+    MAIL_STOPPED,          /* error: if it was not asked to */
 };
 
 struct view {

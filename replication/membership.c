@@ -68,11 +68,11 @@ int membership_find_id(const struct membership *membership, uint64_t id)
     return NO_PEER;
 }
 
-int membership_voters(const struct membership *membership)
+peer_set membership_voters(const struct membership *membership)
 {
-    int voters = 0;
+    peer_set voters = 0;
     for (int peer = 0; peer < membership->count; peer++)
-        voters += membership->members[peer].voter;
+        voters = peer_set_with(voters, peer, membership->members[peer].voter);
     return voters;
 }
 

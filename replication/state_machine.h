@@ -42,6 +42,9 @@ struct state_machine {
     /* The last call of each turn: the moment to propose what was gathered and to send replies. */
     void (*end_turn)(struct state_machine *machine);
 
+    /* Of the state, in O(1). Replicas compare it after equal entries. */
+    uint64_t (*digest)(struct state_machine *machine);
+
     /* Roughly how many bytes a snapshot would take. */
     uint64_t (*size)(struct state_machine *machine);
 

@@ -23,4 +23,6 @@ struct replication_status {
     uint64_t applied_index;
     uint64_t snapshot_index;
     int64_t log_time_ms;
+    bool disk_full;    /* this node's */
+    bool out_of_space; /* writes are refused, since full disks keep them from getting through */
 };

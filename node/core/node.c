@@ -99,6 +99,11 @@ static void end_turn(struct state_machine *machine)
         ticker_turn(&node->ticker, &node->instance);
 }
 
+static uint64_t digest(struct state_machine *machine)
+{
+    return node_of(machine)->instance.keyspace->digest;
+}
+
 static uint64_t size(struct state_machine *machine)
 {
     return keyspace_memory(node_of(machine)->instance.keyspace);
@@ -164,6 +169,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .barrier_ended = barrier_ended,
         .snapshot_ended = snapshot_ended,
         .end_turn = end_turn,
+        .digest = digest,
         .size = size,
         .save = save,
         .begin_load = begin_load,

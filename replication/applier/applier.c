@@ -20,6 +20,11 @@ enum {
 
     /* Requests end this share of the timeout early, so that the answer is out in time. */
     TIMEOUT_MARGIN_DIVISOR = 25,
+
+    DIGESTS_INTERVAL_MS = 100,
+
+    /* Not at once, or whatever proposes again after a refusal would spin. */
+    OUT_OF_SPACE_REFUSAL_MS = 20,
 };
 
 enum life {
@@ -48,6 +53,9 @@ struct applier {
     struct progress progress;
     struct snapshot_reader *loading;
     uint64_t unreported_weight;
+    struct buffer unreported_digests; /* of the last entries applied */
+    uint64_t digests_ms;
+    uint64_t refusal_ms;
 
     struct alarm alarm;
     enum life life;
@@ -78,6 +86,7 @@ void applier_destroy(struct applier *applier)
     barriers_release(&applier->barriers);
     snapshots_release(&applier->snapshots);
     mail_free_all(&applier->backlog);
+    buffer_release(&applier->unreported_digests);
     progress_release(&applier->progress);
     if (applier->loading != NULL)
         snapshot_reader_close(applier->loading);
@@ -194,6 +203,9 @@ static void take_mail(struct applier *applier, struct mail *mail)
     case MAIL_SNAPSHOT_STORED:
         snapshots_note_stored(&applier->snapshots, mail->position.index);
         break;
+    case MAIL_SNAPSHOT_DAMAGED:
+        applier->snapshots.damaged_index = mail->position.index;
+        break;
     case MAIL_HANDED_OVER:
         applier->life = MAX(applier->life, LIFE_DRAINING);
         applier->drain_deadline_ms = applier->alarm.now_ms + applier->patience_ms;
@@ -260,8 +272,29 @@ static bool apply_entry(struct applier *applier, const struct entry *entry, stru
     return true;
 }
 
+static void note_digest(struct applier *applier)
+{
+    uint64_t digest = applier->machine->digest(applier->machine);
+    buffer_append(&applier->unreported_digests, &digest, sizeof digest);
+}
+
+/* A node that is stopping may be doing so because it could not apply an entry. */
+static void report_digests(struct applier *applier, struct mail_queue *outbox)
+{
+    size_t count = applier->unreported_digests.size / sizeof(uint64_t);
+    if (count == 0 || applier->life != LIFE_RUNNING ||
+        !alarm_repeat(&applier->alarm, &applier->digests_ms, DIGESTS_INTERVAL_MS))
+        return;
+    struct mail *mail = mail_post(outbox, MAIL_DIGESTS);
+    mail->number = applier->progress.applied.index + 1 - count;
+    mail->bytes = applier->unreported_digests;
+    applier->unreported_digests = (struct buffer){0};
+}
+
 static void end_load(struct applier *applier)
 {
+    applier->unreported_digests.size = 0;
+    note_digest(applier);
     progress_load(&applier->progress, snapshot_reader_header(applier->loading));
     snapshot_reader_close(applier->loading);
     applier->loading = NULL;
@@ -304,6 +337,7 @@ static bool work(struct applier *applier, size_t *bytes, struct error *error)
     } else {
         *bytes += entry_weight(mail->entry);
         ok = apply_entry(applier, mail->entry, error);
+        note_digest(applier);
     }
     mail_free(mail);
     return ok;
@@ -347,6 +381,13 @@ static void expire_requests(struct applier *applier)
         error_set(&error, 0, "this node is shutting down");
         snapshots_fail_requests(&applier->snapshots, &error);
     }
+}
+
+static void refuse_if_out_of_space(struct applier *applier)
+{
+    if (applier->status.out_of_space &&
+        alarm_repeat(&applier->alarm, &applier->refusal_ms, OUT_OF_SPACE_REFUSAL_MS))
+        proposals_refuse_unsent(&applier->proposals, applier->machine);
 }
 
 static bool has_open_requests(const struct applier *applier)
@@ -398,14 +439,17 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
         take_mail(applier, mail);
     catch_up(applier, outbox);
     expire_requests(applier);
+    refuse_if_out_of_space(applier);
     applier->machine->end_turn(applier->machine);
     discount_long_turn(applier);
 
     if (applier->view.has_route && !applier->failed && applier->life < LIFE_STOPPING) {
-        proposals_send(&applier->proposals, &applier->view, outbox);
+        if (!applier->status.out_of_space)
+            proposals_send(&applier->proposals, &applier->view, outbox);
         barriers_ask(&applier->barriers, outbox);
     }
     wind_down(applier, outbox);
+    report_digests(applier, outbox);
     return applier->alarm.next_ms;
 }
 

@@ -114,6 +114,12 @@ void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
         fail_oldest(proposals, machine);
 }
 
+void proposals_refuse_unsent(struct proposals *proposals, struct state_machine *machine)
+{
+    while (!STAILQ_EMPTY(&proposals->open) && !STAILQ_FIRST(&proposals->open)->was_sent)
+        fail_oldest(proposals, machine);
+}
+
 void proposals_expire(struct proposals *proposals, struct alarm *alarm,
                       struct state_machine *machine)
 {

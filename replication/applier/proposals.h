@@ -33,6 +33,9 @@ void *proposals_claim(struct proposals *proposals, uint64_t sequence);
 void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
                             struct state_machine *machine);
 
+/* Proposals end in order, so this does nothing while one that was sent is open. */
+void proposals_refuse_unsent(struct proposals *proposals, struct state_machine *machine);
+
 void proposals_expire(struct proposals *proposals, struct alarm *alarm,
                       struct state_machine *machine);
 void proposals_postpone(struct proposals *proposals, uint64_t delay_ms);

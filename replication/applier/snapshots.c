@@ -109,10 +109,12 @@ static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
     if (snapshots->progress->applied.index <
         MAX(snapshots->durable_index + 1, FIRST_POSSIBLE_INDEX))
         return false;
+    bool is_damaged =
+        snapshots->damaged_index != 0 && snapshots->damaged_index >= snapshots->durable_index;
+    bool is_outgrown = snapshots->log_weight >= snapshots->min_log_size &&
+                       snapshots->log_weight >= snapshots->machine->size(snapshots->machine);
     return !STAILQ_EMPTY(&snapshots->requests) ||
-           (snapshots->log_weight >= snapshots->min_log_size &&
-            snapshots->log_weight >= snapshots->machine->size(snapshots->machine) &&
-            alarm_due(alarm, snapshots->retry_ms));
+           ((is_damaged || is_outgrown) && alarm_due(alarm, snapshots->retry_ms));
 }
 
 static void answer_requests(struct snapshots *snapshots)

@@ -27,7 +27,8 @@ struct snapshots {
     uint64_t min_log_size;
 
     uint64_t durable_index;
-    uint64_t log_weight; /* applied since the last one */
+    uint64_t damaged_index; /* of one that must be replaced */
+    uint64_t log_weight;    /* applied since the last one */
     STAILQ_HEAD(, snapshot_request) requests;
 
     struct frozen_job job;

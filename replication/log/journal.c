@@ -170,6 +170,8 @@ void journal_turn(struct journal *journal, struct alarm *alarm)
     work->disk_full = false;
     if (work->running)
         journal->host->start_job(journal->host, &work->job);
+    else
+        journal->retry_ms = 0; /* nothing waits for space any more */
 }
 
 void journal_init(struct journal *journal, struct host *host, struct store *store,

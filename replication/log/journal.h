@@ -79,6 +79,12 @@ const struct error *journal_failure(const struct journal *journal);
 
 bool journal_is_busy(const struct journal *journal);
 
+/* Meanwhile the writes wait in memory, and are tried again and again. */
+static inline bool journal_disk_is_full(const struct journal *journal)
+{
+    return journal->retry_ms != 0;
+}
+
 void journal_state_changed(struct journal *journal);
 bool journal_state_is_durable(const struct journal *journal);
 

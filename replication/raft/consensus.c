@@ -35,7 +35,7 @@ static void configure(struct consensus *consensus)
  * entries, it would put other data at the same index and term. */
 static bool raise_term_if_sole_voter(struct consensus *consensus, struct error *error)
 {
-    if (membership_voters(&consensus->identity->membership) > 1)
+    if (peer_set_size(membership_voters(&consensus->identity->membership)) > 1)
         return true;
     consensus->journal->state.term++;
     consensus->journal->state.voted_for = identity_self(consensus->identity)->id;
@@ -124,10 +124,8 @@ static void report_durable_entries(struct consensus *consensus)
 /* The library adds an entry of the new term only if something is uncommitted. Reads need one. */
 static void open_term(struct consensus *consensus)
 {
-    struct log_position last = consensus->journal->log.last;
-    struct log_position next = {last.index + 1, adapter_term(consensus)};
-    if (last.term != next.term)
-        consensus_submit(consensus, entry_create(next, ENTRY_NO_OP, 0));
+    if (consensus->journal->log.last.term != adapter_term(consensus))
+        consensus_submit_no_op(consensus);
 }
 
 /* A peer that happened to be quiet since the last timeout would drop to probing, where each write
@@ -274,6 +272,12 @@ void consensus_submit(struct consensus *consensus, struct entry *entry)
     struct raft_entry view = {.term = entry->term, .type = RAFT_COMMAND};
     struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&view, 1}};
     adapter_step(consensus, &event, &(struct step_entries){.views = &view, .submitted = entry});
+}
+
+void consensus_submit_no_op(struct consensus *consensus)
+{
+    struct log_position next = {consensus->journal->log.last.index + 1, adapter_term(consensus)};
+    consensus_submit(consensus, entry_create(next, ENTRY_NO_OP, 0));
 }
 
 uint64_t consensus_match_index(const struct consensus *consensus, int peer)

@@ -70,6 +70,7 @@ bool consensus_can_submit(const struct consensus *consensus);
 
 /* Takes over an entry for the next index and the current term. */
 void consensus_submit(struct consensus *consensus, struct entry *entry);
+void consensus_submit_no_op(struct consensus *consensus);
 
 /* How far the peer is known to have the log on its disk. */
 uint64_t consensus_match_index(const struct consensus *consensus, int peer);

@@ -36,9 +36,23 @@ static inline bool core_is_leader(const struct core *core)
     return consensus_role(core->consensus) == ROLE_LEADER;
 }
 
-static inline bool core_is_majority(const struct core *core, int voters)
+static inline peer_set core_voters(const struct core *core)
 {
-    return voters > membership_voters(&core->identity.membership) / 2;
+    return membership_voters(&core->identity.membership);
+}
+
+static inline bool core_has_majority(const struct core *core, peer_set peers)
+{
+    peer_set voters = core_voters(core);
+    return peer_set_size(peers & voters) > peer_set_size(voters) / 2;
+}
+
+static inline peer_set core_linked_peers(const struct core *core)
+{
+    peer_set linked = 0;
+    FOR_EACH_PEER (core, peer)
+        linked = peer_set_with(linked, peer, links_is_up(core->links, peer, LANE_RAFT));
+    return linked;
 }
 
 static inline void core_send(struct core *core, int peer, const ProtobufCMessage *body)

@@ -1,51 +1,64 @@
 #include "replication/replica/handover.h"
 
 enum {
-    HANDOVER_TIMEOUT_MS = 3 * ELECTION_TIMEOUT_MS
+    HANDOVER_TIMEOUT_MS = 3 * ELECTION_TIMEOUT_MS,
+    RETRY_MS = 5000,
 };
 
-void handover_begin(struct handover *handover, struct core *core)
+static peer_set possible_among(const struct core *core, peer_set successors)
 {
-    handover->begun = true;
-    handover->was_leader = core_is_leader(core);
+    return successors & core_voters(core) & core_linked_peers(core);
+}
+
+static void begin(struct handover *handover, struct core *core, peer_set successors)
+{
+    if (!core_is_leader(core))
+        return;
+    handover->successors = possible_among(core, successors);
     handover->deadline_ms = core->alarm.now_ms + HANDOVER_TIMEOUT_MS;
+}
+
+void handover_offer(struct handover *handover, struct core *core, peer_set successors)
+{
+    if (!handover_holds_writes(handover) && alarm_due(&core->alarm, handover->retry_ms))
+        begin(handover, core, successors);
+}
+
+void handover_leave(struct handover *handover, struct core *core)
+{
+    handover->leaving = true;
     consensus_never_stand(core->consensus);
+    begin(handover, core, ALL_PEERS);
 }
 
-static bool is_possible_successor(const struct core *core, int peer)
+static void transfer_to_level_peer(const struct handover *handover, struct core *core)
 {
-    return core_member(core, peer)->voter && links_is_up(core->links, peer, LANE_RAFT);
-}
-
-static bool has_possible_successor(const struct core *core)
-{
-    FOR_EACH_PEER (core, peer) {
-        if (is_possible_successor(core, peer))
-            return true;
-    }
-    return false;
-}
-
-static void transfer_to_level_peer(struct core *core)
-{
-    FOR_EACH_PEER (core, peer) {
-        if (consensus_can_submit(core->consensus) && is_possible_successor(core, peer) &&
+    FOR_EACH_IN (handover->successors, peer) {
+        if (consensus_can_submit(core->consensus) &&
             consensus_match_index(core->consensus, peer) == core->journal.log.last.index)
             consensus_transfer(core->consensus, peer);
     }
 }
 
+static void advance(struct handover *handover, struct core *core)
+{
+    int leader = consensus_leader(core->consensus);
+    handover->successors = possible_among(core, handover->successors);
+    if (leader != NO_PEER && leader != core->identity.self) {
+        handover->successors = 0;
+    } else if (alarm_due(&core->alarm, handover->deadline_ms)) {
+        handover->successors = 0;
+        handover->retry_ms = core->alarm.now_ms + RETRY_MS;
+    }
+    transfer_to_level_peer(handover, core);
+}
+
 void handover_turn(struct handover *handover, struct core *core)
 {
-    if (!handover->begun || handover->ended)
-        return;
-    int leader = consensus_leader(core->consensus);
-    bool has_successor = leader != NO_PEER && leader != core->identity.self;
-    handover->ended = has_successor || !(handover->was_leader || core_is_leader(core)) ||
-                      !has_possible_successor(core) ||
-                      alarm_due(&core->alarm, handover->deadline_ms);
-    if (handover->ended)
+    if (handover->successors != 0)
+        advance(handover, core);
+    if (handover->leaving && handover->successors == 0 && !handover->has_left) {
+        handover->has_left = true;
         mail_post(&core->outbox, MAIL_HANDED_OVER);
-    else
-        transfer_to_level_peer(core);
+    }
 }

@@ -1,16 +1,28 @@
-/* Passes the leadership on before this node stops, so that the others need no timeout to notice. */
+/* Passes the leadership on, so that the others need no timeout to notice. Meanwhile the log takes
+ * no proposals, so that a follower can draw level. */
 #pragma once
 
 #include "replication/replica/core.h"
 
 struct handover {
-    bool begun; /* from then on the log takes no proposals, so that a follower can draw level */
-    bool ended;
-    bool was_leader;
+    peer_set successors; /* 0 unless one is under way */
     uint64_t deadline_ms;
+    uint64_t retry_ms;
+    bool leaving;
+    bool has_left;
 };
 
-void handover_begin(struct handover *handover, struct core *core);
+/* For a leader that would rather not be one; call it in each turn. Since an attempt holds writes
+ * up, one that has failed is not repeated at once. */
+void handover_offer(struct handover *handover, struct core *core, peer_set successors);
 
-/* Posts MAIL_HANDED_OVER once there is another leader, or no hope of one. */
+/* For a node that is about to stop. MAIL_HANDED_OVER follows once there is another leader, or no
+ * hope of one. */
+void handover_leave(struct handover *handover, struct core *core);
+
 void handover_turn(struct handover *handover, struct core *core);
+
+static inline bool handover_holds_writes(const struct handover *handover)
+{
+    return handover->leaving || handover->successors != 0;
+}

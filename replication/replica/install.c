@@ -1,5 +1,6 @@
 #include "replication/replica/install.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "proto/base/memory.h"
@@ -26,7 +27,7 @@ static bool write_pending(struct install *install)
     const Wire__SnapshotHeader *header = snapshot_reader_header(install->checked);
     return (header->index == install->adoption.position.index &&
             header->term == install->adoption.position.term) ||
-           error_set(error, 0, "it is not the snapshot that was announced");
+           error_set(error, EBADMSG, "it is not the snapshot that was announced");
 }
 
 static void close_files(struct install *install)
@@ -73,20 +74,21 @@ static void start_job(struct install *install)
 }
 
 /* On the lane that the chunks come by, so that it cannot be lost without the sender noticing. */
-static void acknowledge(struct core *core, int peer, uint64_t transfer, uint64_t offset, bool ended)
+static void acknowledge(struct core *core, int peer, uint64_t transfer, uint64_t offset,
+                        Wire__SnapshotAck__State state)
 {
     Wire__SnapshotAck ack = WIRE__SNAPSHOT_ACK__INIT;
     ack.transfer = transfer;
     ack.offset = offset;
-    ack.ended = ended;
+    ack.state = state;
     links_send(core->links, peer, LANE_BULK, &ack.base);
 }
 
-static void give_up(struct install *install)
+static void give_up(struct install *install, Wire__SnapshotAck__State why)
 {
     if (install->stage != INSTALL_RECEIVING)
         return;
-    acknowledge(install->core, install->peer, install->transfer, 0, true);
+    acknowledge(install->core, install->peer, install->transfer, 0, why);
     install->stage = INSTALL_DISCARDING;
 }
 
@@ -97,7 +99,8 @@ static void on_adopted(struct adoption *adoption)
     consensus_end_install(core->consensus);
     delivery_send_snapshot(install->delivery, core, install->checked);
     install->checked = NULL;
-    acknowledge(core, install->peer, install->transfer, install->received, true);
+    acknowledge(core, install->peer, install->transfer, install->received,
+                WIRE__SNAPSHOT_ACK__STATE__ENDED);
     host_log(core->host, LOG_INFO, "installed a snapshot from %s at index %" PRIu64,
              core_member(core, install->peer)->name, adoption->position.index);
     become_idle(install);
@@ -132,10 +135,11 @@ static void begin(struct install *install, int peer, const Wire__SnapshotChunk *
 {
     struct log_position position = commit_position(chunk->position);
     bool wanted = is_wanted(install->core, peer, chunk->term, position);
+    /* Any earlier attempt makes way. The leader will try again when that is gone. */
     if (wanted)
-        give_up(install); /* on any earlier attempt; the leader will try again when that is gone */
+        give_up(install, WIRE__SNAPSHOT_ACK__STATE__ENDED);
     if (!wanted || install->stage != INSTALL_IDLE) {
-        acknowledge(install->core, peer, chunk->transfer, 0, true);
+        acknowledge(install->core, peer, chunk->transfer, 0, WIRE__SNAPSHOT_ACK__STATE__ENDED);
         return;
     }
     install->stage = INSTALL_RECEIVING;
@@ -168,14 +172,15 @@ bool install_take_chunk(struct install *install, int peer, const Wire__SnapshotC
 void install_link_lost(struct install *install, int peer)
 {
     if (peer == install->peer)
-        give_up(install);
+        give_up(install, WIRE__SNAPSHOT_ACK__STATE__ENDED);
 }
 
 static void write_more(struct install *install)
 {
     uint64_t written = install->received - install->unwritten.size;
     if (written > install->acknowledged)
-        acknowledge(install->core, install->peer, install->transfer, written, false);
+        acknowledge(install->core, install->peer, install->transfer, written,
+                    WIRE__SNAPSHOT_ACK__STATE__RECEIVING);
     install->acknowledged = written;
     if (install->unwritten.size == 0)
         return;
@@ -189,12 +194,13 @@ static void write_more(struct install *install)
 static void go_on_receiving(struct install *install)
 {
     struct core *core = install->core;
-    if (install->failed)
+    if (install->failed) {
         host_log(core->host, LOG_WARNING, "cannot take the snapshot that %s sends: %s",
                  core_member(core, install->peer)->name, install->error.text);
-    if (install->failed ||
-        !is_wanted(core, install->peer, install->term, install->adoption.position)) {
-        give_up(install);
+        give_up(install, install->error.code == EBADMSG ? WIRE__SNAPSHOT_ACK__STATE__DAMAGED
+                                                        : WIRE__SNAPSHOT_ACK__STATE__UNWRITTEN);
+    } else if (!is_wanted(core, install->peer, install->term, install->adoption.position)) {
+        give_up(install, WIRE__SNAPSHOT_ACK__STATE__ENDED);
     } else if (install->checked == NULL) {
         write_more(install);
     } else if (journal_can_adopt(&core->journal)) {

@@ -1,12 +1,14 @@
 #include "replication/replica/pulses.h"
 
-void pulses_send(struct core *core, int peer)
+void pulses_send(const struct pulses *pulses, struct core *core, int peer)
 {
     int leader = consensus_leader(core->consensus);
     Wire__Pulse pulse = WIRE__PULSE__INIT;
     pulse.wall_ms = core->host->wall_ms(core->host);
     pulse.term = core_term(core);
     pulse.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
+    pulse.disk_full = journal_disk_is_full(&core->journal);
+    pulse.out_of_space = core_is_leader(core) && pulses_out_of_space(pulses, core);
     core_send(core, peer, &pulse.base);
 }
 
@@ -16,7 +18,7 @@ void pulses_turn(struct pulses *pulses, struct core *core)
         !alarm_repeat(&core->alarm, &pulses->next_ms, HEARTBEAT_MS))
         return;
     FOR_EACH_PEER (core, peer)
-        pulses_send(core, peer);
+        pulses_send(pulses, core, peer);
 }
 
 void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire__Pulse *pulse)
@@ -25,6 +27,8 @@ void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire_
     if (pulses->clocks[peer].known)
         pulses->clocks[peer].wall_minus_monotonic_ms =
             pulse->wall_ms - (int64_t)core->host->monotonic_ms(core->host);
+    pulses->full_disks = peer_set_with(pulses->full_disks, peer, pulse->disk_full);
+    pulses->out_of_space = peer_set_with(pulses->out_of_space, peer, pulse->out_of_space);
     if (pulse->term == core_term(core) && pulse->leader_id == identity_self(&core->identity)->id)
         consensus_follower_is_listening(core->consensus, peer);
 }
@@ -44,4 +48,22 @@ int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *c
         sorted[place] = time_ms;
     }
     return sorted[(count - 1) / 2];
+}
+
+peer_set pulses_writers(const struct pulses *pulses, const struct core *core)
+{
+    return peer_set_with(core_linked_peers(core) & ~pulses->full_disks, core->identity.self,
+                         !journal_disk_is_full(&core->journal));
+}
+
+bool pulses_out_of_space(const struct pulses *pulses, const struct core *core)
+{
+    bool is_full_here = journal_disk_is_full(&core->journal);
+    if (is_full_here && log_is_congested(&core->journal.log))
+        return true;
+    int leader = consensus_leader(core->consensus);
+    if (leader != core->identity.self)
+        return leader != NO_PEER && (pulses->out_of_space & peer_bit(leader)) != 0;
+    return (is_full_here || (pulses->full_disks & core_voters(core)) != 0) &&
+           !core_has_majority(core, pulses_writers(pulses, core));
 }

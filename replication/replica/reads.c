@@ -55,12 +55,12 @@ static void forget_if_deposed(struct reads *reads, const struct core *core)
 static bool is_confirmed(const struct reads *reads, const struct core *core,
                          const struct waiting_read *read)
 {
-    int voters = 1;
+    peer_set confirming = peer_bit(core->identity.self) | peer_bit(read->peer);
     FOR_EACH_PEER (core, peer) {
-        voters += core_member(core, peer)->voter &&
-                  (peer == read->peer || reads->answered_round[peer] >= read->round);
+        if (reads->answered_round[peer] >= read->round)
+            confirming |= peer_bit(peer);
     }
-    return core_is_majority(core, voters);
+    return core_has_majority(core, confirming);
 }
 
 /* The answer to a read also serves its sender's earlier ones. It is the newest that makes way, so

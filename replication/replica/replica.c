@@ -9,6 +9,7 @@
 #include "proto/base/memory.h"
 #include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
+#include "replication/replica/audit.h"
 #include "replication/replica/compaction.h"
 #include "replication/replica/feeds.h"
 #include "replication/replica/founding.h"
@@ -41,6 +42,7 @@ struct replica {
     struct compaction compaction;
     struct lost_write lost_write;
     struct handover handover;
+    struct audit audit;
 
     struct view published;
     enum life life;
@@ -65,7 +67,7 @@ static bool submit(struct replica *replica, struct slice proposal)
     batch.time_ms = pulses_cluster_time_ms(&replica->pulses, core);
     batch.proposal = protobuf_bytes(proposal);
     size_t size = wire__batch__get_packed_size(&batch);
-    if (!consensus_can_submit(core->consensus) || replica->handover.begun ||
+    if (!consensus_can_submit(core->consensus) || handover_holds_writes(&replica->handover) ||
         log_is_congested(log) || size > ENTRY_MAX_SIZE)
         return false;
 
@@ -141,6 +143,12 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
     case WIRE__MESSAGE__BODY_LOG_REPORT:
         lost_write_take_report(&replica->lost_write, peer, message->log_report);
         return true;
+    case WIRE__MESSAGE__BODY_DIGEST_QUERY:
+        audit_answer_query(&replica->audit, core, peer, message->digest_query);
+        return true;
+    case WIRE__MESSAGE__BODY_DIGEST_REPORT:
+        audit_take_report(&replica->audit, peer, message->digest_report);
+        return true;
     default:
         return consensus_receive(core->consensus, peer, message);
     }
@@ -159,7 +167,7 @@ static void on_link_changed(struct link_events *events, int peer, enum lane lane
     if (lane == LANE_RAFT) {
         reads_link_changed(&replica->reads, peer);
         if (up)
-            pulses_send(&replica->core, peer);
+            pulses_send(&replica->pulses, &replica->core, peer);
         else
             consensus_link_lost(replica->core.consensus, peer);
     }
@@ -219,9 +227,12 @@ static void read_mail(struct replica *replica, const struct mail *mail)
     case MAIL_SNAPSHOT_TAKEN:
         compaction_take_snapshot(&replica->compaction, mail->position, mail->number);
         break;
+    case MAIL_DIGESTS:
+        audit_take_digests(&replica->audit, mail->number, buffer_slice(&mail->bytes));
+        break;
     case MAIL_HAND_OVER:
         if (replica->core.consensus != NULL)
-            handover_begin(&replica->handover, &replica->core);
+            handover_leave(&replica->handover, &replica->core);
         else
             mail_post(&replica->core.outbox, MAIL_HANDED_OVER);
         break;
@@ -256,7 +267,10 @@ static void publish_view(struct replica *replica)
                    .node_id = core->journal.state.node_id,
                    .cluster_id = core->identity.cluster_id,
                    .member_count = (uint64_t)core->identity.membership.count,
-                   .term = core_term(core)},
+                   .term = core_term(core),
+                   .disk_full = journal_disk_is_full(&core->journal),
+                   .out_of_space =
+                       core->consensus != NULL && pulses_out_of_space(&replica->pulses, core)},
         .incarnation = core->identity.incarnation,
         .leader = leader,
         .has_route = replica->route.leader != NO_PEER,
@@ -264,7 +278,9 @@ static void publish_view(struct replica *replica)
     };
     const struct view *old = &replica->published;
     if (view.incarnation == old->incarnation && view.route_epoch == old->route_epoch &&
-        view.leader == old->leader && view.status.role == old->status.role)
+        view.leader == old->leader && view.status.role == old->status.role &&
+        view.status.disk_full == old->status.disk_full &&
+        view.status.out_of_space == old->status.out_of_space)
         return;
 
     memcpy(view.status.name, identity_self(&core->identity)->name, sizeof view.status.name);
@@ -280,6 +296,17 @@ static void publish_view(struct replica *replica)
     *mail->view = view;
 }
 
+/* With a full disk a leader could go on only for as long as its memory holds the entries. */
+static void hand_over_if_full(struct replica *replica)
+{
+    struct core *core = &replica->core;
+    if (!journal_disk_is_full(&core->journal))
+        return;
+    peer_set writers = pulses_writers(&replica->pulses, core);
+    if (core_has_majority(core, writers))
+        handover_offer(&replica->handover, core, writers);
+}
+
 static void run_cluster(struct replica *replica)
 {
     struct core *core = &replica->core;
@@ -288,6 +315,7 @@ static void run_cluster(struct replica *replica)
                                   links_partly_heard_ms(core->links, peer, LANE_RAFT));
     lost_write_turn(&replica->lost_write, core);
     consensus_turn(core->consensus, &core->alarm);
+    hand_over_if_full(replica);
     handover_turn(&replica->handover, core);
     route_update(&replica->route, core);
 
@@ -298,6 +326,7 @@ static void run_cluster(struct replica *replica)
     shipments_turn(&replica->shipments, core);
     compaction_turn(&replica->compaction);
     install_turn(&replica->install);
+    audit_turn(&replica->audit, core);
 
     journal_turn(&core->journal, &core->alarm);
     log_trim_cache(&core->journal.log,
@@ -318,8 +347,11 @@ static void run(struct replica *replica)
         run_cluster(replica);
     publish_view(replica);
     /* A vote that left before it was durable could be given again after a crash. */
-    if (journal_state_is_durable(&core->journal))
-        links_flush(core->links);
+    if (!journal_state_is_durable(&core->journal))
+        return;
+    links_flush(core->links);
+    if (!audit_check_directory(core, &error))
+        fail(replica, &error);
 }
 
 static void wind_down(struct replica *replica)
@@ -377,7 +409,8 @@ struct replica *replica_open(const struct replica_options *options, struct host 
     install_init(&replica->install, core, &replica->delivery);
     compaction_init(&replica->compaction, core, &replica->shipments);
 
-    bool ok = founding_load_identity(core, &contents, options->name, options->founders, error) &&
+    bool ok = audit_check_directory(core, error) &&
+              founding_load_identity(core, &contents, options->name, options->founders, error) &&
               start_consensus_if_possible(replica, error);
     if (ok)
         publish_view(replica);
@@ -416,6 +449,7 @@ void replica_close(struct replica *replica)
     feeds_release(&replica->feeds);
     reads_release(&replica->reads);
     shipments_release(&replica->shipments);
+    audit_release(&replica->audit);
     install_release(&replica->install);
     log_cursor_release(&replica->delivery.cursor);
     journal_release(&core->journal);

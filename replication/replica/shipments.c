@@ -8,7 +8,8 @@
 #include "replication/storage/files.h"
 
 enum {
-    CHUNK_SIZE = 512 << 10
+    CHUNK_SIZE = 512 << 10,
+    RETRY_AFTER_FAILURE_MS = 1000,
 };
 
 static void close_file(struct shipment *shipment)
@@ -71,6 +72,27 @@ void shipments_request(struct shipments *shipments, struct core *core, int peer)
     };
 }
 
+static void end(struct shipment *shipment, struct core *core, uint64_t pause_ms)
+{
+    shipment->active = false;
+    shipment->not_before_ms = core->host->monotonic_ms(core->host) + pause_ms;
+}
+
+/* The data in memory is whole, so a new snapshot mends the file. That must be of a later entry. */
+static void replace_damaged_file(struct shipment *shipment, struct core *core)
+{
+    uint64_t index = shipment->position.index;
+    bool is_current = index == core->journal.log.snapshot.index;
+    end(shipment, core, is_current ? RETRY_AFTER_FAILURE_MS : 0);
+    if (!is_current || !consensus_can_submit(core->consensus))
+        return;
+    host_log(core->host, LOG_WARNING, "%s/%s is damaged or missing; taking a new snapshot",
+             core->disk->path, snapshot_file_name(index).text);
+    if (core->journal.log.last.index == index)
+        consensus_submit_no_op(core->consensus);
+    mail_post(&core->outbox, MAIL_SNAPSHOT_DAMAGED)->position = shipment->position;
+}
+
 void shipments_take_ack(struct shipments *shipments, struct core *core, int peer,
                         const Wire__SnapshotAck *ack)
 {
@@ -78,10 +100,12 @@ void shipments_take_ack(struct shipments *shipments, struct core *core, int peer
     if (ack->transfer != shipment->transfer)
         return;
     shipment->acknowledged = ack->offset;
-    if (ack->ended) {
-        shipment->active = false;
-        shipment->not_before_ms = core->host->monotonic_ms(core->host) + HEARTBEAT_MS;
-    }
+    if (ack->state == WIRE__SNAPSHOT_ACK__STATE__DAMAGED)
+        replace_damaged_file(shipment, core);
+    else if (ack->state == WIRE__SNAPSHOT_ACK__STATE__UNWRITTEN)
+        end(shipment, core, RETRY_AFTER_FAILURE_MS);
+    else if (ack->state != WIRE__SNAPSHOT_ACK__STATE__RECEIVING)
+        end(shipment, core, HEARTBEAT_MS);
 }
 
 void shipments_cancel(struct shipments *shipments, int peer)
@@ -109,15 +133,24 @@ static void send_chunk(struct shipment *shipment, struct core *core, int peer)
     shipment->chunk.size = 0;
 }
 
+static void take_failure(struct shipment *shipment, struct core *core, int peer)
+{
+    int code = shipment->error.code;
+    if (code == ENOENT && !journal_can_adopt(&core->journal)) {
+        end(shipment, core, 0); /* the file is making way for a newer one */
+    } else if (code == ENOENT || code == EBADMSG || code == EIO) {
+        replace_damaged_file(shipment, core);
+    } else {
+        host_log(core->host, LOG_WARNING, "cannot send a snapshot to %s: %s",
+                 core_member(core, peer)->name, shipment->error.text);
+        end(shipment, core, RETRY_AFTER_FAILURE_MS);
+    }
+}
+
 static void advance(struct shipment *shipment, struct core *core, int peer)
 {
-    if (shipment->active && shipment->failed) {
-        /* A file that is gone has only made way for a newer snapshot. */
-        if (shipment->error.code != ENOENT)
-            host_log(core->host, LOG_WARNING, "cannot send a snapshot to %s: %s",
-                     core_member(core, peer)->name, shipment->error.text);
-        shipment->active = false;
-    }
+    if (shipment->active && shipment->failed)
+        take_failure(shipment, core, peer);
     if (!shipment->active) {
         if (shipment->file != NULL)
             start_job(shipment, core);

@@ -20,13 +20,21 @@ enum {
 };
 
 static const size_t numbers[] = {
-    offsetof(struct manifest, generation),       offsetof(struct manifest, state.node_id),
-    offsetof(struct manifest, state.cluster_id), offsetof(struct manifest, state.incarnation),
-    offsetof(struct manifest, state.term),       offsetof(struct manifest, state.voted_for),
-    offsetof(struct manifest, state.lost.index), offsetof(struct manifest, state.lost.term),
-    offsetof(struct manifest, snapshot.index),   offsetof(struct manifest, snapshot.term),
-    offsetof(struct manifest, log_salt),         offsetof(struct manifest, first_segment),
-    offsetof(struct manifest, next_segment),     offsetof(struct manifest, sealed_end),
+    offsetof(struct manifest, generation),
+    offsetof(struct manifest, state.node_id),
+    offsetof(struct manifest, state.cluster_id),
+    offsetof(struct manifest, state.incarnation),
+    offsetof(struct manifest, state.term),
+    offsetof(struct manifest, state.voted_for),
+    offsetof(struct manifest, state.lost.index),
+    offsetof(struct manifest, state.lost.term),
+    offsetof(struct manifest, snapshot.index),
+    offsetof(struct manifest, snapshot.term),
+    offsetof(struct manifest, log_salt),
+    offsetof(struct manifest, first_segment),
+    offsetof(struct manifest, next_segment),
+    offsetof(struct manifest, sealed_end),
+    offsetof(struct manifest, state.diverged_index),
 };
 
 static void encode(const struct manifest *manifest, char bytes[COPY_SIZE])

@@ -27,6 +27,8 @@ struct store_state {
      * acknowledged; index 0 if there is none. Opening the store raises it, and the term by one,
      * durably, before it drops anything. The caller lowers it. */
     struct log_position lost;
+
+    uint64_t diverged_index; /* where the data was found to differ from the others', or 0 */
 };
 
 /* Consecutive entries of one term. */

@@ -1,7 +1,9 @@
-/* Nodes that stop, crash, lose a write or run out of space, on a simulated cluster. */
+/* Nodes that stop, crash, lose a write, run out of space or go wrong, on a simulated cluster. */
 #include <errno.h>
 
+#include "proto/base/memory.h"
 #include "replication/raft/consensus.h"
+#include "replication/storage/files.h"
 #include "replication/tests/toy_scene.h"
 
 static void nobody_is_elected_on_a_vote_that_is_not_yet_durable(void **state)
@@ -137,9 +139,96 @@ static void full_disks_hold_writes_up_until_there_is_space(void **state)
     assert_int_equal(toy_await(scene->cluster, toy_barrier(scene->cluster, 0)), TOY_DONE);
     assert_int_equal(toy_node(scene->cluster, scene->leader)->machine.warning_count, 1);
 
+    for (int node = 0; node < 3; node++) {
+        uint64_t start_ms = scene_now_ms(scene);
+        write = toy_write(scene->cluster, node, 0);
+        assert_int_equal(toy_await(scene->cluster, write), TOY_REFUSED);
+        assert_in_range(scene_now_ms(scene) - start_ms, 0, HEARTBEAT_MS);
+        assert_true(toy_status(scene->cluster, node)->out_of_space);
+    }
+
     for (int node = 0; node < 3; node++)
         sim_disk_set_capacity(toy_node(scene->cluster, node)->disk, UINT64_MAX);
     toy_settle(scene->cluster, 500);
+}
+
+static void a_leader_with_a_full_disk_hands_over_and_no_write_fails(void **state)
+{
+    struct scene *scene = *state;
+    fill_disk(scene, scene->leader);
+    for (int i = 0; i < 200; i++) {
+        struct toy_request *write = toy_write(scene->cluster, scene->second, 400000);
+        assert_int_equal(toy_await(scene->cluster, write), TOY_DONE);
+    }
+    assert_int_not_equal(toy_leader(scene->cluster), scene->leader);
+
+    /* By now it cannot even keep up in memory, and tells its own clients so. */
+    assert_int_equal(toy_await(scene->cluster, toy_write(scene->cluster, scene->leader, 0)),
+                     TOY_REFUSED);
+    sim_disk_set_capacity(toy_node(scene->cluster, scene->leader)->disk, UINT64_MAX);
+    toy_settle(scene->cluster, 5000);
+}
+
+static void a_node_whose_data_differs_from_the_majority_stops_for_good(void **state)
+{
+    struct scene *scene = *state;
+    struct toy_node *toy = &scene->cluster->nodes[scene->leader];
+    toy->digest_error = 1;
+    toy_commit(scene->cluster, scene->first);
+    sim_world_run(scene->world, 500);
+    assert_true(toy->stopped);
+    assert_non_null(strstr(toy->failure.text, "differs from that of the cluster's majority"));
+    toy_settle(scene->cluster, 1000);
+
+    struct error error;
+    assert_false(sim_node_start(toy->node, &error));
+    assert_non_null(strstr(error.text, "to recover"));
+}
+
+static void nodes_that_differ_with_no_majority_to_decide_only_warn(void **state)
+{
+    struct scene *scene = *state;
+    scene->cluster->nodes[scene->first].digest_error = 1;
+    scene->cluster->nodes[scene->second].digest_error = 2;
+    toy_commit(scene->cluster, scene->first);
+    sim_world_run(scene->world, 10000);
+    for (int node = 0; node < 3; node++) {
+        assert_true(sim_node_is_up(toy_node(scene->cluster, node)));
+        assert_int_equal(toy_node(scene->cluster, node)->machine.warning_count, 1);
+    }
+}
+
+static void flip_middle_bit(struct sim_disk *disk, const char *name)
+{
+    sim_disk_flip_bit(disk, name, 4 * sim_disk_file_bytes(disk, name).size);
+}
+
+static void cut_in_half(struct sim_disk *disk, const char *name)
+{
+    sim_disk_truncate(disk, name, sim_disk_file_bytes(disk, name).size / 2);
+}
+
+static void a_leader_replaces_a_damaged_snapshot_that_a_follower_needs(void **state)
+{
+    (void)state;
+    void (*const damages[])(struct sim_disk *, const char *) = {flip_middle_bit, cut_in_half,
+                                                                sim_disk_delete};
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        struct scene scene = scene_of(toy_options());
+        struct toy_cluster *cluster = scene.cluster;
+        cluster->snapshot_padding = 100000;
+        sim_node_crash(toy_node(cluster, scene.first), SIM_KILL);
+        for (int write = 0; write < 10; write++)
+            toy_commit(cluster, scene.leader);
+        assert_int_equal(toy_await(cluster, toy_snapshot(cluster, scene.leader)), TOY_DONE);
+        uint64_t index = toy_status(cluster, scene.leader)->snapshot_index;
+        damages[i](toy_node(cluster, scene.leader)->disk, snapshot_file_name(index).text);
+
+        toy_start(cluster, scene.first);
+        sim_world_run(scene.world, 3000);
+        assert_true(toy_status(cluster, scene.first)->snapshot_index > index);
+        toy_destroy(cluster);
+    }
 }
 
 int main(void)
@@ -152,6 +241,10 @@ int main(void)
         SCENE_TEST(a_node_whose_disk_fails_stops_though_requests_keep_coming),
         SCENE_TEST(a_node_that_is_told_to_stop_does_though_requests_keep_coming),
         SCENE_TEST(full_disks_hold_writes_up_until_there_is_space),
+        SCENE_TEST(a_leader_with_a_full_disk_hands_over_and_no_write_fails),
+        SCENE_TEST(a_node_whose_data_differs_from_the_majority_stops_for_good),
+        SCENE_TEST(nodes_that_differ_with_no_majority_to_decide_only_warn),
+        cmocka_unit_test(a_leader_replaces_a_damaged_snapshot_that_a_follower_needs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -125,6 +125,11 @@ static void end_turn(struct state_machine *machine)
             "a node passed over a write that another applied");
 }
 
+static uint64_t digest(struct state_machine *machine)
+{
+    return toy_of(machine)->hash + toy_of(machine)->digest_error;
+}
+
 static uint64_t size(struct state_machine *machine)
 {
     (void)machine;
@@ -186,8 +191,8 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, end_turn, size, save,
-                    begin_load, load_record, end_load, stopped},
+        .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, end_turn, digest, size,
+                    save, begin_load, load_record, end_load, stopped},
         .cluster = cluster,
         .node = node,
     };

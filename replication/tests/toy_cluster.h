@@ -36,6 +36,7 @@ struct toy_node {
     uint64_t count;
     uint64_t hash;
 
+    uint64_t digest_error;
     uint64_t loads;
     uint64_t next_apply_takes_ms;
     bool writes_each_turn;

@@ -1,0 +1,35 @@
+/* Compares this node's data with the others', by their digests at one log index. A node that
+ * differs from a majority of the voters, who agree among themselves, marks its directory and stops:
+ * its snapshot may hold the same difference. Nothing is said while the log stands still. */
+#pragma once
+
+#include "replication/replica/core.h"
+
+struct audit {
+    /* The digests after the last entries applied, as an array of uint64_t. */
+    struct buffer digests;
+    uint64_t first_index;
+
+    struct {
+        uint64_t index; /* 0 between rounds */
+        uint64_t end_ms;
+        peer_set reported;
+        uint64_t digests[MEMBERS_MAX];
+    } round;
+    uint64_t agreed_index;
+    uint64_t ask_ms;
+    uint64_t warn_ms;
+};
+
+/* The applier's digests, from the entry at `first_index` on. */
+void audit_take_digests(struct audit *audit, uint64_t first_index, struct slice digests);
+
+void audit_answer_query(const struct audit *audit, struct core *core, int peer,
+                        const Wire__DigestQuery *query);
+void audit_take_report(struct audit *audit, int peer, const Wire__DigestReport *report);
+void audit_turn(struct audit *audit, struct core *core);
+
+/* Fails if the directory has been marked. */
+bool audit_check_directory(const struct core *core, struct error *error);
+
+void audit_release(struct audit *audit);
