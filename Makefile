@@ -94,7 +94,7 @@ $(BUILD)/$(1)/tests/%_test: $(BUILD)/$(1)/tests/%_test.o $(BUILD)/lib$(1)-tests.
 $(BUILD)/$(1)/tests/%_bench: $(BUILD)/$(1)/tests/%_bench.o $(BUILD)/lib$(1)-tests.a $($(1)_LIBS)
 	$$(LINK)
 $(BUILD)/$(1)/tests/%_fuzz: $(BUILD)/$(1)/tests/%_fuzz.o $(BUILD)/lib$(1)-tests.a $($(1)_LIBS)
-	$$(LINK) -fsanitize=fuzzer
+	$$(LINK) -fsanitize=fuzzer -lcmocka
 endef
 $(foreach module,$(MODULES),$(eval $(call module_rules,$(module))))
 $(BUILD)/libproto.a: $(SCHEMAS:.c=.o)

@@ -107,6 +107,7 @@ static void put_raft(struct buffer *out, const struct instance *instance)
     put_number(out, "raft_commit_index", status->commit_index);
     put_number(out, "raft_applied_index", status->applied_index);
     put_number(out, "raft_snapshot_index", status->snapshot_index);
+    put_number(out, "raft_disk_full", status->disk_full);
     put_number(out, "raft_members", status->member_count);
     buffer_printf(out, "raft_node_id:%016" PRIx64 "\r\n", status->node_id);
     buffer_printf(out, "raft_cluster_id:%016" PRIx64 "\r\n", status->cluster_id);

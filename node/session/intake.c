@@ -186,7 +186,7 @@ static enum hold take_call(struct intake *intake, struct call *call)
     } else if (unavailable) {
         if (command_is_exec(command))
             transaction_reset(&client->connection.transaction);
-        refuse(intake, NOT_AVAILABLE);
+        refuse(intake, failure_text(call->instance, false));
     } else {
         if (command_is_exec(command))
             accept_transaction(intake, need);

@@ -125,14 +125,25 @@ static void run_write(struct call *call, struct client *client)
                              "512 MB are unread on this connection");
 }
 
+const char *failure_text(const struct instance *instance, bool may_take_effect)
+{
+    if (applier_status(instance->applier)->out_of_space)
+        return may_take_effect
+                   ? "TIMEOUT a disk in the cluster is full; the write may or may not take effect"
+                   : "TRYAGAIN a disk in the cluster is full; the command did not take effect";
+    return may_take_effect
+               ? "TIMEOUT the cluster did not confirm the write in time; it may or may not take "
+                 "effect"
+               : "TRYAGAIN the cluster is not available; the command did not take effect";
+}
+
 static void answer(struct call *call, const struct segment *segment)
 {
     bool writes = (call->command->flags & COMMAND_WRITE) != 0;
     bool reads = (call->command->flags & COMMAND_READ) != 0;
-    if (writes && segment->verdict == VERDICT_UNKNOWN)
-        reply_error(call->reply, NOT_CONFIRMED);
-    else if ((writes || reads) && segment->verdict != VERDICT_RUN)
-        reply_error(call->reply, NOT_AVAILABLE);
+    if ((writes || reads) && segment->verdict != VERDICT_RUN)
+        reply_error(call->reply,
+                    failure_text(call->instance, writes && segment->verdict == VERDICT_UNKNOWN));
     else if (writes)
         run_write(call, segment->client);
     else if (call->sequel_length > 0 || call->command == &wait_command)

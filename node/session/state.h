@@ -10,10 +10,6 @@
 #include "node/session/waiters.h"
 #include "proto/resp/parser.h"
 
-#define NOT_AVAILABLE "TRYAGAIN the cluster is not available; the command did not take effect"
-#define NOT_CONFIRMED                                                                              \
-    "TIMEOUT the cluster did not confirm the write in time; it may or may not take effect"
-
 /* What a segment waits for. Each serves for those before it as well. */
 enum need {
     NEEDS_NOTHING,
@@ -192,6 +188,9 @@ void segment_add_steps(struct segment *segment, struct slice steps, size_t count
 
 /* Runs a call that writes nothing, and gives an error instead of a reply that is too large. */
 void run_within_limit(struct call *call, struct client *client);
+
+/* The error for a command that the cluster did not get done. */
+const char *failure_text(const struct instance *instance, bool may_take_effect);
 
 /* Takes a pending segment out of its batch, with this verdict. */
 void segment_decide(struct segment *segment, enum verdict verdict);

@@ -298,7 +298,7 @@ void sessions_end_round(struct sessions *sessions, enum outcome outcome)
         close_round(waiters, NULL);
     } else if (outcome == OUTCOME_REFUSED && waiters->stage == ROUND_PROPOSED) {
         waiters->mailbox_is_large = false;
-        close_round(waiters, NOT_AVAILABLE);
+        close_round(waiters, failure_text(sessions->instance, false));
     } else {
         waiters->stage = ROUND_IN_DOUBT;
     }
@@ -323,7 +323,7 @@ static void time_out(struct sessions *sessions, struct waiter *waiter, struct al
         reply_null_array(&waiter->client->connection.reply);
         remove_waiter(waiters, waiter);
     } else if (waiters->stage >= ROUND_IN_DOUBT) {
-        fail_waiter(waiters, waiter, NOT_AVAILABLE);
+        fail_waiter(waiters, waiter, failure_text(sessions->instance, false));
     } else {
         alarm_set(alarm, alarm->now_ms + 1);
     }
@@ -338,7 +338,7 @@ static void end_overdue_waits(struct sessions *sessions, uint64_t now_ms)
         if (waiter->is_trying)
             continue;
         if (sessions->refusing)
-            fail_waiter(waiters, waiter, NOT_AVAILABLE);
+            fail_waiter(waiters, waiter, failure_text(sessions->instance, false));
         else if (alarm_due(&alarm, waiter->deadline_ms))
             time_out(sessions, waiter, &alarm);
     }
@@ -350,7 +350,7 @@ void waiters_turn(struct sessions *sessions)
     struct waiters *waiters = &sessions->waiters;
     struct instance *instance = sessions->instance;
     if (waiters->stage == ROUND_IN_DOUBT && sessions->refusing) {
-        close_round(waiters, NOT_CONFIRMED);
+        close_round(waiters, failure_text(sessions->instance, true));
     } else if (waiters->stage == ROUND_IN_DOUBT) {
         applier_propose(instance->applier, slice_of(""), sessions);
         waiters->stage = ROUND_SETTLING;
