@@ -14,16 +14,19 @@ Command = Sequence[str | int | float]
 class Client:
     """Raises redis.ConnectionError if the connection breaks."""
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, timeout_s: float = PATIENCE_S) -> None:
         # Resends live in redis.Redis, a layer above. Connection is untyped in Debian's stubs.
         self._connection: Any = redis.Connection(
-            address.host, address.port, socket_timeout=PATIENCE_S, decode_responses=True)
+            address.host, address.port, socket_timeout=timeout_s, decode_responses=True)
         self._connection.connect()
 
     def __enter__(self) -> "Client":
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._connection.disconnect()
 
     def send(self, *commands: Command) -> None:
@@ -54,6 +57,10 @@ class Client:
         reply = self.call("ZRANGE", key, 0, -1, "WITHSCORES")
         return dict(zip(reply[::2], map(float, reply[1::2])))
 
+    def info(self, section: str) -> dict[str, str]:
+        lines = self.call("INFO", section).splitlines()
+        return dict(line.split(":", 1) for line in lines if ":" in line)
+
 
 def error_code(reply: object) -> str | None:
     return str(reply).split()[0] if isinstance(reply, redis.ResponseError) else None
@@ -67,10 +74,10 @@ def raft_info(address: Address) -> dict[str, str]:
     """The fields of INFO raft without their prefix, or none if nothing listens there."""
     try:
         with Client(address) as client:
-            lines = client.call("INFO", "raft").splitlines()
+            fields = client.info("raft")
     except redis.ConnectionError:
         return {}
-    return dict(line.removeprefix("raft_").split(":", 1) for line in lines if ":" in line)
+    return {name.removeprefix("raft_"): value for name, value in fields.items()}
 
 
 def wait_until_serving(address: Address) -> None:

@@ -1,4 +1,4 @@
-"""Three founding nodes."""
+"""Founding nodes: three, unless others are given."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,9 +12,10 @@ from harness.waiting import wait_for
 
 class Cluster:
     def __init__(self, sandbox: Sandbox, flags: Mapping[str, object] | None = None, *,
-                 peer_host: str = LOOPBACK, proxied: bool = False) -> None:
+                 peer_host: str = LOOPBACK, proxied: bool = False,
+                 nodes: Sequence[Node] = ()) -> None:
         """With `proxied`, peer links go through proxies, and nodes can be isolated."""
-        self.nodes = [Node(sandbox, name, peer_host) for name in "abc"]
+        self.nodes = list(nodes) or [Node(sandbox, name, peer_host) for name in "abc"]
         self._network = sandbox.resources.enter_context(PeerNetwork()) if proxied else None
         founders = []
         for node in self.nodes:

@@ -2,22 +2,32 @@
 
 import contextlib
 import shutil
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from harness.address import LOOPBACK
+from harness.address import LOOPBACK, Address
 from harness.client import Client, raft_info
 from harness.process import Process
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
 
+class Place(NamedTuple):
+    """Where a node listens, and the launcher that gets its process there."""
+    address: Address
+    peer_address: Address
+    launcher: Sequence[str] = ()
+
+
 class Node:
     process: Process  # the latest
 
-    def __init__(self, sandbox: Sandbox, name: str, peer_host: str = LOOPBACK) -> None:
+    def __init__(self, sandbox: Sandbox, name: str, peer_host: str = LOOPBACK, *,
+                 place: Place | None = None) -> None:
         self.name = name
         self.directory = sandbox.directory / name
-        self.address = sandbox.address()
-        self.peer_address = sandbox.address(peer_host)
+        self.address, self.peer_address, self._launcher = (
+            place or Place(sandbox.address(), sandbox.address(peer_host)))
         self.flags: dict[str, object] = {
             "--name": name,
             "--dir": self.directory,
@@ -31,7 +41,8 @@ class Node:
 
     def spawn(self) -> Process:
         words = [word for flag in self.flags.items() for word in flag]
-        self.process = self._sandbox.spawn("serve", *words, label=self.name)
+        self.process = self._sandbox.spawn("serve", *words, label=self.name,
+                                           launcher=self._launcher)
         return self.process
 
     def start(self) -> "Node":

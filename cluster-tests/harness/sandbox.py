@@ -1,6 +1,7 @@
 """Everything that one test starts, so that all of it is ended and checked afterwards."""
 
 import contextlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.address import LOOPBACK, Address, reserve_port
@@ -29,21 +30,28 @@ class Sandbox:
                 return [Address(LOOPBACK, port) for port in ports]
         raise AssertionError(f"found no {count} free ports in a row")
 
-    def spawn(self, *arguments: object, label: str = "rankd",
-              program: Path | None = None) -> Process:
-        """Starts the binary, or another program, in the sandbox's directory."""
+    def spawn(self, *arguments: object, label: str = "rankd", program: Path | None = None,
+              launcher: Sequence[str] = ()) -> Process:
+        """Starts the binary, or another program, in the sandbox's directory.
+
+        A launcher is a command that prepares a process and then becomes the program.
+        """
         log = self.directory / f"{len(self._processes)}-{label}.log"
-        command = [str(word) for word in (program or self._binary, *arguments)]
+        command = [str(word) for word in (*launcher, program or self._binary, *arguments)]
         self._processes.append(Process(command, log))
         return self._processes[-1]
 
     def connect(self, address: Address) -> Client:
         return self.resources.enter_context(Client(address))
 
+    def finish(self) -> list[str]:
+        """Ends everything, and returns what went wrong in the life of each process."""
+        with self.resources:
+            return [fault for process in self._processes for fault in process.finish()]
+
     def close(self) -> None:
         """Fails if any process crashed. pytest shows the printed logs only for a failed test."""
-        with self.resources:
-            faults = [fault for process in self._processes for fault in process.finish()]
+        faults = self.finish()
         for process in self._processes:
             print(process.report())
         assert not faults, "\n".join(faults)

@@ -1,0 +1,25 @@
+"""A real Redis, to compare rankd with."""
+
+import os
+import shutil
+from collections.abc import Sequence
+
+from harness.address import Address
+from harness.process import Process
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+
+def start_redis(sandbox: Sandbox, address: Address, *flags: object, label: str = "redis",
+                launcher: Sequence[str] = ()) -> Process:
+    # Debian's redis-tools has the server too: the program looks at the name that it is run by.
+    program = shutil.which(os.environ.get("REDIS_SERVER", "redis-check-rdb"))
+    assert program, "found no Redis: install redis-tools, or set REDIS_SERVER to a program"
+    link = sandbox.directory / "redis-server"
+    if not link.is_symlink():
+        link.symlink_to(os.path.abspath(program))
+
+    process = sandbox.spawn("--bind", address.host, "--port", address.port, "--save", "", *flags,
+                            program=link, label=label, launcher=launcher)
+    wait_for("Redis to listen", lambda: "Ready to accept connections" in process.output())
+    return process
