@@ -47,7 +47,8 @@ class Sandbox:
     def finish(self) -> list[str]:
         """Ends everything, and returns what went wrong in the life of each process."""
         with self.resources:
-            return [fault for process in self._processes for fault in process.finish()]
+            faults = [fault for process in self._processes for fault in process.finish()]
+        return faults
 
     def close(self) -> None:
         """Fails if any process crashed. pytest shows the printed logs only for a failed test."""

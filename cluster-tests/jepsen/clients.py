@@ -1,0 +1,97 @@
+"""Concurrent clients, which perform a workload's operations and record them."""
+
+import itertools
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from random import Random
+
+from harness.waiting import wait_for
+from jepsen.history import Call, History
+from jepsen.session import NoEffect, Session, Unknown
+from jepsen.systems import System
+from jepsen.workloads import Operation, Workload
+
+# One of them only reads. Writers on a node that is cut off wait for their timeouts, and would let
+# the moment for a stale read pass.
+CLIENTS_PER_NODE = 3
+
+
+class Clients:
+    def __init__(self, system: System, workload: Workload, history: History) -> None:
+        self.surprises: list[str] = []  # replies that no fault explains
+        self._system = system
+        self._workload = workload
+        self._history = history
+        self._processes = itertools.count()
+        self._drawing = threading.Lock()
+        self._stopping = threading.Event()
+
+    def open(self) -> None:
+        for operation in self._workload.opening():
+            self._insist(next(iter(self._system.serving())), operation)
+
+    @contextmanager
+    def running(self, rate: float, chance: Random) -> Iterator[None]:
+        """Together the clients start at most about `rate` operations a second."""
+        count = CLIENTS_PER_NODE * len(self._system.addresses)
+        threads = [threading.Thread(target=self._work, daemon=True,
+                                    args=(number, count / rate, Random(chance.random())))
+                   for number in range(count)]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            self._stopping.set()
+            for thread in threads:
+                thread.join()
+
+    def read_final_state(self) -> None:
+        for key in self._workload.keys():
+            for node in self._system.serving():
+                for operation in self._workload.closing(key):
+                    self._insist(node, operation)
+
+    def _work(self, number: int, mean_pause_s: float, chance: Random) -> None:
+        place, seat = divmod(number, CLIENTS_PER_NODE)
+        process = next(self._processes)
+        session = None
+        while not self._stopping.wait(chance.uniform(0, 2 * mean_pause_s)):
+            serving = self._system.serving()
+            node = serving[place % len(serving)]
+            if session is None or session.address != self._system.addresses[node]:
+                if session:
+                    session.close()
+                session = Session(self._system.addresses[node])
+            with self._drawing:
+                operation = self._workload.draw(chance, only_reads=seat == 0)
+            if self._perform(process, node, session, operation).outcome == "info":
+                process = next(self._processes)
+        if session:
+            session.close()
+
+    def _insist(self, node: str, operation: Operation) -> None:
+        with closing(Session(self._system.addresses[node])) as session:
+            def succeeds() -> bool:
+                call = self._perform(next(self._processes), node, session, operation)
+                assert not self.surprises or call.outcome == "ok", f"{node} gave no {operation.f}"
+                return call.outcome == "ok"
+
+            wait_for(f"{node} to answer a {operation.f} with no fault in force", succeeds)
+
+    def _perform(self, process: int, node: str, session: Session, operation: Operation) -> Call:
+        call = Call(process, node, operation.f, operation.key, operation.argument)
+        self._history.begin(call)
+        try:
+            call.outcome, call.result = "ok", operation.perform(session)
+        except NoEffect as error:
+            call.outcome, call.error = "fail", str(error)
+        except Unknown as error:
+            call.error = str(error)
+        except Exception as error:  # an unexpected error reply, or a reply of the wrong shape
+            call.error = f"{type(error).__name__}: {error}"
+            self.surprises.append(f"{node} answered a {call.f} with {call.error}")
+            session.close()
+        self._history.end(call)
+        return call

@@ -1,0 +1,242 @@
+"""What can go wrong, and when it does.
+
+A fault is a generator: it does its harm, yields a description, and then undoes the harm.
+"""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from random import Random
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+from harness.client import raft_info
+from harness.node import Node
+from harness.waiting import wait_for
+from jepsen.damage import Damage
+from jepsen.history import Episode, History
+from jepsen.roles import Roles
+from jepsen.systems import Rankd, RedisPair, System
+
+S = TypeVar("S", bound=System, covariant=True)
+Route = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Scene(Generic[S]):
+    system: S
+    roles: Roles
+    chance: Random
+
+    def shuffled(self) -> list[str]:
+        return self.chance.sample(list(self.system.addresses), len(self.system.addresses))
+
+    def leader_and_others(self) -> tuple[str, list[str]]:
+        leader = self.roles.leader()
+        return leader, [node for node in self.shuffled() if node != leader]
+
+    def victims(self) -> list[str]:
+        """The leader, or any nodes up to all."""
+        nodes = self.shuffled()
+        some = nodes[:self.chance.randint(1, len(nodes))]
+        return self.chance.choice([[self.roles.leader()], some])
+
+    def dropping(self, routes: Iterable[Route], percent: int = 100) -> AbstractContextManager[None]:
+        assert self.system.network
+        ips = {node: address.host for node, address in self.system.addresses.items()}
+        return self.system.network.dropping([(ips[a], ips[b]) for a, b in routes], percent)
+
+
+class Fault(NamedTuple):
+    inject: Callable[[Scene[Any]], Iterator[str]]
+    layer: Literal["network", "process"]  # faults overlap only if their layers differ
+    least_nodes: int
+    summary: str
+
+
+def _between(side: Sequence[str], other_side: Sequence[str]) -> list[Route]:
+    return [*itertools.product(side, other_side), *itertools.product(other_side, side)]
+
+
+def _names(nodes: Iterable[str]) -> str:
+    return " ".join(sorted(nodes))
+
+
+def halves(scene: Scene[System]) -> Iterator[str]:
+    nodes = scene.shuffled()
+    few, many = nodes[:len(nodes) // 2], nodes[len(nodes) // 2:]
+    with scene.dropping(_between(few, many)):
+        yield f"{_names(few)} | {_names(many)}"
+
+
+def isolate_leader(scene: Scene[System]) -> Iterator[str]:
+    leader, others = scene.leader_and_others()
+    with scene.dropping(_between([leader], others)):
+        yield f"{leader} | {_names(others)}"
+
+
+def bridge(scene: Scene[System]) -> Iterator[str]:
+    middle, *others = scene.shuffled()
+    left, right = others[::2], others[1::2]
+    with scene.dropping(_between(left, right)):
+        yield f"{_names(left)} | {_names(right)}, and {middle} reaches all"
+
+
+def ring(scene: Scene[System]) -> Iterator[str]:
+    nodes = scene.shuffled()
+    reach = (len(nodes) // 2 + 1) // 2
+    too_far = [(nodes[i], nodes[j]) for i, j in itertools.permutations(range(len(nodes)), 2)
+               if reach < abs(i - j) < len(nodes) - reach]
+    with scene.dropping(too_far):
+        yield "in the order " + " ".join(nodes)
+
+
+def one_way(scene: Scene[System]) -> Iterator[str]:
+    leader, others = scene.leader_and_others()
+    few = scene.chance.choice([[leader], others[:1], [leader, *others[:len(others) // 2 - 1]]])
+    senders, receivers = scene.chance.sample([few, sorted({leader, *others} - set(few))], 2)
+    with scene.dropping(itertools.product(senders, receivers)):
+        yield f"nothing gets from {_names(senders)} to {_names(receivers)}"
+
+
+def loss(scene: Scene[System]) -> Iterator[str]:
+    percent = scene.chance.choice([5, 15, 30])
+    nodes = list(scene.system.addresses)
+    with scene.dropping(itertools.product(nodes, nodes), percent):
+        yield f"{percent}% of packets between nodes"
+
+
+def kill(scene: Scene[Rankd]) -> Iterator[str]:
+    yield from _killed(scene.system, scene.victims())
+
+
+def _killed(system: Rankd, victims: Sequence[str]) -> Iterator[str]:
+    for name in victims:
+        system.nodes[name].process.kill()
+    yield _names(victims)
+    for name in victims:
+        system.nodes[name].start()
+
+
+def terminate(scene: Scene[Rankd]) -> Iterator[str]:
+    node = scene.system.nodes[scene.roles.leader()]
+    status = node.process.terminate()
+    assert status == 0, f"{node} ended with status {status} after SIGTERM"
+    yield node.name
+    node.start()
+
+
+def pause(scene: Scene[Rankd]) -> Iterator[str]:
+    victims = scene.victims()
+    for name in victims:
+        scene.system.nodes[name].process.freeze()
+    yield _names(victims)
+    for name in victims:
+        scene.system.nodes[name].process.thaw()
+
+
+def damage(scene: Scene[Rankd]) -> Iterator[str]:
+    """A node that refuses to start gets its file back afterwards, so that none is lost for good.
+
+    All run long it is the same minority that is damaged, since nothing is promised otherwise.
+    """
+    nodes = list(scene.system.nodes.values())
+    minority = nodes[:(len(nodes) - 1) // 2]
+    refusals, accounts = {}, []
+    for node in scene.chance.sample(minority, scene.chance.randint(1, len(minority))):
+        node.process.kill()
+        harm = Damage(node.directory, scene.chance)
+        if not _starts_despite_damage(node):
+            refusals[node] = harm
+        accounts.append(f"{node.name}: {harm.description}, and it "
+                        + ("refused to start" if node in refusals else "started"))
+
+    leader = scene.roles.leader()
+    loses_leader = scene.chance.random() < 0.5 and scene.system.nodes[leader] not in refusals
+    for victim in _killed(scene.system, [leader] if loses_leader else []):
+        yield "; ".join(accounts) + (f"; then {victim} was killed" if victim else "")
+    for node, harm in refusals.items():
+        harm.undo()
+        node.start()
+
+
+def _starts_despite_damage(node: Node) -> bool:
+    process = node.spawn()
+    wait_for(f"{node} to start or refuse", lambda: not process.running() or raft_info(node.address))
+    if process.running():
+        return True
+    assert process.wait() != 0 and "to recover" in process.output(), \
+        f"{node} ended over a damaged file without saying how to recover: {process.output()}"
+    return False
+
+
+def failover(scene: Scene[RedisPair]) -> Iterator[str]:
+    """What Sentinel does when it loses sight of the primary."""
+    pair = scene.system
+    with scene.dropping(_between([pair.primary], [pair.replica])):
+        yield f"{pair.primary} | {pair.replica}, and at the end {pair.replica} is promoted"
+        pair.promote_replica()
+    pair.attach_replica()
+
+
+RANKD_FAULTS = {
+    "halves": Fault(halves, "network", 2, "the nodes split into two sides"),
+    "isolate-leader": Fault(isolate_leader, "network", 2, "the leader reaches no other node"),
+    "bridge": Fault(bridge, "network", 3, "two sides, and one node that reaches both"),
+    "ring": Fault(ring, "network", 4, "each node reaches a different majority"),
+    "one-way": Fault(one_way, "network", 2, "packets between two sides pass one way only"),
+    "loss": Fault(loss, "network", 2, "5 to 30% of packets between nodes are lost"),
+    "kill": Fault(kill, "process", 1, "SIGKILL to the leader, or to any nodes up to all"),
+    "terminate": Fault(terminate, "process", 1, "SIGTERM to the leader"),
+    "pause": Fault(pause, "process", 1, "SIGSTOP to the leader, or to any nodes up to all"),
+    "damage": Fault(damage, "process", 3, "a file is flipped, cut or deleted on a minority"),
+}
+REDIS_FAULTS = {
+    "failover": Fault(failover, "network", 2, "the replica is cut off, and then promoted"),
+}
+
+
+class Nemesis:
+    """Deals faults from a shuffled deck, so that each has its turn before any has another."""
+
+    def __init__(self, scene: Scene[System], faults: Mapping[str, Fault], history: History) -> None:
+        self._scene = scene
+        self._faults = faults
+        self._history = history
+        # The schedule's own, since how much chance a fault uses up depends on what it finds.
+        self._chance = Random(scene.chance.random())
+        self._deck: list[str] = []
+
+    def run(self, duration_s: float, pace_s: float) -> None:
+        """A fault lasts `pace_s` on average. All are undone when this returns."""
+        deadline = time.monotonic() + duration_s
+
+        def wait(least: float, most: float) -> bool:
+            left = deadline - time.monotonic()
+            time.sleep(max(min(pace_s * self._chance.uniform(least, most), left), 0))
+            return time.monotonic() < deadline
+
+        while wait(0.2, 0.8):
+            if not self._faults:
+                continue
+            with ExitStack() as in_force:
+                first = self._peek()
+                in_force.enter_context(self._inject())
+                if wait(0.2, 1.8) and self._peek().layer != first.layer:
+                    in_force.enter_context(self._inject())
+                    wait(0.2, 1.0)
+
+    def _peek(self) -> Fault:
+        self._deck = self._deck or self._chance.sample(list(self._faults), len(self._faults))
+        return self._faults[self._deck[-1]]
+
+    @contextmanager
+    def _inject(self) -> Iterator[None]:
+        episode = Episode(self._deck.pop())
+        self._history.begin(episode)
+        try:
+            with contextmanager(self._faults[episode.name].inject)(self._scene) as episode.detail:
+                yield
+        finally:
+            self._history.end(episode)

@@ -1,0 +1,143 @@
+"""What a run is aimed at: rankd nodes of its own, a Redis pair, or someone's running cluster."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import redis
+
+from harness.address import Address
+from harness.client import Client
+from harness.cluster import Cluster
+from harness.node import Node, Place
+from harness.redis_server import start_redis
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+from jepsen.network import Network
+from jepsen.session import CLIENT_TIMEOUT_S
+
+NODE_NAMES = "abcdefghi"
+CLIENT_PORT = 6379
+PEER_PORT = 7379
+# So small that snapshots and new segments never stop.
+NODE_FLAGS = {"--snapshot-log-size": "2kb", "--segment-size": "8kb"}
+DIE_WITH_THE_RUN = ("setpriv", "--pdeathsig", "KILL")
+
+
+class Status(NamedTuple):
+    role: str
+    term: int = 0
+    snapshot_index: int = 0
+
+
+class System:
+    """Methods that wait raise AssertionError if it is in vain."""
+
+    addresses: dict[str, Address]  # for clients, by the name of the node
+    network: Network | None = None
+
+    def serving(self) -> list[str]:
+        """The nodes that clients should use now."""
+        return list(self.addresses)
+
+    def status(self, client: Client) -> Status:
+        info = client.info("raft")
+        return Status(info.get("raft_role", "unknown"), int(info.get("raft_term", 0)),
+                      int(info.get("raft_snapshot_index", 0)))
+
+    def start(self) -> None:
+        """Waits until it serves."""
+
+    def check_replicas(self) -> bool:
+        """After the last write, compares the nodes' data. Returns whether it has a way to."""
+        return False
+
+    def remove(self, keys: Sequence[str]) -> None:
+        """Takes the run's keys away, if the system outlives the run."""
+
+
+def _places(sandbox: Sandbox, network: Network | None, count: int) -> list[Place]:
+    if network is None:
+        return [Place(sandbox.address(), sandbox.address(), DIE_WITH_THE_RUN) for _ in range(count)]
+    return [Place(Address(host.ip, CLIENT_PORT), Address(host.ip, PEER_PORT),
+                  (*host.launcher, *DIE_WITH_THE_RUN)) for host in network.hosts[:count]]
+
+
+class Rankd(System):
+    def __init__(self, sandbox: Sandbox, network: Network | None, count: int) -> None:
+        self.network = network
+        self.nodes = {name: Node(sandbox, name, place=place)
+                      for name, place in zip(NODE_NAMES, _places(sandbox, network, count))}
+        self.addresses = {name: node.address for name, node in self.nodes.items()}
+        self._cluster = Cluster(sandbox, NODE_FLAGS, nodes=list(self.nodes.values()))
+
+    def start(self) -> None:
+        self._cluster.start()
+
+    def check_replicas(self) -> bool:
+        self._cluster.check_digests_agree()
+        return True
+
+
+class RedisPair(System):
+    """A primary and a replica, as durable as Redis can be. Clients follow the primary."""
+
+    FLAGS = ("--appendonly", "yes", "--appendfsync", "always", "--protected-mode", "no",
+             "--repl-diskless-sync-delay", 0)
+
+    def __init__(self, sandbox: Sandbox, network: Network | None) -> None:
+        self.network = network
+        self.primary, self.replica = NODE_NAMES[0], NODE_NAMES[1]
+        self._sandbox = sandbox
+        self._places = dict(zip(NODE_NAMES, _places(sandbox, network, 2)))
+        self.addresses = {name: place.address for name, place in self._places.items()}
+
+    def serving(self) -> list[str]:
+        return [self.primary]
+
+    def status(self, client: Client) -> Status:
+        return Status("leader" if client.info("replication")["role"] == "master" else "follower")
+
+    def start(self) -> None:
+        for name, place in self._places.items():
+            directory = self._sandbox.directory / name
+            directory.mkdir()
+            start_redis(self._sandbox, place.address, "--dir", directory, *self.FLAGS, label=name,
+                        launcher=place.launcher)
+        self.attach_replica()
+
+    def promote_replica(self) -> None:
+        with Client(self.addresses[self.replica]) as client:
+            client.call("REPLICAOF", "NO", "ONE")
+        self.primary, self.replica = self.replica, self.primary
+
+    def attach_replica(self) -> None:
+        with Client(self.addresses[self.replica]) as client:
+            client.call("REPLICAOF", *self.addresses[self.primary])
+
+            def is_in_step() -> bool:
+                return client.info("replication")["master_link_status"] == "up"
+
+            wait_for("the replica to catch up", is_in_step)
+
+
+class Existing(System):
+    """Is sent INFO, and commands on the run's own keys. Nothing else."""
+
+    def __init__(self, addresses: Sequence[Address]) -> None:
+        self.addresses = {str(address): address for address in addresses}
+
+    def start(self) -> None:
+        for name, address in self.addresses.items():
+            try:
+                with Client(address, CLIENT_TIMEOUT_S) as client:
+                    self.status(client)
+            except redis.RedisError as error:
+                raise AssertionError(f"cannot use {name}: {error}")
+
+    def remove(self, keys: Sequence[str]) -> None:
+        for address in self.addresses.values():
+            with contextlib.suppress(redis.RedisError), Client(address, CLIENT_TIMEOUT_S) as client:
+                client.call("DEL", *keys)
+                return
+        raise AssertionError(f"no node would delete the keys {keys[0]} to {keys[-1]}")
