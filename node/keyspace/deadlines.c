@@ -124,7 +124,8 @@ static size_t count_due(const struct database *database)
         return 0;
     struct zset_range due = {
         .by = ZSET_BY_SCORE,
-        .score = {.min = {score_of(0)}, .max = {score_of(database->keyspace->time_ms)}},
+        .score = {.min = {score_of(0), false},
+                  .max = {score_of(database->keyspace->time_ms), false}},
     };
     return zset_resolve(&database->deadlines, &due, NULL).count;
 }

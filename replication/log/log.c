@@ -27,9 +27,9 @@ void log_init(struct log *log, const struct store_contents *contents)
         log->snapshot = (struct log_position){header->index, header->term};
     }
     log->last = log->snapshot;
-    for (const struct term_run *run = contents->terms;
-         run != contents->terms + contents->term_count; run++)
-        extend_runs(log, (struct log_position){run->last_index, run->term});
+    for (size_t i = 0; i < contents->term_count; i++)
+        extend_runs(log,
+                    (struct log_position){contents->terms[i].last_index, contents->terms[i].term});
     log->commit_index = log->snapshot.index;
     log->durable_index = log->writing_index = log->last.index;
 }
