@@ -13,7 +13,7 @@ class Sandbox:
     def __init__(self, binary: Path, directory: Path) -> None:
         self.directory = directory
         self.resources = contextlib.ExitStack()
-        self._binary = binary
+        self.binary = binary
         self._processes: list[Process] = []
 
     def address(self, host: str = LOOPBACK) -> Address:
@@ -37,7 +37,7 @@ class Sandbox:
         A launcher is a command that prepares a process and then becomes the program.
         """
         log = self.directory / f"{len(self._processes)}-{label}.log"
-        command = [str(word) for word in (*launcher, program or self._binary, *arguments)]
+        command = [str(word) for word in (*launcher, program or self.binary, *arguments)]
         self._processes.append(Process(command, log))
         return self._processes[-1]
 

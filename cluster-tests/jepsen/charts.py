@@ -121,10 +121,10 @@ def throughput(calls: Sequence[Call], episodes: Sequence[Episode], end: int) -> 
     chart.shade(episodes)
     step = max(end / 200, SECOND / 5)
     counts = Counter((call.outcome, int(call.end / step)) for call in calls)
-    highest = max(counts.values(), default=1) * SECOND / step
+    highest = 1.05 * max(counts.values()) * SECOND / step
     for rate in _ticks(0, highest, 5):
         chart.level(chart.height * (1 - rate / highest), f"{rate:,g}")
-    for outcome in reversed(OUTCOMES):
+    for outcome in sorted({call.outcome for call in calls}):
         chart.path(f"line {outcome}", (
             f"{'L' if n else 'M'}{chart.x((n + 0.5) * step):.1f} "
             f"{chart.height * (1 - counts[outcome, n] * SECOND / step / highest):.1f}"
@@ -132,14 +132,14 @@ def throughput(calls: Sequence[Call], episodes: Sequence[Episode], end: int) -> 
     return chart.svg("Operations a second over time")
 
 
-def witness(calls: Mapping[int, Call], episodes: Sequence[Episode],
+def witness(calls: Sequence[Call], episodes: Sequence[Episode],
             describe: Callable[[Call], str]) -> str:
-    start = min(call.start for call in calls.values())
-    end = max(call.end for call in calls.values())
+    start = min(call.start for call in calls)
+    end = max(call.end for call in calls)
     chart = Chart(start - (end - start) * 0.03, end + (end - start) * 0.03, ROW * len(calls))
     chart.shade(episodes)
-    for row, (line, call) in enumerate(calls.items()):
-        chart.name_row(row, f"line {line}")
+    for row, call in enumerate(calls):
+        chart.name_row(row, f"node {call.node}")
         label = describe(call)
         chart.bar(row, call.start, call.end, f"span {call.outcome}", label, "")
         if chart.x(call.end) < (LEFT + RIGHT) / 2:

@@ -29,7 +29,7 @@ class Clients:
 
     def open(self) -> None:
         for operation in self._workload.opening():
-            self._insist(next(iter(self._system.serving())), operation)
+            self._insist(self._system.serving()[0], itertools.repeat(operation))
 
     @contextmanager
     def running(self, rate: float, chance: Random) -> Iterator[None]:
@@ -47,11 +47,15 @@ class Clients:
             for thread in threads:
                 thread.join()
 
-    def read_final_state(self) -> None:
+    def finish(self, chance: Random) -> None:
+        """With no fault in force, every node must take a write, and then give the final state."""
+        last_key = self._workload.keys()[-1]
+        for node in self._system.serving():
+            self._insist(node, (self._workload.write(last_key, chance) for _ in itertools.count()))
         for key in self._workload.keys():
             for node in self._system.serving():
                 for operation in self._workload.closing(key):
-                    self._insist(node, operation)
+                    self._insist(node, itertools.repeat(operation))
 
     def _work(self, number: int, mean_pause_s: float, chance: Random) -> None:
         place, seat = divmod(number, CLIENTS_PER_NODE)
@@ -71,14 +75,14 @@ class Clients:
         if session:
             session.close()
 
-    def _insist(self, node: str, operation: Operation) -> None:
+    def _insist(self, node: str, attempts: Iterator[Operation]) -> None:
         with closing(Session(self._system.addresses[node])) as session:
             def succeeds() -> bool:
-                call = self._perform(next(self._processes), node, session, operation)
-                assert not self.surprises or call.outcome == "ok", f"{node} gave no {operation.f}"
+                call = self._perform(next(self._processes), node, session, next(attempts))
+                assert call.outcome == "ok" or not self.surprises, f"gave up on {node}"
                 return call.outcome == "ok"
 
-            wait_for(f"{node} to answer a {operation.f} with no fault in force", succeeds)
+            wait_for(f"{node} to serve, with no fault in force", succeeds)
 
     def _perform(self, process: int, node: str, session: Session, operation: Operation) -> Call:
         call = Call(process, node, operation.f, operation.key, operation.argument)

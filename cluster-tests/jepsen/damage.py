@@ -37,7 +37,8 @@ def _delete(path: Path, chance: Random) -> str:
 
 
 HARMS: list[Callable[[Path, Random], str]] = [_flip, _flip_near_the_end, _truncate, _delete]
-FILE_PATTERNS = ["log.*", "snapshot.[0-9]*", "rankd.state.[12]"]
+SNAPSHOTS = "snapshot.[0-9]*"
+FILE_PATTERNS = ["log.*", SNAPSHOTS, "rankd.state.[12]"]
 
 
 class Damage:

@@ -14,7 +14,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 from harness.client import raft_info
 from harness.node import Node
 from harness.waiting import wait_for
-from jepsen.damage import Damage
+from jepsen.damage import SNAPSHOTS, Damage
 from jepsen.history import Episode, History
 from jepsen.roles import Roles
 from jepsen.systems import Rankd, RedisPair, System
@@ -163,7 +163,14 @@ def damage(scene: Scene[Rankd]) -> Iterator[str]:
 
 def _starts_despite_damage(node: Node) -> bool:
     process = node.spawn()
-    wait_for(f"{node} to start or refuse", lambda: not process.running() or raft_info(node.address))
+
+    def has_read_its_files() -> bool:
+        """It answers before it has loaded its snapshot."""
+        info = raft_info(node.address)
+        return bool(info) and (info["applied_index"] != "0"
+                               or not any(node.directory.glob(SNAPSHOTS)))
+
+    wait_for(f"{node} to start or refuse", lambda: not process.running() or has_read_its_files())
     if process.running():
         return True
     assert process.wait() != 0 and "to recover" in process.output(), \

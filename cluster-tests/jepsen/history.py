@@ -32,7 +32,7 @@ def edn(value: object) -> str:
     raise TypeError(f"EDN has no form for {value!r}")
 
 
-@dataclass
+@dataclass(eq=False)
 class Call:
     """An invocation and its completion. Times are in nanoseconds from the start of the run."""
     process: int
@@ -83,13 +83,13 @@ class History:
     def episodes(self) -> list[Episode]:
         return [each for each, begins in self._events if begins and isinstance(each, Episode)]
 
-    def calls_at(self, line_numbers: list[int]) -> dict[int, Call]:
-        """The calls that those lines of the file belong to, each under the first of its lines."""
-        found: dict[int, Call] = {}
+    def calls_at(self, line_numbers: list[int]) -> dict[Call, list[int]]:
+        """Groups those lines of the file by the call that they belong to."""
+        found: dict[Call, list[int]] = {}
         for number in sorted(line_numbers):
             subject, _ = self._events[number - 1]
-            if isinstance(subject, Call) and all(subject is not each for each in found.values()):
-                found[number] = subject
+            if isinstance(subject, Call):
+                found.setdefault(subject, []).append(number)
         return found
 
     def write(self, path: Path) -> None:

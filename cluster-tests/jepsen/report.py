@@ -11,7 +11,6 @@ from jepsen.charts import SECOND
 from jepsen.history import OUTCOMES, Call, edn
 from jepsen.run import HISTORY_FILE, NODES_FOLDER, Run
 
-MOST_WITNESSES = 30
 OUTCOME_LEGEND = {"ok": "ok", "fail": "fail: no effect", "info": "info: unknown",
                   "shade": "a fault is in force"}
 ROLE_LEGEND = {"leader": "leader", "follower": "follower", "candidate": "candidate",
@@ -43,8 +42,16 @@ def _figure(heading: str, legend: dict[str, str], svg: str) -> str:
     return f'<h2>{heading} {keys}</h2><div class="scroll">{svg}</div>'
 
 
-def _shorten(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[:most // 2]} … {text[-most // 2:]}"
+def _shorten(value: object, most: int) -> str:
+    """Writes a set of numbers as ranges, in which a gap stands out."""
+    text = edn(value)
+    if isinstance(value, set):
+        firsts = sorted(n for n in value if n - 1 not in value)
+        lasts = sorted(n for n in value if n + 1 not in value)
+        text = "{" + ", ".join(f"{a}–{b}" if a < b else str(a) for a, b in zip(firsts, lasts)) + "}"
+    if len(text) <= most:
+        return text
+    return f"{text[:most // 2].rpartition(' ')[0]} … {text[-most // 2:].partition(' ')[2]}"
 
 
 def _describe(call: Call, most: int = 60) -> str:
@@ -56,7 +63,7 @@ def _describe(call: Call, most: int = 60) -> str:
         value = value[-1]  # the rest repeats the argument
     elif value == call.argument and argument:
         return call.f + argument
-    return f"{call.f}{argument} → {_shorten(edn(value), most)}"
+    return f"{call.f}{argument} → {_shorten(value, most)}"
 
 
 def _verdict(run: Run, title: str) -> str:
@@ -71,8 +78,8 @@ def _verdict(run: Run, title: str) -> str:
     return (f'<header class="{escape(verdict.word)}"><h1>{escape(title)}</h1>'
             + (f"<ul>{problems}</ul>" if problems else "")
             + f"<p>By the model <code>{run.workload.model}</code> the history is "
-              f"<b>{escape(verdict.history)}</b>{': ' if verdict.reason else ''}"
-              f"{escape(verdict.reason)}.</p><p>{' '.join(facts)}</p></header>"
+              f"<b>{escape(verdict.history)}</b> ({escape(verdict.reason)}).</p>"
+              f"<p>{' '.join(facts)}</p></header>"
             + "".join(f'<p class="notice">Note: {escape(notice)}.</p>'
                       for notice in run.settings.notices))
 
@@ -81,15 +88,13 @@ def _violation(run: Run) -> str:
     calls = run.history.calls_at(run.verdict.witness)
     if not calls:
         return ""
-    shown = dict(list(calls.items())[-MOST_WITNESSES:])
-    rows = [(line, call.process, call.node, call.key, f"{call.start / SECOND:.4f}",
-             f"{call.end / SECOND:.4f}", call.outcome, _describe(call, 400))
-            for line, call in shown.items()]
+    rows = [(", ".join(map(str, lines)), call.process, call.node, call.key,
+             f"{call.start / SECOND:.4f}", f"{call.end / SECOND:.4f}", call.outcome,
+             _describe(call, 400)) for call, lines in calls.items()]
     return (_figure("The operations that show it", OUTCOME_LEGEND,
-                    charts.witness(shown, run.history.episodes(), _describe))
-            + _table(["Line", "Process", "Node", "Key", "Sent (s)", "Ended (s)", "Outcome",
-                      "Operation"], rows)
-            + (f"<p>These are the last of {len(calls)}.</p>" if len(calls) > len(shown) else ""))
+                    charts.witness(list(calls), run.history.episodes(), _describe))
+            + _table(["Lines", "Process", "Node", "Key", "Sent (s)", "Ended (s)", "Outcome",
+                      "Operation"], rows))
 
 
 def _timelines(run: Run) -> str:

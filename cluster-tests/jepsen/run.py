@@ -95,7 +95,8 @@ class Run:
                 with self._clients.running(settings.rate, chance):
                     nemesis.run(settings.time, settings.pace)
                 self._problems += lack_of_progress(self.history.calls())
-                self._clients.read_final_state()
+                self._system.check_running()
+                self._clients.finish(chance)
                 self.replicas_agree = self._system.check_replicas()
         finally:
             with self._noting_problems():

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import redis
 
 from harness.address import Address
-from harness.client import Client
+from harness.client import Client, Command
 from harness.cluster import Cluster
 from harness.node import Node, Place
 from harness.redis_server import start_redis
@@ -48,6 +48,9 @@ class System:
     def start(self) -> None:
         """Waits until it serves."""
 
+    def check_running(self) -> None:
+        """Spares the run a long wait for a node that has crashed."""
+
     def check_replicas(self) -> bool:
         """After the last write, compares the nodes' data. Returns whether it has a way to."""
         return False
@@ -73,6 +76,10 @@ class Rankd(System):
 
     def start(self) -> None:
         self._cluster.start()
+
+    def check_running(self) -> None:
+        for node in self.nodes.values():
+            assert node.process.running(), f"{node} has ended"
 
     def check_replicas(self) -> bool:
         self._cluster.check_digests_agree()
@@ -114,11 +121,10 @@ class RedisPair(System):
     def attach_replica(self) -> None:
         with Client(self.addresses[self.replica]) as client:
             client.call("REPLICAOF", *self.addresses[self.primary])
-
-            def is_in_step() -> bool:
-                return client.info("replication")["master_link_status"] == "up"
-
-            wait_for("the replica to catch up", is_in_step)
+        # A message gives WAIT something to wait for, and is no data.
+        probe: list[Command] = [("PUBLISH", "probe", ""), ("WAIT", 1, 100)]
+        with Client(self.addresses[self.primary]) as client:
+            wait_for("the replica to catch up", lambda: client.pipeline(probe)[-1])
 
 
 class Existing(System):

@@ -181,7 +181,7 @@ class Leaderboard(Workload):
 class Transfers(Workload):
     model = "transfer"
     summary = "two ZINCRBYs in MULTI move points between members, and ZRANGE reads all"
-    BALANCES = {account: 100 for account in "abcde"}
+    BALANCES = {account: 1_000_000 for account in "abcde"}  # so that none is ever overdrawn
 
     def opening(self) -> list[Operation]:
         words: list[str | int] = []
