@@ -1,0 +1,176 @@
+"""Short fault runs, and proof that a run fails when it should."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+import psutil
+import pytest
+
+from harness.cluster import Cluster
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+from jepsen.faults import RANKD_FAULTS
+from jepsen.history import Call
+from jepsen.verdict import lack_of_progress
+from jepsen.workloads import WORKLOADS
+
+PAIRINGS = {
+    "register": "isolate-leader,pause",
+    "counter": "one-way,terminate",
+    "set": "halves,damage",
+    "leaderboard": "bridge",
+    "transfer": "ring,kill",
+    "queue": "loss,kill",
+}
+QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
+
+needs_namespaces = pytest.mark.skipif(
+    subprocess.run(["unshare", "--map-root-user", "--net", "true"]).returncode != 0,
+    reason="this machine allows no network namespaces")
+
+
+class Jepsen:
+    """The program, run as a user runs it."""
+
+    def __init__(self, rankd: Path, out: Path, flags: Sequence[object],
+                 launcher: Sequence[str]) -> None:
+        command = [*launcher, sys.executable, "-m", "jepsen", "--rankd", rankd, "--checker",
+                   rankd.with_name("rankd-check"), "--out", out, "--seed", 1, *flags]
+        self.out = out
+        self.process = subprocess.Popen(
+            list(map(str, command)), cwd=Path(__file__).parents[1], text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+
+    def expect(self, status: int) -> str:
+        output = self.process.communicate(timeout=120)[0]
+        assert self.process.returncode == status, output
+        return output
+
+    def file(self, name: str) -> str:
+        [path] = self.out.glob(f"*/{name}")
+        return path.read_text()
+
+    def busy_nodes(self) -> list[psutil.Process]:
+        wait_for("a snapshot", lambda: list(self.out.glob("*/nodes/a/snapshot.0*")))
+        return [each for each in psutil.Process(self.process.pid).children()
+                if each.name() == "rankd"]
+
+
+Start = Callable[..., Jepsen]
+
+
+@pytest.fixture
+def jepsen(sandbox: Sandbox) -> Iterator[Start]:
+    runs = []
+
+    def start(*flags: object, launcher: Sequence[str] = ()) -> Jepsen:
+        runs.append(Jepsen(sandbox.binary, sandbox.directory / f"out{len(runs)}", flags, launcher))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.process.kill()
+        run.process.wait()
+
+
+def test_the_short_runs_cover_every_workload_and_fault() -> None:
+    assert PAIRINGS.keys() == WORKLOADS.keys()
+    assert set(",".join(PAIRINGS.values()).split(",")) == RANKD_FAULTS.keys()
+
+
+@needs_namespaces
+@pytest.mark.parametrize("workload", PAIRINGS)
+def test_the_history_is_valid_under_faults(jepsen: Start, workload: str) -> None:
+    run = jepsen("--workload", workload, "--faults", PAIRINGS[workload], "--time", 2.5,
+                 "--pace", 0.7)
+    assert f"{workload}, seed 1: valid" in run.expect(0)
+    injected = set(re.findall(r":f :start-([\w-]+)", run.file("history.edn")))
+    assert injected == set(PAIRINGS[workload].split(","))
+    assert "all nodes had the same digest" in run.file("report.html")
+
+
+@needs_namespaces
+def test_a_redis_failover_loses_writes_and_the_report_shows_them(jepsen: Start) -> None:
+    run = jepsen("--system", "redis", "--workload", "set", "--time", 1, "--pace", 0.7)
+    assert "lost" in run.expect(1)
+    report = run.file("report.html")
+    assert "Invalid: the set workload on redis" in report
+    witness = report.split("The operations that show it")[-1].split("<h2>")[0]
+    assert "<td>ok</td><td>add " in witness and "<td>ok</td><td>read → " in witness
+
+
+def test_a_running_cluster_is_left_as_it_was(jepsen: Start, cluster: Cluster) -> None:
+    client = cluster.leader().connect()
+    client.call("ZADD", "board", 1, "ada")
+    _, digest = client.call("RAFT", "DIGEST")
+    addresses = ",".join(str(node.address) for node in cluster.nodes)
+    run = jepsen("--addresses", addresses, "--workload", "register", "--time", 0.7)
+    run.expect(0)
+    assert all(f':node "{node.address}"' in run.file("history.edn") for node in cluster.nodes)
+    assert client.call("RAFT", "DIGEST")[1] == digest
+
+
+@needs_namespaces
+def test_without_namespaces_it_says_so_and_runs_the_other_faults(jepsen: Start) -> None:
+    # The limit is that of a new user namespace, and binds only this run.
+    forbid = ["unshare", "--map-root-user", "sh", "-c",
+              'echo 0 >/proc/sys/user/max_net_namespaces && exec "$@"', "sh"]
+    run = jepsen("--workload", "counter", "--nodes", 3, "--faults", "halves,pause", "--time", 1,
+                 "--pace", 0.4, launcher=forbid)
+    assert re.search("cannot make network namespaces.*without these faults: halves", run.expect(0))
+    assert "cannot make network namespaces" in run.file("report.html")
+    assert ":start-pause" in run.file("history.edn")
+
+
+def test_a_crash_fails_the_run(jepsen: Start) -> None:
+    run = jepsen(*QUICK, "--time", 1.5)
+    os.kill(run.busy_nodes()[0].pid, signal.SIGKILL)
+    assert "ended by itself" in run.expect(1)
+    assert "Failed: the counter workload" in run.file("report.html")
+
+
+@needs_namespaces
+def test_a_run_that_is_killed_takes_its_nodes_and_namespaces_along(jepsen: Start) -> None:
+    run = jepsen("--workload", "counter", "--nodes", 2, "--faults", "loss")
+    nodes = run.busy_nodes()
+    namespaces = {os.readlink(f"/proc/{node.pid}/ns/net") for node in nodes}
+    assert len(namespaces - {os.readlink("/proc/self/ns/net")}) == 2
+    run.process.kill()
+    for node in nodes:
+        wait_for("a node to end", lambda: not os.path.exists(f"/proc/{node.pid}/ns/net"))
+
+
+def test_a_run_in_which_next_to_nothing_succeeded_fails(jepsen: Start) -> None:
+    assert re.search(r"failed .*\n +only \d+ of", jepsen(*QUICK, "--rate", 5).expect(1))
+
+
+def test_reads_that_succeed_do_not_make_up_for_writes_that_never_do() -> None:
+    reads = [Call(0, "a", "read", 0, None, outcome="ok")] * 500
+    writes = [Call(1, "a", "add", 0, 1, outcome="info")] * 10
+    assert lack_of_progress(reads) == []
+    assert lack_of_progress(reads + writes) == ["only 0 of 10 add operations succeeded"]
+
+
+def test_a_checker_that_breaks_leaves_the_run_undecided_and_its_words_as_text(
+        jepsen: Start, tmp_path: Path) -> None:
+    checker = tmp_path / "checker"
+    checker.write_text("#!/bin/sh\necho '<script>&' >&2\n")
+    checker.chmod(0o755)
+    run = jepsen(*QUICK, "--checker", checker)
+    assert "undecided" in run.expect(2)
+    assert "&lt;script&gt;&amp;" in run.file("report.html")
+    assert "<script" not in run.file("report.html")
+
+
+@pytest.mark.parametrize("flags, message", [
+    (["--workload", "bank"], "there is no workload 'bank'; choose from register"),
+    (["--nodes", 3, "--faults", "ring"], "no fault is left to run"),
+    (["--addresses", "127.0.0.1"], "'127.0.0.1' is not HOST:PORT"),
+])
+def test_bad_settings_are_explained(jepsen: Start, flags: list[object], message: str) -> None:
+    assert message in jepsen(*flags).expect(2)
