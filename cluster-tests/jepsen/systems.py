@@ -124,7 +124,7 @@ class RedisPair(System):
         # A message gives WAIT something to wait for, and is no data.
         probe: list[Command] = [("PUBLISH", "probe", ""), ("WAIT", 1, 100)]
         with Client(self.addresses[self.primary]) as client:
-            wait_for("the replica to catch up", lambda: client.pipeline(probe)[-1])
+            wait_for("the replica to catch up", lambda: bool(client.pipeline(probe)[-1]))
 
 
 class Existing(System):
