@@ -12,30 +12,31 @@
 #include "proto/base/memory.h"
 
 enum {
-    FIRST_PATIENCE = 50000, /* in moves */
-    FIRST_SPAN = 4,         /* in calls */
-    MOVES_PER_CALL = 16,    /* how patience limits an excerpt's span */
-    MOVES_PER_CELL = 2048,  /* and the number of cells that get excerpts of their own */
+    FIRST_PATIENCE = 2, /* in moves */
+    PATIENCE_GROWTH = 8,
+    LOOK_FURTHER_PATIENCE = FIRST_PATIENCE << 18, /* after six times that growth */
+    LEAST_EXCERPT_PATIENCE = 1024,
+    FIRST_SPAN = 2,       /* in calls */
+    MOVES_PER_CALL = 32,  /* how patience limits an excerpt's span */
+    MOVES_PER_CELL = 512, /* and the number of cells that get excerpts of their own */
+    TRIAL_PATIENCE = 50000,
     WITNESS_TRIALS = 200,
 };
 
 struct inquiry {
     const struct problem *whole;
     struct budget *budget;
-    size_t patience;
+    size_t patience; /* with an excerpt */
     const struct call *obstacle;
     struct problem excerpt;
 };
 
-/* Takes the calls from the `span`th before the obstacle, and those that may take effect later. */
-static void cut_excerpt(struct inquiry *inquiry, size_t cell, size_t span)
+static void cut_between(struct inquiry *inquiry, size_t cell, size_t since, size_t until)
 {
     const struct problem *whole = inquiry->whole;
-    size_t index = (size_t)(inquiry->obstacle - whole->calls);
-    size_t since = span < index ? whole->calls[index - span].operation->invoked : 0;
     struct problem *excerpt = &inquiry->excerpt;
     excerpt->count = 0;
-    excerpt->until = inquiry->obstacle->operation->completed;
+    excerpt->until = until;
     excerpt->start_empty = since == 0;
     excerpt->only_cell = cell;
     for (size_t i = 0; i < whole->count; i++) {
@@ -47,6 +48,15 @@ static void cut_excerpt(struct inquiry *inquiry, size_t cell, size_t span)
             (cell == ALL_CELLS || call.cell == ALL_CELLS || call.cell == cell))
             excerpt->calls[excerpt->count++] = call;
     }
+}
+
+/* Takes the calls from the `span`th before the obstacle, and those that may take effect later. */
+static void cut_excerpt(struct inquiry *inquiry, size_t cell, size_t span)
+{
+    const struct call *calls = inquiry->whole->calls;
+    size_t index = (size_t)(inquiry->obstacle - calls);
+    cut_between(inquiry, cell, span < index ? calls[index - span].operation->invoked : 0,
+                inquiry->obstacle->operation->completed);
 }
 
 static enum search_result search_excerpt(const struct inquiry *inquiry)
@@ -96,6 +106,39 @@ static bool refute(struct inquiry *inquiry)
     return refute_with(inquiry, ALL_CELLS);
 }
 
+static const struct call *original_of(const struct inquiry *inquiry, const struct call *copy)
+{
+    const struct call *call = inquiry->whole->calls;
+    while (call->operation != copy->operation)
+        call++;
+    return call;
+}
+
+/* An obstacle that is hard to judge must not hide a plain violation after it. This follows each
+ * cell alone to the end of the history, and tries to refute the call where that gets stuck. */
+static bool refute_further_on(struct inquiry *inquiry)
+{
+    const struct problem *whole = inquiry->whole;
+    const struct call *obstacle = inquiry->obstacle;
+    for (size_t cell = 0; cell < whole->cell_count && !budget_shortage(inquiry->budget); cell++) {
+        cut_between(inquiry, cell, 0, NEVER);
+        struct search *search = search_create(&inquiry->excerpt, inquiry->budget);
+        enum search_result result = search_run(search, TRIAL_PATIENCE);
+        bool stuck = result == SEARCH_IMPOSSIBLE || result == SEARCH_STALLED;
+        if (stuck)
+            inquiry->obstacle = original_of(inquiry, search_obstacle(search));
+        search_destroy(search);
+        if (stuck && refute_with(inquiry, cell))
+            return true;
+        if (result == SEARCH_IMPOSSIBLE) {
+            cut_excerpt(inquiry, cell, SIZE_MAX);
+            return true;
+        }
+    }
+    inquiry->obstacle = obstacle;
+    return false;
+}
+
 /* The witness */
 
 static bool is_required(const struct inquiry *inquiry, const struct call *call)
@@ -109,7 +152,7 @@ static void shrink_excerpt(struct inquiry *inquiry, bool reads)
     struct problem *excerpt = &inquiry->excerpt;
     struct call **relaxed = must_calloc(excerpt->count, sizeof(void *));
     size_t trials = WITNESS_TRIALS;
-    inquiry->patience = FIRST_PATIENCE;
+    inquiry->patience = TRIAL_PATIENCE;
     for (size_t group = excerpt->count; group > 0; group = group > 1 ? (group + 3) / 4 : 0) {
         for (size_t next = 0; next < excerpt->count && trials > 0;) {
             size_t count = 0;
@@ -163,14 +206,16 @@ static enum search_result decide(struct inquiry *inquiry, const char **shortage)
 {
     struct search *search = search_create(inquiry->whole, inquiry->budget);
     enum search_result result;
-    for (;; inquiry->patience *= 4) {
-        result = search_run(search, inquiry->patience);
+    for (size_t patience = FIRST_PATIENCE;; patience *= PATIENCE_GROWTH) {
+        result = search_run(search, patience);
+        inquiry->patience = LEAST_EXCERPT_PATIENCE + patience;
         if (result == SEARCH_LINEARIZABLE || result == SEARCH_TOO_CONCURRENT)
             break;
         inquiry->obstacle = search_obstacle(search);
         if (result != SEARCH_STALLED)
             break;
-        if (refute(inquiry)) {
+        bool looks_further = patience == LOOK_FURTHER_PATIENCE && inquiry->whole->cell_count > 1;
+        if (refute(inquiry) || (looks_further && refute_further_on(inquiry))) {
             search_destroy(search);
             return SEARCH_IMPOSSIBLE;
         }
@@ -179,6 +224,7 @@ static enum search_result decide(struct inquiry *inquiry, const char **shortage)
     search_destroy(search);
     if (result == SEARCH_LINEARIZABLE || result == SEARCH_TOO_CONCURRENT)
         return result;
+    inquiry->patience += TRIAL_PATIENCE;
     if (refute(inquiry))
         return SEARCH_IMPOSSIBLE;
     cut_excerpt(inquiry, ALL_CELLS, SIZE_MAX);
@@ -189,8 +235,7 @@ void linearize(const struct semantics *semantics, size_t cell_count, struct call
                size_t count, struct budget *budget, struct finding *finding)
 {
     struct problem whole = {semantics, cell_count, calls, count, NEVER, true, ALL_CELLS};
-    struct inquiry inquiry = {
-        .whole = &whole, .budget = budget, .patience = FIRST_PATIENCE, .excerpt = whole};
+    struct inquiry inquiry = {.whole = &whole, .budget = budget, .excerpt = whole};
     inquiry.excerpt.calls = must_calloc(count, sizeof *calls);
     const char *shortage = NULL;
     enum search_result result = decide(&inquiry, &shortage);

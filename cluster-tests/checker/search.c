@@ -4,8 +4,8 @@
  * twice. The rest is pruning, and each rule keeps a linearization if there is one:
  *
  * - A read takes effect as soon as it can, since it changes nothing.
- * - A crashed call is never obliged to take effect, so a node is no better than an equal one that
- *   has used a subset of its crashed calls. Of identical crashed calls, the earliest goes first.
+ * - A node is dropped if an otherwise equal one has done at least the same reads, and used at most
+ *   the same crashed calls. Of identical crashed calls, the earliest goes first.
  * - A crashed or blind write that is not due is tried only if an open call could observe it. In
  *   return, a blind write *excuses* the other open ones: they may have come just before it.
  * - Writes to different cells commute, so a write to another cell than the due call's can wait,
@@ -34,16 +34,11 @@ struct place {
 };
 
 struct node {
-    const struct place *place;
+    struct place place;
     const uint64_t *used; /* a bit for each crashed call */
-    struct node *sibling; /* at the same place */
+    struct node *sibling; /* differs only in reads done, writes excused or crashed calls used */
     uint32_t used_count;
     bool superseded;
-};
-
-struct visit {
-    struct node *nodes;
-    struct place place;
 };
 
 /* A node's moves are tried in stages, since the first is usually right. */
@@ -98,7 +93,7 @@ static void push_task(struct search *search, const struct node *node, enum stage
         search->budget->used_bytes += extra * sizeof(struct task);
         search->tasks = must_realloc(search->tasks, search->task_capacity * sizeof(struct task));
     }
-    const struct place *place = node->place;
+    const struct place *place = &node->place;
     int64_t used = node->used_count + (stage == STAGE_CRASHED);
     int64_t round = (int64_t)search->timeline.positions[place->position].round;
     struct task task = {used * ROUNDS_PER_CRASHED_CALL - round, place->position,
@@ -132,39 +127,45 @@ static bool has_used(const struct node *node, size_t crashed)
     return node->used[crashed / 64] >> (crashed % 64) & 1;
 }
 
-static bool is_subset(const struct search *search, const uint64_t *part, const uint64_t *whole)
+/* Whether `a` can go on in every way that its sibling `b` can. */
+static bool is_as_good(const struct search *search, const struct node *a, const struct node *b)
 {
+    if ((b->place.done & ~a->place.done) || (b->place.excused & ~a->place.excused))
+        return false;
     for (size_t i = 0; i < search->used_words; i++) {
-        if (part[i] & ~whole[i])
+        if (a->used[i] & ~b->used[i])
             return false;
     }
     return true;
 }
 
-/* Queues a node, unless one at the same place is at least as good. */
-static void visit(struct search *search, const struct place *place, const struct node *usage)
+/* Queues a copy of the node, unless a sibling is as good. */
+static void visit(struct search *search, struct node *node)
 {
-    if (place->position > search->furthest) {
-        search->furthest = place->position;
+    struct place key = node->place;
+    if (key.position > search->furthest) {
+        search->furthest = key.position;
         search->moves_since_progress = 0;
     }
-    if (place->position == search->timeline.count)
+    if (key.position == search->timeline.count)
         return;
-    struct visit *visit = table_intern(&search->visits, place, sizeof *place);
-    for (struct node **link = &visit->nodes; *link != NULL;) {
+    key.done &= search->timeline.positions[key.position].writes;
+    key.excused = 0;
+    struct node **siblings = table_intern(&search->visits, &key, sizeof key);
+    for (struct node **link = siblings; *link != NULL;) {
         struct node *other = *link;
-        if (is_subset(search, other->used, usage->used))
+        if (is_as_good(search, other, node))
             return;
-        other->superseded = is_subset(search, usage->used, other->used);
+        other->superseded = is_as_good(search, node, other);
         if (other->superseded)
             *link = other->sibling;
         else
             link = &other->sibling;
     }
-    struct node *node = table_allocate(&search->visits, sizeof *node);
-    *node = (struct node){&visit->place, usage->used, visit->nodes, usage->used_count, false};
-    visit->nodes = node;
-    push_task(search, node, STAGE_DUE);
+    node->sibling = *siblings;
+    node->superseded = false;
+    *siblings = memcpy(table_allocate(&search->visits, sizeof *node), node, sizeof *node);
+    push_task(search, *siblings, STAGE_DUE);
 }
 
 /* Lets those of the `reads` take effect that can. */
@@ -241,33 +242,33 @@ static bool take_write(struct search *search, struct place *place, const struct 
     return true;
 }
 
-static void try_slot(struct search *search, const struct node *node, unsigned slot)
+static void try_slot(struct search *search, struct node node, unsigned slot)
 {
-    struct place place = *node->place;
-    const struct call *call = search->timeline.positions[place.position].calls[slot];
-    if (take_write(search, &place, call, slot_bit(slot)))
-        visit(search, &place, node);
+    const struct call *call = search->timeline.positions[node.place.position].calls[slot];
+    if (take_write(search, &node.place, call, slot_bit(slot)))
+        visit(search, &node);
 }
 
-static void try_crashed(struct search *search, const struct node *node, size_t index)
+static void try_crashed(struct search *search, struct node node, size_t index)
 {
-    struct place place = *node->place;
-    if (!take_write(search, &place, search->timeline.crashed[index].call, 0))
+    if (!take_write(search, &node.place, search->timeline.crashed[index].call, 0))
         return;
-    size_t size = search->used_words * sizeof *node->used;
-    uint64_t *used = memcpy(table_allocate(&search->visits, size), node->used, size);
+    size_t size = search->used_words * sizeof *node.used;
+    uint64_t *used = memcpy(table_allocate(&search->visits, size), node.used, size);
     used[index / 64] |= (uint64_t)1 << (index % 64);
-    visit(search, &place, &(struct node){.used = used, .used_count = node->used_count + 1});
+    node.used = used;
+    node.used_count++;
+    visit(search, &node);
 }
 
 /* Lists in `observers` the open calls that are yet to take effect, and then the crashed calls that
  * feed any on the list. The indexes of the latter go in `candidates`. Returns the list's length. */
 static size_t find_observers(struct search *search, const struct node *node, size_t *crashed_count)
 {
-    const struct position *position = &search->timeline.positions[node->place->position];
+    const struct position *position = &search->timeline.positions[node->place.position];
     const struct crashed_call *crashed = search->timeline.crashed;
     size_t count = 0;
-    uint64_t waiting = (position->reads | position->writes) & ~node->place->done;
+    uint64_t waiting = (position->reads | position->writes) & ~node->place.done;
     for (; waiting != 0; waiting &= waiting - 1)
         search->observers[count++] = position->calls[lowest_slot(waiting)];
 
@@ -303,31 +304,32 @@ static bool is_observed(const struct search *search, const struct call *call, si
 
 static void try_due_call(struct search *search, const struct node *node)
 {
-    struct place place = *node->place;
-    const struct position *position = &search->timeline.positions[place.position];
+    const struct position *position = &search->timeline.positions[node->place.position];
     const struct call *due = position->calls[position->due];
+    uint64_t slot = slot_bit(position->due);
     if (!due->read_only)
-        try_slot(search, node, position->due);
-    if (!place.owes_view && (due->optional || (place.excused & slot_bit(position->due)))) {
-        place.done |= slot_bit(position->due);
-        advance(search, &place);
-        visit(search, &place, node);
+        try_slot(search, *node, position->due);
+    if (!node->place.owes_view && (due->optional || (node->place.excused & slot))) {
+        struct node skipped = *node;
+        skipped.place.done |= slot;
+        advance(search, &skipped.place);
+        visit(search, &skipped);
     }
     push_task(search, node, STAGE_OPEN);
 }
 
 static void try_open_calls(struct search *search, const struct node *node)
 {
-    const struct position *position = &search->timeline.positions[node->place->position];
+    const struct position *position = &search->timeline.positions[node->place.position];
     size_t observers = 0;
     size_t crashed = 0;
-    uint64_t writes = position->writes & ~node->place->done & ~slot_bit(position->due);
+    uint64_t writes = position->writes & ~node->place.done & ~slot_bit(position->due);
     for (; writes != 0; writes &= writes - 1) {
         const struct call *call = position->calls[lowest_slot(writes)];
         if (call->blind && observers == 0)
             observers = find_observers(search, node, &crashed);
         if (!call->blind || is_observed(search, call, observers))
-            try_slot(search, node, lowest_slot(writes));
+            try_slot(search, *node, lowest_slot(writes));
     }
     if (position->crashed_count > node->used_count)
         push_task(search, node, STAGE_CRASHED);
@@ -338,7 +340,7 @@ static void try_crashed_calls(struct search *search, const struct node *node)
     size_t crashed = 0;
     find_observers(search, node, &crashed);
     for (size_t i = 0; i < crashed; i++)
-        try_crashed(search, node, search->candidates[i]);
+        try_crashed(search, *node, search->candidates[i]);
 }
 
 /* The interface */
@@ -354,7 +356,7 @@ static void visit_start(struct search *search)
     take_reads(search, &place, UINT64_MAX);
     advance(search, &place);
     const uint64_t *none = table_allocate(&search->visits, search->used_words * sizeof *none);
-    visit(search, &place, &(struct node){.used = none});
+    visit(search, &(struct node){.place = place, .used = none});
 }
 
 struct search *search_create(const struct problem *problem, struct budget *budget)
@@ -364,7 +366,7 @@ struct search *search_create(const struct problem *problem, struct budget *budge
         .problem = problem,
         .budget = budget,
         .cells = cells_make(problem->cell_count, budget),
-        .visits = {.budget = budget, .payload_size = offsetof(struct visit, place)},
+        .visits = {.budget = budget, .payload_size = sizeof(void *)},
     };
     struct table *arena = &search->visits;
     search->too_concurrent = !timeline_build(&search->timeline, problem, arena);

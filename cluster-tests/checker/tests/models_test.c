@@ -1,0 +1,247 @@
+/* Small histories, written as steps with "|" between them. A step is "PROCESS TYPE F VALUE", or
+ * "F VALUE -> RESULT" for an operation that overlaps no other: its RESULT may be "fail" or "info".
+ */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cluster-tests/checker/tests/judge.h"
+#include "proto/base/memory.h"
+#include "proto/tests/checks.h"
+
+static void write_event(struct buffer *out, int process, const char *type, const char *f,
+                        const char *value)
+{
+    buffer_printf(out, "{:process %d :type :%s :f :%s :value %s}\n", process, type, f, value);
+}
+
+static void write_step(struct buffer *out, char *step, int spare_process)
+{
+    if (isdigit((unsigned char)*step)) {
+        int process = *strsep(&step, " ") - '0';
+        const char *type = strsep(&step, " ");
+        const char *f = strsep(&step, " ");
+        write_event(out, process, type, f, step);
+        return;
+    }
+    const char *f = strsep(&step, " ");
+    char *arrow = strstr(step, " -> ");
+    const char *result = arrow != NULL ? arrow + strlen(" -> ") : step;
+    if (arrow != NULL)
+        *arrow = '\0';
+    bool ok = strcmp(result, "fail") != 0 && strcmp(result, "info") != 0;
+    write_event(out, spare_process, "invoke", f, step);
+    write_event(out, spare_process, ok ? "ok" : result, f, ok ? result : step);
+}
+
+static struct judgement judge_steps(const char *model, const char *steps)
+{
+    struct buffer history = {0};
+    char *copy = must_strdup(steps);
+    int spare_process = 10;
+    for (char *rest = copy; rest != NULL;)
+        write_step(&history, strsep(&rest, "|"), spare_process++);
+    struct judgement judgement = judge(model, buffer_slice(&history));
+    free(copy);
+    buffer_release(&history);
+    return judgement;
+}
+
+static void expect_start(struct judgement judgement, const char *start, const char *history)
+{
+    if (strncmp(judgement.text, start, strlen(start)) != 0)
+        fail_msg("%s\nexpected %s\ngot %s", history, start, judgement.text);
+}
+
+static void expect(const char *model, const char *steps, const char *start)
+{
+    expect_start(judge_steps(model, steps), start, steps);
+}
+
+static void expect_of_edn(const char *history, const char *start)
+{
+    expect_start(judge("cas-register", slice_of(history)), start, history);
+}
+
+static void an_unknown_write_takes_effect_at_most_once_and_at_any_later_time(void **state)
+{
+    (void)state;
+    const char *model = "cas-register";
+    expect(model, "write 1 -> info|read nil", "valid");
+    expect(model, "write 1 -> info|write 2|read nil -> 2|read nil -> 1", "valid");
+    expect(model, "0 invoke write 1|read nil -> 1", "valid");
+    expect(model, "cas [1 2] -> info|write 1 -> info|read nil -> 2", "valid");
+    expect(model, "write 1 -> info|read nil -> 1|write 2|read nil -> 1", "invalid");
+    expect(model, "read nil -> 1|write 1 -> info", "invalid");
+    expect(model, "write 1 -> fail|read nil -> 1", "invalid");
+}
+
+static void a_violation_is_shown_by_the_operations_that_matter(void **state)
+{
+    (void)state;
+    struct judgement judgement = judge_steps(
+        "cas-register", "write 0|write \"a\"|read nil -> \"a\"|write 2|read nil -> \"a\"|write 3");
+    assert_string_equal(judgement.text, "invalid: not linearizable: no order of the operations "
+                                        "gives the result \"a\" on line 10\n"
+                                        "  lines 3-4: process 11 :write \"a\"\n"
+                                        "  lines 7-8: process 13 :write 2\n"
+                                        "  lines 9-10: process 14 :read nil -> \"a\"\n");
+    assert_string_equal(
+        judgement.json,
+        "{\"verdict\": \"invalid\", \"reason\": \"not linearizable: no order of the "
+        "operations gives the result \\\"a\\\" on line 10\", \"operations\": 6, "
+        "\"witness\": [3, 4, 7, 8, 9, 10]}\n");
+}
+
+static void keys_are_independent(void **state)
+{
+    (void)state;
+    const char *model = "cas-register";
+    expect(model, "write 1 :key :a|read nil :key :b", "valid");
+    expect(model, "write 1 :key :a|read nil :key :a", "invalid: key :a: ");
+    expect(model, "write [7 1]|cas [7 [1 2]]|read [8 nil]|read [7 nil] -> [7 2]", "valid");
+    expect(model, "write [7 1]|read [7 nil]", "invalid: key 7: ");
+    expect(model, "write [7 1]|write [8 1]|read nil -> [7 1]", "invalid: not");
+}
+
+static void a_history_that_proves_nothing_is_undecided(void **state)
+{
+    (void)state;
+    expect_of_edn("", "undecided: no operation succeeded");
+    expect("cas-register", "write 1 -> fail|write 2 -> info", "undecided: no operation succeeded");
+    expect("counter", "add 1", "undecided: the counter was never read");
+    expect("set", "add 1|read nil -> info", "undecided: the set was never read");
+    expect("transfer", "open {1 5}", "undecided: the accounts were never read");
+    expect("transfer", "read nil -> {1 5}", "undecided: the accounts were never opened");
+    expect("queue", "enqueue 1", "undecided: no drain follows 1 ");
+}
+
+#define UNREADABLE "undecided: cannot read the history: "
+
+static void a_malformed_history_is_refused_by_line(void **state)
+{
+    (void)state;
+    const char *model = "cas-register";
+    expect(model, "write 1|append 2",
+           UNREADABLE "line 3: unknown :f :append; this model has :read");
+    expect(model, "0 ok write 1", UNREADABLE "line 1: process 0 completes what it has not");
+    expect(model, "0 invoke write 1|0 invoke write 2", UNREADABLE "line 2: process 0 has not");
+    expect(model, "0 invoke write 1|0 ok read 1", UNREADABLE "line 2: its :f or :key differs");
+    expect(model, "0 invoke write 1|0 done write 1", UNREADABLE "line 2: :type is :done");
+    expect(model, "write 1 -> 2", UNREADABLE "line 2: the :value 2 does not fit :write");
+    expect(model, "cas 1", UNREADABLE "line 1: the :value 1 does not fit :cas [old new]");
+    expect(model, "read [1 nil] -> [2 nil]", UNREADABLE "line 2: expected [1 value]");
+    expect("sorted-set", "score [\"a\"] -> [\"b\" 1]", UNREADABLE "line 2: the :value");
+    expect_of_edn("{:type :ok}", UNREADABLE "line 1: an operation needs :process");
+    expect_of_edn("\n7", UNREADABLE "line 2: expected an operation's map");
+}
+
+static void faults_records_and_other_keys_are_passed_over(void **state)
+{
+    (void)state;
+    expect_of_edn("[#jepsen.history.Op{:process 0, :type :invoke, :f :read, :time 5}\n"
+                  " {:process :nemesis, :type :info, :f :start, :value #{\"n1\"}}\n"
+                  " #jepsen.history.Op{:value nil, :f :read, :type :ok, :process 0, :node \\a}]",
+                  "valid: 1 ok, 0 failed and 0 unknown operations on 1 key");
+}
+
+#define TIED "add [\"b\" 1] -> [\"b\" 1 true]|incr [\"B\" 1.0] -> [\"B\" 1.0 1]|"
+
+static void a_sorted_set_orders_by_score_and_then_by_bytes(void **state)
+{
+    (void)state;
+    const char *model = "sorted-set";
+    expect(model, TIED "range [0 -1] -> [0 -1 [[\"B\" 1] [\"b\" 1]]]", "valid");
+    expect(model, TIED "range [0 -1] -> [0 -1 [[\"b\" 1] [\"B\" 1]]]", "invalid");
+    expect(model, TIED "range [0 -1] -> [0 -1 [[\"B\" 1]]]", "invalid");
+    expect(model, TIED "revrange [-9223372036854775808 0] -> [-9223372036854775808 0 [[\"b\" 1]]]",
+           "valid");
+    expect(model, TIED "revrank [\"B\"] -> [\"B\" 1]|rank [\"c\"] -> [\"c\" nil]", "valid");
+    expect(model, TIED "rank [\"B\"] -> [\"B\" 1]", "invalid");
+    expect(model, TIED "count [##-Inf 1] -> [##-Inf 1 2]|card [] -> [2]", "valid");
+    expect(model, TIED "incr [\"b\" 0.5] -> [\"b\" 0.5 2.0]", "invalid");
+    expect(model, "add [\"a\" -0.0] -> [\"a\" -0.0 true]|score [\"a\"] -> [\"a\" 0]", "valid");
+}
+
+static void a_counter_stays_within_its_bounds_and_never_goes_back(void **state)
+{
+    (void)state;
+    const char *model = "counter";
+    expect(model, "read nil|add 2|add 3 -> info|read nil -> 2|read nil -> 5.0", "valid");
+    expect(model, "0 invoke read nil|add 2|add -5|0 ok read 2|read nil -> -3", "valid");
+    expect(model, "add 2|read nil -> 2|add -1 -> info|read nil -> 1", "valid");
+    expect(model, "add 2|add 1|read nil -> 2", "invalid: a read gave 2, but the additions allow");
+    expect(model, "add 2|add 1 -> fail|read nil -> 3", "invalid: a read gave 3");
+    expect(model, "read nil -> 1|add 1", "invalid: a read gave 1");
+    expect(model, "add 1 -> info|read nil -> 1|read nil -> 0", "invalid: the counter went back");
+}
+
+static void a_set_holds_what_was_added_and_nothing_else(void **state)
+{
+    (void)state;
+    const char *model = "set";
+    expect(model, "add 1|add 2 -> info|add 3 -> info|read nil -> #{1}|read nil -> #{3 1}", "valid");
+    expect(model, "0 invoke read nil|add 1|0 ok read #{}|read nil -> #{1}", "valid");
+    expect(model, "add 1 -> fail|add 1|read nil -> #{1}", "valid");
+    expect(model, "add 1|add 2|read nil -> #{2}", "invalid: lost: a read lacks 1 element ");
+    expect(model, "add 1 -> info|read nil -> #{1}|read nil -> #{}", "invalid: lost");
+    expect(model, "add 1|read nil -> #{}|read nil -> #{1}", "invalid: stale");
+    expect(model, "read nil -> #{1}", "invalid: a read has 1 although it was never added");
+    expect(model, "add 1 -> fail|read nil -> #{1}", "invalid: a read has 1 although its addition");
+    expect(model, "read nil -> #{1}|add 1", "invalid: a read has 1 before it was added");
+    expect(model, "add 1|read nil -> [1 1]", "invalid: a read has 1 twice");
+}
+
+#define OPENED "read nil -> {}|open {:a 5 :b 5}|transfer {:from :a :to :b :amount 1}|"
+#define DOUBTFUL(amount) "transfer {:from :a :to :b :amount " #amount "} -> info|"
+
+static void balances_follow_from_the_transfers(void **state)
+{
+    (void)state;
+    const char *model = "transfer";
+    expect(model, OPENED DOUBTFUL(1) DOUBTFUL(3) "read nil -> {:b 9 :a 1}", "valid");
+    expect(model, OPENED DOUBTFUL(1) DOUBTFUL(3) "read nil -> {:a 2 :b 8}", "invalid: no choice");
+    expect(model, OPENED "read nil -> {:a 4 :b 5}", "invalid: a read totals 9, not 10");
+    expect(model, OPENED DOUBTFUL(5) "read nil -> {:a -1 :b 11}",
+           "invalid: account :a has the neg");
+    expect(model, OPENED "read nil -> {:a 5 :b 5}|read nil -> {:a 4 :b 6}",
+           "invalid: account :a has 5, but the transfers allow only 4 to 4");
+    expect(model, OPENED "read nil -> {:a 10}", "invalid: a read does not have the accounts");
+    expect(model, OPENED "read nil -> {}", "invalid: a read does not have the accounts");
+    expect(model, OPENED "open {:a 5 :b 5}", "undecided: line 7 opens the accounts again");
+}
+
+static void a_queue_delivers_each_element_once(void **state)
+{
+    (void)state;
+    const char *model = "queue";
+    expect(model, "dequeue nil|enqueue 1|enqueue 2 -> info|dequeue nil -> 2|drain nil -> [1]",
+           "valid");
+    expect(model, "enqueue 1|dequeue nil -> info|drain nil -> []", "valid");
+    expect(model, "enqueue 1|enqueue 2|dequeue nil -> info|drain nil -> []", "invalid: lost: 2 ");
+    expect(model, "enqueue 1|drain nil -> []|dequeue nil -> info", "invalid: lost: 1 ");
+    expect(model, "enqueue 1|drain nil -> info|drain nil -> []", "undecided: 1 elements never");
+    expect(model, "enqueue 1|dequeue nil -> 1|drain nil -> [1]", "invalid: 1 came out twice");
+    expect(model, "dequeue nil -> 1", "invalid: 1 came out although it was never enqueued");
+    expect(model, "enqueue 1 -> fail|dequeue nil -> 1", "invalid: 1 came out although its enqueue");
+    expect(model, "dequeue nil -> 1|enqueue 1", "invalid: 1 came out before it was enqueued");
+    expect(model, "enqueue 1|enqueue 1", "undecided: lines 1 and 3 both enqueue 1");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_unknown_write_takes_effect_at_most_once_and_at_any_later_time),
+        cmocka_unit_test(a_violation_is_shown_by_the_operations_that_matter),
+        cmocka_unit_test(keys_are_independent),
+        cmocka_unit_test(a_history_that_proves_nothing_is_undecided),
+        cmocka_unit_test(a_malformed_history_is_refused_by_line),
+        cmocka_unit_test(faults_records_and_other_keys_are_passed_over),
+        cmocka_unit_test(a_sorted_set_orders_by_score_and_then_by_bytes),
+        cmocka_unit_test(a_counter_stays_within_its_bounds_and_never_goes_back),
+        cmocka_unit_test(a_set_holds_what_was_added_and_nothing_else),
+        cmocka_unit_test(balances_follow_from_the_transfers),
+        cmocka_unit_test(a_queue_delivers_each_element_once),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
