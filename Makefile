@@ -1,4 +1,4 @@
-# make          build build/rankd
+# make          build build/rankd and build/rankd-check
 # make run      install what is missing, build, and start a local cluster
 # make test     install what is missing, and run every test, plain and under ASan and UBSan
 # make lint     install what is missing, and check the format and style of all code
@@ -121,7 +121,8 @@ $(GENERATED)/%.pb-c.c: %.proto | prerequisites
 
 # Testing
 
-test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(MODULES:=/tests/*_$(1).c)))
+TEST_FOLDERS := $(MODULES:=/tests) cluster-tests/checker/tests
+test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:=/*_$(1).c)))
 UNIT_TEST_RUNS := $(addsuffix .run,$(call test_programs,test))
 PLAIN_BUILD := $(BUILD:%/sanitize=%)
 PYTEST_FLAGS ?= --numprocesses=$(shell nproc)
