@@ -1,57 +1,91 @@
-"""Harm to the files of a node that is not running."""
+"""Harm to a node's files. It needs their names, and nothing of their formats."""
 
+import contextlib
+import time
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
+from harness.node import Node
 
-def _written_size(content: bytes) -> int:
+SEGMENTS = "log.*"
+SNAPSHOTS = "snapshot.[0-9]*"
+FILE_KINDS = [SEGMENTS, SNAPSHOTS, "rankd.state.[12]"]
+SMALLEST_WRITE = 112
+
+
+def _written(content: bytes) -> range:
     """A new segment ends in zeros, which are not worth damaging."""
-    return max(len(content.rstrip(b"\0")), 1)
+    return range(max(len(content.rstrip(b"\0")), 1))
 
 
-def _flip(path: Path, chance: Random, last_bytes: int | None = None) -> str:
+def _flip(path: Path, offset: int) -> str:
     content = bytearray(path.read_bytes())
-    end = _written_size(content)
-    offset = chance.randrange(max(end - (last_bytes or end), 0), end)
-    content[offset] ^= 1 << chance.randrange(8)
+    content[offset] ^= 1 << offset % 8
     path.write_bytes(content)
-    return f"a bit flipped at offset {offset}"
+    return f"with a bit flipped at offset {offset}"
 
 
-def _flip_near_the_end(path: Path, chance: Random) -> str:
-    """In a log, this looks like a write that a power cut tore."""
-    return _flip(path, chance, last_bytes=150)
+def _truncate(path: Path, offset: int) -> str:
+    path.write_bytes(path.read_bytes()[:offset])
+    return f"cut to {offset} bytes"
 
 
-def _truncate(path: Path, chance: Random) -> str:
-    content = path.read_bytes()
-    size = chance.randrange(_written_size(content))
-    path.write_bytes(content[:size])
-    return f"cut to {size} bytes"
-
-
-def _delete(path: Path, chance: Random) -> str:
+def _delete(path: Path, offset: int) -> str:
     path.unlink()
     return "deleted"
 
 
-HARMS: list[Callable[[Path, Random], str]] = [_flip, _flip_near_the_end, _truncate, _delete]
-SNAPSHOTS = "snapshot.[0-9]*"
-FILE_PATTERNS = ["log.*", SNAPSHOTS, "rankd.state.[12]"]
+HARMS: list[Callable[[Path, int], str]] = [_flip, _truncate, _delete]
+
+
+def _segments(directory: Path) -> dict[Path, bytes]:
+    contents = {}
+    for path in directory.glob(SEGMENTS):
+        with contextlib.suppress(FileNotFoundError):
+            contents[path] = path.read_bytes()
+    return contents
+
+
+def _kill_and_find_last_write(node: Node) -> tuple[Path, range] | None:
+    """Segments are reused, so only a look at what changes tells where the log ends."""
+    before = _segments(node.directory)
+    time.sleep(0.03)
+    node.process.kill()
+    if not (after := _segments(node.directory)):
+        return None
+    path = max(after)
+    changed = [offset for offset, (old, new) in enumerate(zip(before.get(path, b""), after[path]))
+               if old != new]
+    return (path, range(max(changed[-1] - SMALLEST_WRITE, 0), changed[-1])) if changed else None
+
+
+def _pick_file(directory: Path, chance: Random) -> Path:
+    """Most often the newest of its kind, which is surely in use."""
+    kinds = [sorted(path for path in directory.glob(pattern) if path.stat().st_size)
+             for pattern in FILE_KINDS]
+    files = chance.choice([files for files in kinds if files])
+    return chance.choice([files[-1], chance.choice(files)])
 
 
 class Damage:
-    """Harms one file: most often the newest of its kind, which is surely in use."""
+    """Kills a node and harms one of its files.
 
-    def __init__(self, directory: Path, chance: Random) -> None:
-        kinds = [sorted((path for path in directory.glob(pattern) if path.stat().st_size),
-                        key=lambda path: path.stat().st_mtime_ns) for pattern in FILE_PATTERNS]
-        files = chance.choice([files for files in kinds if files])
-        self._path = chance.choice([*files, *files[-1:] * len(files)])
+    One time in three that is the last write to the log, which is the hard case: it looks torn by
+    the crash, yet may have been acknowledged.
+    """
+
+    def __init__(self, node: Node, chance: Random) -> None:
+        last_write = _kill_and_find_last_write(node)
+        harm = chance.choice(HARMS)
+        if last_write and chance.random() < 1 / 3:
+            (self._path, offsets), harm = last_write, _flip
+        else:
+            self._path = _pick_file(node.directory, chance)
+            offsets = _written(self._path.read_bytes())
         self._original = self._path.read_bytes()
-        self.description = f"{self._path.name} {chance.choice(HARMS)(self._path, chance)}"
+        self.description = f"{self._path.name} {harm(self._path, chance.choice(offsets))}"
 
     def undo(self) -> None:
-        """Only for a node that refused to start, and so has done nothing since."""
+        """Only for a node that refused to start, and so has not written the file since."""
         self._path.write_bytes(self._original)

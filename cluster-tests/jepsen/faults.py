@@ -145,8 +145,7 @@ def damage(scene: Scene[Rankd]) -> Iterator[str]:
     minority = nodes[:(len(nodes) - 1) // 2]
     refusals, accounts = {}, []
     for node in scene.chance.sample(minority, scene.chance.randint(1, len(minority))):
-        node.process.kill()
-        harm = Damage(node.directory, scene.chance)
+        harm = Damage(node, scene.chance)
         if not _starts_despite_damage(node):
             refusals[node] = harm
         accounts.append(f"{node.name}: {harm.description}, and it "
