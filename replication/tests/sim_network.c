@@ -11,6 +11,7 @@
 enum {
     PACKET_SIZE = 16 << 10,
     SOCKET_BUFFER_SIZE = 64 << 10, /* what has left the process, and no longer counts as backlog */
+    RETRANSMISSION_US = 200 * US_PER_MS,
 };
 
 enum packet_kind {
@@ -79,6 +80,8 @@ static struct packet *transmit(struct channel *to, enum packet_kind kind, struct
     struct packet *packet = must_malloc(sizeof *packet + bytes.size);
     packet->kind = kind;
     packet->arrival_us = sim_clock_after(clock, route->delay) + to->busy_until_us - clock->now_us;
+    if (route->loss_percent > 0 && sim_clock_chance(clock, route->loss_percent))
+        packet->arrival_us += RETRANSMISSION_US;
     packet->size = bytes.size;
     if (bytes.size > 0)
         memcpy(packet->data, bytes.data, bytes.size);

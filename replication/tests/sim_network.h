@@ -28,6 +28,7 @@ struct sim_route {
     struct sim_delay delay;
     uint64_t bytes_per_ms;  /* for each connection; 0 for no limit */
     uint64_t split_percent; /* the chance that a piece arrives as two */
+    uint64_t loss_percent;  /* the chance that a piece is lost, and sent again 200 ms later */
     uint64_t damaged_sends; /* a bit is flipped in each of the next so many */
 
     uint64_t bytes_sent;

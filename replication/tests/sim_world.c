@@ -13,7 +13,11 @@ static struct sim_port *port_of(const struct sim_node *node)
 static uint64_t turn_applier(struct sim_loop *loop, struct mail_queue *inbox,
                              struct mail_queue *outbox)
 {
-    return applier_turn(CONTAINER_OF(loop, struct sim_node, applier_loop)->applier, inbox, outbox);
+    struct sim_node *node = CONTAINER_OF(loop, struct sim_node, applier_loop);
+    struct sim_application *application = node->world->application;
+    for (struct mail *mail = inbox->first; mail && application->see_mail; mail = mail->next)
+        application->see_mail(application, node, mail);
+    return applier_turn(node->applier, inbox, outbox);
 }
 
 static uint64_t turn_replica(struct sim_loop *loop, struct mail_queue *inbox,

@@ -39,6 +39,10 @@ struct sim_application {
     /* The node has its applier now, whose host is `node->applier_loop.host`. */
     void (*start)(struct sim_application *application, struct sim_node *node);
     void (*destroy)(struct sim_application *application, struct sim_node *node);
+
+    /* Optional: sees each mail just before the node's applier does. */
+    void (*see_mail)(struct sim_application *application, struct sim_node *node,
+                     const struct mail *mail);
 };
 
 struct sim_options {

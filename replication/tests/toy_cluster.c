@@ -219,7 +219,7 @@ struct toy_cluster *toy_create(struct sim_options options)
 {
     struct toy_cluster *cluster = must_calloc(1, sizeof *cluster);
     cluster->application =
-        (struct sim_application){create_node, leave_node_alone, leave_node_alone};
+        (struct sim_application){create_node, leave_node_alone, leave_node_alone, NULL};
     cluster->world = sim_world_create(&options, &cluster->application);
     return cluster;
 }

@@ -1,0 +1,7 @@
+# make mutations    show that the simulator catches each of the patches here
+
+.PHONY: mutations
+mutations: $(BUILD)/rankd-sim
+	+cluster-tests/mutations/run.sh $(BUILD)
+
+check: $(if $(SANITIZE),,mutations)

@@ -1,0 +1,39 @@
+#!/bin/bash
+# Shows that the simulator can fail: applies each patch here to a scratch copy of the sources,
+# and expects one of the first random seeds to catch it. `make mutations` runs it.
+#
+# usage: run.sh BUILD, where BUILD holds an up-to-date simulator, whose objects are reused
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+readonly seed_count=2000
+build=$1
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+cp -a Makefile zset proto replication node cluster-tests "$scratch"
+mkdir "$scratch/build"
+[ ! -e build/deps ] || ln -s "$PWD/build/deps" "$scratch/build/deps"
+# The objects' lists of prerequisites name their build directory, so they are left behind. No patch
+# may change a header, then.
+tar -C "$build" --format=posix --exclude='*.d' --exclude='*_test*' --exclude='*_bench*' -c \
+    generated zset proto replication node cluster-tests | tar -C "$scratch/build" -x
+cd "$scratch"
+
+status=0
+for patch in cluster-tests/mutations/*.patch; do
+    name=$(basename "$patch" .patch)
+    patch --quiet --strip=1 --input="$patch"
+    make BUILD=build build/rankd-sim
+    build/rankd-sim --seeds=$seed_count --jobs=1 >log 2>&1 || true
+    # One of its checks must object. A crash would say nothing about them.
+    if finding=$(grep --max-count=1 '^FAILED: random, seed [0-9]*, at ' log); then
+        echo "caught $name: ${finding#FAILED: random, }"
+    else
+        tail log
+        echo "MISSED $name in $seed_count seeds"
+        status=1
+    fi
+    patch --quiet --strip=1 --reverse --input="$patch"
+done
+exit $status

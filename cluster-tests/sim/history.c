@@ -1,0 +1,284 @@
+#include "cluster-tests/sim/history.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+#include <xxhash.h>
+
+#include "cluster-tests/sim/workloads/workloads.h"
+#include "proto/resp/number.h"
+
+enum {
+    SHOWN_BYTES = 120
+};
+
+#define TEXT "%.*s"
+#define TEXT_OF(buffer) (int)MIN((buffer).size, SHOWN_BYTES), (buffer).data
+
+/* The state of all workloads at one position. */
+struct version {
+    int64_t time_ms;
+    char states[];
+};
+
+struct history {
+    struct run *run;
+    struct buffer operations; /* pointers, by number */
+    struct buffer versions;
+    size_t version_size;
+    uint64_t position; /* of the last version */
+    uint64_t floor;    /* the latest position that a reply has shown */
+    uint64_t fingerprint;
+    struct buffer scratch;
+};
+
+/* Where a workload's state lies in a version. For NULL, where they end. */
+static size_t state_offset(const struct workload *workload)
+{
+    size_t offset = 0;
+    for (const struct workload *const *each = workloads; *each != workload; each++)
+        offset += roundup((*each)->state_size, sizeof(int64_t));
+    return offset;
+}
+
+static struct version *version_at(const struct history *history, uint64_t position)
+{
+    return (struct version *)(history->versions.data + position * history->version_size);
+}
+
+/* Copies a version to the place after the last, where it counts only once it is kept. */
+static struct version *draft_from(struct history *history, uint64_t position)
+{
+    void *draft = buffer_reserve(&history->versions, history->version_size);
+    return memcpy(draft, version_at(history, position), history->version_size);
+}
+
+static void keep_draft(struct history *history)
+{
+    history->versions.size += history->version_size;
+    history->position++;
+}
+
+struct history *history_create(struct run *run)
+{
+    struct history *history = must_calloc(1, sizeof *history);
+    history->run = run;
+    size_t size = history->version_size = sizeof(struct version) + state_offset(NULL);
+    memset(buffer_reserve(&history->versions, size), 0, size);
+    history->versions.size = size;
+    return history;
+}
+
+static int64_t next_tag(const struct history *history)
+{
+    return TAG_BASE + (int64_t)(history->operations.size / sizeof(struct operation *));
+}
+
+static struct operation *operation_with(const struct history *history, int64_t tag)
+{
+    return ((struct operation **)history->operations.data)[tag - TAG_BASE];
+}
+
+void history_destroy(struct history *history)
+{
+    for (int64_t tag = TAG_BASE; tag < next_tag(history); tag++) {
+        struct operation *operation = operation_with(history, tag);
+        buffer_release(&operation->request);
+        buffer_release(&operation->reply);
+        buffer_release(&operation->expected);
+        free(operation);
+    }
+    buffer_release(&history->operations);
+    buffer_release(&history->versions);
+    buffer_release(&history->scratch);
+    free(history);
+}
+
+static int64_t number_of(const struct operation *operation)
+{
+    return operation->tag - TAG_BASE;
+}
+
+static void require_of(const struct history *history, const struct operation *operation, bool holds,
+                       const char *otherwise)
+{
+    REQUIRE(history->run, holds, "#%" PRId64 " (" TEXT ") through %s %s", number_of(operation),
+            TEXT_OF(operation->request), run_name(history->run, operation->node), otherwise);
+}
+
+struct operation *history_begin(struct history *history, struct sequence *sequence,
+                                const struct action *action, int node)
+{
+    struct run *run = history->run;
+    struct operation *operation = must_malloc(sizeof *operation);
+    *operation = (struct operation){
+        .action = action,
+        .tag = next_tag(history),
+        .node = node,
+        .sequence = sequence,
+        .previous = sequence->last,
+        .floor = history->floor,
+    };
+    for (size_t i = 0; i < COUNT_OF(operation->picks); i++)
+        operation->picks[i] = (unsigned)draw(run, 1 << 30);
+    if (sequence->last != NULL)
+        sequence->last->next = operation;
+    sequence->last = operation;
+    buffer_append(&history->operations, &operation, sizeof(struct operation *));
+    action->write_request(operation);
+    return operation;
+}
+
+/* Leaves the outcome in the draft, and returns whether it was a write. */
+static bool try_at(struct history *history, const struct operation *operation, uint64_t position,
+                   const struct keyspace *keyspace, struct buffer *reply)
+{
+    struct version *draft = draft_from(history, position);
+    reply->size = 0;
+    return operation->action->model(&(struct trial){
+        .run = history->run,
+        .operation = operation,
+        .state = draft->states + state_offset(operation->action->workload),
+        .position = position + 1,
+        .time_ms = draft->time_ms,
+        .reply = reply,
+        .keyspace = keyspace,
+    });
+}
+
+static void apply_write(struct history *history, struct operation *write, uint64_t index,
+                        const struct keyspace *keyspace)
+{
+    struct sequence *sequence = write->sequence;
+    require_of(history, write, write->position == 0, "was applied twice");
+    if (!try_at(history, write, history->position, keyspace, &write->expected))
+        return;
+    keep_draft(history);
+    write->position = history->position;
+    run_note(history->run, "#%" PRId64 " is applied at index %" PRIu64, number_of(write), index);
+
+    require_of(history, write, write->result != RESULT_REFUSED, "was applied after TRYAGAIN");
+    require_of(history, write, write->result != RESULT_DONE, "was applied after its reply");
+    require_of(history, write, write->tag > sequence->settled_tag,
+               "was applied after a later command of its connection");
+    sequence->settled_tag = write->tag;
+    if (write->result == RESULT_UNKNOWN) {
+        sequence->floor = write->position;
+        run_count(history->run, EVENT_APPLIED_IN_DOUBT);
+    }
+}
+
+void history_apply(struct history *history, const struct committed *committed,
+                   const struct keyspace *keyspace)
+{
+    int64_t time_ms = version_at(history, history->position)->time_ms;
+    REQUIRE(history->run, committed->time_ms >= time_ms, "log time goes back at index %" PRIu64,
+            committed->index);
+    if (committed->time_ms > time_ms) {
+        draft_from(history, history->position)->time_ms = committed->time_ms;
+        keep_draft(history);
+    }
+    for (struct slice rest = committed->commands; rest.size >= TAG_DIGITS;) {
+        int64_t tag;
+        bool is_tag = memcmp(rest.data, TAG_PREFIX, strlen(TAG_PREFIX)) == 0 &&
+                      resp_parse_integer((struct slice){rest.data, TAG_DIGITS}, &tag) &&
+                      tag < next_tag(history);
+        if (is_tag)
+            apply_write(history, operation_with(history, tag), committed->index, keyspace);
+        size_t step = is_tag ? TAG_DIGITS : 1;
+        rest = (struct slice){rest.data + step, rest.size - step};
+    }
+}
+
+static bool is_explained_at(struct history *history, const struct operation *read,
+                            uint64_t position)
+{
+    return !try_at(history, read, position, NULL, &history->scratch) &&
+           slice_equal(buffer_slice(&history->scratch), buffer_slice(&read->reply));
+}
+
+static _Noreturn void reject_read(struct history *history, const struct operation *read,
+                                  uint64_t first, uint64_t last)
+{
+    const char *finding = "which fits no state";
+    for (uint64_t position = 0; position <= history->position; position++) {
+        if (is_explained_at(history, read, position))
+            finding = position < first ? "which is stale" : "which shows its own later writes";
+    }
+    bool is_write = try_at(history, read, MIN(first, last), NULL, &history->scratch);
+    require_of(history, read, !is_write, "was answered, but never applied");
+    run_fail(history->run, "#%" PRId64 " (" TEXT ") through %s got " TEXT ", %s; expected " TEXT,
+             number_of(read), TEXT_OF(read->request), run_name(history->run, read->node),
+             TEXT_OF(read->reply), finding, TEXT_OF(history->scratch));
+}
+
+static uint64_t place_read(struct history *history, const struct operation *read)
+{
+    uint64_t first = MAX(read->floor, read->sequence->floor);
+    uint64_t last = history->position;
+    for (const struct operation *later = read->next; later != NULL; later = later->next) {
+        if (later->position != 0)
+            last = MIN(last, later->position - 1);
+    }
+    for (uint64_t position = first; position <= last; position++) {
+        if (is_explained_at(history, read, position))
+            return position;
+    }
+    reject_read(history, read, first, last);
+}
+
+static void check_success(struct history *history, struct operation *operation)
+{
+    struct sequence *sequence = operation->sequence;
+    uint64_t position = operation->position;
+    if (position == 0)
+        position = place_read(history, operation);
+    else
+        REQUIRE(history->run,
+                slice_equal(buffer_slice(&operation->reply), buffer_slice(&operation->expected)),
+                "#%" PRId64 " (" TEXT ") got " TEXT "; expected " TEXT, number_of(operation),
+                TEXT_OF(operation->request), TEXT_OF(operation->reply),
+                TEXT_OF(operation->expected));
+    if ((operation->action->flags & ACTION_LOCAL) != 0)
+        return;
+    run_count(history->run, operation->position != 0 ? EVENT_WRITE : EVENT_READ);
+    history->floor = MAX(history->floor, position);
+    sequence->floor = MAX(sequence->floor, position);
+    sequence->settled_tag = MAX(sequence->settled_tag, operation->tag);
+}
+
+static bool reply_starts_with(const struct operation *operation, const char *text)
+{
+    return operation->reply.size >= strlen(text) &&
+           memcmp(operation->reply.data, text, strlen(text)) == 0;
+}
+
+void history_end(struct history *history, struct operation *operation)
+{
+    struct run *run = history->run;
+    run_note(run, "#%" PRId64 " gets " TEXT, number_of(operation), TEXT_OF(operation->reply));
+    history->fingerprint = XXH3_64bits_withSeed(operation->reply.data, operation->reply.size,
+                                                history->fingerprint + run_now_us(run));
+    if (reply_starts_with(operation, "-TRYAGAIN ")) {
+        operation->result = RESULT_REFUSED;
+        run_count(run, EVENT_TRYAGAIN);
+        require_of(history, operation, operation->position == 0, "was applied, but got TRYAGAIN");
+    } else if (reply_starts_with(operation, "-TIMEOUT ")) {
+        operation->result = RESULT_UNKNOWN;
+        run_count(run, EVENT_TIMEOUT);
+        operation->sequence->floor = MAX(operation->sequence->floor, operation->position);
+    } else {
+        operation->result = RESULT_DONE;
+        check_success(history, operation);
+    }
+}
+
+void history_abandon(struct history *history, struct operation *operation)
+{
+    operation->result = RESULT_UNKNOWN;
+    run_count(history->run, EVENT_CUT_OFF);
+}
+
+uint64_t history_fingerprint(const struct history *history)
+{
+    return history->fingerprint;
+}

@@ -1,0 +1,39 @@
+/* Checks each reply as it arrives.
+ *
+ * The log gives the order of the writes, so nothing has to be searched for. The model applies them
+ * in that order and keeps every state. A write must get the model's reply. A read must get the
+ * reply of some state between the latest that anyone had seen when it was sent and the present one,
+ * and counts as having seen the earliest such state. If all do, the history is linearizable.
+ *
+ * Also checked: no write is applied twice or after a refusal, and a connection's operations take
+ * effect in order, those that timed out included. */
+#pragma once
+
+#include "cluster-tests/sim/operation.h"
+
+/* One connection's operations. All zeros is a new one, and it must outlive them. */
+struct sequence {
+    struct operation *last;
+    uint64_t floor;      /* the position that those which have ended have reached */
+    int64_t settled_tag; /* of the latest to have taken effect; no earlier one may from now on */
+};
+
+struct history *history_create(struct run *run);
+void history_destroy(struct history *history);
+
+/* Makes an operation and its request, which the caller sends now. */
+struct operation *history_begin(struct history *history, struct sequence *sequence,
+                                const struct action *action, int node);
+
+/* Its `reply` is complete. */
+void history_end(struct history *history, struct operation *operation);
+
+/* Its connection has ended first. */
+void history_abandon(struct history *history, struct operation *operation);
+
+/* For each proposal once, in the log's order. */
+void history_apply(struct history *history, const struct committed *committed,
+                   const struct keyspace *keyspace);
+
+/* A hash of all replies and their times. */
+uint64_t history_fingerprint(const struct history *history);

@@ -1,0 +1,138 @@
+#include <err.h>
+#include <getopt.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "cluster-tests/sim/campaign.h"
+#include "cluster-tests/sim/suite.h"
+#include "proto/resp/number.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+static const char usage[] =
+    "usage: rankd-sim [OPTION]...\n"
+    "Runs clusters of real nodes on simulated clocks, links and disks, and checks every reply.\n"
+    "Without --seed or --seeds, runs the fixed set of seeds of every scenario.\n"
+    "\n"
+    "  --seed N         replay one seed, and print its trace\n"
+    "  --seeds COUNT    run that many seeds\n"
+    "  --first N        starting from this one (default 1)\n"
+    "  --scenario NAME  of this scenario (default random)\n"
+    "  --failures N     and stop after so many failures (default 1)\n"
+    "  --jobs N         in so many processes (default: one for each processor)\n"
+    "  --thin N         run only one in N of the fixed set\n"
+    "  --list           name the scenarios\n";
+
+struct settings {
+    struct campaign campaign;
+    uint64_t replayed_seed;
+    uint64_t thinning;
+};
+
+static uint64_t parse_count(const char *option, const char *text, int64_t max)
+{
+    int64_t value;
+    if (!resp_parse_integer(slice_of(text), &value) || value < 1 || value > max)
+        errx(EXIT_USAGE, "--%s takes a whole number from 1 to %" PRId64 ", not '%s'", option, max,
+             text);
+    return (uint64_t)value;
+}
+
+static _Noreturn void list_scenarios(void)
+{
+    for (size_t place = 0; scenario_at(place) != NULL; place++)
+        puts(scenario_at(place)->name);
+    exit(EXIT_SUCCESS);
+}
+
+static void take_option(struct settings *settings, int letter, const char *name)
+{
+    struct campaign *campaign = &settings->campaign;
+    switch (letter) {
+    case 's':
+        settings->replayed_seed = parse_count(name, optarg, INT64_MAX);
+        break;
+    case 'n':
+        campaign->seed_count = parse_count(name, optarg, INT64_MAX);
+        break;
+    case 'f':
+        campaign->first_seed = parse_count(name, optarg, INT64_MAX);
+        break;
+    case 'm':
+        campaign->max_failures = parse_count(name, optarg, INT64_MAX);
+        break;
+    case 'j':
+        campaign->job_count = parse_count(name, optarg, CAMPAIGN_MAX_JOBS);
+        break;
+    case 't':
+        settings->thinning = parse_count(name, optarg, INT32_MAX);
+        break;
+    case 'c':
+        campaign->scenario = scenario_named(optarg);
+        if (campaign->scenario == NULL)
+            errx(EXIT_USAGE, "there is no scenario '%s'; --list names them", optarg);
+        break;
+    case 'l':
+        list_scenarios();
+    default:
+        (void)fputs(usage, letter == 'h' ? stdout : stderr);
+        exit(letter == 'h' ? EXIT_SUCCESS : EXIT_USAGE);
+    }
+}
+
+static struct settings parse_settings(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"seed", required_argument, NULL, 's'},     {"seeds", required_argument, NULL, 'n'},
+        {"first", required_argument, NULL, 'f'},    {"scenario", required_argument, NULL, 'c'},
+        {"failures", required_argument, NULL, 'm'}, {"jobs", required_argument, NULL, 'j'},
+        {"thin", required_argument, NULL, 't'},     {"list", no_argument, NULL, 'l'},
+        {"help", no_argument, NULL, 'h'},           {0},
+    };
+    struct settings settings = {
+        .campaign = {.job_count = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), CAMPAIGN_MAX_JOBS),
+                     .max_failures = 1},
+        .thinning = 1,
+    };
+    for (int letter, found = 0; (letter = getopt_long(argc, argv, "", options, &found)) != -1;)
+        take_option(&settings, letter, options[found].name);
+    if (optind < argc)
+        errx(EXIT_USAGE, "unexpected argument '%s'; see --help", argv[optind]);
+    return settings;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings = parse_settings(argc, argv);
+    struct campaign campaign = settings.campaign;
+    /* A trace must be complete when an assertion fails. */
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    /* Otherwise each run gives its memory back to the kernel, and the next faults it in again. */
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+
+    if (settings.replayed_seed == 0 && campaign.scenario == NULL && campaign.seed_count == 0 &&
+        campaign.first_seed == 0)
+        return suite_run(campaign.job_count, settings.thinning) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (campaign.scenario == NULL)
+        campaign.scenario = &random_scenario;
+    if (settings.replayed_seed != 0) {
+        struct run run = scenario_run(campaign.scenario, settings.replayed_seed, stdout);
+        printf("passed, with fingerprint %016" PRIx64 "\n", run.fingerprint);
+        return EXIT_SUCCESS;
+    }
+
+    struct tally tally = {0};
+    campaign.first_seed = MAX(campaign.first_seed, 1);
+    if (campaign.seed_count == 0)
+        campaign.seed_count = campaign.scenario->seed_count;
+    bool passed = campaign_run(&campaign, &tally);
+    tally_print(&tally);
+    puts(passed ? "passed" : "FAILED");
+    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,158 @@
+/* What clients see of forwarding, elections and partitions. */
+#include "cluster-tests/sim/scenarios/scenarios.h"
+#include "cluster-tests/sim/stage.h"
+
+static void require_no_errors(const struct run *run, const struct tally *before)
+{
+    REQUIRE(run,
+            run->tally.counts[EVENT_TRYAGAIN] == before->counts[EVENT_TRYAGAIN] &&
+                run->tally.counts[EVENT_TIMEOUT] == before->counts[EVENT_TIMEOUT] &&
+                run->tally.counts[EVENT_CUT_OFF] == before->counts[EVENT_CUT_OFF],
+            "a client got an error or lost its connection");
+}
+
+static void one_write_through_a_follower(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    uint64_t index = ledger_last_index(run->ledger);
+    stage_write(run, stage_after(run, leader, 1), 1);
+    stage_wait(run, 3000);
+    REQUIRE(run, ledger_last_index(run->ledger) == index + 1, "one write made %" PRIu64 " entries",
+            ledger_last_index(run->ledger) - index);
+}
+
+static void read_on_all(struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++)
+        wire_send(users_connect(run, node), &board_list);
+}
+
+static void read_after_restart_of_all(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 1));
+    stage_write(run, leader, 1 + draw(run, 30));
+    stage_crash_all(run, one_in(run, 2) ? SIM_KILL : SIM_POWER_LOSS);
+    servers_start_all(run);
+    read_on_all(run);
+}
+
+/* The old leader has acknowledged a write that the others do not yet know to be committed, and goes
+ * on believing that it leads while they write more. */
+static void read_after_leader_change(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    stage_write(run, leader, 1);
+    stage_cut_off(run, leader);
+    int successor = stage_await_leader(run, leader);
+    read_on_all(run);
+    stage_write(run, successor, 1);
+    read_on_all(run);
+    stage_wait(run, 500);
+}
+
+static void saturated_forwarding(struct run *run)
+{
+    struct sim_options options = stage_options(3);
+    options.segment_size = options.applier.snapshot_log_size = 256 << 10;
+    int leader = stage_open_running(run, options);
+    uint64_t term = server_status(run, leader)->term;
+    int follower = stage_after(run, leader, 1);
+    /* It takes two election timeouts to get all this across. */
+    run->world->network.routes[follower][leader].bytes_per_ms = 2000;
+    struct tally before = run->tally;
+    struct wire *wire = users_connect(run, follower);
+    while (run->world->network.routes[follower][leader].bytes_sent < 1200000) {
+        wire_send(wire, &hash_set_long);
+        if (wire->sequence.last->tag % 16 == 0)
+            stage_wait(run, 1);
+    }
+    stage_await(run, wire->sequence.last);
+    require_no_errors(run, &before);
+    for (int node = 0; node < 3; node++)
+        REQUIRE(run, server_status(run, node)->term == term, "the term has changed");
+}
+
+static void writes_refused_during_an_election(struct run *run)
+{
+    struct sim_options options = stage_options(3);
+    options.applier.request_timeout_ms = 100;
+    int leader = stage_open_running(run, options);
+    uint64_t refusals = run->tally.counts[EVENT_TRYAGAIN];
+    stage_start_users(run, EVERY);
+    stage_wait(run, draw(run, 100));
+    nemesis_inject(run, FAULT_ISOLATION, stage_after(run, leader, 1), 900);
+    nemesis_inject(run, FAULT_ISOLATION, leader, 1200);
+    stage_wait(run, 1500);
+    REQUIRE(run, run->tally.counts[EVENT_TRYAGAIN] > refusals, "nothing was refused");
+}
+
+static void discard_after_losing_the_leader(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    struct wire *wire = users_connect(run, stage_after(run, leader, (int)(run->seed % 2)));
+    stage_await(run, wire_send(wire, &session_begin));
+    stage_cut_off(run, leader);
+    stage_await_leader(run, leader);
+    stage_await(run, wire_send(wire, &session_discard));
+    sim_network_unblock_all(&run->world->network);
+    stage_wait(run, 1000);
+    REQUIRE(run, stage_await(run, wire_send(wire, &board_increment)) == RESULT_DONE,
+            "the plain command failed");
+}
+
+static void pipelines_under_partitions(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    users_start(run, (struct crowd){.user_count = 8,
+                                    .bursts_per_second = 100,
+                                    .longest_burst = 16,
+                                    .workloads = EVERY,
+                                    .nodes = 1U << stage_after(run, leader, 1)});
+    nemesis_start(run, 1 << FAULT_ISOLATION | 1 << FAULT_ONE_WAY | 1 << FAULT_RESET, 300);
+    stage_wait(run, 3000);
+}
+
+static void leader_dies_unnoticed(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(run->seed % 4 ? 3 : 5));
+    for (int node = 0; node < run_node_count(run); node++) {
+        run_node(run, node)->machine.job_delay.max_us += draw_scale(run, 13);
+        run->world->network.routes[leader][node].delay.max_us += draw_scale(run, 15);
+    }
+    struct tally before = run->tally;
+    stage_start_users(run, ~(1U << leader));
+    stage_wait(run, 50 + draw(run, 100));
+    static const enum fault_kind deaths[] = {FAULT_KILL, FAULT_POWER_LOSS, FAULT_STOP};
+    nemesis_inject(run, deaths[draw(run, COUNT_OF(deaths))], leader, 0);
+    stage_await_leader(run, leader);
+    stage_wait(run, 100);
+    users_stop(run);
+    stage_wait(run, 1500);
+    require_no_errors(run, &before);
+}
+
+static void links_clog_one_by_one(struct run *run)
+{
+    stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
+    stage_start_users(run, EVERY);
+    uint64_t unclog_us = run_after_ms(run, 1000);
+    while (run_now_us(run) < unclog_us) {
+        uint64_t duration_ms = (unclog_us - run_now_us(run)) / US_PER_MS + draw(run, 1000);
+        nemesis_inject(run, FAULT_CLOG, draw_node(run), duration_ms);
+        stage_wait(run, draw(run, 600 / (uint64_t)run_node_count(run)));
+    }
+    stage_wait(run, 1000);
+}
+
+const struct scenario client_scenarios[] = {
+    {"one-write-through-a-follower", one_write_through_a_follower, 4},
+    {"read-after-restart-of-all", read_after_restart_of_all, 40},
+    {"read-after-leader-change", read_after_leader_change, 20},
+    {"saturated-forwarding", saturated_forwarding, 4},
+    {"writes-refused-during-an-election", writes_refused_during_an_election, 20},
+    {"discard-after-losing-the-leader", discard_after_losing_the_leader, 8},
+    {"pipelines-under-partitions", pipelines_under_partitions, 20},
+    {"leader-dies-unnoticed", leader_dies_unnoticed, 100},
+    {"links-clog-one-by-one", links_clog_one_by_one, 40},
+    {0},
+};

@@ -1,0 +1,120 @@
+/* Disks that lose power, fill up or hold something other than what was written. */
+#include "cluster-tests/sim/scenarios/scenarios.h"
+#include "cluster-tests/sim/stage.h"
+#include "node/keyspace/sorted_set.h"
+
+/* The last writes are only on the damaged node and the leader. The other two may not go on without
+ * them: if they elect a leader, it must have them. */
+static void damaged_minority_then_leader_lost(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    int damaged = stage_after(run, leader, 1);
+    stage_write(run, leader, draw(run, 40));
+    stage_cut_off(run, stage_after(run, leader, 2));
+    stage_write(run, leader, 1 + draw(run, 5));
+    stage_wait(run, draw_scale(run, 9));
+    stage_crash_all(run, SIM_KILL);
+    fault_damage_a_file(run, damaged);
+    sim_network_unblock_all(&run->world->network);
+    server_start(run, damaged);
+    server_start(run, stage_after(run, leader, 2));
+    stage_start_users(run, EVERY);
+    stage_wait(run, 1000);
+}
+
+static void damage_write(struct run *run, int node, const struct operation *write)
+{
+    struct sim_disk *disk = run_node(run, node)->disk;
+    char tag[TAG_DIGITS + 1];
+    (void)snprintf(tag, sizeof tag, TAG, write->tag);
+    for (size_t i = 0; i < sim_disk_file_count(disk); i++) {
+        const char *name = sim_disk_file_name(disk, i);
+        struct slice bytes = sim_disk_file_bytes(disk, name);
+        const char *found = bytes.size > 0 ? memmem(bytes.data, bytes.size, tag, TAG_DIGITS) : NULL;
+        if (found != NULL) {
+            sim_disk_flip_bit(disk, name, 8 * (uint64_t)(found - bytes.data));
+            return;
+        }
+    }
+    run_fail(run, "an acknowledged write is not on the disk of %s", run_name(run, node));
+}
+
+/* The leader lives on, and has the record down as matched. */
+static void last_acknowledged_record_is_damaged(struct run *run)
+{
+    struct sim_options options = stage_options(3);
+    options.applier.snapshot_log_size = UINT64_MAX;
+    int leader = stage_open_running(run, options);
+    int follower = stage_after(run, leader, 1);
+    stage_cut_off(run, stage_after(run, leader, 2));
+    const struct operation *write = wire_send(users_connect(run, leader), &board_increment);
+    REQUIRE(run, stage_await(run, write) == RESULT_DONE, "the write failed");
+    sim_node_crash(run_node(run, follower), SIM_POWER_LOSS);
+    damage_write(run, follower, write);
+    server_start(run, follower);
+    REQUIRE(run, run->tally.counts[EVENT_REPAIR] == 1, "the damage went unnoticed");
+    stage_wait(run, 1000);
+    stage_write(run, follower, 1);
+}
+
+static void power_loss_while_another_is_away(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    int follower = stage_after(run, leader, 1);
+    stage_start_users(run, EVERY);
+    nemesis_inject(run, one_in(run, 2) ? FAULT_PAUSE : FAULT_ISOLATION, stage_after(run, leader, 2),
+                   300);
+    stage_wait(run, 100 + draw(run, 100));
+
+    /* One loses power right after an acknowledgement, and goes on with the node that was away. */
+    int unlucky = one_in(run, 2) ? leader : follower;
+    nemesis_inject(run, FAULT_SLOW_DISK, unlucky, 1000);
+    stage_write(run, leader, 1);
+    sim_node_crash(run_node(run, unlucky), SIM_POWER_LOSS);
+    sim_node_crash(run_node(run, leader + follower - unlucky), SIM_KILL);
+    server_start(run, unlucky);
+    stage_wait(run, 1200);
+}
+
+static void disks_fill_and_are_freed(struct run *run)
+{
+    stage_open_running(run, stage_options(run->seed % 2 ? 3 : 1));
+    for (int node = 0; node < run_node_count(run); node++)
+        sim_disk_set_capacity(run_node(run, node)->disk, 0);
+    struct wire *wire = users_connect(run, draw_node(run));
+    for (int left = 1000; stage_await(run, wire_send(wire, &hash_set_long)) != RESULT_REFUSED;
+         left--)
+        REQUIRE(run, left > 0, "no write is refused");
+    struct slice reply = buffer_slice(&wire->sequence.last->reply);
+    REQUIRE(run, memmem(reply.data, reply.size, "full", 4) != NULL, "the error names no cause");
+    for (int node = 0; node < run_node_count(run); node++)
+        stage_expect(run, node, &board_list);
+    REQUIRE(run, run->tally.counts[EVENT_DISK_STOP] == 0, "a node has stopped");
+}
+
+/* The change keeps the digest, as a write that only this node had applied would. */
+static void replica_silently_differs(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
+    struct server *odd = server_of(run, draw_node(run));
+    struct database *database = &node_keyspace(odd->node)->databases[0];
+    odd->is_damaged = odd->has_diverged = true;
+    sorted_set_upsert(database, database_find(database, slice_of("board")), slice_of("stray"), 1,
+                      0);
+    stage_write(run, leader == odd->number ? stage_after(run, leader, 1) : leader, 1);
+    stage_wait(run, 500);
+    REQUIRE(run, odd->is_ruined && strstr(odd->failure.text, "differs") != NULL,
+            "%s goes on serving", run_name(run, odd->number));
+    odd->is_ruined = false;
+    server_start(run, odd->number);
+    REQUIRE(run, odd->is_ruined, "%s starts again", run_name(run, odd->number));
+}
+
+const struct scenario disk_scenarios[] = {
+    {"damaged-minority-then-leader-lost", damaged_minority_then_leader_lost, 100},
+    {"last-acknowledged-record-is-damaged", last_acknowledged_record_is_damaged, 8},
+    {"power-loss-while-another-is-away", power_loss_while_another_is_away, 40},
+    {"disks-fill-and-are-freed", disks_fill_and_are_freed, 12},
+    {"replica-silently-differs", replica_silently_differs, 12},
+    {0},
+};

@@ -1,0 +1,77 @@
+#include "cluster-tests/sim/scenarios/scenarios.h"
+#include "cluster-tests/sim/stage.h"
+
+static struct sim_options draw_options(uint64_t seed)
+{
+    static const int node_counts[] = {1, 2, 3, 3, 3, 3, 3, 4, 5, 5};
+    static const uint64_t timeouts_ms[] = {100, 400, 1500, 1500};
+    struct random random = {~seed};
+    struct sim_options options =
+        stage_options(node_counts[random_below(&random, COUNT_OF(node_counts))]);
+    options.segment_size <<= random_below(&random, 3);
+    options.applier.snapshot_log_size = 1024 << random_below(&random, 6);
+    options.applier.request_timeout_ms = timeouts_ms[random_below(&random, COUNT_OF(timeouts_ms))];
+    return options;
+}
+
+static struct sim_delay draw_delay(struct run *run, uint64_t bits)
+{
+    uint64_t min_us = 20 + draw_scale(run, bits);
+    return (struct sim_delay){min_us, 2 * min_us};
+}
+
+static void draw_conditions(struct run *run)
+{
+    struct sim_route route = {.delay = draw_delay(run, 14)};
+    route.bytes_per_ms = one_in(run, 2) ? 0 : 4000 + draw_scale(run, 16);
+    route.split_percent = one_in(run, 4) ? draw(run, 40) : 0;
+    for (int node = 0; node < run_node_count(run); node++) {
+        struct sim_machine *machine = &run_node(run, node)->machine;
+        machine->drift_ppm = (int64_t)draw(run, 200000) - 100000;
+        machine->job_delay = draw_delay(run, 13);
+        machine->mail_delay.max_us += draw_scale(run, 13);
+        for (int to = 0; to < run_node_count(run); to++)
+            run->world->network.routes[node][to] = route;
+    }
+}
+
+static struct crowd draw_crowd(struct run *run)
+{
+    struct crowd crowd = {.nodes = EVERY};
+    crowd.user_count = run_node_count(run) + 1 + (int)draw(run, 5);
+    crowd.bursts_per_second = 30 + draw(run, 90);
+    crowd.longest_burst = 1 + draw(run, 6);
+    crowd.workloads = (unsigned)draw(run, UINT32_MAX);
+    crowd.is_fickle = !one_in(run, 4);
+    /* The board stands in if the draw names no workload. */
+    unsigned existing = 0;
+    for (unsigned i = 0; workloads[i] != NULL; i++)
+        existing |= 1U << i;
+    if ((crowd.workloads & existing) == 0 || one_in(run, 2))
+        crowd.workloads |= 1;
+    return crowd;
+}
+
+/* A few kinds at a time get further than all of them, which keep the cluster down. */
+static uint64_t draw_faults(struct run *run)
+{
+    uint64_t kinds = 0;
+    for (uint64_t count = 2 + draw_scale(run, 4); count > 0; count--)
+        kinds |= UINT64_C(1) << draw(run, FAULT_COUNT);
+    return kinds;
+}
+
+static void play(struct run *run)
+{
+    stage_open(run, draw_options(run->seed));
+    draw_conditions(run);
+    servers_start_all(run);
+    users_start(run, draw_crowd(run));
+    if (!one_in(run, 8))
+        stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
+    uint64_t kinds = draw_faults(run);
+    nemesis_start(run, kinds, 60 + draw(run, 300));
+    stage_wait(run, one_in(run, 16) ? 8000 : 2500);
+}
+
+const struct scenario random_scenario = {"random", play, 1500};

@@ -1,0 +1,27 @@
+/* A scenario opens the stage and plays on it. The checks of the ledger and the history are on
+ * throughout, and stage_recover() follows it. */
+#pragma once
+
+#include "cluster-tests/sim/run.h"
+
+struct scenario {
+    const char *name;
+    void (*play)(struct run *run);
+    uint64_t seed_count; /* that the tests run, from 1 on */
+};
+
+/* The seed picks the cluster, the workloads and the faults. */
+extern const struct scenario random_scenario;
+
+/* What has broken other replicated stores. Each list ends with an empty row. */
+extern const struct scenario client_scenarios[];
+extern const struct scenario snapshot_scenarios[];
+extern const struct scenario disk_scenarios[];
+
+/* All of them, the random one first. NULL past the last. */
+const struct scenario *scenario_at(size_t place);
+
+const struct scenario *scenario_named(const char *name);
+
+/* Returns only if the run passes. */
+struct run scenario_run(const struct scenario *scenario, uint64_t seed, FILE *trace);

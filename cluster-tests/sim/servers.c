@@ -1,0 +1,310 @@
+#include "cluster-tests/sim/servers.h"
+
+#include <errno.h>
+
+#include "cluster-tests/sim/history.h"
+#include "cluster-tests/sim/ledger.h"
+
+/* ---- The tap ---- */
+
+static struct server *server_at(struct state_machine *tap)
+{
+    return CONTAINER_OF(tap, struct server, tap);
+}
+
+static struct state_machine *behind(struct state_machine *tap)
+{
+    return node_machine(server_at(tap)->node);
+}
+
+/* A peer's clock is carried forward on the leader's monotonic one, which may be a tenth fast. */
+static void check_log_time(const struct run *run, int64_t time_ms)
+{
+    int64_t lead_ms = time_ms - sim_true_wall_ms(&run->world->clock);
+    bool may_be_wrong = __builtin_popcount(run->servers->wrong_clocks) > (run_node_count(run) > 1);
+    REQUIRE(run, may_be_wrong || lead_ms <= 2 + (int64_t)(run_now_us(run) / US_PER_MS / 10),
+            "one wrong clock has put log time %" PRId64 " ms ahead", lead_ms);
+}
+
+static void apply(struct state_machine *tap, const struct committed *committed)
+{
+    struct server *server = server_at(tap);
+    struct run *run = server->run;
+    const struct keyspace *keyspace = node_keyspace(server->node);
+    behind(tap)->apply(behind(tap), committed);
+    if (!server->has_diverged &&
+        ledger_see_proposal(run->ledger, server->number, committed, keyspace->digest)) {
+        check_log_time(run, committed->time_ms);
+        history_apply(run->history, committed, keyspace);
+    }
+}
+
+static void end_turn(struct state_machine *tap)
+{
+    struct server *server = server_at(tap);
+    struct run *run = server->run;
+    behind(tap)->end_turn(behind(tap));
+    if (server->has_diverged || applier_is_loading(run_node(run, server->number)->applier))
+        return;
+    uint64_t index = server_status(run, server->number)->applied_index;
+    REQUIRE(run, index >= server->applied_index, "%s went back from index %" PRIu64 " to %" PRIu64,
+            run_name(run, server->number), server->applied_index, index);
+    server->applied_index = index;
+    ledger_see_state(run->ledger, server->number, index, node_keyspace(server->node)->digest);
+}
+
+static void proposal_failed(struct state_machine *tap, void *request, enum outcome outcome)
+{
+    behind(tap)->proposal_failed(behind(tap), request, outcome);
+}
+
+static void barrier_ended(struct state_machine *tap, void *request, bool passed)
+{
+    behind(tap)->barrier_ended(behind(tap), request, passed);
+}
+
+static void snapshot_ended(struct state_machine *tap, void *request, const struct error *error)
+{
+    behind(tap)->snapshot_ended(behind(tap), request, error);
+}
+
+static uint64_t digest(struct state_machine *tap)
+{
+    return behind(tap)->digest(behind(tap));
+}
+
+static uint64_t size(struct state_machine *tap)
+{
+    return behind(tap)->size(behind(tap));
+}
+
+static bool save(struct state_machine *tap, struct snapshot_writer *writer, struct error *error)
+{
+    return behind(tap)->save(behind(tap), writer, error);
+}
+
+static void begin_load(struct state_machine *tap)
+{
+    behind(tap)->begin_load(behind(tap));
+}
+
+static bool load_record(struct state_machine *tap, struct slice record, struct error *error)
+{
+    return behind(tap)->load_record(behind(tap), record, error);
+}
+
+static bool end_load(struct state_machine *tap, struct error *error)
+{
+    return behind(tap)->end_load(behind(tap), error);
+}
+
+static void stopped(struct state_machine *tap, const struct error *error)
+{
+    behind(tap)->stopped(behind(tap), error);
+}
+
+static const struct state_machine tap = {
+    .apply = apply,
+    .proposal_failed = proposal_failed,
+    .barrier_ended = barrier_ended,
+    .snapshot_ended = snapshot_ended,
+    .end_turn = end_turn,
+    .digest = digest,
+    .size = size,
+    .save = save,
+    .begin_load = begin_load,
+    .load_record = load_record,
+    .end_load = end_load,
+    .stopped = stopped,
+};
+
+static struct server *server_on(struct sim_application *application, const struct sim_node *node)
+{
+    return &CONTAINER_OF(application, struct servers, application)->each[node->number];
+}
+
+static void see_mail(struct sim_application *application, struct sim_node *node,
+                     const struct mail *mail)
+{
+    struct run *run = server_on(application, node)->run;
+    if (mail->kind == MAIL_COMMITTED) {
+        ledger_see_entry(run->ledger, node->number, mail->entry);
+    } else if (mail->kind == MAIL_VIEW && mail->view->status.role == ROLE_LEADER) {
+        ledger_see_leader(run->ledger, node->number, mail->view->status.term);
+    } else if (mail->kind == MAIL_LOAD && applier_status(node->applier)->node_id != 0) {
+        run_count(run, EVENT_SNAPSHOT_INSTALLED);
+    } else if (mail->kind == MAIL_SNAPSHOT_STORED) {
+        run_count(run, EVENT_SNAPSHOT_TAKEN);
+        run_note(run, "%s: has a snapshot at index %" PRIu64, node->machine.name,
+                 mail->position.index);
+    }
+}
+
+/* ---- Starts and ends ---- */
+
+static void judge_failure(struct server *server, const struct error *error, enum event if_disk)
+{
+    struct run *run = server->run;
+    server->failure = *error;
+    if (error->code == EIO || error->code == ENOSPC) {
+        run_count(run, if_disk);
+        return;
+    }
+    REQUIRE(run, server->is_damaged, "%s gave up for no good reason: %s",
+            run_name(run, server->number), error->text);
+    server->is_ruined = true;
+    run_count(run, EVENT_RUINED);
+}
+
+static void on_ready(struct node_owner *owner)
+{
+    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    run_note(server->run, "%s: is ready", run_name(server->run, server->number));
+}
+
+static void on_stopped(struct node_owner *owner, const struct error *error)
+{
+    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    struct run *run = server->run;
+    run_note(run, "%s: stops: %s", run_name(run, server->number),
+             error != NULL ? error->text : "on request");
+    server->accepts = false;
+    server->has_stopped = true;
+    if (error != NULL)
+        judge_failure(server, error, EVENT_DISK_STOP);
+    else
+        run_count(run, EVENT_CLEAN_STOP);
+}
+
+static struct process_usage measure_nothing(void)
+{
+    return (struct process_usage){0};
+}
+
+static struct state_machine *create_node(struct sim_application *application, struct sim_node *node)
+{
+    static const char *const no_settings[] = {NULL};
+    struct server *server = server_on(application, node);
+    const struct node_options options = {
+        .request_timeout_ms = node->world->options.applier.request_timeout_ms,
+        .process = {.max_clients = MAX_CLIENTS,
+                    .measure = measure_nothing,
+                    .settings = no_settings},
+    };
+    server->node = node_create(&options, &server->owner);
+    server->applied_index = 0;
+    server->has_stopped = false;
+    return &server->tap;
+}
+
+static void start_node(struct sim_application *application, struct sim_node *node)
+{
+    struct server *server = server_on(application, node);
+    node_start(server->node, &node->applier_loop.host, node->applier);
+    server->accepts = true;
+}
+
+static void plan_restart(struct server *server)
+{
+    struct run *run = server->run;
+    uint64_t bits = run->servers->restart_bits;
+    if (bits != 0)
+        run_set_timer(run, &server->restart, run_now_us(run) + draw(run, UINT64_C(1) << bits));
+}
+
+static void destroy_node(struct sim_application *application, struct sim_node *node)
+{
+    struct server *server = server_on(application, node);
+    if (!server->has_stopped)
+        run_count(server->run, EVENT_CRASH);
+    node_destroy(server->node);
+    server->node = NULL;
+    server->accepts = false;
+    while (!LIST_EMPTY(&server->guests))
+        LIST_FIRST(&server->guests)->evict(LIST_FIRST(&server->guests));
+    plan_restart(server);
+}
+
+void server_start(struct run *run, int node)
+{
+    struct server *server = server_of(run, node);
+    struct sim_node *machine = run_node(run, node);
+    if (server->node != NULL || server->is_ruined)
+        return;
+    run_set_timer(run, &server->restart, NEVER);
+    uint64_t warning_count = machine->machine.warning_count;
+    struct error error;
+    if (!sim_node_start(machine, &error)) {
+        judge_failure(server, &error, EVENT_FAILED_START);
+        plan_restart(server);
+    } else if (machine->machine.warning_count > warning_count) {
+        run_count(run, EVENT_REPAIR);
+    }
+}
+
+void servers_start_all(struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++)
+        server_start(run, node);
+}
+
+static void restart(struct sim_timer *timer)
+{
+    struct server *server = CONTAINER_OF(timer, struct server, restart);
+    server_start(server->run, server->number);
+}
+
+void server_stop(struct run *run, int node)
+{
+    struct server *server = server_of(run, node);
+    if (server->node == NULL)
+        return;
+    server->accepts = false;
+    node_stop(server->node);
+    sim_loop_wake(&run_node(run, node)->applier_loop);
+}
+
+struct servers *servers_create(struct run *run)
+{
+    struct servers *servers = must_calloc(1, sizeof *servers);
+    servers->application =
+        (struct sim_application){create_node, start_node, destroy_node, see_mail};
+    for (int node = 0; node < SIM_MAX_NODES; node++) {
+        servers->each[node] = (struct server){
+            .run = run,
+            .number = node,
+            .tap = tap,
+            .owner = {on_ready, on_stopped},
+            .restart = {.fire = restart},
+        };
+    }
+    return servers;
+}
+
+int servers_leader(const struct run *run)
+{
+    int leader = NO_PEER;
+    uint64_t term = 0;
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (server_of(run, node)->node == NULL || server_status(run, node)->role != ROLE_LEADER ||
+            server_status(run, node)->term < term)
+            continue;
+        leader = node;
+        term = server_status(run, node)->term;
+    }
+    return leader;
+}
+
+struct store_state server_autopsy(struct run *run, int node)
+{
+    struct store_contents contents;
+    struct error error;
+    sim_node_crash(run_node(run, node), SIM_KILL);
+    struct store *store = store_open(sim_disk_interface(run_node(run, node)->disk),
+                                     run->world->options.segment_size, &contents, &error);
+    REQUIRE(run, store != NULL, "%s", error.text);
+    struct store_state state = contents.state;
+    store_contents_release(&contents);
+    store_close(store);
+    return state;
+}

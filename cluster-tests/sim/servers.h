@@ -1,0 +1,68 @@
+/* The real node on each simulated machine, tapped so that the ledger and the history see all that
+ * it applies. A node that stops or fails to start without a fault to explain it fails the run. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "cluster-tests/sim/run.h"
+#include "node/core/node.h"
+
+/* A connection, as far as a server cares. */
+struct guest {
+    LIST_ENTRY(guest) siblings;
+    void (*evict)(struct guest *guest); /* the process has ended, and its client with it */
+};
+
+struct server {
+    struct run *run;
+    int number;
+    struct node *node; /* NULL while it is down */
+    bool accepts;      /* new connections */
+    LIST_HEAD(, guest) guests;
+
+    bool is_damaged;   /* set by whoever damages its files or its memory */
+    bool is_ruined;    /* it has refused to go on because of that, and stays down */
+    bool has_diverged; /* set by whoever changes its data, which the ledger then ignores */
+    struct error failure;
+
+    struct state_machine tap;
+    struct node_owner owner;
+    struct sim_timer restart;
+    uint64_t applied_index;
+    bool has_stopped;
+};
+
+struct servers {
+    struct sim_application application;
+    struct server each[SIM_MAX_NODES];
+
+    /* While not 0, a node that goes down is started again within 2^restart_bits microseconds. */
+    uint64_t restart_bits;
+    unsigned wrong_clocks; /* a bit for each node whose wall clock has ever jumped */
+};
+
+/* Comes before the world, which takes its `application`. */
+struct servers *servers_create(struct run *run);
+
+static inline struct server *server_of(const struct run *run, int node)
+{
+    return &run->servers->each[node];
+}
+
+static inline const struct replication_status *server_status(const struct run *run, int node)
+{
+    return applier_status(run_node(run, node)->applier);
+}
+
+/* Does nothing if it is up or ruined. */
+void server_start(struct run *run, int node);
+void servers_start_all(struct run *run);
+
+/* As SIGTERM does. */
+void server_stop(struct run *run, int node);
+
+/* The node that is up and leads in the highest term, or NO_PEER. */
+int servers_leader(const struct run *run);
+
+/* Kills the node, and reads its term, vote and the like from its disk. */
+struct store_state server_autopsy(struct run *run, int node);

@@ -1,0 +1,183 @@
+#include "cluster-tests/sim/stage.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    RETRY_MS = 20
+};
+
+struct sim_options stage_options(int node_count)
+{
+    return (struct sim_options){
+        .node_count = node_count,
+        .segment_size = 4096,
+        .applier = {.request_timeout_ms = 1500, .snapshot_log_size = 4096},
+    };
+}
+
+void stage_open(struct run *run, struct sim_options options)
+{
+    options.seed = run->seed;
+    options.trace = run->trace;
+    run->servers = servers_create(run);
+    run->world = sim_world_create(&options, &run->servers->application);
+    run->users = users_create(run);
+    run->nemesis = nemesis_create(run);
+    run->ledger = ledger_create(run);
+    run->history = history_create(run);
+    run_note(run,
+             "%d nodes, segments of %zu bytes, snapshots after %" PRIu64
+             ", requests time out after %" PRIu64 " ms",
+             options.node_count, options.segment_size, options.applier.snapshot_log_size,
+             options.applier.request_timeout_ms);
+}
+
+int stage_open_running(struct run *run, struct sim_options options)
+{
+    stage_open(run, options);
+    stage_recover(run);
+    stage_wait(run, 200); /* until every link is up */
+    return servers_leader(run);
+}
+
+void stage_close(struct run *run)
+{
+    run_count(run, EVENT_RUN);
+    run->tally.counts[EVENT_SIMULATED_MS] = run_now_us(run) / US_PER_MS;
+    run->fingerprint = history_fingerprint(run->history) ^ draw(run, UINT64_MAX);
+    struct tally tally = run->tally; /* the end of the world is no crash */
+    sim_world_destroy(run->world);
+    run->tally = tally;
+    users_destroy(run->users);
+    history_destroy(run->history);
+    ledger_destroy(run->ledger);
+    free(run->nemesis);
+    free(run->servers);
+}
+
+void stage_step(struct run *run, uint64_t deadline_us, const char *awaited)
+{
+    REQUIRE(run, sim_world_step(run->world, deadline_us), "waited in vain for %s", awaited);
+}
+
+enum result stage_await(struct run *run, const struct operation *operation)
+{
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (operation->result == RESULT_OPEN)
+        REQUIRE(run, sim_world_step(run->world, deadline_us), "#%" PRId64 " is never answered",
+                operation->tag - TAG_BASE);
+    return operation->result;
+}
+
+enum result stage_ask(struct run *run, int node, const struct action *action)
+{
+    return stage_await(run, wire_send(users_connect(run, node), action));
+}
+
+void stage_expect(struct run *run, int node, const struct action *action)
+{
+    REQUIRE(run, stage_ask(run, node, action) == RESULT_DONE, "a request through %s failed",
+            run_name(run, node));
+}
+
+void stage_write(struct run *run, int node, uint64_t count)
+{
+    for (; count > 0; count--)
+        stage_expect(run, node, &board_increment);
+}
+
+int stage_await_leader(struct run *run, int former)
+{
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (servers_leader(run) == NO_PEER || servers_leader(run) == former)
+        stage_step(run, deadline_us, "a new leader");
+    return servers_leader(run);
+}
+
+void stage_cut_off(struct run *run, int node)
+{
+    run_note(run, "%s: is cut off", run_name(run, node));
+    sim_node_isolate(run_node(run, node));
+    for (int other = 0; other < run_node_count(run); other++)
+        sim_network_reset(&run->world->network, node, other, 100);
+}
+
+void stage_crash_all(struct run *run, enum sim_crash crash)
+{
+    for (int node = 0; node < run_node_count(run); node++)
+        sim_node_crash(run_node(run, node), crash);
+}
+
+void stage_start_users(struct run *run, unsigned nodes)
+{
+    users_start(run, (struct crowd){.user_count = 6,
+                                    .bursts_per_second = 300,
+                                    .longest_burst = 4,
+                                    .workloads = EVERY,
+                                    .nodes = nodes});
+}
+
+static bool serves(struct run *run, int node)
+{
+    if (!server_of(run, node)->accepts)
+        return false;
+    struct wire *wire = users_connect(run, node);
+    const struct operation *first = wire_send(wire, &board_increment);
+    for (const struct workload *const *each = workloads; *each != NULL; each++)
+        wire_send(wire, (*each)->actions[0]);
+    for (const struct operation *each = first; each != NULL; each = each->next) {
+        if (stage_await(run, each) != RESULT_DONE)
+            return false;
+    }
+    return true;
+}
+
+/* A node that dropped a torn write cannot tell whether it had acknowledged it. Unless a leader
+ * makes that moot, it waits to hear from every voter, and a ruined one never answers. */
+static bool waits_for_a_ruined_node(struct run *run)
+{
+    int ruined_count = 0;
+    int able_count = 0;
+    run->servers->restart_bits = 0;
+    for (int node = 0; node < run_node_count(run); node++)
+        ruined_count += server_of(run, node)->is_ruined;
+    if (ruined_count == 0)
+        return false;
+    for (int node = 0; node < run_node_count(run); node++)
+        able_count += !server_of(run, node)->is_ruined && server_autopsy(run, node).lost.index == 0;
+    return 2 * able_count <= run_node_count(run);
+}
+
+static void wait_out_pauses(struct run *run)
+{
+    uint64_t until_us = run_now_us(run);
+    for (int node = 0; node < run_node_count(run); node++)
+        until_us = MAX(until_us, run_node(run, node)->machine.paused_until_us);
+    while (sim_world_step(run->world, until_us))
+        continue;
+}
+
+void stage_recover(struct run *run)
+{
+    users_stop(run);
+    nemesis_make_peace(run);
+    wait_out_pauses(run);
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    for (int node = 0; node < run_node_count(run);) {
+        if (server_of(run, node)->is_ruined || serves(run, node)) {
+            node++;
+        } else if (run_now_us(run) < deadline_us) {
+            stage_wait(run, RETRY_MS);
+        } else {
+            REQUIRE(run, waits_for_a_ruined_node(run),
+                    "%s does not serve, %d ms after the faults have ended", run_name(run, node),
+                    RECOVERY_MS);
+            run_count(run, EVENT_EXCUSED_STALL);
+            return;
+        }
+    }
+    for (const struct operation *open; (open = users_find_open(run)) != NULL;)
+        stage_await(run, open);
+    run->servers->restart_bits = 0;
+}

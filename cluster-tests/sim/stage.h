@@ -1,0 +1,66 @@
+/* Sets a run up, offers the steps that scenarios are written in, and ends it with the last checks.
+ */
+#pragma once
+
+#include "cluster-tests/sim/ledger.h"
+#include "cluster-tests/sim/nemesis.h"
+#include "cluster-tests/sim/users.h"
+#include "cluster-tests/sim/workloads/workloads.h"
+
+enum {
+    /* Once faults have ended, every node must serve a write and reads within this time. */
+    RECOVERY_MS = 5000,
+
+    EVERY = -1, /* as a set of nodes or of workloads */
+};
+
+/* The defaults but for tiny segments and snapshots. */
+struct sim_options stage_options(int node_count);
+
+/* The nodes are down. The options' seed and trace are taken from the run. */
+void stage_open(struct run *run, struct sim_options options);
+
+/* Also starts the nodes, waits until all of them serve, and returns the leader. */
+int stage_open_running(struct run *run, struct sim_options options);
+
+/* Ends all faults. Every node that is not ruined must then serve a write and show the model's whole
+ * state, and every request must be answered. */
+void stage_recover(struct run *run);
+
+void stage_close(struct run *run);
+
+static inline void stage_wait(struct run *run, uint64_t duration_ms)
+{
+    sim_world_run(run->world, duration_ms);
+}
+
+/* Lets one thing happen. Fails, naming what is awaited, if nothing does by the deadline. */
+void stage_step(struct run *run, uint64_t deadline_us, const char *awaited);
+
+enum result stage_await(struct run *run, const struct operation *operation);
+
+/* Sends one request on a new connection, and waits for its end. */
+enum result stage_ask(struct run *run, int node, const struct action *action);
+
+/* The same, for a request that must succeed. */
+void stage_expect(struct run *run, int node, const struct action *action);
+
+/* Sends that many increments one after another, each of which must succeed. */
+void stage_write(struct run *run, int node, uint64_t count);
+
+/* Waits until some node other than `former` leads, and returns it. */
+int stage_await_leader(struct run *run, int former);
+
+/* Isolates the node, and breaks its connections so that the others notice at once. */
+void stage_cut_off(struct run *run, int node);
+
+void stage_crash_all(struct run *run, enum sim_crash crash);
+
+/* Patient users of all workloads, on the nodes whose bits are set. */
+void stage_start_users(struct run *run, unsigned nodes);
+
+/* The node that follows another by name, round the end. */
+static inline int stage_after(const struct run *run, int node, int steps)
+{
+    return (node + steps) % run_node_count(run);
+}

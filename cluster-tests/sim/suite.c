@@ -1,0 +1,78 @@
+#include "cluster-tests/sim/suite.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "cluster-tests/sim/campaign.h"
+
+enum {
+    REPLAYED_SEEDS = 10
+};
+
+/* A seed leads elsewhere once the product or the simulator changes, so each of these bugs also has
+ * a test of its own. */
+static const struct {
+    const char *scenario;
+    uint64_t seed;
+} once_failed[] = {
+    {"random", 1},
+};
+
+static char *trace_of(uint64_t seed, uint64_t *fingerprint)
+{
+    char *text = NULL;
+    size_t size = 0;
+    FILE *trace = open_memstream(&text, &size);
+    *fingerprint = scenario_run(&random_scenario, seed, trace).fingerprint;
+    (void)fclose(trace);
+    return text;
+}
+
+static bool replays_exactly(uint64_t seed)
+{
+    uint64_t traced;
+    uint64_t again;
+    uint64_t untraced = scenario_run(&random_scenario, seed, NULL).fingerprint;
+    char *first = trace_of(seed, &traced);
+    char *second = trace_of(seed, &again);
+    bool is_exact = strcmp(first, second) == 0 && traced == untraced && again == untraced;
+    free(first);
+    free(second);
+    if (!is_exact)
+        printf("FAILED: seed %" PRIu64 " does not replay exactly\n", seed);
+    return is_exact;
+}
+
+static bool is_eventful(const struct tally *tally)
+{
+    const char *missing = tally_find_missing(tally);
+    tally_print(tally);
+    if (missing != NULL)
+        printf("FAILED: the random runs had no %s\n", missing);
+    return missing == NULL;
+}
+
+bool suite_run(uint64_t job_count, uint64_t thinning)
+{
+    bool ok = true;
+    const struct scenario *scenario;
+    for (size_t place = 0; (scenario = scenario_at(place)) != NULL; place++) {
+        struct tally tally = {0};
+        struct campaign campaign = {scenario, 1, howmany(scenario->seed_count, thinning), job_count,
+                                    1};
+        bool passed = campaign_run(&campaign, &tally) &&
+                      (scenario != &random_scenario || is_eventful(&tally));
+        printf("%s: %s, %" PRIu64 " seeds\n", passed ? "passed" : "FAILED", scenario->name,
+               campaign.seed_count);
+        ok &= passed;
+    }
+    for (size_t i = 0; i < COUNT_OF(once_failed); i++) {
+        struct campaign campaign = {scenario_named(once_failed[i].scenario), once_failed[i].seed, 1,
+                                    1, 1};
+        ok &= campaign_run(&campaign, &(struct tally){0});
+    }
+    for (uint64_t seed = 1; ok && seed <= REPLAYED_SEEDS; seed++)
+        ok = replays_exactly(seed);
+    return ok;
+}

@@ -1,0 +1,33 @@
+/* The workloads, and those of their actions that scenarios send by themselves. */
+#pragma once
+
+#include "cluster-tests/sim/operation.h"
+
+extern const struct workload board_workload;
+extern const struct workload hash_workload;
+extern const struct workload lease_workload;
+extern const struct workload queue_workload;
+extern const struct workload register_workload;
+extern const struct workload session_workload;
+
+/* Up to a NULL. The board comes first. */
+extern const struct workload *const workloads[];
+
+extern const struct action board_increment;
+extern const struct action board_list;
+extern const struct action hash_set_long;
+extern const struct action session_snapshot;
+extern const struct action session_begin; /* MULTI, and a write that must never run */
+extern const struct action session_discard;
+
+#define REQUEST(operation, ...) buffer_printf(&(operation)->request, __VA_ARGS__)
+#define REPLY(trial, ...) buffer_printf((trial)->reply, __VA_ARGS__)
+
+/* For the many models in which 0 stands for something absent. */
+static inline void reply_number_or_nil(struct trial *trial, int64_t number)
+{
+    if (number == 0)
+        REPLY(trial, "nil");
+    else
+        REPLY(trial, "%" PRId64, number);
+}
