@@ -76,10 +76,10 @@ struct client {
     struct buffer input;
     size_t taken_bytes; /* of `input` */
     struct resp_parser parser;
-    enum hold hold;
     uint64_t taken_in_turn;    /* the last in which it left the `crowded` queue */
     uint64_t crowded_since_ms; /* by applier_waiting_clock_ms() */
     uint64_t overdue_until_ms; /* until then, the input has waited too long and gets TRYAGAIN */
+    enum hold hold;
     bool reading;
     bool input_ended;
     bool discarding; /* its input was rejected, and it may still be sending */
@@ -88,9 +88,9 @@ struct client {
     size_t unanswered_commands;
     size_t unanswered_bytes;
     size_t open_proposals;
-    bool unsettled;     /* a write timed out, and might yet take effect */
     size_t sequel_left; /* calls of the transaction that is being answered */
     bool sequel_runs;
+    bool unsettled;        /* a write timed out, and might yet take effect */
     struct waiter *waiter; /* while it is blocked */
 
     struct buffer output;

@@ -1,4 +1,6 @@
 /* Freeing off the loop. What is lost or freed twice shows under ASan. */
+#include <assert.h>
+
 #include "node/tests/fake_cluster.h"
 
 struct patient_host {
@@ -22,7 +24,7 @@ static void hold_job(struct host *host, struct job *job)
 static void finish_job(struct patient_host *patient)
 {
     struct job *job = patient->job;
-    assert_non_null(job);
+    assert(job != NULL);
     patient->job = NULL;
     job->run(job);
     job->done(job);
