@@ -16,7 +16,11 @@ static const struct {
     const char *scenario;
     uint64_t seed;
 } once_failed[] = {
-    {"random", 1},
+    /* A new leader had cut its log just past a survivor, whose clients then got errors. */
+    {"leader-dies-unnoticed", 244}, {"leader-dies-unnoticed", 256}, {"leader-dies-unnoticed", 323},
+    {"leader-dies-unnoticed", 375}, {"leader-dies-unnoticed", 464}, {"leader-dies-unnoticed", 504},
+    {"leader-dies-unnoticed", 660}, {"leader-dies-unnoticed", 704}, {"leader-dies-unnoticed", 732},
+    {"leader-dies-unnoticed", 828},
 };
 
 static char *trace_of(uint64_t seed, uint64_t *fingerprint)

@@ -10,19 +10,31 @@ enum {
     HOLD_SNAPSHOT_SIZES = 2,
 };
 
+static uint64_t index_reached_by(const struct compaction *compaction, int peer)
+{
+    const struct core *core = compaction->core;
+    uint64_t reported = compaction->pulses->committed_indexes[peer];
+    if (!core_is_leader(core))
+        return reported;
+    return MAX(reported, MAX(consensus_match_index(core->consensus, peer),
+                             shipments_index(compaction->shipments, core, peer)));
+}
+
 /* Without the log that follows the snapshot it was sent, a peer would need the next snapshot as
- * soon as it had installed that one, and might never catch up. */
+ * soon as it had installed that one, and might never catch up.
+ *
+ * A follower keeps the log too, since it may lead at any moment. A peer that was a few entries
+ * behind would otherwise need a whole snapshot, which passes over its clients' open writes. */
 static uint64_t first_index_to_keep(struct compaction *compaction, int peer)
 {
     const struct core *core = compaction->core;
     const struct log *log = &core->journal.log;
     uint64_t snapshot_index = compaction->adoption.position.index;
-    uint64_t reached = MAX(consensus_match_index(core->consensus, peer),
-                           shipments_index(compaction->shipments, core, peer));
+    uint64_t reached = index_reached_by(compaction, peer);
     struct log_hold *hold = &compaction->holds[peer];
 
-    if (!core_is_leader(core) || !links_is_up(core->links, peer, LANE_RAFT) ||
-        reached >= snapshot_index || log_term_at(log, reached) == 0) {
+    if (!links_is_up(core->links, peer, LANE_RAFT) || reached >= snapshot_index ||
+        log_term_at(log, reached) == 0) {
         *hold = (struct log_hold){0};
         return snapshot_index + 1;
     }
@@ -45,11 +57,12 @@ static void on_adopted(struct adoption *adoption)
 }
 
 void compaction_init(struct compaction *compaction, struct core *core,
-                     const struct shipments *shipments)
+                     const struct shipments *shipments, const struct pulses *pulses)
 {
     *compaction = (struct compaction){
         .core = core,
         .shipments = shipments,
+        .pulses = pulses,
         .adoption = {.name = SNAPSHOT_TAKEN_FILE, .done = on_adopted},
     };
 }

@@ -1,5 +1,7 @@
 #include "replication/replica/pulses.h"
 
+#include <sys/param.h>
+
 void pulses_send(const struct pulses *pulses, struct core *core, int peer)
 {
     int leader = consensus_leader(core->consensus);
@@ -9,6 +11,7 @@ void pulses_send(const struct pulses *pulses, struct core *core, int peer)
     pulse.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     pulse.disk_full = journal_disk_is_full(&core->journal);
     pulse.out_of_space = core_is_leader(core) && pulses_out_of_space(pulses, core);
+    pulse.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     core_send(core, peer, &pulse.base);
 }
 
@@ -27,6 +30,7 @@ void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire_
     if (pulses->clocks[peer].known)
         pulses->clocks[peer].wall_minus_monotonic_ms =
             pulse->wall_ms - (int64_t)core->host->monotonic_ms(core->host);
+    pulses->committed_indexes[peer] = pulse->committed_index;
     pulses->full_disks = peer_set_with(pulses->full_disks, peer, pulse->disk_full);
     pulses->out_of_space = peer_set_with(pulses->out_of_space, peer, pulse->out_of_space);
     if (pulse->term == core_term(core) && pulse->leader_id == identity_self(&core->identity)->id)

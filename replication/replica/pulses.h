@@ -1,5 +1,5 @@
 /* A small message from every node to every other at each heartbeat. It tells the leader who still
- * hears it, and tells everyone the others' clocks and whose disk is full. */
+ * hears it, and tells everyone the others' clocks, how far their logs go and whose disk is full. */
 #pragma once
 
 #include "replication/replica/core.h"
@@ -10,6 +10,7 @@ struct pulses {
         bool known;
         int64_t wall_minus_monotonic_ms; /* its wall clock, less this node's monotonic one */
     } clocks[MEMBERS_MAX];
+    uint64_t committed_indexes[MEMBERS_MAX];
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
 };

@@ -407,7 +407,7 @@ struct replica *replica_open(const struct replica_options *options, struct host 
     route_init(&replica->route);
     reads_init(&replica->reads);
     install_init(&replica->install, core, &replica->delivery);
-    compaction_init(&replica->compaction, core, &replica->shipments);
+    compaction_init(&replica->compaction, core, &replica->shipments, &replica->pulses);
 
     bool ok = audit_check_directory(core, error) &&
               founding_load_identity(core, &contents, options->name, options->founders, error) &&

@@ -138,6 +138,20 @@ static void the_log_on_disk_stays_bounded_while_a_member_is_down(void **state)
     toy_destroy(scene.cluster);
 }
 
+/* A snapshot would pass over the writes of its clients, and they would get errors. */
+static void a_follower_just_behind_a_new_leaders_snapshot_catches_up_from_the_log(void **state)
+{
+    struct scene *scene = *state;
+    sim_network_block(scene->network, scene->leader, scene->second, NEVER);
+    struct toy_request *write = toy_write(scene->cluster, scene->second, 0);
+    for (int i = 0; i < 3; i++)
+        toy_commit(scene->cluster, scene->first);
+    toy_await(scene->cluster, toy_snapshot(scene->cluster, scene->first));
+    sim_node_crash(toy_node(scene->cluster, scene->leader), SIM_KILL);
+    assert_int_equal(toy_await(scene->cluster, write), TOY_DONE);
+    assert_int_equal(scene->cluster->nodes[scene->second].loads, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -148,6 +162,7 @@ int main(void)
         SCENE_TEST(a_snapshot_that_an_install_overtakes_is_dropped),
         cmocka_unit_test(the_first_entry_alone_makes_no_snapshot),
         cmocka_unit_test(the_log_on_disk_stays_bounded_while_a_member_is_down),
+        SCENE_TEST(a_follower_just_behind_a_new_leaders_snapshot_catches_up_from_the_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
