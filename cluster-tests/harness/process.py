@@ -45,7 +45,7 @@ class Process:
         return status
 
     def kill(self) -> None:
-        assert self.running(), f"had already ended: {self._command}"
+        assert self.running(), f"{self._log.name}: had already ended"
         self._child.kill()
         self._end_was_expected = self._child.wait(PATIENCE_S) == -signal.SIGKILL
 
@@ -58,8 +58,11 @@ class Process:
         os.killpg(self.pid, signal.SIGINT)
         return self.wait()
 
-    def freeze(self) -> None:
+    def begin_to_freeze(self) -> None:
         self._child.send_signal(signal.SIGSTOP)
+
+    def freeze(self) -> None:
+        self.begin_to_freeze()
         wait_for("a process to stop",
                  lambda: psutil.Process(self.pid).status() == psutil.STATUS_STOPPED)
 
@@ -76,7 +79,8 @@ class Process:
             if (status := self._shut_down()) != 0:
                 faults.append(f"ended with status {status} after SIGTERM")
         elif not self._end_was_expected:
-            faults.append(f"ended by itself with status {self._child.returncode}")
+            last_words = "".join(self.output().splitlines()[-1:])
+            faults.append(f"ended by itself with status {self._child.returncode}: {last_words}")
         faults += CRASH_REPORT.findall(self.output())[:1]
         return [f"{self._log.name}: {fault}" for fault in faults]
 

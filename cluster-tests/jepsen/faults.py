@@ -112,6 +112,9 @@ def kill(scene: Scene[Rankd]) -> Iterator[str]:
 
 
 def _killed(system: Rankd, victims: Sequence[str]) -> Iterator[str]:
+    # A kill takes a while, in which the other victims would finish what they were doing.
+    for name in victims:
+        system.nodes[name].process.begin_to_freeze()
     for name in victims:
         system.nodes[name].process.kill()
     yield _names(victims)
