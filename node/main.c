@@ -21,7 +21,8 @@ static bool serve(const struct settings *settings, struct error *error)
         .log = log_line,
     };
     const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
-    bool succeeded = server_run(settings->listen, description, &replication, error);
+    bool succeeded =
+        server_run(settings->listen, settings->once_retention_ms, description, &replication, error);
     free(description);
     return succeeded;
 }

@@ -23,6 +23,7 @@ struct settings {
     const char *peer_listen;
     const char *cluster;
     uint64_t request_timeout_ms;
+    uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;
     uint64_t nodes;

@@ -38,6 +38,9 @@ enum command_flags {
 
     /* Only the node itself makes such calls. Clients can neither see nor name it. */
     COMMAND_INTERNAL = 1 << 7,
+
+    /* It runs other commands, so a script may not call it. */
+    COMMAND_NESTS = 1 << 8,
 };
 
 enum {
@@ -59,6 +62,11 @@ struct command {
         int counted_at;        /* or 0: the place of a number, after which come that many keys */
     } keys;
     const char *summary;
+
+    /* Optional. On the node that received the call, before it is parsed: settles what depends on
+     * that node, by changing the call's row or arguments. New ones may live in `scratch`, which
+     * comes empty. A failure counts as an unknown command does. */
+    bool (*translate)(struct call *call, struct buffer *scratch, struct error *error);
 
     /* Optional. Checks the arguments and fills in the call's options. On failure, `error` is the
      * reply, starting with its code. It must not look at the data. */
@@ -95,6 +103,9 @@ struct call {
     /* How many of the calls after it belong to it. They are skipped unless its handler says so. */
     size_t sequel_length;
     bool sequel_runs;
+
+    /* Set by a write that did not start, and may succeed if it is sent again. For ONCE. */
+    bool declined;
 
     /* The lookup of the first key, if the keyspace is still at this generation. */
     struct key *key;

@@ -12,6 +12,7 @@
     FAMILY(info_commands)                                                                          \
     FAMILY(introspection_commands)                                                                 \
     FAMILY(key_commands)                                                                           \
+    FAMILY(once_commands)                                                                          \
     FAMILY(raft_commands)                                                                          \
     FAMILY(server_commands)                                                                        \
     FAMILY(transaction_commands)                                                                   \
@@ -35,6 +36,8 @@ enum {
     HASH_CODES = 193,
     TRANSACTION_CODES = 225,
     WAITER_CODES = 257,
+    ONCE_CODES = 321,
+    SCRIPT_CODES = 353,
     CODE_LIMIT = 1024,
 };
 

@@ -59,8 +59,9 @@ struct instance {
     struct host *host;
     struct process process;
     struct statistics statistics;
-    struct random random; /* for reads; it differs between replicas */
-    uint64_t started_ms;  /* monotonic */
+    struct random random;       /* for reads; it differs between replicas */
+    uint64_t started_ms;        /* monotonic */
+    uint64_t once_retention_ms; /* for the tokens that this node receives */
 
     TAILQ_HEAD(, connection) connections; /* those that are open, oldest first */
     void (*report_connection)(struct connection *connection, struct connection_report *report);

@@ -3,6 +3,7 @@
 
 #include "node/commands/families.h"
 #include "node/commands/glob.h"
+#include "node/commands/once.h"
 #include "node/commands/table.h"
 
 /* What Redis files a family under, in COMMAND DOCS and among the categories of COMMAND INFO. */
@@ -54,7 +55,7 @@ static struct words flags_of(const struct command *command)
     add_word_if(&flags, command->flags & COMMAND_WRITE, "write");
     add_word_if(&flags, command->flags & COMMAND_READ, "readonly");
     add_word_if(&flags, command->flags & COMMAND_BLOCKS, "blocking");
-    add_word_if(&flags, command->keys.counted_at != 0, "movablekeys");
+    add_word_if(&flags, command->keys.counted_at != 0 || command_is_once(command), "movablekeys");
     return flags;
 }
 
@@ -272,8 +273,9 @@ static const char *why_no_keys(const struct command *command, const struct slice
     if (!command_accepts_count(command, argc))
         return "ERR Invalid number of arguments specified for command";
     int64_t count;
+    int64_t fewest = (command->flags & COMMAND_NESTS) != 0 ? 0 : 1;
     if (counted_at != 0 && (counted_at >= argc || !resp_parse_integer(argv[counted_at], &count) ||
-                            count < 1 || (size_t)count >= argc - counted_at))
+                            count < fewest || (size_t)count >= argc - counted_at))
         return "ERR Invalid arguments specified for command";
     return NULL;
 }
@@ -285,6 +287,11 @@ static void run_getkeys(struct call *call)
     struct error unused;
     const struct command *command =
         command_table_select(call->instance->commands, argv, argc, &unused);
+    if (command_is_once(command) && argc > ONCE_COMMAND_PLACE) {
+        argv += ONCE_COMMAND_PLACE;
+        argc -= ONCE_COMMAND_PLACE;
+        command = command_table_select(call->instance->commands, argv, argc, &unused);
+    }
     const char *refusal = why_no_keys(command, argv, argc);
     if (refusal != NULL) {
         reply_error(call->reply, refusal);

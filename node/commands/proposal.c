@@ -79,7 +79,7 @@ bool proposal_apply(struct window *window, struct slice proposal, struct error *
                          "its commands have format %" PRIu64 ", and this release reads %d", version,
                          PROPOSAL_VERSION);
 
-    struct reply discard = {NULL, RESP3, 0};
+    struct reply discard = {.version = RESP3};
     size_t calls_to_skip = 0;
     while (in.left > 0) {
         while (in.left > 0 && window->count < WINDOW_SIZE) {

@@ -8,6 +8,14 @@ struct reply {
     struct buffer *out; /* NULL discards */
     enum resp_version version;
     size_t limit; /* once `out` is longer, the reply will be replaced by an error */
+
+    /* It is RESP3 that keeps what RESP2 would need to know, so that reply_render() can make either
+     * from it: a null array is as in RESP2, and reply_pair_array() has a type of its own. */
+    bool portable;
+};
+
+enum {
+    PORTABLE_PAIR_ARRAY = '&'
 };
 
 /* A handler may skip work that only serves a reply which nobody wants. A loop that writes to `out`
@@ -68,13 +76,20 @@ static inline void reply_null(struct reply *reply)
 static inline void reply_null_array(struct reply *reply)
 {
     if (reply_is_wanted(reply))
-        resp_write_null_array(reply->out, reply->version);
+        resp_write_null_array(reply->out, reply->portable ? RESP2 : reply->version);
 }
 
 static inline void reply_array(struct reply *reply, size_t count)
 {
     if (reply_is_wanted(reply))
         resp_write_array(reply->out, count);
+}
+
+/* In RESP3, an array of arrays of two, where RESP2 would have had one flat array. */
+static inline void reply_pair_array(struct reply *reply, size_t pairs)
+{
+    if (reply_is_wanted(reply))
+        resp_write_header(reply->out, reply->portable ? PORTABLE_PAIR_ARRAY : '*', (int64_t)pairs);
 }
 
 static inline void reply_map(struct reply *reply, size_t pairs)

@@ -51,8 +51,9 @@ static inline struct zset_cursor walk_all(const struct zset *set)
 /* How a reply lists entries. */
 enum entry_form {
     ENTRY_MEMBER,
-    ENTRY_FLAT, /* the member and then its score */
-    ENTRY_PAIR, /* an array of the two */
+    ENTRY_FLAT,       /* the member and then its score */
+    ENTRY_PAIR,       /* an array of the two */
+    ENTRY_RESP3_PAIR, /* the same, where RESP2 has ENTRY_FLAT */
 };
 
 /* The form that WITHSCORES chooses. */
@@ -60,12 +61,15 @@ static inline enum entry_form entry_form(const struct reply *reply, bool with_sc
 {
     if (!with_scores)
         return ENTRY_MEMBER;
-    return reply->version == RESP3 ? ENTRY_PAIR : ENTRY_FLAT;
+    return reply->version == RESP3 ? ENTRY_RESP3_PAIR : ENTRY_FLAT;
 }
 
 static inline void reply_entry_array(struct reply *reply, size_t count, enum entry_form form)
 {
-    reply_array(reply, form == ENTRY_FLAT ? 2 * count : count);
+    if (form == ENTRY_RESP3_PAIR)
+        reply_pair_array(reply, count);
+    else
+        reply_array(reply, form == ENTRY_FLAT ? 2 * count : count);
 }
 
 static inline void reply_entry(struct reply *reply, const struct zset_entry *entry,
@@ -74,7 +78,7 @@ static inline void reply_entry(struct reply *reply, const struct zset_entry *ent
     if (form == ENTRY_MEMBER)
         reply_bulk(reply, entry_member(entry));
     else if (reply_is_wanted(reply))
-        resp_write_scored(reply->out, reply->version, form == ENTRY_PAIR, entry_member(entry),
+        resp_write_scored(reply->out, reply->version, form != ENTRY_FLAT, entry_member(entry),
                           entry->score);
 }
 

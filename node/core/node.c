@@ -180,6 +180,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     node->owner = owner;
     node->instance.commands = command_table_create();
     node->instance.process = options->process;
+    node->instance.once_retention_ms = options->once_retention_ms;
     node->sessions = sessions_create(&node->instance, options->request_timeout_ms);
     node->window.instance = &node->instance;
     return node;

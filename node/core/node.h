@@ -19,6 +19,7 @@ struct node_owner {
 
 struct node_options {
     uint64_t request_timeout_ms;
+    uint64_t once_retention_ms;
     struct process process;
 };
 

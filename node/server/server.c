@@ -106,7 +106,7 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
 }
 
 /* The client port comes first, so that a busy one leaves no data directory behind. */
-static bool start(struct server *server, const char *const *settings,
+static bool start(struct server *server, uint64_t once_retention_ms, const char *const *settings,
                   const struct runtime_options *replication)
 {
     struct address address;
@@ -116,6 +116,7 @@ static bool start(struct server *server, const char *const *settings,
 
     const struct node_options options = {
         .request_timeout_ms = replication->applier.request_timeout_ms,
+        .once_retention_ms = once_retention_ms,
         .process = {.id = getpid(),
                     .port = (int)strtol(address.port, NULL, 10),
                     .max_clients = raise_descriptor_limit(),
@@ -140,7 +141,7 @@ static bool start(struct server *server, const char *const *settings,
     return true;
 }
 
-bool server_run(const char *listen, const char *const *settings,
+bool server_run(const char *listen, uint64_t once_retention_ms, const char *const *settings,
                 const struct runtime_options *replication, struct error *error)
 {
     memory_tune();
@@ -160,7 +161,7 @@ bool server_run(const char *listen, const char *const *settings,
     uv_unref((uv_handle_t *)&server->farewell); /* the loop ends with its last client */
     stop_signals_watch(&server->signals, &server->loop, on_signal, server);
 
-    if (!start(server, settings, replication))
+    if (!start(server, once_retention_ms, settings, replication))
         on_stopped(&server->owner, error);
     uv_run(&server->loop, UV_RUN_DEFAULT);
 

@@ -8,5 +8,5 @@
 
 /* Serves clients on `listen` until SIGTERM or SIGINT. Returns false if it could not start, or could
  * not go on. `settings` is what CONFIG GET tells, as in struct process. */
-bool server_run(const char *listen, const char *const *settings,
+bool server_run(const char *listen, uint64_t once_retention_ms, const char *const *settings,
                 const struct runtime_options *replication, struct error *error);

@@ -59,7 +59,8 @@ struct client *client_open(struct sessions *sessions, struct link *link)
     struct statistics *statistics = &sessions->instance->statistics;
     struct client *client = must_calloc(1, sizeof *client);
     client->connection.id = ++statistics->connections_received;
-    client->connection.reply = (struct reply){&client->output, RESP2, SIZE_MAX};
+    client->connection.reply =
+        (struct reply){.out = &client->output, .version = RESP2, .limit = SIZE_MAX};
     client->sessions = sessions;
     client->link = link;
     client->reading = true;

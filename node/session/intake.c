@@ -206,13 +206,25 @@ static bool looks_like_http(struct slice name)
     return argument_is(name, "post") || argument_is(name, "host:");
 }
 
+static bool resolve(struct call *call, struct sessions *sessions, struct error *error)
+{
+    call->command = command_table_resolve(call->instance->commands, call->argv, call->argc, error);
+    if (call->command == NULL)
+        return false;
+    call->connection->last_command = call->command->name;
+    call->connection->active_ms = sessions->now_ms;
+    sessions->translation.size = 0;
+    return call->command->translate == NULL ||
+           call->command->translate(call, &sessions->translation, error);
+}
+
 static enum hold take_command(struct intake *intake, const struct slice *argv, size_t argc)
 {
     struct connection *connection = &intake->client->connection;
     struct instance *instance = intake->client->sessions->instance;
+    struct call call = new_call(intake->client, NULL, argv, argc);
     struct error error;
-    const struct command *command = command_table_resolve(instance->commands, argv, argc, &error);
-    if (command == NULL) {
+    if (!resolve(&call, intake->client->sessions, &error)) {
         queue_abort(&connection->transaction);
         refuse(intake, error.text);
         if (looks_like_http(argv[0]))
@@ -220,11 +232,8 @@ static enum hold take_command(struct intake *intake, const struct slice *argv, s
         return HOLD_NONE;
     }
 
-    connection->last_command = command->name;
-    connection->active_ms = intake->client->sessions->now_ms;
-    struct call call = new_call(intake->client, command, argv, argc);
     enum hold hold = HOLD_NONE;
-    if (connection->transaction.open && (command->flags & COMMAND_NOT_QUEUED) == 0)
+    if (connection->transaction.open && (call.command->flags & COMMAND_NOT_QUEUED) == 0)
         queue_call(intake, &call);
     else
         hold = take_call(intake, &call);
@@ -304,8 +313,10 @@ void intake_run(struct client *client)
         pool_reclaim(&sessions->pool, &client->input);
         client->taken_bytes = 0;
     }
-    if (sessions->parsed.argv_capacity > KEPT_ARGUMENTS)
+    if (sessions->parsed.argv_capacity > KEPT_ARGUMENTS) {
         resp_command_release(&sessions->parsed);
+        buffer_release(&sessions->translation);
+    }
 }
 
 /* The rest of the pipeline may still be in the socket, so the refusal lasts until the input runs

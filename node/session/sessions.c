@@ -41,6 +41,7 @@ void sessions_destroy(struct sessions *sessions)
         free(spare);
     }
     buffer_release(&sessions->proposal);
+    buffer_release(&sessions->translation);
     window_release(&sessions->window);
     resp_command_release(&sessions->parsed);
     pool_release(&sessions->pool);

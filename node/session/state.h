@@ -131,6 +131,7 @@ struct sessions {
     } places[WINDOW_SIZE];
 
     struct resp_command parsed;
+    struct buffer translation; /* scratch for the call that is being taken */
     struct pool pool;
     struct segment_list spare_segments;
     size_t spare_segment_count;

@@ -131,6 +131,7 @@ static struct node *start_node(struct fake_cluster *cluster)
 {
     const struct node_options options = {
         .request_timeout_ms = FAKE_TIMEOUT_MS,
+        .once_retention_ms = FAKE_RETENTION_MS,
         .process = {.max_clients = FAKE_MAX_CLIENTS, .measure = measure},
     };
     struct node *node = node_create(&options, &cluster->owner);
@@ -211,6 +212,12 @@ static void apply_on_both(struct fake_cluster *cluster, struct slice commands, v
 void fake_apply(struct fake_cluster *cluster, struct slice commands)
 {
     apply_on_both(cluster, commands, NULL);
+}
+
+void fake_advance(struct fake_cluster *cluster, int64_t time_ms)
+{
+    keyspace_advance(node_keyspace(cluster->node), time_ms);
+    keyspace_advance(node_keyspace(cluster->replica), time_ms);
 }
 
 void fake_commit(struct fake_cluster *cluster)

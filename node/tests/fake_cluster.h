@@ -8,6 +8,7 @@
 
 enum {
     FAKE_TIMEOUT_MS = 1500,
+    FAKE_RETENTION_MS = 60000,
     FAKE_MAX_CLIENTS = 8,
     FAKE_MAX_REQUESTS = 4096,
 };
@@ -82,6 +83,9 @@ void fake_end_snapshot(struct fake_cluster *cluster, const struct error *error);
 
 /* Applies commands that no client waits for, on both nodes. */
 void fake_apply(struct fake_cluster *cluster, struct slice commands);
+
+/* Applies an empty entry with this stamp, on both nodes. */
+void fake_advance(struct fake_cluster *cluster, int64_t time_ms);
 
 /* Commits the oldest proposal on the replica alone. The node skips it by installing the replica's
  * snapshot, and has yet to be told that the proposal's outcome is unknown. */
