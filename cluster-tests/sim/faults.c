@@ -105,6 +105,15 @@ static void isolate(struct run *run, int node, uint64_t until_us)
     part(run, 1U << node, until_us);
 }
 
+/* The others notice at once, and so have a new leader while the old one still believes in itself.
+ */
+static void cut_off(struct run *run, int node, uint64_t until_us)
+{
+    isolate(run, node, until_us);
+    for (int other = 0; other < run_node_count(run); other++)
+        sim_network_reset(&run->world->network, node, other, 100);
+}
+
 static void split(struct run *run, int node, uint64_t until_us)
 {
     part(run, 1U << node | 1U << draw_node(run), until_us);
@@ -217,6 +226,8 @@ static void trust_syncs(struct run *run, int node)
 void fault_damage_a_file(struct run *run, int node)
 {
     struct sim_disk *disk = run_node(run, node)->disk;
+    if (sim_disk_file_count(disk) == 0)
+        return;
     char name[DISK_NAME_MAX + 1];
     (void)snprintf(name, sizeof name, "%s",
                    sim_disk_file_name(disk, draw(run, sim_disk_file_count(disk))));
@@ -262,6 +273,7 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_STOP] = {"SIGTERM", stop, NULL},
     [FAULT_PAUSE] = {"pause", pause_process, NULL},
     [FAULT_ISOLATION] = {"isolation", isolate, NULL},
+    [FAULT_CUT_OFF] = {"isolation with link resets", cut_off, NULL},
     [FAULT_SPLIT] = {"partition", split, NULL},
     [FAULT_PARTIAL_PARTITION] = {"partial partition", part_some, NULL},
     [FAULT_ONE_WAY] = {"one-way partition", block_one_way, NULL},

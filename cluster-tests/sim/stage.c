@@ -4,7 +4,8 @@
 #include <sys/param.h>
 
 enum {
-    RETRY_MS = 20
+    RETRY_MS = 20,
+    HOUR_MS = 3600000,
 };
 
 struct sim_options stage_options(int node_count)
@@ -97,10 +98,7 @@ int stage_await_leader(struct run *run, int former)
 
 void stage_cut_off(struct run *run, int node)
 {
-    run_note(run, "%s: is cut off", run_name(run, node));
-    sim_node_isolate(run_node(run, node));
-    for (int other = 0; other < run_node_count(run); other++)
-        sim_network_reset(&run->world->network, node, other, 100);
+    nemesis_inject(run, FAULT_CUT_OFF, node, HOUR_MS);
 }
 
 void stage_crash_all(struct run *run, enum sim_crash crash)
@@ -163,7 +161,9 @@ void stage_recover(struct run *run)
     users_stop(run);
     nemesis_make_peace(run);
     wait_out_pauses(run);
-    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    int limit_ms =
+        RECOVERY_MS + (nemesis_has_injected(run, FAULT_FULL_DISK) ? SNAPSHOT_RETRY_MS : 0);
+    uint64_t deadline_us = run_after_ms(run, limit_ms);
     for (int node = 0; node < run_node_count(run);) {
         if (server_of(run, node)->is_ruined || serves(run, node)) {
             node++;
@@ -172,7 +172,7 @@ void stage_recover(struct run *run)
         } else {
             REQUIRE(run, waits_for_a_ruined_node(run),
                     "%s does not serve, %d ms after the faults have ended", run_name(run, node),
-                    RECOVERY_MS);
+                    limit_ms);
             run_count(run, EVENT_EXCUSED_STALL);
             return;
         }

@@ -11,6 +11,9 @@ enum {
     /* Once faults have ended, every node must serve a write and reads within this time. */
     RECOVERY_MS = 5000,
 
+    /* This comes on top after a full disk: a node waits so long to try a snapshot again. */
+    SNAPSHOT_RETRY_MS = 5000,
+
     EVERY = -1, /* as a set of nodes or of workloads */
 };
 
@@ -51,7 +54,7 @@ void stage_write(struct run *run, int node, uint64_t count);
 /* Waits until some node other than `former` leads, and returns it. */
 int stage_await_leader(struct run *run, int former);
 
-/* Isolates the node, and breaks its connections so that the others notice at once. */
+/* Until the network is unblocked. */
 void stage_cut_off(struct run *run, int node);
 
 void stage_crash_all(struct run *run, enum sim_crash crash);

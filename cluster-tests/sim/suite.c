@@ -10,16 +10,25 @@ enum {
     REPLAYED_SEEDS = 10
 };
 
-/* A seed leads elsewhere once the product or the simulator changes, so each of these bugs also has
- * a test of its own. */
+/* A seed leads elsewhere once the product or the simulator changes, so each bug in the product also
+ * has a test of its own. */
 static const struct {
     const char *scenario;
     uint64_t seed;
 } once_failed[] = {
+    {"random", 185}, /* the simulator's: a damaged node had no file left */
+    {"random", 216}, /* the simulator's: its bound left no time to try a snapshot again */
+
     /* A new leader had cut its log just past a survivor, whose clients then got errors. */
-    {"leader-dies-unnoticed", 244}, {"leader-dies-unnoticed", 256}, {"leader-dies-unnoticed", 323},
-    {"leader-dies-unnoticed", 375}, {"leader-dies-unnoticed", 464}, {"leader-dies-unnoticed", 504},
-    {"leader-dies-unnoticed", 660}, {"leader-dies-unnoticed", 704}, {"leader-dies-unnoticed", 732},
+    {"leader-dies-unnoticed", 244},
+    {"leader-dies-unnoticed", 256},
+    {"leader-dies-unnoticed", 323},
+    {"leader-dies-unnoticed", 375},
+    {"leader-dies-unnoticed", 464},
+    {"leader-dies-unnoticed", 504},
+    {"leader-dies-unnoticed", 660},
+    {"leader-dies-unnoticed", 704},
+    {"leader-dies-unnoticed", 732},
     {"leader-dies-unnoticed", 828},
 };
 

@@ -3,23 +3,11 @@
 #include "cluster-tests/sim/stage.h"
 #include "node/keyspace/sorted_set.h"
 
-/* The last writes are only on the damaged node and the leader. The other two may not go on without
- * them: if they elect a leader, it must have them. */
-static void damaged_minority_then_leader_lost(struct run *run)
+static const struct operation *write_through(struct run *run, int node)
 {
-    int leader = stage_open_running(run, stage_options(3));
-    int damaged = stage_after(run, leader, 1);
-    stage_write(run, leader, draw(run, 40));
-    stage_cut_off(run, stage_after(run, leader, 2));
-    stage_write(run, leader, 1 + draw(run, 5));
-    stage_wait(run, draw_scale(run, 9));
-    stage_crash_all(run, SIM_KILL);
-    fault_damage_a_file(run, damaged);
-    sim_network_unblock_all(&run->world->network);
-    server_start(run, damaged);
-    server_start(run, stage_after(run, leader, 2));
-    stage_start_users(run, EVERY);
-    stage_wait(run, 1000);
+    const struct operation *write = wire_send(users_connect(run, node), &board_increment);
+    REQUIRE(run, stage_await(run, write) == RESULT_DONE, "the write failed");
+    return write;
 }
 
 static void damage_write(struct run *run, int node, const struct operation *write)
@@ -27,6 +15,7 @@ static void damage_write(struct run *run, int node, const struct operation *writ
     struct sim_disk *disk = run_node(run, node)->disk;
     char tag[TAG_DIGITS + 1];
     (void)snprintf(tag, sizeof tag, TAG, write->tag);
+    server_of(run, node)->is_damaged = true;
     for (size_t i = 0; i < sim_disk_file_count(disk); i++) {
         const char *name = sim_disk_file_name(disk, i);
         struct slice bytes = sim_disk_file_bytes(disk, name);
@@ -39,6 +28,29 @@ static void damage_write(struct run *run, int node, const struct operation *writ
     run_fail(run, "an acknowledged write is not on the disk of %s", run_name(run, node));
 }
 
+/* The last writes are only on the damaged node and the leader. The other two may not go on without
+ * them: if they elect a leader, it must have them. */
+static void damaged_minority_then_leader_lost(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    int damaged = stage_after(run, leader, 1);
+    stage_write(run, leader, draw(run, 40));
+    stage_cut_off(run, stage_after(run, leader, 2));
+    stage_write(run, leader, draw(run, 4));
+    const struct operation *last = write_through(run, leader);
+    stage_wait(run, draw_scale(run, 9));
+    stage_crash_all(run, SIM_KILL);
+    if (run->seed % 4 == 0)
+        damage_write(run, damaged, last);
+    else
+        fault_damage_a_file(run, damaged);
+    sim_network_unblock_all(&run->world->network);
+    server_start(run, damaged);
+    server_start(run, stage_after(run, leader, 2));
+    stage_start_users(run, EVERY);
+    stage_wait(run, 1000);
+}
+
 /* The leader lives on, and has the record down as matched. */
 static void last_acknowledged_record_is_damaged(struct run *run)
 {
@@ -47,8 +59,7 @@ static void last_acknowledged_record_is_damaged(struct run *run)
     int leader = stage_open_running(run, options);
     int follower = stage_after(run, leader, 1);
     stage_cut_off(run, stage_after(run, leader, 2));
-    const struct operation *write = wire_send(users_connect(run, leader), &board_increment);
-    REQUIRE(run, stage_await(run, write) == RESULT_DONE, "the write failed");
+    const struct operation *write = write_through(run, leader);
     sim_node_crash(run_node(run, follower), SIM_POWER_LOSS);
     damage_write(run, follower, write);
     server_start(run, follower);

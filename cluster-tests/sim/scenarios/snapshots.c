@@ -69,10 +69,9 @@ static void fall_behind_snapshots(struct run *run, int node)
 {
     sim_node_crash(run_node(run, node), SIM_KILL);
     stage_write(run, stage_after(run, node, 1), 3);
-    for (int steps = 1; steps <= 2; steps++) {
-        stage_expect(run, stage_after(run, node, steps), &board_list);
-        take_snapshot(run, stage_after(run, node, steps));
-    }
+    stage_wait(run, 100); /* until the others know that they need keep no log for each other */
+    take_snapshot(run, stage_after(run, node, 1));
+    take_snapshot(run, stage_after(run, node, 2));
     server_start(run, node);
 }
 
