@@ -11,7 +11,7 @@ enum {
 static const struct function FUNCTIONS[] = {
     [ENQUEUE] = {":enqueue", "_", "_", "element"},
     [DEQUEUE] = {":dequeue", "0", "_", "nil -> element-or-nil"},
-    [DRAIN] = {":drain", "0", "*_", "nil -> [element ...]"},
+    [DRAIN] = {":drain", "0", "c", "nil -> [element ...]"},
     {0},
 };
 

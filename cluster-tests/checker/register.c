@@ -8,7 +8,7 @@ enum {
 };
 
 static const struct function FUNCTIONS[] = {
-    [READ] = {":read", "0", "_", "nil -> value"},
+    [READ] = {":read", "a", "_", "nil -> value"},
     [WRITE] = {":write", "_", "?=", "value -> the same"},
     [CAS] = {":cas", "[__]", "?=", "[old new] -> the same"},
     {0},

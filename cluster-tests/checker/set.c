@@ -9,7 +9,7 @@ enum {
 
 static const struct function FUNCTIONS[] = {
     [ADD] = {":add", "_", "_", "element"},
-    [READ] = {":read", "0", "*_", "nil -> #{element ...}"},
+    [READ] = {":read", "0", "c", "nil -> #{element ...}"},
     {0},
 };
 

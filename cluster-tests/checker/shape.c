@@ -16,7 +16,8 @@ static bool matches_in_turn(const char *pattern, const struct edn *vector,
 {
     size_t i = 0;
     for (; i < vector->count && *pattern != ']'; i++, pattern = pattern_after(pattern)) {
-        if (!shape_matches(pattern, vector->items[i], *pattern == '=' ? invoked->items[i] : NULL))
+        bool echoes = *pattern == '=' && invoked != NULL;
+        if (!shape_matches(pattern, vector->items[i], echoes ? invoked->items[i] : NULL))
             return false;
     }
     return i == vector->count && *pattern == ']';
@@ -59,9 +60,12 @@ bool shape_matches(const char *pattern, const struct edn *value, const struct ed
         return value == invoked;
     case '?':
         return value->kind == EDN_NIL || shape_matches(pattern + 1, value, invoked);
+    case 'a':
+        return value->kind < EDN_VECTOR;
+    case 'c':
+        return value->kind == EDN_VECTOR || value->kind == EDN_SET;
     case '*':
-        return (value->kind == EDN_VECTOR || value->kind == EDN_SET) &&
-               all_match(pattern + 1, value, 1);
+        return value->kind == EDN_VECTOR && all_match(pattern + 1, value, 1);
     case '[':
         return value->kind == EDN_VECTOR && matches_in_turn(pattern + 1, value, invoked);
     default:

@@ -1,9 +1,10 @@
 /* The shapes that operations' values must have, written as short patterns:
  *
- *   _  anything       n  a number         s  a string       [...]  a vector of just these items
- *   0  nil            i  a whole number   b  a boolean      *x     a vector or set of any x
- *   ?x x or nil       m  a map to whole numbers             t      {:from a :to b :amount whole}
- *   =  what the invocation has in that place
+ *   _  anything         s  a string              ?x     x or nil
+ *   0  nil              a  not a collection      *x     a vector of any number of x
+ *   b  a boolean        c  a vector or set       [...]  a vector of just these items
+ *   n  a number         m  a map to whole ones   =      what the invocation has in that place
+ *   i  a whole number   t  {:from a :to b :amount whole-number}
  */
 #pragma once
 

@@ -76,6 +76,11 @@ static struct movement movement_of(const struct bank *bank, const struct operati
     return amount < 0 ? (struct movement){to, from, -amount} : (struct movement){from, to, amount};
 }
 
+static bool precedes_opening(const struct bank *bank, const struct operation *read)
+{
+    return read->result->count == 0 && read->invoked < bank->open->completed;
+}
+
 static bool survey(struct bank *bank)
 {
     for (size_t i = 0; i < bank->object->count; i++) {
@@ -85,16 +90,18 @@ static bool survey(struct bank *bank)
         if (operation->function != OPEN || operation->outcome == OUTCOME_FAILED)
             continue;
         if (bank->open != NULL &&
-            (bank->open->outcome == OUTCOME_OK || bank->open->argument != operation->argument))
-            return finding_set(bank->finding, VERDICT_UNDECIDED,
-                               "line %zu opens the accounts again", operation->invocation_line);
+            (bank->open->outcome == OUTCOME_OK || bank->open->argument != operation->argument)) {
+            finding_set(bank->finding, VERDICT_UNDECIDED, "line %zu opens the accounts again",
+                        operation->invocation_line);
+            return false;
+        }
         bank->open = operation;
     }
-    if (bank->open == NULL || bank->final_read == NULL ||
-        (bank->final_read->result->count == 0 && bank->final_read->invoked < bank->open->completed))
-        return finding_set(bank->finding, VERDICT_UNDECIDED, "the accounts were never %s",
-                           bank->open == NULL ? "opened" : "read once open");
-    return true;
+    if (bank->open != NULL && bank->final_read != NULL && !precedes_opening(bank, bank->final_read))
+        return true;
+    finding_set(bank->finding, VERDICT_UNDECIDED, "the accounts were never %s",
+                bank->open == NULL ? "opened" : "read once open");
+    return false;
 }
 
 /* Each read */
@@ -163,7 +170,7 @@ static bool judge_reads(const struct bank *bank)
         if (operation->function == TRANSFER)
             record_transfer(bank, event);
         if (operation->function != READ || operation->outcome != OUTCOME_OK ||
-            (operation->result->count == 0 && operation->invoked < bank->open->completed))
+            precedes_opening(bank, operation))
             continue;
         if (!event->is_completion) {
             if (!judge_total(bank, operation->result)) {

@@ -69,7 +69,7 @@ static void an_unknown_write_takes_effect_at_most_once_and_at_any_later_time(voi
     const char *model = "cas-register";
     expect(model, "write 1 -> info|read nil", "valid");
     expect(model, "write 1 -> info|write 2|read nil -> 2|read nil -> 1", "valid");
-    expect(model, "0 invoke write 1|read nil -> 1", "valid");
+    expect(model, "0 invoke write 1|read 1", "valid");
     expect(model, "cas [1 2] -> info|write 1 -> info|read nil -> 2", "valid");
     expect(model, "write 1 -> info|read nil -> 1|write 2|read nil -> 1", "invalid");
     expect(model, "read nil -> 1|write 1 -> info", "invalid");
@@ -132,6 +132,7 @@ static void a_malformed_history_is_refused_by_line(void **state)
     expect(model, "cas 1", UNREADABLE "line 1: the :value 1 does not fit :cas [old new]");
     expect(model, "read [1 nil] -> [2 nil]", UNREADABLE "line 2: expected [1 value]");
     expect("sorted-set", "score [\"a\"] -> [\"b\" 1]", UNREADABLE "line 2: the :value");
+    expect("sorted-set", "range [0 1] -> [0 1 #{}]", UNREADABLE "line 2: the :value");
     expect_of_edn("{:type :ok}", UNREADABLE "line 1: an operation needs :process");
     expect_of_edn("\n7", UNREADABLE "line 2: expected an operation's map");
 }
