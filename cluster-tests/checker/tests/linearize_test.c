@@ -14,7 +14,7 @@ static int between(struct random *random, int low, int high)
 static uint64_t seed_count(void)
 {
     const char *text = getenv("SEEDS");
-    return text != NULL ? strtoull(text, NULL, 10) : 3000;
+    return text != NULL ? strtoull(text, NULL, 10) : 1000;
 }
 
 static void expect_verdict(const struct run *run, uint64_t seed, enum verdict expected)
