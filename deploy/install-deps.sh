@@ -15,7 +15,7 @@ readonly DEPS=$PWD/build/deps
 readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
     protobuf-c-compiler libxxhash-dev redis-tools)
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
-    python3-redis iproute2 nftables)
+    python3-redis iproute2 nftables patch)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)
 readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
 

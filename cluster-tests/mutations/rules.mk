@@ -2,6 +2,7 @@
 
 .PHONY: mutations
 mutations: $(BUILD)/rankd-sim
-	+cluster-tests/mutations/run.sh $(BUILD)
+	+cluster-tests/mutations/run.sh $(BUILD) \
+		$(addsuffix .o,$(basename $(SIM_SOURCES) $(call sources,$(MODULES))))
 
 check: $(if $(SANITIZE),,mutations)

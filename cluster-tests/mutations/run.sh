@@ -2,12 +2,13 @@
 # Shows that the simulator can fail: applies each patch here to a scratch copy of the sources,
 # and expects one of the first random seeds to catch it. `make mutations` runs it.
 #
-# usage: run.sh BUILD, where BUILD holds an up-to-date simulator, whose objects are reused
+# usage: run.sh BUILD OBJECT..., where the objects in BUILD are up to date and need no compiling
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
 readonly seed_count=2000
 build=$1
+shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
@@ -16,8 +17,8 @@ mkdir "$scratch/build"
 [ ! -e build/deps ] || ln -s "$PWD/build/deps" "$scratch/build/deps"
 # The objects' lists of prerequisites name their build directory, so they are left behind. No patch
 # may change a header, then.
-tar -C "$build" --format=posix --exclude='*.d' --exclude='*_test*' --exclude='*_bench*' -c \
-    generated zset proto replication node cluster-tests | tar -C "$scratch/build" -x
+cp -a "$build/generated" "$scratch/build"
+(cd "$build" && cp -a --parents "$@" "$scratch/build")
 cd "$scratch"
 
 status=0

@@ -4,6 +4,7 @@
 
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/ledger.h"
+#include "replication/log/log.h"
 
 /* ---- The tap ---- */
 
@@ -295,7 +296,7 @@ int servers_leader(const struct run *run)
     return leader;
 }
 
-struct store_state server_autopsy(struct run *run, int node)
+struct autopsy server_autopsy(struct run *run, int node)
 {
     struct store_contents contents;
     struct error error;
@@ -303,8 +304,11 @@ struct store_state server_autopsy(struct run *run, int node)
     struct store *store = store_open(sim_disk_interface(run_node(run, node)->disk),
                                      run->world->options.segment_size, &contents, &error);
     REQUIRE(run, store != NULL, "%s", error.text);
-    struct store_state state = contents.state;
+    struct log log;
+    log_init(&log, &contents);
+    struct autopsy autopsy = {contents.state, log.last};
+    log_release(&log);
     store_contents_release(&contents);
     store_close(store);
-    return state;
+    return autopsy;
 }

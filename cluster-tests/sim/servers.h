@@ -64,5 +64,10 @@ void server_stop(struct run *run, int node);
 /* The node that is up and leads in the highest term, or NO_PEER. */
 int servers_leader(const struct run *run);
 
-/* Kills the node, and reads its term, vote and the like from its disk. */
-struct store_state server_autopsy(struct run *run, int node);
+struct autopsy {
+    struct store_state state;
+    struct log_position last;
+};
+
+/* Kills the node, and reads what is on its disk. */
+struct autopsy server_autopsy(struct run *run, int node);

@@ -131,20 +131,28 @@ static bool serves(struct run *run, int node)
     return true;
 }
 
-/* A node that dropped a torn write cannot tell whether it had acknowledged it. Unless a leader
- * makes that moot, it waits to hear from every voter, and a ruined one never answers. */
+/* A node that dropped a torn write cannot tell whether it had acknowledged it. It votes only for
+ * one that has the write, until it has heard from every voter that none does. A ruined node never
+ * says.
+ */
 static bool waits_for_a_ruined_node(struct run *run)
 {
-    int ruined_count = 0;
-    int able_count = 0;
+    struct log_position lost[SIM_MAX_NODES];
+    struct log_position furthest = {0};
+    int live_count = 0;
     run->servers->restart_bits = 0;
-    for (int node = 0; node < run_node_count(run); node++)
-        ruined_count += server_of(run, node)->is_ruined;
-    if (ruined_count == 0)
-        return false;
-    for (int node = 0; node < run_node_count(run); node++)
-        able_count += !server_of(run, node)->is_ruined && server_autopsy(run, node).lost.index == 0;
-    return 2 * able_count <= run_node_count(run);
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (server_of(run, node)->is_ruined)
+            continue;
+        struct autopsy autopsy = server_autopsy(run, node);
+        lost[live_count++] = autopsy.state.lost;
+        if (log_position_before(furthest, autopsy.last))
+            furthest = autopsy.last;
+    }
+    int vote_count = 0;
+    for (int i = 0; i < live_count; i++)
+        vote_count += !log_position_before(furthest, lost[i]);
+    return live_count < run_node_count(run) && 2 * vote_count <= run_node_count(run);
 }
 
 static void wait_out_pauses(struct run *run)
