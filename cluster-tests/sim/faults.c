@@ -250,14 +250,14 @@ void fault_damage_a_file(struct run *run, int node)
 }
 
 /* Nothing replaces a node that refuses its files, so only a minority may ever be damaged, and only
- * once the cluster has formed. */
+ * once a majority has formed the cluster, as a second committed entry shows. */
 static void damage_a_file(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
     int damaged_count = 0;
     for (int each = 0; each < run_node_count(run); each++)
         damaged_count += each == node || server_of(run, each)->is_damaged;
-    if (2 * damaged_count >= run_node_count(run) || server_of(run, node)->applied_index == 0)
+    if (2 * damaged_count >= run_node_count(run) || server_of(run, node)->applied_index < 2)
         return;
     if (one_in(run, 2))
         sim_node_crash(run_node(run, node), draw_crash(run));

@@ -14,6 +14,12 @@ static struct sim_options draw_options(uint64_t seed)
     return options;
 }
 
+/* Some runs are storms, with several times the requests and faults. */
+static uint64_t intensity(const struct run *run)
+{
+    return run->seed % 16 == 0 ? 5 : 1;
+}
+
 static struct sim_delay draw_delay(struct run *run, uint64_t bits)
 {
     uint64_t min_us = 20 + draw_scale(run, bits);
@@ -39,7 +45,7 @@ static struct crowd draw_crowd(struct run *run)
 {
     struct crowd crowd = {.nodes = EVERY};
     crowd.user_count = run_node_count(run) + 1 + (int)draw(run, 5);
-    crowd.bursts_per_second = 30 + draw(run, 90);
+    crowd.bursts_per_second = (30 + draw(run, 90)) * intensity(run);
     crowd.longest_burst = 1 + draw(run, 6);
     crowd.workloads = (unsigned)draw(run, UINT32_MAX);
     crowd.is_fickle = !one_in(run, 4);
@@ -70,7 +76,7 @@ static void play(struct run *run)
     if (!one_in(run, 8))
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
     uint64_t kinds = draw_faults(run);
-    nemesis_start(run, kinds, 60 + draw(run, 300));
+    nemesis_start(run, kinds, (60 + draw(run, 300)) / intensity(run));
     stage_wait(run, one_in(run, 16) ? 8000 : 2500);
 }
 
