@@ -1,6 +1,7 @@
 /* The command line: picks a subcommand, parses its flags and runs it. */
 #include <signal.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "node/cli/dev.h"
 #include "node/server/log.h"
@@ -13,8 +14,15 @@ static bool serve(const struct settings *settings, struct error *error)
     const struct runtime_options replication = {
         .directory = settings->directory,
         .name = settings->name,
-        .peer_listen = settings->peer_listen,
         .founders = settings->cluster,
+        .contact = settings->join,
+        .as_replica = strcasecmp(settings->role, "replica") == 0,
+        .placement = {.peer_listen = settings->peer_listen,
+                      .peer_advertise = settings->peer_advertise,
+                      .client_address =
+                          settings->advertise != NULL ? settings->advertise : settings->listen,
+                      .zone = settings->zone,
+                      .leader_zone = settings->leader_zone},
         .segment_size = settings->segment_size,
         .applier = {.request_timeout_ms = settings->request_timeout_ms,
                     .snapshot_log_size = settings->snapshot_log_size},

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
+#include "replication/storage/snapshot_file.h"
 
 struct mail *mail_post(struct mail_queue *queue, enum mail_kind kind)
 {
@@ -12,13 +13,15 @@ struct mail *mail_post(struct mail_queue *queue, enum mail_kind kind)
     return mail;
 }
 
-void mail_post_result(struct mail_queue *queue, enum mail_kind kind, const struct error *error)
+struct mail *mail_post_result(struct mail_queue *queue, enum mail_kind kind,
+                              const struct error *error)
 {
     struct mail *mail = mail_post(queue, kind);
     if (error != NULL) {
         mail->error = must_malloc(sizeof *error);
         *mail->error = *error;
     }
+    return mail;
 }
 
 void mail_push(struct mail_queue *queue, struct mail *mail)

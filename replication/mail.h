@@ -23,11 +23,14 @@ enum mail_kind {
     MAIL_CONSUMED,       /* number: the weight of the entries applied since the last such mail */
     MAIL_SNAPSHOT_TAKEN, /* position: of the one in SNAPSHOT_TAKEN_FILE; number: its size */
     MAIL_DIGESTS,        /* bytes: a uint64_t for each entry applied; number: the first index */
+    MAIL_CHANGE,         /* bytes: a struct change_order; number: rises with each */
     MAIL_HAND_OVER,
     MAIL_STOP,
 
     /* To the applier. */
     MAIL_VIEW,             /* view */
+    MAIL_MEMBERS,          /* bytes: an array of struct member_report */
+    MAIL_CHANGE_ENDED,     /* number: the order's; outcome; error: unless it was made */
     MAIL_COMMITTED,        /* entry: the next one; number: the commit index */
     MAIL_LOAD,             /* snapshot: replaces the state; the entries after it follow */
     MAIL_READ_ANSWER,      /* number: of the read; position: what it must see */
@@ -40,15 +43,20 @@ enum mail_kind {
 struct view {
     struct replication_status status; /* but for what the applier knows better */
     uint64_t incarnation;
-    int leader;
     bool has_route;       /* to the leader */
     uint64_t route_epoch; /* changes whenever a proposal or a read may have been lost */
+};
+
+struct change_order {
+    struct change change;
+    uint64_t patience_ms;
 };
 
 /* It owns whatever it points to. */
 struct mail {
     struct mail *next;
     enum mail_kind kind;
+    enum change_outcome outcome;
     uint64_t number;
     struct log_position position;
     struct buffer bytes;
@@ -68,7 +76,8 @@ struct mail_queue {
 struct mail *mail_post(struct mail_queue *queue, enum mail_kind kind);
 
 /* The same, with a copy of `error` unless that is NULL. */
-void mail_post_result(struct mail_queue *queue, enum mail_kind kind, const struct error *error);
+struct mail *mail_post_result(struct mail_queue *queue, enum mail_kind kind,
+                              const struct error *error);
 
 void mail_push(struct mail_queue *queue, struct mail *mail);
 struct mail *mail_pop(struct mail_queue *queue); /* NULL if empty */

@@ -1,93 +1,137 @@
 #include "replication/membership.h"
 
 #include <ctype.h>
-#include <stdio.h>
 
-#include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
 
 enum {
     MEMBERSHIP_VERSION = 1
 };
 
-static bool is_plain(const char *text, const char *punctuation)
+#define NAME_PUNCTUATION "._-"
+#define ADDRESS_PUNCTUATION "._-:[]%"
+
+/* The rest of the field is zeroed, so that members can be compared as memory. */
+static bool set_plain(char *field, size_t most, const char *text, const char *punctuation)
 {
-    for (; *text != '\0'; text++) {
-        if (!isalnum((unsigned char)*text) && strchr(punctuation, *text) == NULL)
+    for (const char *at = text; *at != '\0'; at++) {
+        if (!isalnum((unsigned char)*at) && strchr(punctuation, *at) == NULL)
             return false;
     }
-    return true;
-}
-
-bool member_name_check(const char *name, struct error *error)
-{
-    if (name[0] == '\0' || strlen(name) > NODE_NAME_MAX || !is_plain(name, "._-"))
-        return error_set(error, 0, "a node's name is 1 to %d letters, digits, '.', '_' or '-'",
-                         NODE_NAME_MAX);
-    return true;
-}
-
-bool membership_add(struct membership *membership, uint64_t id, const char *name,
-                    const char *address, bool voter, struct error *error)
-{
-    if (!member_name_check(name, error))
+    size_t size = strlen(text);
+    if (size > most)
         return false;
-    if (strlen(address) > PEER_ADDRESS_MAX || !is_plain(address, "._-:[]%"))
-        return error_set(error, 0, "the address of %s is not HOST:PORT", name);
-    if (membership_find_name(membership, name) != NO_PEER ||
-        membership_find_id(membership, id) != NO_PEER)
-        return error_set(error, 0, "%s is there twice", name);
+    memmove(field, text, size);
+    memset(field + size, 0, most + 1 - size);
+    return true;
+}
+
+bool member_set_name(struct member *member, const char *name, struct error *error)
+{
+    return (name[0] != '\0' && set_plain(member->name, NODE_NAME_MAX, name, NAME_PUNCTUATION)) ||
+           error_set(error, 0, "a node's name is 1 to %d letters, digits, '.', '_' or '-'",
+                     NODE_NAME_MAX);
+}
+
+bool member_set_zone(struct member *member, const char *zone, struct error *error)
+{
+    return set_plain(member->zone, NODE_NAME_MAX, zone, NAME_PUNCTUATION) ||
+           error_set(error, 0, "a zone's name is up to %d letters, digits, '.', '_' or '-'",
+                     NODE_NAME_MAX);
+}
+
+bool member_set_addresses(struct member *member, const char *address, const char *client_address,
+                          struct error *error)
+{
+    return (set_plain(member->address, ADDRESS_MAX, address, ADDRESS_PUNCTUATION) &&
+            set_plain(member->client_address, ADDRESS_MAX, client_address, ADDRESS_PUNCTUATION)) ||
+           error_set(error, 0, "an address of %s is not HOST:PORT", member->name);
+}
+
+const char *member_role_name(enum member_role role)
+{
+    static const char *const names[] = {
+        [MEMBER_VOTER] = "voter",
+        [MEMBER_JOINING] = "joining",
+        [MEMBER_REPLICA] = "replica",
+    };
+    return names[role];
+}
+
+Wire__Member member_to_wire(const struct member *member)
+{
+    Wire__Member message = WIRE__MEMBER__INIT;
+    message.id = member->id;
+    message.role = member->role;
+    message.name = (char *)member->name;
+    message.zone = (char *)member->zone;
+    message.peer_address = (char *)member->address;
+    message.listens_at_peer_address = member->listens_at_address;
+    message.client_address = (char *)member->client_address;
+    return message;
+}
+
+bool member_from_wire(const Wire__Member *message, struct member *member, struct error *error)
+{
+    memset(member, 0, sizeof *member);
+    if (message == NULL || message->role > MEMBER_REPLICA)
+        return error_set(error, 0, "a member has no role that this rankd knows");
+    member->id = message->id;
+    member->role = (enum member_role)message->role;
+    member->listens_at_address = message->listens_at_peer_address;
+    return member_set_name(member, message->name, error) &&
+           member_set_zone(member, message->zone, error) &&
+           member_set_addresses(member, message->peer_address, message->client_address, error);
+}
+
+bool membership_add(struct membership *membership, const struct member *member, struct error *error)
+{
+    if (membership_find_name(membership, member->name) != NULL ||
+        membership_find_id(membership, member->id) != NULL)
+        return error_set(error, 0, "%s is there twice", member->name);
     if (membership->count == MEMBERS_MAX)
         return error_set(error, 0, "a cluster has at most %d members", MEMBERS_MAX);
 
     int place = membership->count++;
-    for (; place > 0 && strcmp(membership->members[place - 1].name, name) > 0; place--)
+    for (; place > 0 && strcmp(membership->members[place - 1].name, member->name) > 0; place--)
         membership->members[place] = membership->members[place - 1];
-    struct member *member = &membership->members[place];
-    *member = (struct member){.id = id, .voter = voter};
-    (void)snprintf(member->name, sizeof member->name, "%s", name);
-    (void)snprintf(member->address, sizeof member->address, "%s", address);
+    membership->members[place] = *member;
     return true;
 }
 
-int membership_find_name(const struct membership *membership, const char *name)
+const struct member *membership_find_name(const struct membership *membership, const char *name)
 {
-    for (int peer = 0; peer < membership->count; peer++) {
-        if (strcmp(membership->members[peer].name, name) == 0)
-            return peer;
+    for (int i = 0; i < membership->count; i++) {
+        if (strcmp(membership->members[i].name, name) == 0)
+            return &membership->members[i];
     }
-    return NO_PEER;
+    return NULL;
 }
 
-int membership_find_id(const struct membership *membership, uint64_t id)
+const struct member *membership_find_id(const struct membership *membership, uint64_t id)
 {
-    for (int peer = 0; id != 0 && peer < membership->count; peer++) {
-        if (membership->members[peer].id == id)
-            return peer;
+    for (int i = 0; id != 0 && i < membership->count; i++) {
+        if (membership->members[i].id == id)
+            return &membership->members[i];
     }
-    return NO_PEER;
+    return NULL;
 }
 
-peer_set membership_voters(const struct membership *membership)
+int membership_voter_count(const struct membership *membership)
 {
-    peer_set voters = 0;
-    for (int peer = 0; peer < membership->count; peer++)
-        voters = peer_set_with(voters, peer, membership->members[peer].voter);
-    return voters;
+    int count = 0;
+    for (int i = 0; i < membership->count; i++)
+        count += membership->members[i].role == MEMBER_VOTER;
+    return count;
 }
 
 void membership_encode(const struct membership *membership, struct buffer *out)
 {
     Wire__Member members[MEMBERS_MAX];
     Wire__Member *pointers[MEMBERS_MAX];
-    for (int peer = 0; peer < membership->count; peer++) {
-        const struct member *member = &membership->members[peer];
-        wire__member__init(&members[peer]);
-        members[peer].id = member->id;
-        members[peer].name = (char *)member->name;
-        members[peer].peer_address = (char *)member->address;
-        members[peer].voter = member->voter;
-        pointers[peer] = &members[peer];
+    for (int i = 0; i < membership->count; i++) {
+        members[i] = member_to_wire(&membership->members[i]);
+        pointers[i] = &members[i];
     }
     Wire__Membership message = WIRE__MEMBERSHIP__INIT;
     message.version = MEMBERSHIP_VERSION;
@@ -98,20 +142,91 @@ void membership_encode(const struct membership *membership, struct buffer *out)
 
 bool membership_decode(struct slice bytes, struct membership *membership, struct error *error)
 {
+    membership->count = 0;
     Wire__Membership *message = protobuf_parse(&wire__membership__descriptor, bytes);
     if (message == NULL)
         return error_set(error, 0, "the list of members cannot be decoded");
 
-    bool ok = true;
-    if (message->version != MEMBERSHIP_VERSION)
-        ok = error_set(error, 0, "the list of members has format %u, and this rankd reads %d",
-                       message->version, MEMBERSHIP_VERSION);
-    membership->count = 0;
+    bool ok = message->version == MEMBERSHIP_VERSION ||
+              error_set(error, 0, "the list of members has format %u, and this rankd reads %d",
+                        message->version, MEMBERSHIP_VERSION);
     for (size_t i = 0; ok && i < message->n_members; i++) {
-        const Wire__Member *member = message->members[i];
-        ok = membership_add(membership, member->id, member->name, member->peer_address,
-                            member->voter, error);
+        struct member member;
+        ok = member_from_wire(message->members[i], &member, error) &&
+             membership_add(membership, &member, error);
     }
     protobuf_free(message);
     return ok;
+}
+
+bool membership_decode_formed(struct slice bytes, struct membership *membership,
+                              struct error *error)
+{
+    if (!membership_decode(bytes, membership, error))
+        return false;
+    for (int i = 0; i < membership->count; i++) {
+        if (membership->members[i].id == 0)
+            return error_set(error, 0, "the member %s has no id", membership->members[i].name);
+    }
+    return membership_voter_count(membership) > 0 ||
+           error_set(error, 0, "the list of members has no voter");
+}
+
+static bool is_described_as(const struct member *member, const struct member *description)
+{
+    return member->listens_at_address == description->listens_at_address &&
+           strcmp(member->zone, description->zone) == 0 &&
+           strcmp(member->address, description->address) == 0 &&
+           strcmp(member->client_address, description->client_address) == 0;
+}
+
+bool change_is_made(const struct change *change, const struct membership *membership,
+                    uint64_t leader_id)
+{
+    const struct member *member = membership_find_id(membership, change->member.id);
+    switch (change->kind) {
+    case CHANGE_ADD:
+        return member != NULL;
+    case CHANGE_DESCRIBE:
+        return member != NULL && is_described_as(member, &change->member);
+    case CHANGE_PROMOTE:
+        return member != NULL && member->role == MEMBER_VOTER;
+    case CHANGE_DEMOTE:
+        return member != NULL && member->role == MEMBER_REPLICA;
+    case CHANGE_REMOVE:
+        return member == NULL;
+    case CHANGE_LEAD:
+        return leader_id == change->member.id;
+    case CHANGE_STEP_DOWN:
+        return leader_id != 0 && leader_id != change->member.id;
+    }
+    return false;
+}
+
+bool change_make(const struct change *change, struct membership *membership, struct error *error)
+{
+    struct member wanted = change->member;
+    if (change->kind == CHANGE_ADD) {
+        if (wanted.role == MEMBER_VOTER)
+            wanted.role = MEMBER_JOINING;
+        return membership_add(membership, &wanted, error);
+    }
+    struct member *member = (struct member *)membership_find_id(membership, wanted.id);
+    if (member == NULL)
+        return error_set(error, 0, "%s is not a member", wanted.name);
+
+    if (change->kind == CHANGE_DESCRIBE) {
+        wanted.role = member->role;
+        memcpy(wanted.name, member->name, sizeof wanted.name);
+        *member = wanted;
+    } else if (change->kind == CHANGE_PROMOTE) {
+        member->role = MEMBER_VOTER;
+    } else if (change->kind == CHANGE_DEMOTE) {
+        member->role = MEMBER_REPLICA;
+    } else if (change->kind == CHANGE_REMOVE) {
+        const struct member *end = membership->members + --membership->count;
+        memmove(member, member + 1, (size_t)(end - member) * sizeof *member);
+    }
+    return membership_voter_count(membership) > 0 ||
+           error_set(error, 0, "%s is the only voter", wanted.name);
 }

@@ -6,6 +6,7 @@
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
+#include "replication/membership.h"
 #include "replication/storage/snapshot_file.h"
 
 /* One proposal, at its place in the log. Every replica gets the same ones in the same order, each
@@ -38,6 +39,10 @@ struct state_machine {
 
     /* `error` is NULL if a snapshot that is no older than the request is durable. */
     void (*snapshot_ended)(struct state_machine *machine, void *request, const struct error *error);
+
+    /* Unless the change was made, `reason` says why not. */
+    void (*change_ended)(struct state_machine *machine, void *request, enum change_outcome outcome,
+                         const struct error *reason);
 
     /* The last call of each turn: the moment to propose what was gathered and to send replies. */
     void (*end_turn)(struct state_machine *machine);

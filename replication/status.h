@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "replication/storage/store.h"
+#include "replication/membership.h"
 
 enum role {
     ROLE_FOLLOWER,
@@ -11,13 +11,21 @@ enum role {
     ROLE_LEADER,
 };
 
+/* A member as the leader sees it, or as this node does while it has no leader. */
+struct member_report {
+    struct member member;
+    bool live;
+    uint64_t lag; /* committed entries that are not on its disk */
+};
+
 struct replication_status {
     char name[NODE_NAME_MAX + 1];
     char leader[NODE_NAME_MAX + 1]; /* empty if none is known */
     enum role role;
     uint64_t node_id;
-    uint64_t cluster_id; /* 0 until the cluster has formed */
-    uint64_t member_count;
+    uint64_t cluster_id;                 /* 0 until the cluster has formed */
+    const struct member_report *members; /* the committed ones, in order of name */
+    size_t member_count;
     uint64_t term;
     uint64_t commit_index;
     uint64_t applied_index;

@@ -69,6 +69,12 @@ static void snapshot_ended(struct state_machine *tap, void *request, const struc
     behind(tap)->snapshot_ended(behind(tap), request, error);
 }
 
+static void change_ended(struct state_machine *tap, void *request, enum change_outcome outcome,
+                         const struct error *reason)
+{
+    behind(tap)->change_ended(behind(tap), request, outcome, reason);
+}
+
 static uint64_t digest(struct state_machine *tap)
 {
     return behind(tap)->digest(behind(tap));
@@ -109,6 +115,7 @@ static const struct state_machine tap = {
     .proposal_failed = proposal_failed,
     .barrier_ended = barrier_ended,
     .snapshot_ended = snapshot_ended,
+    .change_ended = change_ended,
     .end_turn = end_turn,
     .digest = digest,
     .size = size,

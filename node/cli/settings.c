@@ -8,11 +8,14 @@
 #include <strings.h>
 
 #include "proto/base/memory.h"
+#include "replication/membership.h"
 #include "replication/runtime/address.h"
 
 enum kind {
     KIND_TEXT,
     KIND_ADDRESS,
+    KIND_ZONE,
+    KIND_CHOICE, /* one of the words of the placeholder */
     KIND_COUNT,
     KIND_SIZE,
     KIND_DURATION,
@@ -44,6 +47,18 @@ static const struct setting table[] = {
      .help = "The founding nodes and their peer addresses. Used only with a new data directory."},
     {"peer-listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(peer_listen),
      .help = "Where it listens for other nodes, if not at its own address in the cluster."},
+    {"join", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(join),
+     .help = "The peer address of any member, to join its cluster. Used only with a new directory."},
+    {"role", "voter|replica", SUBCOMMAND_SERVE, KIND_CHOICE, FIELD(role), "voter",
+     .help = "What a new node becomes. A replica has all the data, and no vote."},
+    {"advertise", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(advertise),
+     .help = "Where clients reach it, if not where it listens."},
+    {"peer-advertise", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(peer_advertise),
+     .help = "Where other nodes reach it, if not where it listens."},
+    {"zone", "NAME", SUBCOMMAND_SERVE, KIND_ZONE, FIELD(zone),
+     .help = "Its datacenter or region."},
+    {"leader-zone", "NAME", SUBCOMMAND_SERVE, KIND_ZONE, FIELD(leader_zone),
+     .help = "Keep the leader in this zone while that is healthy. Give it to every voter."},
     {"request-timeout", "TIME", SUBCOMMAND_SERVE, KIND_DURATION, FIELD(request_timeout_ms),
      "1500ms", "10ms", "1h",
      .help = "How long a command may wait for the cluster."},
@@ -86,7 +101,7 @@ static const struct {
 
 static bool is_quantity(enum kind kind)
 {
-    return kind != KIND_TEXT && kind != KIND_ADDRESS;
+    return kind >= KIND_COUNT;
 }
 
 static bool parse_quantity(enum kind kind, const char *text, uint64_t *value)
@@ -121,6 +136,16 @@ static bool set_quantity(const struct setting *setting, uint64_t *field, const c
                      setting->least, setting->most);
 }
 
+static bool is_choice(const char *choices, const char *text)
+{
+    for (size_t size; *choices != '\0'; choices += size + (choices[size] == '|')) {
+        size = strcspn(choices, "|");
+        if (strlen(text) == size && strncasecmp(choices, text, size) == 0)
+            return true;
+    }
+    return false;
+}
+
 static bool set(struct settings *settings, const struct setting *setting, const char *text,
                 struct error *error)
 {
@@ -129,7 +154,17 @@ static bool set(struct settings *settings, const struct setting *setting, const 
         return set_quantity(setting, field, text, error);
     *(const char **)field = text;
     struct address address;
-    return setting->kind != KIND_ADDRESS || address_parse(text, &address, error);
+    switch (setting->kind) {
+    case KIND_ADDRESS:
+        return address_parse(text, &address, error);
+    case KIND_ZONE:
+        return member_set_zone(&(struct member){0}, text, error);
+    case KIND_CHOICE:
+        return is_choice(setting->placeholder, text) ||
+               error_set(error, 0, "'%s' is not one of %s", text, setting->placeholder);
+    default:
+        return true;
+    }
 }
 
 static const struct setting *find(enum subcommand subcommand, const char *name, size_t size)

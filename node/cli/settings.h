@@ -22,6 +22,12 @@ struct settings {
     const char *listen;
     const char *peer_listen;
     const char *cluster;
+    const char *join;
+    const char *role;
+    const char *advertise;
+    const char *peer_advertise;
+    const char *zone;
+    const char *leader_zone;
     uint64_t request_timeout_ms;
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "node/commands/families.h"
+#include "node/commands/raft.h"
 #include "node/version.h"
 
 static void put_number(struct buffer *out, const char *name, uint64_t value)
@@ -109,6 +110,7 @@ static void put_raft(struct buffer *out, const struct instance *instance)
     put_number(out, "raft_snapshot_index", status->snapshot_index);
     put_number(out, "raft_disk_full", status->disk_full);
     put_number(out, "raft_members", status->member_count);
+    raft_describe_members(status, out);
     buffer_printf(out, "raft_node_id:%016" PRIx64 "\r\n", status->node_id);
     buffer_printf(out, "raft_cluster_id:%016" PRIx64 "\r\n", status->cluster_id);
     put_number(out, "raft_proposals", instance->statistics.proposals);

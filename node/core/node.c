@@ -78,6 +78,14 @@ static void snapshot_ended(struct state_machine *machine, void *request, const s
     client_resume(request);
 }
 
+static void change_ended(struct state_machine *machine, void *request, enum change_outcome outcome,
+                         const struct error *reason)
+{
+    (void)machine;
+    raft_answer_change(request, outcome, reason);
+    client_resume(request);
+}
+
 /* A node that is behind does not know how far. It is ready once a read would get through. */
 static void probe_readiness(struct node *node)
 {
@@ -168,6 +176,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .proposal_failed = end_proposal,
         .barrier_ended = barrier_ended,
         .snapshot_ended = snapshot_ended,
+        .change_ended = change_ended,
         .end_turn = end_turn,
         .digest = digest,
         .size = size,

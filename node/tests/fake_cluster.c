@@ -49,6 +49,12 @@ void applier_request_barrier(struct applier *applier, void *request)
     push(&applier->barriers, request, BYTES(""));
 }
 
+void applier_request_change(struct applier *applier, const struct change *change, void *request)
+{
+    (void)applier, (void)change, (void)request;
+    fail_msg("the fake cluster has no members to change");
+}
+
 void applier_request_snapshot(struct applier *applier, void *request)
 {
     push(&applier->snapshots, request, BYTES(""));

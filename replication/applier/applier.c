@@ -8,6 +8,7 @@
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
 #include "replication/applier/barriers.h"
+#include "replication/applier/change_requests.h"
 #include "replication/applier/proposals.h"
 #include "replication/applier/snapshots.h"
 
@@ -48,6 +49,8 @@ struct applier {
     struct proposals proposals;
     struct barriers barriers;
     struct snapshots snapshots;
+    struct change_requests changes;
+    struct buffer members;
 
     struct mail_queue backlog; /* entries to apply and snapshots to load, in order */
     struct progress progress;
@@ -85,6 +88,8 @@ void applier_destroy(struct applier *applier)
     proposals_release(&applier->proposals);
     barriers_release(&applier->barriers);
     snapshots_release(&applier->snapshots);
+    change_requests_release(&applier->changes);
+    buffer_release(&applier->members);
     mail_free_all(&applier->backlog);
     buffer_release(&applier->unreported_digests);
     progress_release(&applier->progress);
@@ -137,6 +142,12 @@ void applier_request_snapshot(struct applier *applier, void *request)
     applier_wake_within(applier, 0);
 }
 
+void applier_request_change(struct applier *applier, const struct change *change, void *request)
+{
+    change_requests_add(&applier->changes, change, applier->patience_ms, request);
+    applier_wake_within(applier, 0);
+}
+
 void applier_stop(struct applier *applier)
 {
     applier->life = MAX(applier->life, LIFE_ASKED_TO_STOP);
@@ -172,6 +183,8 @@ static void note_progress(struct applier *applier)
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
     status->log_time_ms = applier->progress.time_ms;
+    status->members = (const struct member_report *)applier->members.data;
+    status->member_count = applier->members.size / sizeof *status->members;
 }
 
 static void take_view(struct applier *applier, const struct view *view)
@@ -196,6 +209,14 @@ static void take_mail(struct applier *applier, struct mail *mail)
         return;
     case MAIL_VIEW:
         take_view(applier, mail->view);
+        break;
+    case MAIL_MEMBERS:
+        buffer_release(&applier->members);
+        applier->members = mail->bytes;
+        mail->bytes = (struct buffer){0};
+        break;
+    case MAIL_CHANGE_ENDED:
+        change_requests_take_end(&applier->changes, mail, applier->machine);
         break;
     case MAIL_READ_ANSWER:
         barriers_take_answer(&applier->barriers, mail->number, mail->position.index);
@@ -380,6 +401,7 @@ static void expire_requests(struct applier *applier)
         struct error error;
         error_set(&error, 0, "this node is shutting down");
         snapshots_fail_requests(&applier->snapshots, &error);
+        change_requests_fail(&applier->changes, &error, applier->machine);
     }
 }
 
@@ -392,7 +414,8 @@ static void refuse_if_out_of_space(struct applier *applier)
 
 static bool has_open_requests(const struct applier *applier)
 {
-    return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open);
+    return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open) ||
+           !LIST_EMPTY(&applier->changes.open);
 }
 
 /* Each turn may bring new requests, so no stage waits for a turn that has none. */
@@ -448,6 +471,7 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
             proposals_send(&applier->proposals, &applier->view, outbox);
         barriers_ask(&applier->barriers, outbox);
     }
+    mail_move_all(outbox, &applier->changes.unsent);
     wind_down(applier, outbox);
     report_digests(applier, outbox);
     return applier->alarm.next_ms;

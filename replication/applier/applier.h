@@ -36,6 +36,9 @@ void applier_propose_late(struct applier *applier, struct slice commands, void *
 void applier_request_barrier(struct applier *applier, void *request);
 void applier_request_snapshot(struct applier *applier, void *request);
 
+/* Take the member from applier_status(). A change is made once it is committed. */
+void applier_request_change(struct applier *applier, const struct change *change, void *request);
+
 /* Hands over leadership, lets open requests end, and then calls stopped(). Requests that are made
  * meanwhile may be cut short. */
 void applier_stop(struct applier *applier);

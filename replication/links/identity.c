@@ -2,121 +2,86 @@
 
 #include <xxhash.h>
 
-#include "proto/protobuf.h"
-#include "replication/links/frame.h"
-
-enum {
-    PROTOCOL_VERSION = 1
-};
-
-void identity_greet(const struct identity *identity, int peer, unsigned lane, struct buffer *out)
+int identity_find(const struct identity *identity, uint64_t id)
 {
-    struct buffer membership = {0};
-    membership_encode(&identity->membership, &membership);
-
-    Wire__Hello hello = WIRE__HELLO__INIT;
-    hello.version = PROTOCOL_VERSION;
-    hello.lane = lane;
-    hello.name = (char *)identity_self(identity)->name;
-    hello.node_id = identity_self(identity)->id;
-    hello.incarnation = identity->incarnation;
-    hello.cluster_id = identity->cluster_id;
-    hello.peer_id = peer == NO_PEER ? 0 : identity->membership.members[peer].id;
-    hello.membership = protobuf_bytes(buffer_slice(&membership));
-    frame_append(out, &hello.base);
-    buffer_release(&membership);
+    FOR_EACH_IN (identity->known, peer) {
+        if (id != 0 && identity->peers[peer].id == id)
+            return peer;
+    }
+    return NO_PEER;
 }
 
-static bool have_same_names(const struct membership *a, const struct membership *b)
+int identity_find_name(const struct identity *identity, const char *name)
 {
-    bool same = a->count == b->count;
-    for (int peer = 0; same && peer < a->count; peer++)
-        same = strcmp(a->members[peer].name, b->members[peer].name) == 0;
-    return same;
+    FOR_EACH_IN (identity->known, peer) {
+        if (strcmp(identity->peers[peer].name, name) == 0)
+            return peer;
+    }
+    return NO_PEER;
 }
 
-static enum verdict judge_as_member(const struct identity *identity, const Wire__Hello *hello,
-                                    int peer, struct error *reason)
+/* Places are taken in turn, so that what was noted about a node has long been stale when another
+ * gets its place. */
+int identity_meet(struct identity *identity, const struct member *member)
 {
-    if (hello->cluster_id != 0 && hello->cluster_id != identity->cluster_id) {
-        error_set(reason, 0, "%s belongs to another cluster", hello->name);
-        return VERDICT_STRANGER;
-    }
-    if (hello->node_id != identity->membership.members[peer].id) {
-        error_set(reason, 0, "%s has a new data directory, so it is not the member of that name",
-                  hello->name);
-        return VERDICT_STRANGER;
-    }
-    if (hello->cluster_id == 0)
-        return VERDICT_NOT_YET;
-    if (hello->peer_id != identity_self(identity)->id) {
-        error_set(reason, 0, "%s takes this node for another; check the peer addresses",
-                  hello->name);
-        return VERDICT_STRANGER;
-    }
-    return VERDICT_MEMBER;
+    int peer = identity_find(identity, member->id);
+    if (peer != NO_PEER || identity->known == ALL_PEERS)
+        return peer;
+    do
+        identity->last_place = (identity->last_place + 1) % PEERS_MAX;
+    while (peer_set_has(identity->known, identity->last_place));
+    identity->known |= peer_bit(identity->last_place);
+    identity->peers[identity->last_place] = *member;
+    return identity->last_place;
 }
 
-static enum verdict judge_as_founder(struct identity *identity, const Wire__Hello *hello, int peer,
-                                     bool dialled, struct error *reason)
+void identity_forget_others(struct identity *identity, peer_set in_use)
 {
-    struct membership theirs;
-    if (!membership_decode(protobuf_slice(hello->membership), &theirs, reason))
-        return VERDICT_STRANGER;
-    if (!have_same_names(&identity->membership, &theirs)) {
-        error_set(reason, 0, "%s has other names in its cluster than this node's --cluster",
-                  hello->name);
-        return VERDICT_STRANGER;
-    }
-    if (hello->cluster_id == 0) {
-        /* Each founder's own word on its address counts, so that all make the same list. */
-        int holder = membership_find_id(&identity->membership, theirs.members[peer].id);
-        if (holder == NO_PEER)
-            identity->membership.members[peer] = theirs.members[peer];
-        return VERDICT_NOT_YET;
-    }
-    if (theirs.members[identity->self].id == identity_self(identity)->id) {
-        identity->membership = theirs;
-        return VERDICT_NOT_YET;
-    }
-    /* Anyone may dial in. Only the cluster that this node was pointed at can turn it away. */
-    if (!dialled)
-        return VERDICT_NOT_YET;
-    error_set(reason, 0,
-              "turned away by %s: the cluster already has a member named %s, with another data "
-              "directory; if that is lost, this node cannot vote in its place",
-              hello->name, identity_self(identity)->name);
-    return VERDICT_TURNED_AWAY;
+    identity->known &= peer_bit(SELF) | identity->members | identity->contacts | in_use;
 }
 
-enum verdict identity_judge(struct identity *identity, const Wire__Hello *hello, int *peer,
-                            struct error *reason)
+bool identity_set_latest(struct identity *identity, const struct entry *entry, struct error *error)
 {
-    int dialled = *peer;
-    *peer = membership_find_name(&identity->membership, hello->name);
-
-    if (hello->version != PROTOCOL_VERSION)
-        error_set(reason, 0, "a peer speaks protocol %u, and this rankd speaks %d", hello->version,
-                  PROTOCOL_VERSION);
-    else if (!member_name_check(hello->name, reason))
-        error_wrap(reason, "a peer has an impossible name");
-    else if (*peer == NO_PEER || *peer == identity->self)
-        error_set(reason, 0, "%s is not one of this node's peers", hello->name);
-    else if (dialled != NO_PEER && dialled != *peer)
-        error_set(reason, 0, "%s answers at the address of %s", hello->name,
-                  identity->membership.members[dialled].name);
-    else if (identity->cluster_id != 0)
-        return judge_as_member(identity, hello, *peer, reason);
-    else
-        return judge_as_founder(identity, hello, *peer, dialled != NO_PEER, reason);
-    return VERDICT_STRANGER;
+    identity->latest_at = (struct log_position){entry->index, entry->term};
+    identity->members = identity->voters = 0;
+    if (entry->index >= identity->joined_index)
+        identity->contacts = 0;
+    if (!membership_decode_formed(entry_payload(entry), &identity->latest, error))
+        return false;
+    for (int i = 0; i < identity->latest.count; i++) {
+        const struct member *member = &identity->latest.members[i];
+        int peer = identity_meet(identity, member);
+        if (peer == NO_PEER)
+            return error_set(error, 0, "more than %d nodes are in touch with this one", PEERS_MAX);
+        if (peer != SELF && !peer_set_has(identity->contacts, peer))
+            identity->peers[peer] = *member;
+        identity->members |= peer_bit(peer);
+        identity->voters = peer_set_with(identity->voters, peer, member->role == MEMBER_VOTER);
+    }
+    return true;
 }
 
-bool identity_knows_all_founders(const struct identity *identity)
+bool identity_set_committed(struct identity *identity, const struct entry *entry,
+                            struct error *error)
 {
-    for (int peer = 0; peer < identity->membership.count; peer++) {
-        if (identity->membership.members[peer].id == 0)
+    identity->committed_index = entry->index;
+    return membership_decode_formed(entry_payload(entry), &identity->committed, error);
+}
+
+bool identity_knows_removed(const struct identity *identity, uint64_t id, uint64_t joined_index)
+{
+    return identity->committed_index > joined_index &&
+           membership_find_id(&identity->committed, id) == NULL;
+}
+
+bool identity_founders(const struct identity *identity, struct membership *founders)
+{
+    struct error unused;
+    founders->count = 0;
+    FOR_EACH_IN (identity->known, peer) {
+        if (identity->peers[peer].name[0] == '\0')
             return false;
+        membership_add(founders, &identity->peers[peer], &unused);
     }
     return true;
 }

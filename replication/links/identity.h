@@ -1,41 +1,75 @@
-/* Who this node is, who it will talk to, and how a cluster is founded.
+/* Who this node is, and which nodes it knows.
  *
- * Every data directory has a random node id. Founders start out knowing only each other's names,
- * and learn the ids from Hellos. Once all are known they make up the first membership, whose hash
- * is the cluster's id. From then on a name counts only with its id, so a node that has lost its
- * disk, and with it the votes and entries that it promised to keep, cannot pass for its old self.
- */
+ * Every data directory has a random node id, and a name counts only with its id. So a node that has
+ * lost its disk, and with it the votes and entries that it promised to keep, cannot pass for its
+ * old self.
+ *
+ * As in Raft, the membership in force is the log's last, committed or not. A node may also hear
+ * from members that its log does not name yet, such as its own leader. Those are its guests. */
 #pragma once
 
-#include "proto/peer.pb-c.h"
+#include "replication/entry.h"
+#include "replication/links/peer_set.h"
 #include "replication/membership.h"
 
 struct identity {
-    uint64_t cluster_id; /* 0 while founding */
+    uint64_t cluster_id; /* 0 until this node is in a cluster */
     uint64_t incarnation;
-    struct membership membership;
-    int self;
+    uint64_t joined_index; /* of a committed membership that has this node */
+    char leader_zone[NODE_NAME_MAX + 1];
+
+    /* peers[SELF] is this node as it would be listed, which the membership may not say yet. A place
+     * with no name is the address through which it joins. */
+    struct member peers[PEERS_MAX];
+    peer_set known;
+    peer_set members;
+    peer_set voters;
+    peer_set contacts; /* dialled in place of the members, until the log has this node in it */
+    int last_place;
+
+    /* Empty, at index 0, while the log has none. */
+    struct membership latest;
+    struct membership committed;
+    struct log_position latest_at;
+    uint64_t committed_index;
 };
 
 static inline const struct member *identity_self(const struct identity *identity)
 {
-    return &identity->membership.members[identity->self];
+    return &identity->peers[SELF];
 }
 
-/* Appends a framed Hello. `peer` is whom it is meant for, if that is known. */
-void identity_greet(const struct identity *identity, int peer, unsigned lane, struct buffer *out);
+static inline peer_set identity_peers_to_dial(const struct identity *identity)
+{
+    return (identity->contacts != 0 ? identity->contacts : identity->members) & ~peer_bit(SELF);
+}
 
-enum verdict {
-    VERDICT_MEMBER,      /* `peer` says which */
-    VERDICT_NOT_YET,     /* one of the two is still founding */
-    VERDICT_STRANGER,    /* `reason` says why */
-    VERDICT_TURNED_AWAY, /* it is this node that does not belong; `reason` says why */
-};
+static inline bool identity_is_in_leader_zone(const struct identity *identity, int peer)
+{
+    return identity->leader_zone[0] != '\0' &&
+           strcmp(identity->peers[peer].zone, identity->leader_zone) == 0;
+}
 
-/* Judges a Hello, and learns from it while founding. `peer` comes in as the member that was
- * dialled, or as NO_PEER. */
-enum verdict identity_judge(struct identity *identity, const Wire__Hello *hello, int *peer,
-                            struct error *reason);
+/* Both return NO_PEER if there is none. */
+int identity_find(const struct identity *identity, uint64_t id);
+int identity_find_name(const struct identity *identity, const char *name);
 
-bool identity_knows_all_founders(const struct identity *identity);
+/* Returns the member's place, which is a new one if it had none, or NO_PEER if the table is full.
+ */
+int identity_meet(struct identity *identity, const struct member *member);
+
+/* Frees the places of all but this node, the members, the contacts and those `in_use`. */
+void identity_forget_others(struct identity *identity, peer_set in_use);
+
+/* Take note of the log's membership entries. */
+bool identity_set_latest(struct identity *identity, const struct entry *entry, struct error *error);
+bool identity_set_committed(struct identity *identity, const struct entry *entry,
+                            struct error *error);
+
+/* Whether a node that was a member at `joined_index` is known to have been removed since. */
+bool identity_knows_removed(const struct identity *identity, uint64_t id, uint64_t joined_index);
+
+/* The founders, as far as they are known. Fails if this node joins through a contact. */
+bool identity_founders(const struct identity *identity, struct membership *founders);
+
 uint64_t identity_cluster_id_of(struct slice first_membership);

@@ -15,8 +15,8 @@ enum {
     SILENCE_TIMEOUT_MS = 2000,
     COMPLAINT_INTERVAL_MS = 10000,
 
-    MAX_CONNECTIONS = 4 * LANE_COUNT * MEMBERS_MAX,
-    MAX_HELLO_SIZE = 16 << 10,
+    MAX_CONNECTIONS = 4 * LANE_COUNT * PEERS_MAX,
+    MAX_HELLO_SIZE = 32 << 10,
     MAX_MESSAGE_SIZE = ENTRY_MAX_SIZE + (4 << 20),
     LARGE_MESSAGE_SIZE = 1 << 10, /* only entries and snapshots make one */
     IDLE_BUFFER_SIZE = 1 << 20,
@@ -38,6 +38,8 @@ struct connection {
     int peer; /* known from the start if dialled, otherwise from its Hello */
     enum lane lane;
     uint64_t peer_incarnation;
+    uint64_t peer_joined_index;
+    uint64_t membership_index; /* the committed one by which it was last judged */
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t keepalive_ms;
@@ -60,7 +62,8 @@ struct links {
     LIST_HEAD(, connection) connections;
     int connection_count;
     uint64_t next_complaint_ms;
-    struct link table[MEMBERS_MAX][LANE_COUNT];
+    peer_set up[LANE_COUNT];
+    struct link table[PEERS_MAX][LANE_COUNT];
 };
 
 static uint64_t now_ms(const struct links *links)
@@ -90,6 +93,7 @@ static void drop(struct connection *connection)
     struct link_events *events = connection->links->events;
     if (connection->stage == STAGE_LINKED) {
         link_of(connection)->current = NULL;
+        connection->links->up[connection->lane] &= ~peer_bit(connection->peer);
         events->changed(events, connection->peer, connection->lane, false);
     } else if (connection->dialled) {
         link_of(connection)->attempt = NULL;
@@ -102,7 +106,8 @@ static bool supersedes(const struct connection *new, const struct connection *ol
 {
     if (new->peer_incarnation != old->peer_incarnation)
         return new->peer_incarnation > old->peer_incarnation;
-    bool ours_wins = new->links->identity->self < new->peer;
+    const struct member *peers = new->links->identity->peers;
+    bool ours_wins = peers[SELF].id < peers[new->peer].id;
     return new->dialled == old->dialled || new->dialled == ours_wins;
 }
 
@@ -117,6 +122,7 @@ static bool promote(struct connection *connection)
     if (connection->dialled)
         link->attempt = NULL;
     link->current = connection;
+    connection->links->up[connection->lane] |= peer_bit(connection->peer);
     connection->stage = STAGE_LINKED;
     struct link_events *events = connection->links->events;
     events->changed(events, connection->peer, connection->lane, true);
@@ -137,24 +143,25 @@ static bool take_hello(struct connection *connection, const Wire__Message *messa
         return false;
     struct links *links = connection->links;
     const Wire__Hello *hello = message->hello;
-    struct error reason;
-    int peer = connection->peer;
-    enum verdict verdict = identity_judge(links->identity, hello, &peer, &reason);
+    struct judgement judgement;
+    greeting_judge(links->identity, hello, connection->peer, &judgement);
 
     connection->peer_incarnation = hello->incarnation;
+    connection->peer_joined_index = hello->joined_index;
     if (!connection->dialled) {
-        connection->peer = peer;
+        connection->peer = judgement.peer;
         connection->lane = (enum lane)hello->lane;
-        identity_greet(links->identity, peer, connection->lane, &connection->output);
+        connection->membership_index = links->identity->committed_index;
+        greeting_append(links->identity, judgement.peer, connection->lane, &connection->output);
     }
-    if (verdict == VERDICT_MEMBER)
+    if (judgement.verdict == VERDICT_PEER)
         return promote(connection);
 
     connection->stage = STAGE_REFUSED;
-    if (verdict == VERDICT_STRANGER)
-        complain(links, &reason);
-    else if (verdict == VERDICT_TURNED_AWAY)
-        links->events->turned_away(links->events, &reason);
+    if (judgement.verdict == VERDICT_STRANGER)
+        complain(links, &judgement.reason);
+    else if (judgement.verdict != VERDICT_NOT_YET)
+        links->events->greeted(links->events, hello, &judgement);
     return true;
 }
 
@@ -210,8 +217,9 @@ static void on_received(struct channel_events *events, struct slice bytes)
 static void on_connected(struct channel_events *events)
 {
     struct connection *connection = CONTAINER_OF(events, struct connection, events);
-    identity_greet(connection->links->identity, connection->peer, connection->lane,
-                   &connection->output);
+    connection->membership_index = connection->links->identity->committed_index;
+    greeting_append(connection->links->identity, connection->peer, connection->lane,
+                    &connection->output);
 }
 
 static void on_closed(struct channel_events *events)
@@ -249,21 +257,36 @@ static void dial_if_down(struct links *links, int peer, enum lane lane, struct a
 {
     struct link *link = &links->table[peer][lane];
     if (link->current != NULL || link->attempt != NULL ||
+        links->identity->peers[peer].address[0] == '\0' ||
         !alarm_repeat(alarm, &link->redial_ms, REDIAL_MS))
         return;
     struct connection *connection = add_connection(links);
     connection->dialled = true;
     connection->peer = peer;
     connection->lane = lane;
-    connection->channel = links->network->dial(
-        links->network, links->identity->membership.members[peer].address, &connection->events);
+    connection->channel = links->network->dial(links->network, links->identity->peers[peer].address,
+                                               &connection->events);
     link->attempt = connection;
+}
+
+/* The other end then dials again, and learns from the next Hello that it is in, or out. */
+static bool is_overtaken(struct connection *connection)
+{
+    const struct identity *identity = connection->links->identity;
+    if (connection->stage == STAGE_GREETING ||
+        connection->membership_index == identity->committed_index)
+        return false;
+    connection->membership_index = identity->committed_index;
+    return connection->stage == STAGE_REFUSED ||
+           identity_knows_removed(identity, identity->peers[connection->peer].id,
+                                  connection->peer_joined_index);
 }
 
 static void watch(struct connection *connection, struct alarm *alarm)
 {
     bool linked = connection->stage == STAGE_LINKED;
-    if (alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
+    if (is_overtaken(connection) ||
+        alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
                                 : connection->opened_ms + GREETING_TIMEOUT_MS)) {
         drop(connection);
     } else if (linked && alarm_repeat(alarm, &connection->keepalive_ms, KEEPALIVE_MS)) {
@@ -278,8 +301,8 @@ void links_maintain(struct links *links, struct alarm *alarm)
         next = LIST_NEXT(each, siblings);
         watch(each, alarm);
     }
-    for (int peer = 0; peer < links->identity->membership.count; peer++) {
-        for (enum lane lane = 0; peer != links->identity->self && lane < LANE_COUNT; lane++)
+    FOR_EACH_IN (identity_peers_to_dial(links->identity), peer) {
+        for (enum lane lane = 0; lane < LANE_COUNT; lane++)
             dial_if_down(links, peer, lane, alarm);
     }
 }
@@ -291,6 +314,7 @@ void links_close_all(struct links *links)
         discard(each);
     }
     memset(links->table, 0, sizeof links->table);
+    memset(links->up, 0, sizeof links->up);
 }
 
 struct links *links_create(struct identity *identity, struct host *host, struct network *network,
@@ -331,9 +355,20 @@ void links_flush(struct links *links)
     }
 }
 
-bool links_is_up(const struct links *links, int peer, enum lane lane)
+peer_set links_up(const struct links *links, enum lane lane)
 {
-    return links->table[peer][lane].current != NULL;
+    return links->up[lane];
+}
+
+peer_set links_in_use(const struct links *links)
+{
+    peer_set in_use = 0;
+    for (const struct connection *each = LIST_FIRST(&links->connections); each != NULL;
+         each = LIST_NEXT(each, siblings)) {
+        if (each->peer != NO_PEER)
+            in_use |= peer_bit(each->peer);
+    }
+    return in_use;
 }
 
 size_t links_backlog(const struct links *links, int peer, enum lane lane)

@@ -1,14 +1,14 @@
 /* Links to the other members: two to each, so that Raft's own messages never wait behind forwarded
  * writes or snapshots. A link delivers in order, and loses messages only by going down.
  *
- * Either end dials whenever a link is down. A connection becomes the link once both ends have
- * accepted the other's Hello. */
+ * Either end dials whenever a link to a member is down. A connection becomes the link once both
+ * ends have accepted the other's Hello. */
 #pragma once
 
 #include "replication/io/alarm.h"
 #include "replication/io/host.h"
 #include "replication/io/network.h"
-#include "replication/links/identity.h"
+#include "replication/links/greeting.h"
 
 enum lane {
     LANE_RAFT,
@@ -20,7 +20,10 @@ struct link_events {
     /* Returns false if the message makes no sense, which resets the link. */
     bool (*message)(struct link_events *events, int peer, const Wire__Message *message);
     void (*changed)(struct link_events *events, int peer, enum lane lane, bool up);
-    void (*turned_away)(struct link_events *events, const struct error *reason);
+
+    /* A Hello that makes no link, but asks something of this node or says something about it. */
+    void (*greeted)(struct link_events *events, const Wire__Hello *hello,
+                    const struct judgement *judgement);
 };
 
 struct links;
@@ -42,7 +45,16 @@ void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMe
 /* Nothing leaves before this is called. */
 void links_flush(struct links *links);
 
-bool links_is_up(const struct links *links, int peer, enum lane lane);
+peer_set links_up(const struct links *links, enum lane lane);
+
+static inline bool links_is_up(const struct links *links, int peer, enum lane lane)
+{
+    return peer_set_has(links_up(links, lane), peer);
+}
+
+/* Those with a link, or an attempt at one. They must keep their places. */
+peer_set links_in_use(const struct links *links);
+
 size_t links_backlog(const struct links *links, int peer, enum lane lane);
 
 /* When part of a large message last came in, if the rest is still to come; otherwise 0. Small ones

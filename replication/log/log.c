@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
+#include "proto/protobuf.h"
 
 enum {
     SPARE_CACHE_BYTES = 16 << 20,
@@ -19,18 +20,54 @@ static void extend_runs(struct log *log, struct log_position last)
     log->last = last;
 }
 
+static void drop_membership(struct log *log, int place)
+{
+    if (log->memberships[place] != NULL)
+        entry_release(log->memberships[place]);
+    log->memberships[place] = NULL;
+}
+
+void log_raise_commit(struct log *log, uint64_t index)
+{
+    assert(index <= log->last.index);
+    log->commit_index = MAX(log->commit_index, index);
+    if (log->memberships[1] != NULL && log->memberships[1]->index <= index) {
+        drop_membership(log, 0);
+        log->memberships[0] = log->memberships[1];
+        log->memberships[1] = NULL;
+    }
+}
+
+/* The founders' is committed from the start, and a leader adds one only once the one before is. */
+static void add_membership(struct log *log, struct entry *entry)
+{
+    if (log->memberships[1] != NULL)
+        log_raise_commit(log, log->memberships[1]->index);
+    log->memberships[1] = entry_retain(entry);
+    if (log->memberships[0] == NULL)
+        log_raise_commit(log, entry->index);
+}
+
+static void start_from(struct log *log, const Wire__SnapshotHeader *snapshot)
+{
+    log->snapshot = log->last = (struct log_position){snapshot->index, snapshot->term};
+    log->commit_index = snapshot->index;
+    log->memberships[0] = entry_copy_of((struct log_position){snapshot->membership_index, 0},
+                                        ENTRY_MEMBERSHIP, protobuf_slice(snapshot->membership));
+}
+
 void log_init(struct log *log, const struct store_contents *contents)
 {
     *log = (struct log){.first_index = contents->first_index};
-    if (contents->snapshot != NULL) {
-        const Wire__SnapshotHeader *header = snapshot_reader_header(contents->snapshot);
-        log->snapshot = (struct log_position){header->index, header->term};
-    }
-    log->last = log->snapshot;
+    if (contents->snapshot != NULL)
+        start_from(log, snapshot_reader_header(contents->snapshot));
     for (size_t i = 0; i < contents->term_count; i++)
         extend_runs(log,
                     (struct log_position){contents->terms[i].last_index, contents->terms[i].term});
-    log->commit_index = log->snapshot.index;
+    for (size_t i = 0; i < contents->memberships.count; i++) {
+        if (contents->memberships.items[i]->index > log->snapshot.index)
+            add_membership(log, contents->memberships.items[i]);
+    }
     log->durable_index = log->writing_index = log->last.index;
 }
 
@@ -41,6 +78,8 @@ void log_release(struct log *log)
         entry_release(log->cache.items[--log->cache.count]);
     free(log->cache.items);
     free(log->runs);
+    drop_membership(log, 0);
+    drop_membership(log, 1);
     *log = (struct log){0};
 }
 
@@ -73,6 +112,8 @@ static void cut_after(struct log *log, uint64_t index)
         log->cache_bytes -= entry_weight(log->cache.items[log->cache.count - 1]);
         entry_list_truncate(&log->cache, log->cache.count - 1);
     }
+    if (log->memberships[1] != NULL && log->memberships[1]->index > index)
+        drop_membership(log, 1);
     struct log_position last = log_position_at(log, index);
     while (log->run_count > 0 && log->runs[log->run_count - 1].last_index > index)
         log->run_count--;
@@ -90,12 +131,8 @@ void log_append(struct log *log, struct entry *entry)
     entry_list_add(&log->cache, entry);
     log->cache_bytes += entry_weight(entry);
     log->appended_bytes += entry_weight(entry);
-}
-
-void log_raise_commit(struct log *log, uint64_t index)
-{
-    assert(index <= log->last.index);
-    log->commit_index = MAX(log->commit_index, index);
+    if (entry->kind == ENTRY_MEMBERSHIP)
+        add_membership(log, entry);
 }
 
 void log_trim_cache(struct log *log, uint64_t wanted_index)
@@ -134,13 +171,13 @@ void log_compact(struct log *log, struct log_position snapshot, uint64_t first_i
     memmove(log->runs, log->runs + gone, log->run_count * sizeof *log->runs);
 }
 
-void log_restart(struct log *log, struct log_position snapshot)
+void log_restart(struct log *log, const Wire__SnapshotHeader *snapshot)
 {
-    assert(snapshot.index > log->commit_index);
+    assert(snapshot->index > log->commit_index);
     uint64_t appended_bytes = log->appended_bytes;
     log_release(log);
-    log->snapshot = log->last = snapshot;
-    log->first_index = snapshot.index + 1;
-    log->commit_index = log->durable_index = log->writing_index = snapshot.index;
+    start_from(log, snapshot);
+    log->first_index = snapshot->index + 1;
+    log->durable_index = log->writing_index = snapshot->index;
     log->appended_bytes = appended_bytes;
 }

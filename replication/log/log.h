@@ -17,6 +17,9 @@ struct log {
     struct term_run *runs;
     size_t run_count;
 
+    /* The last membership that is committed, and perhaps one that is not. */
+    struct entry *memberships[2];
+
     /* The last entries, from items[cache_start] on. */
     struct entry_list cache;
     size_t cache_start;
@@ -39,6 +42,17 @@ static inline struct log_position log_position_at(const struct log *log, uint64_
     return (struct log_position){index, log_term_at(log, index)};
 }
 
+/* Both are NULL while the log is empty. */
+static inline const struct entry *log_membership(const struct log *log)
+{
+    return log->memberships[log->memberships[1] != NULL];
+}
+
+static inline const struct entry *log_committed_membership(const struct log *log)
+{
+    return log->memberships[0];
+}
+
 /* NULL if the entry is only on disk. */
 struct entry *log_cached(const struct log *log, uint64_t index);
 
@@ -58,4 +72,4 @@ bool log_is_congested(const struct log *log);
 void log_compact(struct log *log, struct log_position snapshot, uint64_t first_index);
 
 /* Replaces the whole log by a snapshot that is durable. */
-void log_restart(struct log *log, struct log_position snapshot);
+void log_restart(struct log *log, const Wire__SnapshotHeader *snapshot);

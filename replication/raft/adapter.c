@@ -1,7 +1,6 @@
 /* From the library outwards: an update becomes changes to the journal, and messages. */
 #include "replication/raft/adapter.h"
 
-#include <assert.h>
 #include <sys/param.h>
 
 #include "proto/protobuf.h"
@@ -83,13 +82,24 @@ static uint64_t index_to_resume_after(struct consensus *consensus,
     return result->rejected - stride;
 }
 
+/* The library offers it in place of a heartbeat, and a peer that has just restarted takes no
+ * snapshot from a node that it does not know to be the leader. */
+static void offer_snapshot(struct consensus *consensus, int peer)
+{
+    struct consensus_output *output = consensus->output;
+    if (!peer_set_has(consensus_listeners(consensus), peer))
+        output->send_entries(output, peer, consensus->journal->log.snapshot, 0);
+    output->send_snapshot(output, peer);
+}
+
 /* Field by field, because the library leaves the rest of a message uninitialised. */
 static void send_message(struct consensus *consensus, const struct raft_message *message,
                          const struct raft_event *cause)
 {
     struct consensus_output *output = consensus->output;
-    int peer = membership_find_id(&consensus->identity->membership, message->server_id);
-    assert(peer != NO_PEER);
+    int peer = identity_find(consensus->identity, message->server_id);
+    if (peer == NO_PEER)
+        return; /* a guest that has gone */
 
     switch (message->type) {
     case RAFT_REQUEST_VOTE: {
@@ -126,7 +136,7 @@ static void send_message(struct consensus *consensus, const struct raft_message 
         break;
     }
     case RAFT_INSTALL_SNAPSHOT:
-        output->send_snapshot(output, peer);
+        offer_snapshot(consensus, peer);
         break;
     case RAFT_TIMEOUT_NOW: {
         Wire__TimeoutNow body = WIRE__TIMEOUT_NOW__INIT;
@@ -165,6 +175,7 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
     }
     /* The library's own commit index can move backwards. */
     log_raise_commit(&consensus->journal->log, raft_commit_index(raft));
+    adapter_follow_membership(consensus);
     for (unsigned i = 0; i < update.messages.n; i++)
         send_message(consensus, &update.messages.batch[i], event);
 }
@@ -172,25 +183,9 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
 void adapter_step_message(struct consensus *consensus, int peer, struct raft_message *message,
                           const struct step_entries *entries)
 {
-    const struct member *sender = &consensus->identity->membership.members[peer];
+    const struct member *sender = &consensus->identity->peers[peer];
     message->server_id = sender->id;
     message->server_address = sender->name;
     adapter_step(consensus, &(struct raft_event){.type = RAFT_RECEIVE, .receive.message = message},
                  entries);
-}
-
-/* The library only needs addresses to differ, so it gets the names. A member that does not vote is
- * a standby, never a spare, which would pin the library's timeout in the past. */
-struct raft_configuration adapter_configuration(const struct consensus *consensus)
-{
-    const struct membership *membership = &consensus->identity->membership;
-    struct raft_configuration configuration;
-    raft_configuration_init(&configuration);
-    for (int peer = 0; peer < membership->count; peer++) {
-        const struct member *member = &membership->members[peer];
-        int status = raft_configuration_add(&configuration, member->id, member->name,
-                                            member->voter ? RAFT_VOTER : RAFT_STANDBY);
-        assert(status == 0);
-    }
-    return configuration;
 }

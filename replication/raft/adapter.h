@@ -7,16 +7,17 @@
 
 struct consensus {
     struct raft raft;
-    const struct identity *identity;
+    struct identity *identity;
     struct journal *journal;
     struct host *host;
     struct consensus_output *output;
 
+    uint64_t round_trip_ms;
     int leader; /* whose Appends this node follows in the current term */
     uint64_t leader_heard_ms;
     uint64_t stand_early_ms;
     bool never_stands;
-    uint64_t follower_heard_ms[MEMBERS_MAX];
+    uint64_t follower_heard_ms[PEERS_MAX];
 
     /* An entry that is known to be committed, and may not have arrived yet. */
     struct log_position announced_commit;
@@ -44,8 +45,14 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
 void adapter_step_message(struct consensus *consensus, int peer, struct raft_message *message,
                           const struct step_entries *entries);
 
+/* configuration.c */
+
 /* Returns a configuration for the library to own. */
-struct raft_configuration adapter_configuration(const struct consensus *consensus);
+struct raft_configuration adapter_configuration(const struct consensus *consensus,
+                                                const struct membership *membership);
+
+/* Brings the identity and the library up to the log's memberships. */
+void adapter_follow_membership(struct consensus *consensus);
 
 static inline uint64_t adapter_now_ms(const struct consensus *consensus)
 {

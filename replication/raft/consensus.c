@@ -11,9 +11,33 @@ enum {
     /* The default of 32 allows 210 entries a second over a 150 ms round trip. */
     MAX_ENTRIES_IN_FLIGHT = 4096,
 
-    /* More than two round trips and a sync, so that the first to stand is usually done. */
+    /* With two round trips on top, enough for the first to stand to be done, usually. */
     EARLY_STAND_STAGGER_MS = 20,
 };
+
+uint64_t consensus_election_timeout_ms(const struct consensus *consensus)
+{
+    return ELECTION_TIMEOUT_MS + consensus->round_trip_ms;
+}
+
+static void set_timeouts(struct consensus *consensus)
+{
+    unsigned timeout_ms = (unsigned)consensus_election_timeout_ms(consensus);
+    raft_set_election_timeout(&consensus->raft, timeout_ms);
+    /* After a newer snapshot, the leader ignores a follower until this has run out. */
+    raft_set_install_snapshot_timeout(&consensus->raft, timeout_ms);
+}
+
+/* Not for every small change, since each has the library draw its timeout anew. */
+void consensus_set_round_trip(struct consensus *consensus, uint64_t round_trip_ms)
+{
+    uint64_t slack_ms = consensus_election_timeout_ms(consensus) / 32;
+    if (round_trip_ms + slack_ms < consensus->round_trip_ms ||
+        round_trip_ms > consensus->round_trip_ms + slack_ms) {
+        consensus->round_trip_ms = round_trip_ms;
+        set_timeouts(consensus);
+    }
+}
 
 static void configure(struct consensus *consensus)
 {
@@ -24,18 +48,16 @@ static void configure(struct consensus *consensus)
     raft->tracer = NULL; /* the default formats text at every step */
     raft_seed(raft, (unsigned)consensus->host->random(consensus->host));
     raft_set_pre_vote(raft, true);
-    raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
     raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
     raft_set_max_inflight_entries(raft, MAX_ENTRIES_IN_FLIGHT);
-    /* After a newer snapshot, the leader ignores a follower until this has run out. */
-    raft_set_install_snapshot_timeout(raft, ELECTION_TIMEOUT_MS);
+    set_timeouts(consensus);
 }
 
 /* A sole voter is made leader in the term that it starts with. After a crash that lost unsynced
  * entries, it would put other data at the same index and term. */
 static bool raise_term_if_sole_voter(struct consensus *consensus, struct error *error)
 {
-    if (peer_set_size(membership_voters(&consensus->identity->membership)) > 1)
+    if (consensus->identity->voters != peer_bit(SELF))
         return true;
     consensus->journal->state.term++;
     consensus->journal->state.voted_for = identity_self(consensus->identity)->id;
@@ -48,7 +70,7 @@ static struct raft_snapshot_metadata describe_snapshot(const struct consensus *c
     return (struct raft_snapshot_metadata){
         .index = position.index,
         .term = position.term,
-        .configuration = adapter_configuration(consensus),
+        .configuration = adapter_configuration(consensus, &consensus->identity->latest),
         .configuration_index = 1,
     };
 }
@@ -57,14 +79,16 @@ static void step_start(struct consensus *consensus)
 {
     const struct log *log = &consensus->journal->log;
     size_t count = log->last.index + 1 - log->first_index;
-    struct raft_entry *views = must_calloc(count, sizeof *views);
+    struct raft_entry *views = must_calloc(count + 1, sizeof *views);
     for (size_t i = 0; i < count; i++)
         views[i] =
             (struct raft_entry){log_term_at(log, log->first_index + i), RAFT_COMMAND, {0}, NULL};
 
     struct raft_snapshot_metadata snapshot = describe_snapshot(consensus, log->snapshot);
     bool has_snapshot = log->snapshot.index != 0;
-    if (!has_snapshot) {
+    if (!has_snapshot && count == 0) {
+        consensus->raft.configuration = snapshot.configuration;
+    } else if (!has_snapshot) {
         views[0].type = RAFT_CHANGE;
         int status = raft_configuration_encode(&snapshot.configuration, &views[0].buf);
         assert(status == 0);
@@ -84,7 +108,7 @@ static void step_start(struct consensus *consensus)
     free(views);
 }
 
-struct consensus *consensus_start(const struct identity *identity, struct journal *journal,
+struct consensus *consensus_start(struct identity *identity, struct journal *journal,
                                   struct host *host, struct consensus_output *output,
                                   struct error *error)
 {
@@ -95,11 +119,14 @@ struct consensus *consensus_start(const struct identity *identity, struct journa
     consensus->output = output;
     consensus->leader = NO_PEER;
     consensus->stand_early_ms = NEVER;
-    if (!raise_term_if_sole_voter(consensus, error)) {
-        free(consensus);
+    configure(consensus);
+    adapter_follow_membership(consensus);
+    if (consensus->failed)
+        *error = consensus->failure;
+    if (consensus->failed || !raise_term_if_sole_voter(consensus, error)) {
+        consensus_destroy(consensus);
         return NULL;
     }
-    configure(consensus);
     step_start(consensus);
     return consensus;
 }
@@ -128,14 +155,28 @@ static void open_term(struct consensus *consensus)
         consensus_submit_no_op(consensus);
 }
 
+static peer_set heard_within(const struct consensus *consensus, uint64_t duration_ms)
+{
+    uint64_t now_ms = adapter_now_ms(consensus);
+    peer_set heard = 0;
+    FOR_EACH_IN (consensus->identity->members, peer) {
+        uint64_t heard_ms = consensus->follower_heard_ms[peer];
+        heard = peer_set_with(heard, peer, heard_ms != 0 && now_ms - heard_ms <= duration_ms);
+    }
+    return heard;
+}
+
+peer_set consensus_listeners(const struct consensus *consensus)
+{
+    return heard_within(consensus, consensus_election_timeout_ms(consensus));
+}
+
 /* A peer that happened to be quiet since the last timeout would drop to probing, where each write
  * waits for a heartbeat. */
-static void vouch_for_live_followers(struct consensus *consensus, uint64_t now_ms)
+static void vouch_for_live_followers(struct consensus *consensus)
 {
-    for (int peer = 0; peer < consensus->identity->membership.count; peer++) {
-        uint64_t heard_ms = consensus->follower_heard_ms[peer];
-        if (heard_ms == 0 || now_ms - heard_ms > ELECTION_TIMEOUT_MS / 2)
-            continue;
+    peer_set live = heard_within(consensus, consensus_election_timeout_ms(consensus) / 2);
+    FOR_EACH_IN (live, peer) {
         struct raft_message message = {
             .type = RAFT_APPEND_ENTRIES_RESULT,
             .append_entries_result = {.term = adapter_term(consensus)},
@@ -144,8 +185,20 @@ static void vouch_for_live_followers(struct consensus *consensus, uint64_t now_m
     }
 }
 
+/* A sole voter that has heard of a later term would make itself leader in that very term, in which
+ * it may have voted for another. */
+static void raise_term_before_electing_itself(struct consensus *consensus)
+{
+    if (consensus->identity->voters == peer_bit(SELF) &&
+        consensus_role(consensus) == ROLE_FOLLOWER) {
+        consensus->raft.current_term++;
+        consensus->raft.voted_for = consensus->raft.id;
+    }
+}
+
 static void step_timeout(struct consensus *consensus, struct alarm *alarm)
 {
+    raise_term_before_electing_itself(consensus);
     adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
     alarm_set(alarm, MAX(raft_timeout(&consensus->raft), alarm->now_ms + 1));
 }
@@ -154,7 +207,7 @@ static void lead(struct consensus *consensus, struct alarm *alarm)
 {
     open_term(consensus);
     if (alarm_due(alarm, raft_timeout(&consensus->raft))) {
-        vouch_for_live_followers(consensus, alarm->now_ms);
+        vouch_for_live_followers(consensus);
         step_timeout(consensus, alarm);
     }
 }
@@ -170,8 +223,8 @@ static void stand_early(struct consensus *consensus, struct alarm *alarm)
     raft_set_election_timeout(raft, 1);
     bool is_due = alarm_due(alarm, raft_timeout(raft));
     if (is_due)
-        adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
-    raft_set_election_timeout(raft, ELECTION_TIMEOUT_MS);
+        step_timeout(consensus, alarm);
+    set_timeouts(consensus);
     if (is_due)
         consensus->stand_early_ms = NEVER;
 }
@@ -179,7 +232,7 @@ static void stand_early(struct consensus *consensus, struct alarm *alarm)
 static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
 {
     if (consensus_leader(consensus) != NO_PEER) {
-        alarm_set(alarm, consensus->leader_heard_ms + ELECTION_TIMEOUT_MS);
+        alarm_set(alarm, consensus->leader_heard_ms + consensus_election_timeout_ms(consensus));
         return;
     }
     if (consensus->never_stands || !adapter_may_elect(consensus, consensus->journal->log.last))
@@ -194,6 +247,7 @@ void consensus_turn(struct consensus *consensus, struct alarm *alarm)
 {
     if (consensus->installing || consensus->failed)
         return;
+    adapter_follow_membership(consensus);
     report_durable_entries(consensus);
     if (consensus_role(consensus) == ROLE_LEADER)
         lead(consensus, alarm);
@@ -221,8 +275,9 @@ enum role consensus_role(const struct consensus *consensus)
 int consensus_leader(const struct consensus *consensus)
 {
     if (consensus_role(consensus) == ROLE_LEADER)
-        return consensus->identity->self;
-    bool is_heard = adapter_now_ms(consensus) < consensus->leader_heard_ms + ELECTION_TIMEOUT_MS;
+        return SELF;
+    bool is_heard = adapter_now_ms(consensus) <
+                    consensus->leader_heard_ms + consensus_election_timeout_ms(consensus);
     return is_heard || consensus->installing ? consensus->leader : NO_PEER;
 }
 
@@ -237,16 +292,30 @@ void consensus_follower_is_listening(struct consensus *consensus, int peer)
     consensus->follower_heard_ms[peer] = adapter_now_ms(consensus);
 }
 
+static bool stands_before_this_node(const struct identity *identity, int peer)
+{
+    bool is_preferred = identity_is_in_leader_zone(identity, peer);
+    if (is_preferred != identity_is_in_leader_zone(identity, SELF))
+        return is_preferred;
+    return strcmp(identity->peers[peer].name, identity_self(identity)->name) < 0;
+}
+
 void consensus_link_lost(struct consensus *consensus, int peer)
 {
-    const struct identity *identity = consensus->identity;
+    consensus->follower_heard_ms[peer] = 0;
     if (peer != consensus->leader)
         return;
     uint64_t rank = 0;
-    for (int other = 0; other < identity->self; other++)
-        rank += other != peer && identity->membership.members[other].voter;
+    FOR_EACH_IN (consensus->identity->voters & ~peer_bit(peer), other)
+        rank += stands_before_this_node(consensus->identity, other);
     consensus->leader = NO_PEER;
-    consensus->stand_early_ms = adapter_now_ms(consensus) + rank * EARLY_STAND_STAGGER_MS;
+    consensus->stand_early_ms =
+        adapter_now_ms(consensus) + rank * (EARLY_STAND_STAGGER_MS + 2 * consensus->round_trip_ms);
+}
+
+bool consensus_is_leaving(const struct consensus *consensus)
+{
+    return consensus->never_stands;
 }
 
 void consensus_never_stand(struct consensus *consensus)
@@ -283,7 +352,7 @@ void consensus_submit_no_op(struct consensus *consensus)
 uint64_t consensus_match_index(const struct consensus *consensus, int peer)
 {
     raft_index index = 0;
-    raft_match_index(&consensus->raft, consensus->identity->membership.members[peer].id, &index);
+    raft_match_index(&consensus->raft, consensus->identity->peers[peer].id, &index);
     return index;
 }
 
@@ -293,7 +362,7 @@ void consensus_transfer(struct consensus *consensus, int peer)
     assert(consensus_match_index(consensus, peer) == consensus->journal->log.last.index);
     struct raft_event event = {
         .type = RAFT_TRANSFER,
-        .transfer = {consensus->identity->membership.members[peer].id},
+        .transfer = {consensus->identity->peers[peer].id},
     };
     adapter_step(consensus, &event, NULL);
 }
@@ -331,13 +400,12 @@ void consensus_begin_install(struct consensus *consensus, struct log_position sn
     assert(consensus->installing);
 }
 
-void consensus_end_install(struct consensus *consensus)
+void consensus_end_install(struct consensus *consensus, const Wire__SnapshotHeader *snapshot)
 {
     assert(consensus->installing);
     consensus->installing = false;
     consensus->leader_heard_ms = adapter_now_ms(consensus);
-    log_restart(&consensus->journal->log,
-                (struct log_position){consensus->install.index, consensus->install.term});
+    log_restart(&consensus->journal->log, snapshot);
     struct raft_event event = {
         .type = RAFT_PERSISTED_SNAPSHOT,
         .persisted_snapshot = {.metadata = consensus->install, .last = true},

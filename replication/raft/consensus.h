@@ -6,13 +6,14 @@
  * each correction is a small function here that says what goes wrong without it. */
 #pragma once
 
+#include "proto/peer.pb-c.h"
 #include "replication/links/identity.h"
 #include "replication/log/journal.h"
 #include "replication/status.h"
 
 enum {
     HEARTBEAT_MS = 50,
-    ELECTION_TIMEOUT_MS = 300,
+    ELECTION_TIMEOUT_MS = 300, /* plus a round trip */
 };
 
 /* These must not call back into consensus. What they send must not leave the node until the
@@ -30,8 +31,8 @@ struct consensus_output {
 
 struct consensus;
 
-/* Blocks on the disk in a cluster of one. */
-struct consensus *consensus_start(const struct identity *identity, struct journal *journal,
+/* Blocks on the disk in a cluster of one. From now on the identity's membership follows the log. */
+struct consensus *consensus_start(struct identity *identity, struct journal *journal,
                                   struct host *host, struct consensus_output *output,
                                   struct error *error);
 void consensus_destroy(struct consensus *consensus);
@@ -61,6 +62,11 @@ void consensus_link_lost(struct consensus *consensus, int peer);
 
 /* For a node that is shutting down. */
 void consensus_never_stand(struct consensus *consensus);
+bool consensus_is_leaving(const struct consensus *consensus);
+
+/* The longest to any voter, which the timeouts follow. */
+void consensus_set_round_trip(struct consensus *consensus, uint64_t round_trip_ms);
+uint64_t consensus_election_timeout_ms(const struct consensus *consensus);
 
 /* For the leader. */
 
@@ -71,6 +77,12 @@ bool consensus_can_submit(const struct consensus *consensus);
 /* Takes over an entry for the next index and the current term. */
 void consensus_submit(struct consensus *consensus, struct entry *entry);
 void consensus_submit_no_op(struct consensus *consensus);
+
+/* It differs in one member from the last, which is committed, and has this node as a voter. */
+void consensus_submit_membership(struct consensus *consensus, const struct membership *membership);
+
+/* The peers that have shown within an election timeout that they follow this node. */
+peer_set consensus_listeners(const struct consensus *consensus);
 
 /* How far the peer is known to have the log on its disk. */
 uint64_t consensus_match_index(const struct consensus *consensus, int peer);
@@ -87,4 +99,4 @@ void consensus_compact(struct consensus *consensus, struct log_position snapshot
 /* For a snapshot from the current leader, past the commit index, whose last entry the log lacks.
  * Between the two calls, have the journal adopt it. */
 void consensus_begin_install(struct consensus *consensus, struct log_position snapshot);
-void consensus_end_install(struct consensus *consensus);
+void consensus_end_install(struct consensus *consensus, const Wire__SnapshotHeader *snapshot);

@@ -4,12 +4,23 @@
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
+#include "proto/protobuf.h"
 #include "replication/raft/adapter.h"
 
 enum {
     /* From this version on, the library tells the result of a pre-vote from that of a vote. */
     VOTE_MESSAGE_VERSION = 2
 };
+
+static bool has_sound_payload(const Wire__Entry *entry, bool is_first)
+{
+    if (entry->kind != ENTRY_MEMBERSHIP)
+        return !is_first && (entry->kind == ENTRY_BATCH || entry->kind == ENTRY_NO_OP) &&
+               entry->payload.len <= ENTRY_MAX_SIZE;
+    struct membership membership;
+    struct error unused;
+    return membership_decode_formed(protobuf_slice(entry->payload), &membership, &unused);
+}
 
 static bool is_well_formed(const Wire__Append *append)
 {
@@ -19,9 +30,7 @@ static bool is_well_formed(const Wire__Append *append)
     for (size_t i = 0; i < append->n_entries; i++) {
         const Wire__Entry *entry = append->entries[i];
         bool is_first = append->previous_index + i == 0;
-        bool kind_fits = is_first ? entry->kind == ENTRY_MEMBERSHIP
-                                  : entry->kind == ENTRY_BATCH || entry->kind == ENTRY_NO_OP;
-        if (!kind_fits || entry->term < MAX(term, 1) || entry->payload.len > ENTRY_MAX_SIZE)
+        if (!has_sound_payload(entry, is_first) || entry->term < MAX(term, 1))
             return false;
         term = entry->term;
     }
@@ -143,6 +152,19 @@ static bool has_given_up_on_leader(const struct consensus *consensus)
     return consensus_leader(consensus) == NO_PEER;
 }
 
+/* A node that is asked for its vote has one, even if its promotion has not reached it yet. The
+ * library would refuse, and there might be no majority without it. */
+static void step_as_voter(struct consensus *consensus, int peer, struct raft_message *request)
+{
+    struct raft_server *self = consensus->raft.configuration.servers;
+    while (self->id != consensus->raft.id)
+        self++;
+    int role = self->role;
+    self->role = RAFT_VOTER;
+    adapter_step_message(consensus, peer, request, NULL);
+    self->role = role;
+}
+
 static void receive_vote_request(struct consensus *consensus, int peer,
                                  const Wire__VoteRequest *request)
 {
@@ -153,14 +175,14 @@ static void receive_vote_request(struct consensus *consensus, int peer,
         .type = RAFT_REQUEST_VOTE,
         .request_vote = {.version = VOTE_MESSAGE_VERSION,
                          .term = request->term,
-                         .candidate_id = consensus->identity->membership.members[peer].id,
+                         .candidate_id = consensus->identity->peers[peer].id,
                          .last_log_index = request->last_index,
                          .last_log_term = request->last_term,
                          .disrupt_leader =
                              request->disrupt_leader || has_given_up_on_leader(consensus),
                          .pre_vote = request->pre_vote},
     };
-    adapter_step_message(consensus, peer, &message, NULL);
+    step_as_voter(consensus, peer, &message);
 }
 
 static void receive_vote_result(struct consensus *consensus, int peer,
@@ -168,7 +190,7 @@ static void receive_vote_result(struct consensus *consensus, int peer,
 {
     /* In any other role the library would read the wrong half of a union. */
     if (consensus_role(consensus) != ROLE_CANDIDATE ||
-        !consensus->identity->membership.members[peer].voter)
+        !peer_set_has(consensus->identity->voters, peer))
         return;
     struct raft_message message = {
         .type = RAFT_REQUEST_VOTE_RESULT,

@@ -72,7 +72,7 @@ static peer_set those_agreeing_with(const struct audit *audit, int peer)
 static void end_round_if_decided(struct audit *audit, struct core *core)
 {
     uint64_t index = audit->round.index;
-    peer_set on_our_side = those_agreeing_with(audit, core->identity.self);
+    peer_set on_our_side = those_agreeing_with(audit, SELF);
     peer_set against = audit->round.reported & ~on_our_side;
     FOR_EACH_IN (against, peer) {
         if (core_has_majority(core, those_agreeing_with(audit, peer))) {
@@ -98,7 +98,7 @@ static void ask(struct audit *audit, struct core *core)
         audit->round.index = audit->first_index + digest_count(audit) - 1;
         audit->round.end_ms = core->alarm.now_ms + ROUND_MS;
         audit->round.reported = 0;
-        note_digest(audit, core->identity.self, digest_at(audit, audit->round.index));
+        note_digest(audit, SELF, digest_at(audit, audit->round.index));
     }
     Wire__DigestQuery query = WIRE__DIGEST_QUERY__INIT;
     query.index = audit->round.index;

@@ -14,7 +14,7 @@ struct audit {
         uint64_t index; /* 0 between rounds */
         uint64_t end_ms;
         peer_set reported;
-        uint64_t digests[MEMBERS_MAX];
+        uint64_t digests[PEERS_MAX];
     } round;
     uint64_t agreed_index;
     uint64_t ask_ms;

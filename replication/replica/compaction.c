@@ -13,7 +13,7 @@ enum {
 static uint64_t index_reached_by(const struct compaction *compaction, int peer)
 {
     const struct core *core = compaction->core;
-    uint64_t reported = compaction->pulses->committed_indexes[peer];
+    uint64_t reported = compaction->pulses->from[peer].committed_index;
     if (!core_is_leader(core))
         return reported;
     return MAX(reported, MAX(consensus_match_index(core->consensus, peer),

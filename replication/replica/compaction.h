@@ -18,7 +18,7 @@ struct compaction {
     bool waiting;
     struct adoption adoption;
     uint64_t snapshot_size;
-    struct log_hold holds[MEMBERS_MAX];
+    struct log_hold holds[PEERS_MAX];
 };
 
 void compaction_init(struct compaction *compaction, struct core *core,

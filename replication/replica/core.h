@@ -17,13 +17,12 @@ struct core {
     struct alarm alarm;
 };
 
-#define FOR_EACH_PEER(core, peer)                                                                  \
-    for (int(peer) = 0; (peer) < (core)->identity.membership.count; (peer)++)                      \
-        if ((peer) != (core)->identity.self)
+/* Every other node that this one knows, member or not. */
+#define FOR_EACH_PEER(core, peer) FOR_EACH_IN ((core)->identity.known & ~peer_bit(SELF), peer)
 
 static inline const struct member *core_member(const struct core *core, int peer)
 {
-    return &core->identity.membership.members[peer];
+    return &core->identity.peers[peer];
 }
 
 static inline uint64_t core_term(const struct core *core)
@@ -38,21 +37,17 @@ static inline bool core_is_leader(const struct core *core)
 
 static inline peer_set core_voters(const struct core *core)
 {
-    return membership_voters(&core->identity.membership);
+    return core->identity.voters;
 }
 
 static inline bool core_has_majority(const struct core *core, peer_set peers)
 {
-    peer_set voters = core_voters(core);
-    return peer_set_size(peers & voters) > peer_set_size(voters) / 2;
+    return peer_set_is_majority(peers, core_voters(core));
 }
 
 static inline peer_set core_linked_peers(const struct core *core)
 {
-    peer_set linked = 0;
-    FOR_EACH_PEER (core, peer)
-        linked = peer_set_with(linked, peer, links_is_up(core->links, peer, LANE_RAFT));
-    return linked;
+    return links_up(core->links, LANE_RAFT);
 }
 
 static inline void core_send(struct core *core, int peer, const ProtobufCMessage *body)

@@ -18,10 +18,23 @@ static bool has_unsent_entries(const struct feed *feed)
     return feed->sent.index < feed->end_index;
 }
 
+/* With the entry that demotes it, and no other follower that has it, a node would have the longest
+ * log and yet never stand. So it gets nothing until that entry is committed. */
+static bool is_being_demoted(const struct identity *identity, int peer)
+{
+    if (identity->latest_at.index == identity->committed_index ||
+        peer_set_has(identity->voters, peer))
+        return false;
+    const struct member *before =
+        membership_find_id(&identity->committed, identity->peers[peer].id);
+    return before != NULL && before->role == MEMBER_VOTER;
+}
+
 static bool is_live(const struct feed *feed, const struct core *core, int peer)
 {
     return core_is_leader(core) && feed->term == core_term(core) &&
-           links_is_up(core->links, peer, LANE_RAFT);
+           peer_set_has(core->identity.members & core_linked_peers(core), peer) &&
+           !is_being_demoted(&core->identity, peer);
 }
 
 void feeds_request(struct feeds *feeds, const struct core *core, int peer,
@@ -139,6 +152,6 @@ uint64_t feeds_wanted_index(const struct feeds *feeds, const struct core *core)
 
 void feeds_release(struct feeds *feeds)
 {
-    for (int peer = 0; peer < MEMBERS_MAX; peer++)
+    for (int peer = 0; peer < PEERS_MAX; peer++)
         log_cursor_release(&feeds->to[peer].cursor);
 }

@@ -19,7 +19,7 @@ struct feed {
 };
 
 struct feeds {
-    struct feed to[MEMBERS_MAX];
+    struct feed to[PEERS_MAX];
 };
 
 void feeds_request(struct feeds *feeds, const struct core *core, int peer,

@@ -2,70 +2,182 @@
 
 #include <stdio.h>
 
-#include "proto/protobuf.h"
 #include "replication/io/disk.h"
 
-static struct slice stored_membership(const struct store_contents *contents)
+static const char *text_or_empty(const char *text)
 {
-    if (contents->snapshot != NULL)
-        return protobuf_slice(snapshot_reader_header(contents->snapshot)->membership);
-    if (contents->memberships.count > 0)
-        return entry_payload(contents->memberships.items[0]);
-    return (struct slice){0};
+    return text != NULL ? text : "";
 }
 
-bool founding_load_identity(struct core *core, const struct store_contents *contents,
-                            const char *name, const struct membership *founders,
-                            struct error *error)
+/* An address that differs from where the node listens is a proxy's or a NAT's, and stays. */
+static const char *choose_address(const struct placement *placement, const struct member *listed)
+{
+    if (placement->peer_advertise != NULL)
+        return placement->peer_advertise;
+    bool moves = listed->listens_at_address || listed->address[0] == '\0';
+    return moves && placement->peer_listen != NULL ? placement->peer_listen : listed->address;
+}
+
+/* `listed` is what the membership or the founders' list says of this node. */
+static bool describe_self(struct identity *identity, const struct replica_options *options,
+                          const struct member *listed, struct error *error)
+{
+    const struct placement *placement = &options->placement;
+    struct member *self = &identity->peers[SELF];
+    const char *address = choose_address(placement, listed);
+    const char *client_address = text_or_empty(placement->client_address);
+    const char *port = strrchr(address, ':');
+    char completed[2 * ADDRESS_MAX];
+    (void)snprintf(completed, sizeof completed, "%.*s%s",
+                   client_address[0] == ':' && port != NULL ? (int)(port - address) : 0, address,
+                   client_address);
+
+    self->role = options->as_replica ? MEMBER_REPLICA : MEMBER_VOTER;
+    self->listens_at_address = strcmp(address, text_or_empty(placement->peer_listen)) == 0;
+    if (!member_set_zone(self, text_or_empty(placement->leader_zone), error))
+        return false;
+    memcpy(identity->leader_zone, self->zone, sizeof identity->leader_zone);
+    return member_set_zone(self, text_or_empty(placement->zone), error) &&
+           member_set_addresses(self, address, completed, error);
+}
+
+static bool note_contacts(struct identity *identity, const struct replica_options *options,
+                          struct error *error)
+{
+    const struct member *self = identity_self(identity);
+    if (membership_find_name(options->founders, self->name) == NULL)
+        return error_set(error, 0, "it belongs to the node %s, which is not in --cluster",
+                         self->name);
+    for (int i = 0; i < options->founders->count; i++) {
+        if (strcmp(options->founders->members[i].name, self->name) != 0)
+            identity->contacts |= peer_bit(identity_meet(identity, &options->founders->members[i]));
+    }
+    if (options->contact == NULL)
+        return true;
+    if (self->address[0] == '\0')
+        return error_set(error, 0,
+                         "--join needs a --peer-listen that the others can dial, or "
+                         "--peer-advertise");
+    struct member contact = {0};
+    if (!member_set_addresses(&contact, options->contact, "", error))
+        return false;
+    identity->contacts |= peer_bit(identity_meet(identity, &contact));
+    return true;
+}
+
+static bool load_state(struct core *core, const struct replica_options *options,
+                       struct error *error)
 {
     struct store_state *state = &core->journal.state;
-    struct identity *identity = &core->identity;
-    const char *path = core->disk->path;
-
+    const char *name = options->name;
     if (state->node_id == 0) {
         state->node_id = core->host->random(core->host) | 1;
         (void)snprintf(state->name, sizeof state->name, "%s",
-                       name != NULL ? name : founders->members[0].name);
+                       name != NULL ? name : options->founders->members[0].name);
     } else if (name != NULL && strcmp(name, state->name) != 0) {
-        return error_set(error, 0, "%s belongs to the node %s, not to %s; check --name and --dir",
-                         path, state->name, name);
+        return error_set(error, 0, "it belongs to the node %s, not to %s; check --name and --dir",
+                         state->name, name);
     }
-
-    struct slice membership = stored_membership(contents);
-    identity->membership = *founders;
-    if (membership.size > 0 && !membership_decode(membership, &identity->membership, error))
-        return error_wrap(error, "cannot open %s", path);
-    /* The first entry is written just before the id. */
-    if (membership.size > 0 && state->cluster_id == 0)
-        state->cluster_id = identity_cluster_id_of(membership);
-
-    identity->self = membership_find_name(&identity->membership, state->name);
-    if (identity->self == NO_PEER)
-        return error_set(error, 0, "%s belongs to the node %s, which is not in --cluster", path,
-                         state->name);
-    identity->membership.members[identity->self].id = state->node_id;
+    /* A founder writes the first entry just before the id. */
+    const struct entry *first = log_membership(&core->journal.log);
+    if (first != NULL && state->cluster_id == 0) {
+        state->cluster_id = identity_cluster_id_of(entry_payload(first));
+        state->joined_index = 1;
+    }
+    struct identity *identity = &core->identity;
     identity->cluster_id = state->cluster_id;
+    identity->joined_index = state->joined_index;
     identity->incarnation = ++state->incarnation;
+    identity->known = peer_bit(SELF);
+    identity->peers[SELF].id = state->node_id;
+    return member_set_name(&identity->peers[SELF], state->name, error);
+}
+
+static bool load(struct core *core, const struct replica_options *options, struct error *error)
+{
+    struct identity *identity = &core->identity;
+    const struct entry *latest = log_membership(&core->journal.log);
+    if (!load_state(core, options, error) ||
+        (latest != NULL && !identity_set_latest(identity, latest, error)))
+        return false;
+
+    const struct member *self = identity_self(identity);
+    const struct member *listed = membership_find_id(&identity->latest, self->id);
+    if (listed == NULL)
+        listed = membership_find_name(options->founders, self->name);
+    return describe_self(identity, options, listed != NULL ? listed : self, error) &&
+           (identity->cluster_id != 0 || note_contacts(identity, options, error));
+}
+
+bool founding_load_identity(struct core *core, const struct replica_options *options,
+                            struct error *error)
+{
+    if (!load(core, options, error))
+        return error_wrap(error, "cannot start in %s", core->disk->path);
     return journal_save_state_now(&core->journal, error);
 }
 
-bool founding_form_cluster(struct core *core, struct error *error)
+/* From here on the places are those of the membership, so no connection may outlast this. */
+static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index,
+                          struct error *error)
+{
+    struct identity *identity = &core->identity;
+    links_close_all(core->links);
+    identity->contacts = 0;
+    identity_forget_others(identity, 0);
+    core->journal.state.cluster_id = identity->cluster_id = cluster_id;
+    core->journal.state.joined_index = identity->joined_index = index;
+    return journal_save_state_now(&core->journal, error);
+}
+
+static bool found(struct core *core, const struct membership *founders, struct error *error)
 {
     struct journal *journal = &core->journal;
-    struct buffer membership = {0};
-    membership_encode(&core->identity.membership, &membership);
-    struct entry *first =
-        entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP, buffer_slice(&membership));
-    buffer_release(&membership);
-    uint64_t cluster_id = identity_cluster_id_of(entry_payload(first));
-
     journal->state.term = 1;
-    if (!journal_save_state_now(journal, error)) {
-        entry_release(first);
+    if (!journal_save_state_now(journal, error))
         return false;
+    struct buffer bytes = {0};
+    membership_encode(founders, &bytes);
+    uint64_t cluster_id = identity_cluster_id_of(buffer_slice(&bytes));
+    struct entry *first =
+        entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
+    buffer_release(&bytes);
+    return journal_append_now(journal, first, error) && become_member(core, cluster_id, 1, error);
+}
+
+bool founding_form_if_possible(struct core *core, struct error *error)
+{
+    struct membership founders;
+    FOR_EACH_IN (core->identity.known, peer) {
+        if (core->identity.peers[peer].id == 0)
+            return true;
     }
-    if (!journal_append_now(journal, first, error))
+    identity_founders(&core->identity, &founders);
+    if (membership_voter_count(&founders) == 0)
+        return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
+    return found(core, &founders, error);
+}
+
+/* A founder that is last to know writes the first entry too, since it may have to lead. */
+bool founding_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
+                    uint64_t index, struct error *error)
+{
+    if (index == 1)
+        return found(core, membership, error);
+    if (!become_member(core, cluster_id, index, error))
         return false;
-    journal->state.cluster_id = core->identity.cluster_id = cluster_id;
-    return journal_save_state_now(journal, error);
+    for (int i = 0; i < membership->count; i++)
+        core->identity.contacts |=
+            peer_bit(identity_meet(&core->identity, &membership->members[i]));
+    host_log(core->host, LOG_INFO, "joined the cluster");
+    return true;
+}
+
+bool founding_check_directory(const struct core *core, struct error *error)
+{
+    return core->journal.state.removed_index == 0 ||
+           error_set(error, 0,
+                     "%s has been removed from the cluster; to have it join again as a new member, "
+                     "start it with an empty directory in place of %s",
+                     core->journal.state.name, core->disk->path);
 }

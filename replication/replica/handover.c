@@ -1,7 +1,7 @@
 #include "replication/replica/handover.h"
 
 enum {
-    HANDOVER_TIMEOUT_MS = 3 * ELECTION_TIMEOUT_MS,
+    HANDOVER_TIMEOUTS = 3, /* election timeouts */
     RETRY_MS = 5000,
 };
 
@@ -10,25 +10,26 @@ static peer_set possible_among(const struct core *core, peer_set successors)
     return successors & core_voters(core) & core_linked_peers(core);
 }
 
-static void begin(struct handover *handover, struct core *core, peer_set successors)
+void handover_begin(struct handover *handover, struct core *core, peer_set successors)
 {
     if (!core_is_leader(core))
         return;
     handover->successors = possible_among(core, successors);
-    handover->deadline_ms = core->alarm.now_ms + HANDOVER_TIMEOUT_MS;
+    handover->deadline_ms = core->host->monotonic_ms(core->host) +
+                            HANDOVER_TIMEOUTS * consensus_election_timeout_ms(core->consensus);
 }
 
 void handover_offer(struct handover *handover, struct core *core, peer_set successors)
 {
     if (!handover_holds_writes(handover) && alarm_due(&core->alarm, handover->retry_ms))
-        begin(handover, core, successors);
+        handover_begin(handover, core, successors);
 }
 
-void handover_leave(struct handover *handover, struct core *core)
+void handover_leave(struct handover *handover, struct core *core, peer_set successors)
 {
     handover->leaving = true;
     consensus_never_stand(core->consensus);
-    begin(handover, core, ALL_PEERS);
+    handover_begin(handover, core, successors);
 }
 
 static void transfer_to_level_peer(const struct handover *handover, struct core *core)
@@ -44,7 +45,7 @@ static void advance(struct handover *handover, struct core *core)
 {
     int leader = consensus_leader(core->consensus);
     handover->successors = possible_among(core, handover->successors);
-    if (leader != NO_PEER && leader != core->identity.self) {
+    if (leader != NO_PEER && leader != SELF) {
         handover->successors = 0;
     } else if (alarm_due(&core->alarm, handover->deadline_ms)) {
         handover->successors = 0;

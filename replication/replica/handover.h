@@ -12,13 +12,16 @@ struct handover {
     bool has_left;
 };
 
-/* For a leader that would rather not be one; call it in each turn. Since an attempt holds writes
+/* Does nothing unless this node leads, and can reach a voter among them. */
+void handover_begin(struct handover *handover, struct core *core, peer_set successors);
+
+/* For a leader that would rather not be one; call it again and again. Since an attempt holds writes
  * up, one that has failed is not repeated at once. */
 void handover_offer(struct handover *handover, struct core *core, peer_set successors);
 
 /* For a node that is about to stop. MAIL_HANDED_OVER follows once there is another leader, or no
  * hope of one. */
-void handover_leave(struct handover *handover, struct core *core);
+void handover_leave(struct handover *handover, struct core *core, peer_set successors);
 
 void handover_turn(struct handover *handover, struct core *core);
 

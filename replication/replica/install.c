@@ -25,8 +25,10 @@ static bool write_pending(struct install *install)
     if (install->checked == NULL)
         return false;
     const Wire__SnapshotHeader *header = snapshot_reader_header(install->checked);
+    struct membership membership;
     return (header->index == install->adoption.position.index &&
-            header->term == install->adoption.position.term) ||
+            header->term == install->adoption.position.term &&
+            membership_decode_formed(protobuf_slice(header->membership), &membership, error)) ||
            error_set(error, EBADMSG, "it is not the snapshot that was announced");
 }
 
@@ -96,7 +98,7 @@ static void on_adopted(struct adoption *adoption)
 {
     struct install *install = CONTAINER_OF(adoption, struct install, adoption);
     struct core *core = install->core;
-    consensus_end_install(core->consensus);
+    consensus_end_install(core->consensus, snapshot_reader_header(install->checked));
     delivery_send_snapshot(install->delivery, core, install->checked);
     install->checked = NULL;
     acknowledge(core, install->peer, install->transfer, install->received,

@@ -13,13 +13,9 @@ static void lower_to(struct core *core, struct log_position position)
     }
 }
 
-static bool all_have_reported(const struct lost_write *lost_write, const struct core *core)
+static peer_set yet_to_report(const struct lost_write *lost_write, const struct core *core)
 {
-    FOR_EACH_PEER (core, peer) {
-        if (core_member(core, peer)->voter && !lost_write->has_reported[peer])
-            return false;
-    }
-    return true;
+    return core_voters(core) & ~lost_write->reported & ~peer_bit(SELF);
 }
 
 static void end_round(struct lost_write *lost_write, struct core *core)
@@ -45,15 +41,13 @@ void lost_write_turn(struct lost_write *lost_write, struct core *core)
     }
     if (!alarm_repeat(&core->alarm, &lost_write->ask_ms, HEARTBEAT_MS))
         return;
-    if (all_have_reported(lost_write, core))
+    if (yet_to_report(lost_write, core) == 0 && core_voters(core) != 0)
         end_round(lost_write, core);
 
     Wire__LogQuery query = WIRE__LOG_QUERY__INIT;
     query.round = lost_write->round;
-    FOR_EACH_PEER (core, peer) {
-        if (core_member(core, peer)->voter && !lost_write->has_reported[peer])
-            core_send(core, peer, &query.base);
-    }
+    FOR_EACH_IN (yet_to_report(lost_write, core), peer)
+        core_send(core, peer, &query.base);
 }
 
 void lost_write_answer_query(struct core *core, int peer, const Wire__LogQuery *query)
@@ -62,14 +56,19 @@ void lost_write_answer_query(struct core *core, int peer, const Wire__LogQuery *
     report.round = query->round;
     report.last_index = core->journal.log.last.index;
     report.last_term = core->journal.log.last.term;
+    report.membership_index = core->identity.committed_index;
     core_send(core, peer, &report.base);
 }
 
-void lost_write_take_report(struct lost_write *lost_write, int peer, const Wire__LogReport *report)
+/* If the membership has moved on, the write may be with voters that this node has never heard of.
+ */
+void lost_write_take_report(struct lost_write *lost_write, const struct core *core, int peer,
+                            const Wire__LogReport *report)
 {
-    if (report->round != lost_write->round)
+    if (report->round != lost_write->round ||
+        report->membership_index > core->identity.latest_at.index)
         return;
-    lost_write->has_reported[peer] = true;
+    lost_write->reported |= peer_bit(peer);
     lost_write->furthest = further_of(lost_write->furthest,
                                       (struct log_position){report->last_index, report->last_term});
 }

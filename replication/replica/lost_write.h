@@ -14,11 +14,12 @@
 struct lost_write {
     uint64_t round;
     uint64_t ask_ms;
-    bool has_reported[MEMBERS_MAX];
+    peer_set reported;
     struct log_position furthest;          /* in this round */
     struct log_position previous_furthest; /* in the one before */
 };
 
 void lost_write_turn(struct lost_write *lost_write, struct core *core);
 void lost_write_answer_query(struct core *core, int peer, const Wire__LogQuery *query);
-void lost_write_take_report(struct lost_write *lost_write, int peer, const Wire__LogReport *report);
+void lost_write_take_report(struct lost_write *lost_write, const struct core *core, int peer,
+                            const Wire__LogReport *report);

@@ -55,7 +55,7 @@ static void forget_if_deposed(struct reads *reads, const struct core *core)
 static bool is_confirmed(const struct reads *reads, const struct core *core,
                          const struct waiting_read *read)
 {
-    peer_set confirming = peer_bit(core->identity.self) | peer_bit(read->peer);
+    peer_set confirming = peer_bit(SELF) | peer_bit(read->peer);
     FOR_EACH_PEER (core, peer) {
         if (reads->answered_round[peer] >= read->round)
             confirming |= peer_bit(peer);
@@ -109,6 +109,7 @@ void reads_take_pong(struct reads *reads, int peer, const Wire__Pong *pong)
 void reads_link_changed(struct reads *reads, int peer)
 {
     forget_those_of(reads, peer);
+    reads->answered_round[peer] = 0;
     reads->wants_round = !TAILQ_EMPTY(&reads->waiting);
 }
 
@@ -117,17 +118,16 @@ static void send_round(struct reads *reads, struct core *core)
     Wire__Ping ping = WIRE__PING__INIT;
     ping.term = reads->term;
     ping.round = ++reads->sent_round;
-    FOR_EACH_PEER (core, peer) {
-        if (core_member(core, peer)->voter)
-            core_send(core, peer, &ping.base);
-    }
+    reads->asked = core_voters(core);
+    FOR_EACH_IN (reads->asked, peer)
+        core_send(core, peer, &ping.base);
 }
 
 static void answer(struct core *core, const struct waiting_read *read)
 {
     const struct log *log = &core->journal.log;
     struct log_position committed = log_position_at(log, log->commit_index);
-    if (read->peer == core->identity.self) {
+    if (read->peer == SELF) {
         struct mail *mail = mail_post(&core->outbox, MAIL_READ_ANSWER);
         mail->number = read->number;
         mail->position = committed;
@@ -143,7 +143,7 @@ static void answer(struct core *core, const struct waiting_read *read)
 void reads_turn(struct reads *reads, struct core *core)
 {
     forget_if_deposed(reads, core);
-    if (reads->wants_round && !TAILQ_EMPTY(&reads->waiting))
+    if ((reads->wants_round || reads->asked != core_voters(core)) && !TAILQ_EMPTY(&reads->waiting))
         send_round(reads, core);
     reads->wants_round = false;
 

@@ -11,10 +11,11 @@
 
 struct reads {
     TAILQ_HEAD(waiting_reads, waiting_read) waiting;
-    int waiting_count[MEMBERS_MAX];
+    int waiting_count[PEERS_MAX];
     uint64_t term;
     uint64_t sent_round;
-    uint64_t answered_round[MEMBERS_MAX];
+    peer_set asked; /* in that round */
+    uint64_t answered_round[PEERS_MAX];
     bool wants_round;
 };
 

@@ -2,7 +2,6 @@
 #include "replication/replica/replica.h"
 
 #include <assert.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -16,15 +15,28 @@
 #include "replication/replica/handover.h"
 #include "replication/replica/install.h"
 #include "replication/replica/lost_write.h"
+#include "replication/replica/petitions.h"
 #include "replication/replica/pulses.h"
 #include "replication/replica/reads.h"
-#include "replication/replica/route.h"
+#include "replication/replica/view.h"
+
+enum {
+    /* A node that would found a cluster alone may be a member of one, with its disk wiped. That
+     * cluster dials it well within this time, and turns it away. */
+    LONE_FOUNDER_WAIT_MS = 600
+};
 
 enum life {
     LIFE_RUNNING,
     LIFE_STOPPING,
     LIFE_FAILING,
     LIFE_STOPPED,
+};
+
+struct admission {
+    uint64_t cluster_id;
+    uint64_t index;
+    struct membership membership;
 };
 
 struct replica {
@@ -43,8 +55,12 @@ struct replica {
     struct lost_write lost_write;
     struct handover handover;
     struct audit audit;
+    struct governance governance;
+    struct petitions petitions;
+    struct published_view published;
 
-    struct view published;
+    uint64_t found_ms;
+    struct admission *admission; /* for the next turn */
     enum life life;
     struct error failure;
 };
@@ -141,13 +157,18 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
         lost_write_answer_query(core, peer, message->log_query);
         return true;
     case WIRE__MESSAGE__BODY_LOG_REPORT:
-        lost_write_take_report(&replica->lost_write, peer, message->log_report);
+        lost_write_take_report(&replica->lost_write, core, peer, message->log_report);
         return true;
     case WIRE__MESSAGE__BODY_DIGEST_QUERY:
         audit_answer_query(&replica->audit, core, peer, message->digest_query);
         return true;
     case WIRE__MESSAGE__BODY_DIGEST_REPORT:
         audit_take_report(&replica->audit, peer, message->digest_report);
+        return true;
+    case WIRE__MESSAGE__BODY_CHANGE_REQUEST:
+        return petitions_answer(&replica->petitions, peer, message->change_request);
+    case WIRE__MESSAGE__BODY_CHANGE_ANSWER:
+        petitions_take_answer(&replica->petitions, message->change_answer);
         return true;
     default:
         return consensus_receive(core->consensus, peer, message);
@@ -167,15 +188,38 @@ static void on_link_changed(struct link_events *events, int peer, enum lane lane
     if (lane == LANE_RAFT) {
         reads_link_changed(&replica->reads, peer);
         if (up)
-            pulses_send(&replica->pulses, &replica->core, peer);
+            pulses_greet(&replica->pulses, &replica->core, peer);
         else
             consensus_link_lost(replica->core.consensus, peer);
     }
 }
 
-static void on_turned_away(struct link_events *events, const struct error *reason)
+/* The node stops once this is on disk. */
+static void note_removal(struct replica *replica, uint64_t index)
 {
-    fail(CONTAINER_OF(events, struct replica, link_events), reason);
+    struct journal *journal = &replica->core.journal;
+    if (journal->state.removed_index != 0)
+        return;
+    journal->state.removed_index = index;
+    journal_state_changed(journal);
+    petitions_note_removal(&replica->petitions);
+}
+
+static void on_greeted(struct link_events *events, const Wire__Hello *hello,
+                       const struct judgement *judgement)
+{
+    struct replica *replica = CONTAINER_OF(events, struct replica, link_events);
+    if (judgement->verdict == VERDICT_APPLICANT) {
+        petitions_add_applicant(&replica->petitions, &judgement->sender);
+    } else if (judgement->verdict == VERDICT_REMOVED) {
+        note_removal(replica, hello->membership_index);
+    } else if (judgement->verdict == VERDICT_TURNED_AWAY) {
+        fail(replica, &judgement->reason);
+    } else if (replica->admission == NULL) {
+        replica->admission = must_malloc(sizeof *replica->admission);
+        *replica->admission =
+            (struct admission){hello->cluster_id, hello->membership_index, judgement->membership};
+    }
 }
 
 static void on_send(struct consensus_output *output, int peer, const ProtobufCMessage *body)
@@ -203,7 +247,7 @@ static void send_to_leader(struct replica *replica, const struct mail *mail)
     route_update(route, core);
     if (route->leader == NO_PEER)
         return;
-    bool is_here = route->leader == core->identity.self;
+    bool is_here = route->leader == SELF;
     if (mail->kind == MAIL_READ && is_here)
         reads_add(&replica->reads, core, route->leader, mail->number, core_term(core));
     else if (mail->kind == MAIL_READ)
@@ -230,9 +274,15 @@ static void read_mail(struct replica *replica, const struct mail *mail)
     case MAIL_DIGESTS:
         audit_take_digests(&replica->audit, mail->number, buffer_slice(&mail->bytes));
         break;
+    case MAIL_CHANGE: {
+        const struct change_order *order = (const struct change_order *)mail->bytes.data;
+        petitions_request(&replica->petitions, &order->change, mail->number, order->patience_ms);
+        break;
+    }
     case MAIL_HAND_OVER:
         if (replica->core.consensus != NULL)
-            handover_leave(&replica->handover, &replica->core);
+            handover_leave(&replica->handover, &replica->core,
+                           governance_heirs(&replica->governance));
         else
             mail_post(&replica->core.outbox, MAIL_HANDED_OVER);
         break;
@@ -244,67 +294,37 @@ static void read_mail(struct replica *replica, const struct mail *mail)
     }
 }
 
+static bool enter_cluster_if_possible(struct replica *replica, struct error *error)
+{
+    struct core *core = &replica->core;
+    const struct admission *admission = replica->admission;
+    if (admission != NULL)
+        return founding_enter(core, admission->cluster_id, &admission->membership, admission->index,
+                              error);
+    return !alarm_due(&core->alarm, replica->found_ms) || founding_form_if_possible(core, error);
+}
+
 static bool start_consensus_if_possible(struct replica *replica, struct error *error)
 {
     struct core *core = &replica->core;
-    if (!identity_knows_all_founders(&core->identity))
-        return true;
-    if (core->identity.cluster_id == 0 && !founding_form_cluster(core, error))
+    if (core->identity.cluster_id == 0 && !enter_cluster_if_possible(replica, error))
         return false;
-    links_close_all(core->links); /* they were greeted without a cluster id */
+    if (core->identity.cluster_id == 0)
+        return true;
     core->consensus = consensus_start(&core->identity, &core->journal, core->host,
                                       &replica->consensus_output, error);
     return core->consensus != NULL;
 }
 
-static void publish_view(struct replica *replica)
+static void follow_membership(struct replica *replica)
 {
-    struct core *core = &replica->core;
-    int leader = core->consensus != NULL ? consensus_leader(core->consensus) : NO_PEER;
-    struct view view = {
-        .status = {.role =
-                       core->consensus != NULL ? consensus_role(core->consensus) : ROLE_FOLLOWER,
-                   .node_id = core->journal.state.node_id,
-                   .cluster_id = core->identity.cluster_id,
-                   .member_count = (uint64_t)core->identity.membership.count,
-                   .term = core_term(core),
-                   .disk_full = journal_disk_is_full(&core->journal),
-                   .out_of_space =
-                       core->consensus != NULL && pulses_out_of_space(&replica->pulses, core)},
-        .incarnation = core->identity.incarnation,
-        .leader = leader,
-        .has_route = replica->route.leader != NO_PEER,
-        .route_epoch = replica->route.epoch,
-    };
-    const struct view *old = &replica->published;
-    if (view.incarnation == old->incarnation && view.route_epoch == old->route_epoch &&
-        view.leader == old->leader && view.status.role == old->status.role &&
-        view.status.disk_full == old->status.disk_full &&
-        view.status.out_of_space == old->status.out_of_space)
-        return;
-
-    memcpy(view.status.name, identity_self(&core->identity)->name, sizeof view.status.name);
-    if (leader != NO_PEER) {
-        memcpy(view.status.leader, core_member(core, leader)->name, sizeof view.status.leader);
-        if (leader != old->leader || view.status.term != old->status.term)
-            host_log(core->host, LOG_INFO, "%s is the leader in term %" PRIu64, view.status.leader,
-                     view.status.term);
-    }
-    replica->published = view;
-    struct mail *mail = mail_post(&core->outbox, MAIL_VIEW);
-    mail->view = must_malloc(sizeof view);
-    *mail->view = view;
-}
-
-/* With a full disk a leader could go on only for as long as its memory holds the entries. */
-static void hand_over_if_full(struct replica *replica)
-{
-    struct core *core = &replica->core;
-    if (!journal_disk_is_full(&core->journal))
-        return;
-    peer_set writers = pulses_writers(&replica->pulses, core);
-    if (core_has_majority(core, writers))
-        handover_offer(&replica->handover, core, writers);
+    struct identity *identity = &replica->core.identity;
+    if (identity->known != identity->members)
+        identity_forget_others(identity, links_in_use(replica->core.links) |
+                                             shipments_in_use(&replica->shipments, &replica->core));
+    if (!peer_set_has(identity->members, SELF) &&
+        identity_knows_removed(identity, identity_self(identity)->id, identity->joined_index))
+        note_removal(replica, identity->committed_index);
 }
 
 static void run_cluster(struct replica *replica)
@@ -315,11 +335,13 @@ static void run_cluster(struct replica *replica)
                                   links_partly_heard_ms(core->links, peer, LANE_RAFT));
     lost_write_turn(&replica->lost_write, core);
     consensus_turn(core->consensus, &core->alarm);
-    hand_over_if_full(replica);
-    handover_turn(&replica->handover, core);
     route_update(&replica->route, core);
+    bool is_heartbeat = pulses_turn(&replica->pulses, core);
+    if (is_heartbeat)
+        governance_review(&replica->governance);
+    petitions_turn(&replica->petitions);
+    handover_turn(&replica->handover, core);
 
-    pulses_turn(&replica->pulses, core);
     feeds_turn(&replica->feeds, core);
     reads_turn(&replica->reads, core);
     delivery_turn(&replica->delivery, core);
@@ -327,11 +349,18 @@ static void run_cluster(struct replica *replica)
     compaction_turn(&replica->compaction);
     install_turn(&replica->install);
     audit_turn(&replica->audit, core);
+    view_publish(&replica->published, core, &replica->route, &replica->pulses, is_heartbeat);
+    follow_membership(replica);
 
     journal_turn(&core->journal, &core->alarm);
     log_trim_cache(&core->journal.log,
                    MIN(replica->delivery.index + 1, feeds_wanted_index(&replica->feeds, core)));
     fail(replica, consensus_failure(core->consensus));
+}
+
+static bool check_directory(const struct core *core, struct error *error)
+{
+    return founding_check_directory(core, error) && audit_check_directory(core, error);
 }
 
 static void run(struct replica *replica)
@@ -345,12 +374,11 @@ static void run(struct replica *replica)
     links_maintain(core->links, &core->alarm);
     if (core->consensus != NULL)
         run_cluster(replica);
-    publish_view(replica);
     /* A vote that left before it was durable could be given again after a crash. */
     if (!journal_state_is_durable(&core->journal))
         return;
     links_flush(core->links);
-    if (!audit_check_directory(core, &error))
+    if (!check_directory(core, &error))
         fail(replica, &error);
 }
 
@@ -385,6 +413,22 @@ uint64_t replica_turn(struct replica *replica, struct mail_queue *inbox, struct 
     return core->alarm.next_ms;
 }
 
+static bool begin(struct replica *replica, const struct replica_options *options,
+                  struct error *error)
+{
+    struct core *core = &replica->core;
+    if (!check_directory(core, error) || !founding_load_identity(core, options, error))
+        return false;
+    if (core->identity.contacts == 0 && replica_peer_address(replica)[0] != '\0')
+        replica->found_ms = core->host->monotonic_ms(core->host) + LONE_FOUNDER_WAIT_MS;
+    if (!start_consensus_if_possible(replica, error))
+        return false;
+    if (core->consensus == NULL && options->contact != NULL)
+        host_log(core->host, LOG_INFO, "asking to join the cluster at %s", options->contact);
+    view_publish(&replica->published, core, &replica->route, &replica->pulses, false);
+    return true;
+}
+
 struct replica *replica_open(const struct replica_options *options, struct host *host,
                              struct disk *disk, struct network *network, struct error *error)
 {
@@ -397,7 +441,7 @@ struct replica *replica_open(const struct replica_options *options, struct host 
 
     struct replica *replica = must_calloc(1, sizeof *replica);
     struct core *core = &replica->core;
-    replica->link_events = (struct link_events){on_message, on_link_changed, on_turned_away};
+    replica->link_events = (struct link_events){on_message, on_link_changed, on_greeted};
     replica->consensus_output =
         (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
     core->host = host;
@@ -408,12 +452,12 @@ struct replica *replica_open(const struct replica_options *options, struct host 
     reads_init(&replica->reads);
     install_init(&replica->install, core, &replica->delivery);
     compaction_init(&replica->compaction, core, &replica->shipments, &replica->pulses);
+    replica->governance = (struct governance){core, &replica->pulses, &replica->handover};
+    replica->petitions =
+        (struct petitions){.governance = &replica->governance, .route = &replica->route};
+    replica->published.leader = NO_PEER;
 
-    bool ok = audit_check_directory(core, error) &&
-              founding_load_identity(core, &contents, options->name, options->founders, error) &&
-              start_consensus_if_possible(replica, error);
-    if (ok)
-        publish_view(replica);
+    bool ok = begin(replica, options, error);
     if (ok && contents.snapshot != NULL) {
         delivery_send_snapshot(&replica->delivery, core, contents.snapshot);
         contents.snapshot = NULL;
@@ -449,6 +493,9 @@ void replica_close(struct replica *replica)
     feeds_release(&replica->feeds);
     reads_release(&replica->reads);
     shipments_release(&replica->shipments);
+    petitions_release(&replica->petitions);
+    standings_release(&replica->pulses.standings);
+    free(replica->admission);
     audit_release(&replica->audit);
     install_release(&replica->install);
     log_cursor_release(&replica->delivery.cursor);

@@ -9,13 +9,7 @@
 #include "replication/io/host.h"
 #include "replication/io/network.h"
 #include "replication/mail.h"
-#include "replication/membership.h"
-
-struct replica_options {
-    const char *name; /* NULL: the directory's, or in a new one the first founder's */
-    const struct membership *founders;
-    size_t segment_size;
-};
+#include "replication/replica/options.h"
 
 struct replica;
 

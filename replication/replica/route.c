@@ -17,8 +17,7 @@ void route_init(struct route *route)
 void route_update(struct route *route, struct core *core)
 {
     int leader = consensus_leader(core->consensus);
-    if (leader != NO_PEER && leader != core->identity.self &&
-        !links_is_up(core->links, leader, LANE_BULK))
+    if (leader != NO_PEER && leader != SELF && !links_is_up(core->links, leader, LANE_BULK))
         leader = NO_PEER;
     if (leader != route->leader || core_term(core) != route->term ||
         alarm_due(&core->alarm, route->retry_ms))

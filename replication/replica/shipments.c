@@ -167,7 +167,8 @@ void shipments_turn(struct shipments *shipments, struct core *core)
 {
     FOR_EACH_PEER (core, peer) {
         struct shipment *shipment = &shipments->to[peer];
-        if (!core_is_leader(core) || shipment->term != core_term(core))
+        if (!core_is_leader(core) || shipment->term != core_term(core) ||
+            !peer_set_has(core->identity.members, peer))
             shipment->active = false;
         if (!shipment->job_running)
             advance(shipment, core, peer);
@@ -180,9 +181,19 @@ uint64_t shipments_index(const struct shipments *shipments, const struct core *c
     return shipment->term == core_term(core) ? shipment->position.index : 0;
 }
 
+peer_set shipments_in_use(const struct shipments *shipments, const struct core *core)
+{
+    peer_set in_use = 0;
+    FOR_EACH_PEER (core, peer) {
+        if (shipments->to[peer].job_running || shipments->to[peer].file != NULL)
+            in_use |= peer_bit(peer);
+    }
+    return in_use;
+}
+
 bool shipments_are_busy(const struct shipments *shipments)
 {
-    for (int peer = 0; peer < MEMBERS_MAX; peer++) {
+    for (int peer = 0; peer < PEERS_MAX; peer++) {
         if (shipments->to[peer].job_running)
             return true;
     }
@@ -191,6 +202,6 @@ bool shipments_are_busy(const struct shipments *shipments)
 
 void shipments_release(struct shipments *shipments)
 {
-    for (int peer = 0; peer < MEMBERS_MAX; peer++)
+    for (int peer = 0; peer < PEERS_MAX; peer++)
         close_file(&shipments->to[peer]);
 }

@@ -29,7 +29,7 @@ struct shipment {
 };
 
 struct shipments {
-    struct shipment to[MEMBERS_MAX];
+    struct shipment to[PEERS_MAX];
 };
 
 /* Does nothing while one is under way: starting again, a slow one would never end. */
@@ -42,6 +42,9 @@ void shipments_turn(struct shipments *shipments, struct core *core);
 
 /* The index of the last snapshot sent to the peer in this term, or 0. */
 uint64_t shipments_index(const struct shipments *shipments, const struct core *core, int peer);
+
+/* The peers for which a file is open. They must keep their places. */
+peer_set shipments_in_use(const struct shipments *shipments, const struct core *core);
 
 bool shipments_are_busy(const struct shipments *shipments);
 void shipments_release(struct shipments *shipments);

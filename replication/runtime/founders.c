@@ -7,6 +7,15 @@
 
 #define DEFAULT_NAME "a"
 
+static bool add(struct membership *founders, const char *name, const char *address,
+                struct error *error)
+{
+    struct member member = {0};
+    return member_set_name(&member, name, error) &&
+           member_set_addresses(&member, address, "", error) &&
+           membership_add(founders, &member, error);
+}
+
 static bool add_founder(struct membership *founders, char *item, struct error *error)
 {
     char *equals = strchr(item, '=');
@@ -19,8 +28,7 @@ static bool add_founder(struct membership *founders, char *item, struct error *e
             return error_set(error, 0, "the address %s is there twice", text);
     }
     struct address address;
-    return address_parse(text, &address, error) &&
-           membership_add(founders, 0, item, text, true, error);
+    return address_parse(text, &address, error) && add(founders, item, text, error);
 }
 
 static bool parse_list(const char *text, struct membership *founders, struct error *error)
@@ -38,22 +46,22 @@ bool founders_from_options(const struct runtime_options *options, struct members
                            struct error *error)
 {
     const char *name = options->name;
-    struct address address;
     founders->count = 0;
-    if (name != NULL && !member_name_check(name, error))
+    if (name != NULL && !member_set_name(&(struct member){0}, name, error))
         return error_wrap(error, "bad --name '%s'", name);
-    if (options->peer_listen != NULL && !address_parse(options->peer_listen, &address, error))
-        return error_wrap(error, "bad --peer-listen");
+    if (options->contact != NULL && options->founders != NULL)
+        return error_set(error, 0,
+                         "--cluster founds a cluster and --join enters one; give only one");
+    if (options->contact != NULL && name == NULL)
+        return error_set(error, 0, "--join needs --name, for this node");
     if (options->founders == NULL)
-        return membership_add(founders, 0, name != NULL ? name : DEFAULT_NAME,
-                              options->peer_listen != NULL ? options->peer_listen : "", true,
-                              error);
+        return add(founders, name != NULL ? name : DEFAULT_NAME, "", error);
 
     if (!parse_list(options->founders, founders, error))
         return false;
     if (name == NULL)
         return error_set(error, 0, "--cluster needs --name, to say which of its nodes this is");
-    if (membership_find_name(founders, name) == NO_PEER)
+    if (membership_find_name(founders, name) == NULL)
         return error_set(error, 0, "--name %s is not in --cluster '%s'", name, options->founders);
     return true;
 }

@@ -4,6 +4,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/replica/replica.h"
+#include "replication/runtime/address.h"
 #include "replication/runtime/founders.h"
 #include "replication/runtime/loop_host.h"
 #include "replication/runtime/posix_disk.h"
@@ -58,26 +59,51 @@ static void run_replica(void *argument)
     uv_run(&runtime->replica_loop, UV_RUN_DEFAULT);
 }
 
+static bool is_wildcard(const char *text)
+{
+    struct address address;
+    struct error unused;
+    return text != NULL && address_parse(text, &address, &unused) &&
+           address.host[strspn(address.host, "0.:")] == '\0';
+}
+
+/* Nobody can dial 0.0.0.0 or [::]. */
+static struct placement without_wildcards(struct placement placement)
+{
+    if (is_wildcard(placement.peer_listen))
+        placement.peer_listen = NULL;
+    if (is_wildcard(placement.client_address))
+        placement.client_address = strrchr(placement.client_address, ':');
+    return placement;
+}
+
 static bool open_replica(struct runtime *runtime, const struct runtime_options *options,
                          struct error *error)
 {
     struct membership founders;
     if (!founders_from_options(options, &founders, error))
         return false;
-    if (options->peer_listen != NULL &&
-        !tcp_network_listen(&runtime->network, options->peer_listen, error))
+    const char *peer_listen = options->placement.peer_listen;
+    if (peer_listen != NULL && !tcp_network_listen(&runtime->network, peer_listen, error))
         return false;
     runtime->disk = posix_disk_open(options->directory, error);
     if (runtime->disk == NULL)
         return false;
 
-    struct replica_options replica_options = {options->name, &founders, options->segment_size};
+    struct replica_options replica_options = {
+        .name = options->name,
+        .placement = without_wildcards(options->placement),
+        .segment_size = options->segment_size,
+        .founders = &founders,
+        .contact = options->contact,
+        .as_replica = options->as_replica,
+    };
     runtime->replica = replica_open(&replica_options, &runtime->replica_host.host, runtime->disk,
                                     &runtime->network.network, error);
     if (runtime->replica == NULL)
         return false;
     const char *address = replica_peer_address(runtime->replica);
-    return options->peer_listen != NULL || address[0] == '\0' ||
+    return peer_listen != NULL || address[0] == '\0' ||
            tcp_network_listen(&runtime->network, address, error);
 }
 

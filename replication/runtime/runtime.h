@@ -5,12 +5,17 @@
 #include <uv.h>
 
 #include "replication/applier/applier.h"
+#include "replication/replica/options.h"
 
 struct runtime_options {
     const char *directory;
-    const char *name;        /* NULL: the directory's, or a default in a new one */
-    const char *peer_listen; /* NULL: this node's address in the cluster, if it has one */
-    const char *founders;    /* "a=host:port,b=..."; NULL founds a cluster of one */
+    const char *name;     /* NULL: the directory's, or a default in a new one */
+    const char *founders; /* "a=host:port,b=..."; NULL founds a cluster of one */
+    const char *contact;  /* in their place, the peer address of a member to join through */
+    bool as_replica;
+
+    /* As the user gave it. With no peer_listen the node listens at its address in the cluster. */
+    struct placement placement;
     size_t segment_size;
     struct applier_options applier;
     void (*log)(enum log_level level, const char *line); /* called from several threads */

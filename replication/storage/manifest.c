@@ -35,6 +35,8 @@ static const size_t numbers[] = {
     offsetof(struct manifest, next_segment),
     offsetof(struct manifest, sealed_end),
     offsetof(struct manifest, state.diverged_index),
+    offsetof(struct manifest, state.joined_index),
+    offsetof(struct manifest, state.removed_index),
 };
 
 static void encode(const struct manifest *manifest, char bytes[COPY_SIZE])

@@ -9,11 +9,8 @@
 
 #include "proto/base/error.h"
 #include "replication/entry.h"
+#include "replication/membership.h"
 #include "replication/storage/snapshot_file.h"
-
-enum {
-    NODE_NAME_MAX = 64
-};
 
 struct store_state {
     uint64_t node_id;    /* 0 in a new directory */
@@ -28,6 +25,8 @@ struct store_state {
      * durably, before it drops anything. The caller lowers it. */
     struct log_position lost;
 
+    uint64_t joined_index;   /* of a committed membership that has this node */
+    uint64_t removed_index;  /* of a later one that does not, or 0 */
     uint64_t diverged_index; /* where the data was found to differ from the others', or 0 */
 };
 

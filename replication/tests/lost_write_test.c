@@ -8,7 +8,7 @@
 static void report(struct lost_write *lost_write, struct core *core, int peer, uint64_t last_index)
 {
     Wire__LogReport answer = {.round = lost_write->round, .last_index = last_index, .last_term = 1};
-    lost_write_take_report(lost_write, peer, &answer);
+    lost_write_take_report(lost_write, core, peer, &answer);
     core->alarm.now_ms += HEARTBEAT_MS;
     lost_write_turn(lost_write, core);
 }
@@ -19,7 +19,7 @@ static void it_takes_two_full_rounds_in_which_no_voter_has_the_write(void **stat
     struct network network = {0};
     struct lost_write lost_write = {0};
     struct core core = {
-        .identity.membership = {3, {{.voter = true}, {.voter = true}, {.voter = true}}},
+        .identity.voters = peer_bit(SELF) | peer_bit(1) | peer_bit(2),
         .journal.state.lost = {9, 1},
     };
     core.links = links_create(&core.identity, NULL, &network, NULL);

@@ -92,12 +92,14 @@ static struct channel *open_channel(struct bench *bench, int number)
     channel->events = bench->network.acceptor->accept(bench->network.acceptor, channel);
     struct identity sender = {
         .cluster_id = identity_cluster_id_of((struct slice){0}),
-        .membership = bench->members,
-        .self = 1 + number / LANE_COUNT,
+        .joined_index = 1,
+        .peers = {bench->members.members[1 + number / LANE_COUNT], bench->members.members[0]},
+        .committed = bench->members,
+        .committed_index = 1,
     };
     struct buffer hello = {0};
-    if (sender.self <= PEER_COUNT)
-        identity_greet(&sender, 0, (unsigned)number % LANE_COUNT, &hello);
+    if (number < PEER_COUNT * LANE_COUNT)
+        greeting_append(&sender, 1, (unsigned)number % LANE_COUNT, &hello);
     receive(channel, &hello);
     return channel;
 }
@@ -118,9 +120,7 @@ static void take_step(struct bench *bench, uint8_t choice, struct slice body)
 static void found_cluster(struct bench *bench, struct disk *disk)
 {
     struct error error;
-    struct membership founders = {0};
-    for (const char *name = "a\0b\0c\0"; *name != '\0'; name += 2)
-        membership_add(&founders, 0, name, name, true, &error);
+    struct membership founders = {3, {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
     struct replica_options options = {.name = "a", .founders = &founders, .segment_size = 4096};
     bench->replica = replica_open(&options, &bench->loop.host, disk, &bench->network, &error);
     bench->members = founders;

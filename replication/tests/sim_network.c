@@ -179,7 +179,8 @@ static void deliver(struct sim_timer *timer)
     struct channel_events *events = channel->events;
     if (backlog(channel->far) > 0)
         port_of(channel->far)->wake(port_of(channel->far));
-    port_of(channel)->wake(port_of(channel));
+    if (port_of(channel)->wake != NULL)
+        port_of(channel)->wake(port_of(channel));
     struct packet *packet = take_packet(channel);
     await_next_packet(channel);
 
@@ -196,11 +197,12 @@ static void deliver(struct sim_timer *timer)
     free(packet);
 }
 
+/* An address that nobody has leads to the last port, where nothing listens. */
 static int node_at(const struct sim_network *network, const char *address)
 {
     int node = 0;
-    for (; strcmp(network->ports[node].address, address) != 0; node++)
-        assert(node + 1 < SIM_MAX_NODES);
+    while (node + 1 < SIM_MAX_NODES && strcmp(network->ports[node].address, address) != 0)
+        node++;
     return node;
 }
 

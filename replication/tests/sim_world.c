@@ -34,6 +34,16 @@ static void wake_replica(struct sim_port *port)
         sim_loop_wake(&node->replica_loop);
 }
 
+static void add_founder(struct membership *founders, const struct sim_node *node)
+{
+    struct error error;
+    struct member member = {0};
+    bool added = member_set_name(&member, node->machine.name, &error) &&
+                 member_set_addresses(&member, port_of(node)->address, "", &error) &&
+                 membership_add(founders, &member, &error);
+    assert(added);
+}
+
 static void init_node(struct sim_world *world, int number)
 {
     struct sim_node *node = &world->nodes[number];
@@ -56,16 +66,16 @@ static void init_node(struct sim_world *world, int number)
     port_of(node)->wake = wake_replica;
     port_of(node)->paused_until_us = &node->machine.paused_until_us;
 
-    struct error error;
-    bool added = membership_add(&world->founders, 0, node->machine.name, port_of(node)->address,
-                                true, &error);
-    assert(added);
+    if (world->options.founder_count == 0 || number < world->options.founder_count)
+        add_founder(&world->founders, node);
+    else
+        node->contact = world->network.ports[0].address;
 }
 
 struct sim_world *sim_world_create(const struct sim_options *options,
                                    struct sim_application *application)
 {
-    assert(options->node_count <= SIM_MAX_NODES);
+    assert(options->node_count < SIM_MAX_NODES);
     struct sim_world *world = must_calloc(1, sizeof *world);
     world->options = *options;
     world->application = application;
@@ -118,8 +128,19 @@ bool sim_node_start(struct sim_node *node, struct error *error)
     assert(!sim_node_is_up(node));
     struct sim_world *world = node->world;
     struct disk *disk = sim_disk_interface(node->disk);
-    struct replica_options options = {node->machine.name, &world->founders,
-                                      world->options.segment_size};
+    struct membership alone;
+    alone.count = 0;
+    add_founder(&alone, node);
+    struct replica_options options = {
+        .name = node->machine.name,
+        .placement = {.peer_listen = port_of(node)->address,
+                      .zone = node->zone,
+                      .leader_zone = node->leader_zone},
+        .segment_size = world->options.segment_size,
+        .founders = node->contact != NULL ? &alone : &world->founders,
+        .contact = node->contact,
+        .as_replica = node->as_replica,
+    };
     host_log(&node->replica_loop.host, LOG_INFO, "starts");
     port_of(node)->silent = false;
     node->replica =

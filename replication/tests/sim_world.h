@@ -6,7 +6,9 @@
 #pragma once
 
 #include "replication/applier/applier.h"
+#include "replication/links/peer_set.h"
 #include "replication/replica/replica.h"
+#include "replication/storage/store.h"
 #include "replication/tests/sim_disk.h"
 #include "replication/tests/sim_host.h"
 #include "replication/tests/sim_network.h"
@@ -21,6 +23,12 @@ struct sim_node {
     int number;
     struct sim_machine machine;
     struct sim_disk *disk;
+
+    /* Its flags, for its next start. It listens at its port's address. */
+    const char *contact; /* NULL for a founder; at first that of the first node */
+    bool as_replica;
+    const char *zone;
+    const char *leader_zone;
 
     /* NULL while the node is down. Wake `applier_loop` after a request from outside a turn. */
     struct applier *applier;
@@ -47,7 +55,8 @@ struct sim_application {
 
 struct sim_options {
     uint64_t seed;
-    int node_count; /* they are named a, b, c and so on, and all are founders */
+    int node_count;    /* they are named a, b, c and so on */
+    int founder_count; /* the first so many; 0 for all. The others join. */
     size_t segment_size;
     struct applier_options applier;
     FILE *trace; /* for the nodes' logs, starts and ends; may be NULL */

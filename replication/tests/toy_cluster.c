@@ -110,6 +110,20 @@ static void snapshot_ended(struct state_machine *machine, void *request, const s
     end_request(toy_of(machine), request, error == NULL ? TOY_DONE : TOY_REFUSED);
 }
 
+static void change_ended(struct state_machine *machine, void *request, enum change_outcome outcome,
+                         const struct error *reason)
+{
+    static const enum toy_result results[] = {
+        [CHANGE_MADE] = TOY_DONE,
+        [CHANGE_REFUSED] = TOY_REFUSED,
+        [CHANGE_PUT_OFF] = TOY_REFUSED,
+        [CHANGE_UNKNOWN] = TOY_UNKNOWN,
+    };
+    if (reason != NULL)
+        toy_of(machine)->cluster->last_refusal = *reason;
+    end_request(toy_of(machine), request, results[outcome]);
+}
+
 static void end_turn(struct state_machine *machine)
 {
     struct toy_node *toy = toy_of(machine);
@@ -191,8 +205,8 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, end_turn, digest, size,
-                    save, begin_load, load_record, end_load, stopped},
+        .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, change_ended, end_turn,
+                    digest, size, save, begin_load, load_record, end_load, stopped},
         .cluster = cluster,
         .node = node,
     };
@@ -227,7 +241,7 @@ struct toy_cluster *toy_create(struct sim_options options)
 struct toy_cluster *toy_create_running(struct sim_options options)
 {
     struct toy_cluster *cluster = toy_create(options);
-    for (int node = 0; node < options.node_count; node++)
+    for (int node = 0; node < cluster->world->founders.count; node++)
         toy_start(cluster, node);
     toy_settle(cluster, 5000);
     return cluster;
@@ -293,6 +307,27 @@ struct toy_request *toy_snapshot(struct toy_cluster *cluster, int node)
     struct toy_request *snapshot = add_request(cluster, node);
     applier_request_snapshot(toy_node(cluster, node)->applier, snapshot);
     return snapshot;
+}
+
+const struct member_report *toy_member(const struct toy_cluster *cluster, int node, int subject)
+{
+    const struct replication_status *status = toy_status(cluster, node);
+    for (size_t i = 0; i < status->member_count; i++) {
+        if (strcmp(status->members[i].member.name, toy_node(cluster, subject)->machine.name) == 0)
+            return &status->members[i];
+    }
+    return NULL;
+}
+
+struct toy_request *toy_change(struct toy_cluster *cluster, int node, enum change_kind kind,
+                               int subject)
+{
+    struct toy_request *change = add_request(cluster, node);
+    const struct member_report *report = toy_member(cluster, node, subject);
+    require(cluster, report != NULL, "there is no such member");
+    applier_request_change(toy_node(cluster, node)->applier, &(struct change){kind, report->member},
+                           change);
+    return change;
 }
 
 enum toy_result toy_await(struct toy_cluster *cluster, const struct toy_request *request)

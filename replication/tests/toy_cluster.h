@@ -18,7 +18,7 @@ enum toy_result {
     TOY_UNKNOWN,
 };
 
-/* A write, a barrier or a snapshot. It lives as long as the cluster. */
+/* A write, a barrier, a snapshot or a change. It lives as long as the cluster. */
 struct toy_request {
     struct toy_request *older;
     enum toy_result result;
@@ -54,6 +54,7 @@ struct toy_cluster {
     uint64_t highest_applied_index;
     uint64_t last_applied_serial[SIM_MAX_NODES];
     struct toy_request *newest;
+    struct error last_refusal; /* of a change */
 };
 
 /* Three nodes that take a snapshot only when asked. */
@@ -63,7 +64,7 @@ struct sim_options toy_options(void);
 struct toy_cluster *toy_create(struct sim_options options);
 void toy_destroy(struct toy_cluster *cluster);
 
-/* Starts the nodes, and returns once all have applied a write. */
+/* Starts the founders, and returns once all have applied a write. */
 struct toy_cluster *toy_create_running(struct sim_options options);
 
 static inline struct sim_node *toy_node(const struct toy_cluster *cluster, int node)
@@ -83,6 +84,11 @@ void toy_stop(struct toy_cluster *cluster, int node);
 struct toy_request *toy_write(struct toy_cluster *cluster, int node, size_t padding);
 struct toy_request *toy_barrier(struct toy_cluster *cluster, int node);
 struct toy_request *toy_snapshot(struct toy_cluster *cluster, int node);
+struct toy_request *toy_change(struct toy_cluster *cluster, int node, enum change_kind kind,
+                               int subject);
+
+/* How `node` sees `subject`, or NULL if not as a member. */
+const struct member_report *toy_member(const struct toy_cluster *cluster, int node, int subject);
 
 /* Runs the world until the request has ended. */
 enum toy_result toy_await(struct toy_cluster *cluster, const struct toy_request *request);

@@ -1,0 +1,165 @@
+#include "replication/replica/governance.h"
+
+#define UNDER_WAY WIRE__CHANGE_ANSWER__VERDICT__UNDER_WAY
+#define LATER WIRE__CHANGE_ANSWER__VERDICT__LATER
+#define REFUSED WIRE__CHANGE_ANSWER__VERDICT__REFUSED
+
+enum {
+    /* So that a zone which keeps failing does not get the leadership back each time. */
+    ZONE_STEADY_MS = 2000
+};
+
+static peer_set fit_in_leader_zone(const struct governance *governance)
+{
+    peer_set fit = 0;
+    FOR_EACH_IN (governance->pulses->fit_to_lead &core_voters(governance->core), peer)
+        fit =
+            peer_set_with(fit, peer, identity_is_in_leader_zone(&governance->core->identity, peer));
+    return fit;
+}
+
+peer_set governance_heirs(const struct governance *governance)
+{
+    peer_set heard = standings_heard(governance->core) & ~peer_bit(SELF);
+    peer_set preferred = heard & fit_in_leader_zone(governance) &
+                         standings_steady(&governance->pulses->standings, governance->core, 0);
+    return preferred != 0 ? preferred : ALL_PEERS;
+}
+
+static Wire__ChangeAnswer__Verdict hand_over(const struct governance *governance,
+                                             peer_set successors, struct error *reason)
+{
+    struct core *core = governance->core;
+    successors &= core_voters(core) & standings_heard(core) & ~peer_bit(SELF);
+    if (successors == 0) {
+        error_set(reason, 0, "no other voter is there to take over from %s",
+                  core_member(core, SELF)->name);
+        return REFUSED;
+    }
+    handover_begin(governance->handover, core, successors);
+    return UNDER_WAY;
+}
+
+static Wire__ChangeAnswer__Verdict
+check_majority(const struct core *core, const struct membership *next, struct error *reason)
+{
+    peer_set voters = 0;
+    for (int i = 0; i < next->count; i++) {
+        if (next->members[i].role == MEMBER_VOTER)
+            voters |= peer_bit(identity_find(&core->identity, next->members[i].id));
+    }
+    peer_set missing = voters & ~standings_heard(core);
+    if (peer_set_is_majority(~missing, voters))
+        return UNDER_WAY;
+    error_set(reason, 0,
+              "that would lose the majority: of the %d voters after it, %d (such as %s) "
+              "would be out of reach",
+              peer_set_size(voters), peer_set_size(missing),
+              core_member(core, peer_set_first(missing))->name);
+    return REFUSED;
+}
+
+/* For one that is to vote, or to lead. */
+static Wire__ChangeAnswer__Verdict check_ready(const struct governance *governance, int peer,
+                                               struct error *reason)
+{
+    const struct core *core = governance->core;
+    const char *name = core_member(core, peer)->name;
+    if (!peer_set_has(standings_heard(core), peer))
+        error_set(reason, 0, "%s is out of the leader's reach", name);
+    else if (!peer_set_has(standings_steady(&governance->pulses->standings, core, 0), peer) ||
+             consensus_match_index(core->consensus, peer) < core->identity.latest_at.index)
+        error_set(reason, 0, "%s has not caught up", name);
+    else
+        return UNDER_WAY;
+    return LATER;
+}
+
+static void submit(struct core *core, const struct change *change, const struct membership *next)
+{
+    static const char *const verbs[] = {
+        [CHANGE_ADD] = "adding",        [CHANGE_DESCRIBE] = "updating the zone and addresses of",
+        [CHANGE_PROMOTE] = "promoting", [CHANGE_DEMOTE] = "demoting",
+        [CHANGE_REMOVE] = "removing",
+    };
+    host_log(core->host, LOG_INFO, "%s %s", verbs[change->kind], change->member.name);
+    consensus_submit_membership(core->consensus, next);
+}
+
+static bool is_free_to_change(const struct governance *governance, uint64_t base_index,
+                              struct error *reason)
+{
+    const struct core *core = governance->core;
+    if (!consensus_has_committed_in_term(core->consensus) ||
+        !consensus_can_submit(core->consensus) || handover_holds_writes(governance->handover))
+        return error_set(reason, 0, "the leadership is changing");
+    if (core->identity.latest_at.index != base_index || base_index > core->journal.log.commit_index)
+        return error_set(reason, 0, "another change of members is under way");
+    return !pulses_out_of_space(governance->pulses, core) ||
+           error_set(reason, 0, "a disk in the cluster is full");
+}
+
+Wire__ChangeAnswer__Verdict governance_consider(const struct governance *governance,
+                                                const struct change *change, uint64_t base_index,
+                                                struct error *reason)
+{
+    struct core *core = governance->core;
+    if (!is_free_to_change(governance, base_index, reason))
+        return LATER;
+    struct membership next = core->identity.latest;
+    if (change_is_made(change, &next, core_member(core, SELF)->id))
+        return UNDER_WAY;
+    if (change->kind == CHANGE_STEP_DOWN)
+        return hand_over(governance, governance_heirs(governance), reason);
+    if (!change_make(change, &next, reason))
+        return REFUSED;
+
+    int peer = identity_find(&core->identity, change->member.id);
+    if (change->kind == CHANGE_LEAD && !peer_set_has(core_voters(core), peer)) {
+        error_set(reason, 0, "%s is not a voter", change->member.name);
+        return REFUSED;
+    }
+    bool must_be_ready = change->kind == CHANGE_PROMOTE || change->kind == CHANGE_LEAD;
+    if (must_be_ready && check_ready(governance, peer, reason) != UNDER_WAY)
+        return LATER;
+    if (change->kind == CHANGE_LEAD)
+        return hand_over(governance, peer_bit(peer), reason);
+    if (check_majority(core, &next, reason) != UNDER_WAY)
+        return REFUSED;
+    if (peer == SELF && change->kind != CHANGE_DESCRIBE) {
+        if (hand_over(governance, governance_heirs(governance), reason) == REFUSED)
+            return REFUSED;
+        error_set(reason, 0, "%s has yet to hand the leadership over", change->member.name);
+        return LATER;
+    }
+    submit(core, change, &next);
+    return UNDER_WAY;
+}
+
+static void promote_those_who_joined(const struct governance *governance)
+{
+    const struct identity *identity = &governance->core->identity;
+    struct error reason;
+    FOR_EACH_IN (identity->members & ~identity->voters, peer) {
+        if (identity->peers[peer].role == MEMBER_JOINING)
+            governance_consider(governance, &(struct change){CHANGE_PROMOTE, identity->peers[peer]},
+                                identity->committed_index, &reason);
+    }
+}
+
+void governance_review(const struct governance *governance)
+{
+    struct core *core = governance->core;
+    if (!core_is_leader(core))
+        return;
+    promote_those_who_joined(governance);
+
+    /* With a full disk a leader could go on only for as long as its memory holds the entries. */
+    peer_set writers = pulses_writers(governance->pulses, core);
+    if (!peer_set_has(writers, SELF) && core_has_majority(core, writers))
+        handover_offer(governance->handover, core, writers);
+    else if (!identity_is_in_leader_zone(&core->identity, SELF))
+        handover_offer(governance->handover, core,
+                       fit_in_leader_zone(governance) &
+                           standings_steady(&governance->pulses->standings, core, ZONE_STEADY_MS));
+}

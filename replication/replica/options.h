@@ -1,0 +1,25 @@
+/* What a replica is told when it starts. Texts are borrowed until it has opened, and may be NULL.
+ */
+#pragma once
+
+#include "replication/membership.h"
+
+/* Where a node is. The membership follows this, at every start. */
+struct placement {
+    const char *peer_listen; /* only if peers can dial that, as they cannot 0.0.0.0 */
+    const char *peer_advertise;
+    const char *client_address; /* ":port" stands for that port on the peer address's host */
+    const char *zone;
+    const char *leader_zone;
+};
+
+struct replica_options {
+    const char *name; /* NULL: the directory's, or in a new one the first founder's */
+    struct placement placement;
+    size_t segment_size;
+
+    /* These count only while the directory is new. */
+    const struct membership *founders; /* this node among them; with a contact, it alone */
+    const char *contact;               /* the peer address of any member */
+    bool as_replica;
+};

@@ -1,0 +1,52 @@
+#include "replication/replica/view.h"
+
+#include <inttypes.h>
+
+#include "proto/base/memory.h"
+
+static bool differ(const struct view *a, const struct view *b)
+{
+    return a->incarnation != b->incarnation || a->route_epoch != b->route_epoch ||
+           a->status.cluster_id != b->status.cluster_id || a->status.role != b->status.role ||
+           a->status.disk_full != b->status.disk_full ||
+           a->status.out_of_space != b->status.out_of_space;
+}
+
+void view_publish(struct published_view *published, struct core *core, const struct route *route,
+                  struct pulses *pulses, bool is_heartbeat)
+{
+    bool is_formed = core->consensus != NULL;
+    int leader = is_formed ? consensus_leader(core->consensus) : NO_PEER;
+    bool leader_changed = leader != published->leader;
+    if (is_formed && (is_heartbeat || leader_changed ||
+                      published->membership_index != core->identity.committed_index))
+        standings_publish(&pulses->standings, core);
+    published->membership_index = core->identity.committed_index;
+    published->leader = leader;
+
+    struct view view = {
+        .status = {.role = is_formed ? consensus_role(core->consensus) : ROLE_FOLLOWER,
+                   .node_id = core->journal.state.node_id,
+                   .cluster_id = core->identity.cluster_id,
+                   .term = core_term(core),
+                   .disk_full = journal_disk_is_full(&core->journal),
+                   .out_of_space = is_formed && pulses_out_of_space(pulses, core)},
+        .incarnation = core->identity.incarnation,
+        .has_route = route->leader != NO_PEER,
+        .route_epoch = route->epoch,
+    };
+    if (!leader_changed && !differ(&view, &published->view))
+        return;
+
+    memcpy(view.status.name, core_member(core, SELF)->name, sizeof view.status.name);
+    if (leader != NO_PEER) {
+        memcpy(view.status.leader, core_member(core, leader)->name, sizeof view.status.leader);
+        if (leader_changed || view.status.term != published->view.status.term)
+            host_log(core->host, LOG_INFO, "%s is the leader in term %" PRIu64, view.status.leader,
+                     view.status.term);
+    }
+    published->view = view;
+    struct mail *mail = mail_post(&core->outbox, MAIL_VIEW);
+    mail->view = must_malloc(sizeof view);
+    *mail->view = view;
+}

@@ -1,0 +1,15 @@
+/* Keeps the applier's view of the cluster up to date. */
+#pragma once
+
+#include "replication/replica/pulses.h"
+#include "replication/replica/route.h"
+
+struct published_view {
+    struct view view;
+    int leader;
+    uint64_t membership_index;
+};
+
+/* Posts whatever has changed. The members' standings are looked at only with a heartbeat. */
+void view_publish(struct published_view *published, struct core *core, const struct route *route,
+                  struct pulses *pulses, bool is_heartbeat);
