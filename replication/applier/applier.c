@@ -415,7 +415,7 @@ static void refuse_if_out_of_space(struct applier *applier)
 static bool has_open_requests(const struct applier *applier)
 {
     return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open) ||
-           !LIST_EMPTY(&applier->changes.open);
+           applier->changes.open != NULL;
 }
 
 /* Each turn may bring new requests, so no stage waits for a turn that has none. */

@@ -5,7 +5,7 @@
 #include "proto/base/memory.h"
 
 struct change_request {
-    LIST_ENTRY(change_request) siblings;
+    struct change_request *next;
     uint64_t number;
     void *request;
 };
@@ -14,8 +14,8 @@ void change_requests_add(struct change_requests *requests, const struct change *
                          uint64_t patience_ms, void *request)
 {
     struct change_request *added = must_malloc(sizeof *added);
-    *added = (struct change_request){.number = ++requests->last_number, .request = request};
-    LIST_INSERT_HEAD(&requests->open, added, siblings);
+    *added = (struct change_request){requests->open, ++requests->last_number, request};
+    requests->open = added;
 
     struct mail *mail = mail_post(&requests->unsent, MAIL_CHANGE);
     mail->number = added->number;
@@ -24,10 +24,11 @@ void change_requests_add(struct change_requests *requests, const struct change *
 }
 
 /* Returns what was given with it. */
-static void *close_request(struct change_request *open)
+static void *close_request(struct change_request **place)
 {
+    struct change_request *open = *place;
     void *request = open->request;
-    LIST_REMOVE(open, siblings);
+    *place = open->next;
     free(open);
     return request;
 }
@@ -35,25 +36,24 @@ static void *close_request(struct change_request *open)
 void change_requests_take_end(struct change_requests *requests, const struct mail *mail,
                               struct state_machine *machine)
 {
-    struct change_request *open = LIST_FIRST(&requests->open);
-    while (open != NULL && open->number != mail->number)
-        open = LIST_NEXT(open, siblings);
-    if (open != NULL)
-        machine->change_ended(machine, close_request(open), mail->outcome, mail->error);
+    struct change_request **place = &requests->open;
+    while (*place != NULL && (*place)->number != mail->number)
+        place = &(*place)->next;
+    if (*place != NULL)
+        machine->change_ended(machine, close_request(place), mail->outcome, mail->error);
 }
 
 void change_requests_fail(struct change_requests *requests, const struct error *error,
                           struct state_machine *machine)
 {
     mail_free_all(&requests->unsent);
-    while (!LIST_EMPTY(&requests->open))
-        machine->change_ended(machine, close_request(LIST_FIRST(&requests->open)), CHANGE_UNKNOWN,
-                              error);
+    while (requests->open != NULL)
+        machine->change_ended(machine, close_request(&requests->open), CHANGE_UNKNOWN, error);
 }
 
 void change_requests_release(struct change_requests *requests)
 {
     mail_free_all(&requests->unsent);
-    while (!LIST_EMPTY(&requests->open))
-        close_request(LIST_FIRST(&requests->open));
+    while (requests->open != NULL)
+        close_request(&requests->open);
 }

@@ -2,14 +2,12 @@
  * them, and keeps their time. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "replication/mail.h"
 #include "replication/state_machine.h"
 
 /* All zeros is none. */
 struct change_requests {
-    LIST_HEAD(, change_request) open;
+    struct change_request *open;
     uint64_t last_number;
     struct mail_queue unsent;
 };

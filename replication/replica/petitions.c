@@ -188,6 +188,8 @@ void petitions_note_removal(struct petitions *petitions)
 
 void petitions_release(struct petitions *petitions)
 {
-    while (!LIST_EMPTY(&petitions->open))
-        forget(petitions, LIST_FIRST(&petitions->open));
+    for (struct petition *next, *each = LIST_FIRST(&petitions->open); each; each = next) {
+        next = LIST_NEXT(each, siblings);
+        free(each);
+    }
 }
