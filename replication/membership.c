@@ -21,7 +21,7 @@ static bool set_plain(char *field, size_t most, const char *text, const char *pu
     size_t size = strlen(text);
     if (size > most)
         return false;
-    memmove(field, text, size);
+    memmove(field, text, size + 1);
     memset(field + size, 0, most + 1 - size);
     return true;
 }

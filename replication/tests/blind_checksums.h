@@ -5,16 +5,16 @@
 #include <xxhash.h>
 
 /* NOLINTBEGIN(misc-definitions-in-headers): a target is one file */
-XXH64_hash_t XXH3_64bits_withSeed(const void *input, size_t length, XXH64_hash_t seed)
+XXH64_hash_t XXH3_64bits_withSeed(const void *data, size_t len, XXH64_hash_t seed)
 {
-    (void)input;
-    (void)length;
+    (void)data;
+    (void)len;
     (void)seed;
     return 0;
 }
 
-XXH64_hash_t XXH3_64bits(const void *input, size_t length)
+XXH64_hash_t XXH3_64bits(const void *data, size_t len)
 {
-    return XXH3_64bits_withSeed(input, length, 0);
+    return XXH3_64bits_withSeed(data, len, 0);
 }
 /* NOLINTEND(misc-definitions-in-headers) */

@@ -1,5 +1,6 @@
 #include "replication/tests/toy_cluster.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -324,7 +325,7 @@ struct toy_request *toy_change(struct toy_cluster *cluster, int node, enum chang
 {
     struct toy_request *change = add_request(cluster, node);
     const struct member_report *report = toy_member(cluster, node, subject);
-    require(cluster, report != NULL, "there is no such member");
+    assert(report != NULL);
     applier_request_change(toy_node(cluster, node)->applier, &(struct change){kind, report->member},
                            change);
     return change;
