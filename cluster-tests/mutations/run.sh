@@ -26,9 +26,10 @@ for patch in cluster-tests/mutations/*.patch; do
     name=$(basename "$patch" .patch)
     patch --quiet --strip=1 --input="$patch"
     make BUILD=build build/rankd-sim
-    build/rankd-sim --seeds=$seed_count --jobs=1 >log 2>&1 || true
-    # One of its checks must object. A crash would say nothing about them.
-    if finding=$(grep --max-count=1 '^FAILED: random, seed [0-9]*, at ' log); then
+    build/rankd-sim --seeds=$seed_count --failures=30 --jobs=1 >log 2>&1 || true
+    # A crash, or a failure of another kind, would say nothing about the check in question.
+    expected=$(sed -n 's/^Finding: //p' "$patch")
+    if finding=$(grep --max-count=1 "^FAILED: random, seed .*${expected:?}" log); then
         echo "caught $name: ${finding#FAILED: random, }"
     else
         tail log
