@@ -16,8 +16,9 @@ static const struct {
     const char *scenario;
     uint64_t seed;
 } once_failed[] = {
-    {"random", 185}, /* the simulator's: a damaged node had no file left */
-    {"random", 216}, /* the simulator's: its bound left no time to try a snapshot again */
+    {"random", 185},   /* the simulator's: a damaged node had no file left */
+    {"random", 216},   /* the simulator's: its bound left no time to try a snapshot again */
+    {"random", 11682}, /* the simulator's: its links were too slow for its request timeout */
 
     /* A new leader had cut its log just past a survivor, whose clients then got errors. */
     {"leader-dies-unnoticed", 244},

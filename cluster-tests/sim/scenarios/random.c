@@ -1,3 +1,5 @@
+#include <sys/param.h>
+
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
 
@@ -20,9 +22,11 @@ static uint64_t intensity(const struct run *run)
     return run->seed % 16 == 0 ? 5 : 1;
 }
 
+/* A write takes up to eight of these, and must fit in the request timeout when nothing is wrong. */
 static struct sim_delay draw_delay(struct run *run, uint64_t bits)
 {
     uint64_t min_us = 20 + draw_scale(run, bits);
+    min_us = MIN(min_us, run->world->options.applier.request_timeout_ms * US_PER_MS / 25);
     return (struct sim_delay){min_us, 2 * min_us};
 }
 
@@ -31,6 +35,7 @@ static void draw_conditions(struct run *run)
     struct sim_route route = {.delay = draw_delay(run, 14)};
     route.bytes_per_ms = one_in(run, 2) ? 0 : 4000 + draw_scale(run, 16);
     route.split_percent = one_in(run, 4) ? draw(run, 40) : 0;
+    run_note(run, "packets take up to %" PRIu64 " us", route.delay.max_us);
     for (int node = 0; node < run_node_count(run); node++) {
         struct sim_machine *machine = &run_node(run, node)->machine;
         machine->drift_ppm = (int64_t)draw(run, 200000) - 100000;
