@@ -28,7 +28,7 @@ PARALLEL := -j$(shell nproc) --output-sync=target
 
 # libraft comes from where `make deps` unpacks it, or else from pkg-config.
 UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
-PACKAGES := libuv libprotobuf-c libxxhash $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
+PACKAGES := libuv libprotobuf-c libxxhash inih openssl mpfr $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
 PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
@@ -78,7 +78,7 @@ prerequisites:
 	for tool in $(firstword $(CC)) $(firstword $(CXX)) pkg-config protoc-c; do \
 		command -v $$tool >/dev/null || missing="$$missing, $$tool"; \
 	done; \
-	for package in $(PACKAGES); do \
+	for package in $(PACKAGES) $(LUA_PACKAGES); do \
 		pkg-config --exists "$$package" 2>/dev/null || missing="$$missing, $$package"; \
 	done; \
 	[ -z "$$missing" ] || { echo "missing:$${missing#,} (on Debian 12, run 'make deps')" >&2; exit 1; }
@@ -98,6 +98,7 @@ $(BUILD)/$(1)/tests/%_fuzz: $(BUILD)/$(1)/tests/%_fuzz.o $(BUILD)/lib$(1)-tests.
 endef
 $(foreach module,$(MODULES),$(eval $(call module_rules,$(module))))
 $(BUILD)/libproto.a: $(SCHEMAS:.c=.o)
+include node/lua/rules.mk
 
 $(BUILD)/%.a:
 	@mkdir -p $(@D)

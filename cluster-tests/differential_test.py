@@ -116,4 +116,5 @@ def test_every_command_with_a_key_is_compared(cluster: Cluster) -> None:
     with_keys = {name for name, _, flags, *_ in cluster.nodes[0].connect().call("COMMAND")
                  if {"readonly", "write"} & set(flags)}
     assert len([name for name in with_keys if name.startswith(("z", "bz"))]) == 35
-    assert with_keys <= drawn
+    # Scripts have differential_scripts_test.py, and Redis has no ONCE.
+    assert with_keys <= drawn | {"eval", "evalsha", "eval_ro", "evalsha_ro", "once"}

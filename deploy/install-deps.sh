@@ -13,9 +13,10 @@ readonly DEPS=$PWD/build/deps
 # redis-tools has redis-cli and redis-benchmark. The package redis-server is left out on purpose: it
 # starts a service on rankd's port.
 readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
-    protobuf-c-compiler libxxhash-dev redis-tools)
+    protobuf-c-compiler libxxhash-dev liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libmpfr-dev
+    libinih-dev libssl-dev redis-tools)
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
-    python3-redis iproute2 nftables patch)
+    python3-redis iproute2 nftables openssl patch)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)
 readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
 

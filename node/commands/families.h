@@ -14,6 +14,7 @@
     FAMILY(key_commands)                                                                           \
     FAMILY(once_commands)                                                                          \
     FAMILY(raft_commands)                                                                          \
+    FAMILY(script_commands)                                                                        \
     FAMILY(server_commands)                                                                        \
     FAMILY(transaction_commands)                                                                   \
     FAMILY(unsupported_commands)                                                                   \

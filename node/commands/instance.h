@@ -55,6 +55,7 @@ struct connection_report {
 struct instance {
     struct keyspace *keyspace;
     struct command_table *commands;
+    struct scripts *scripts; /* NULL until one is used */
     struct applier *applier;
     struct host *host;
     struct process process;

@@ -29,6 +29,7 @@ static struct group group_of(const struct command_listing *listing)
         {expiry_commands, "generic", "@keyspace"},
         {hash_commands, "hash", "@hash"},
         {key_commands, "generic", "@keyspace"},
+        {script_commands, "scripting", "@scripting"},
         {transaction_commands, "transactions", "@transaction"},
         {zset_combine_commands, "sorted-set", "@sortedset"},
         {zset_member_commands, "sorted-set", "@sortedset"},
@@ -68,12 +69,6 @@ static struct words categories_of(const struct command_listing *listing)
     add_word_if(&categories, category != NULL, category);
     add_word_if(&categories, listing->command->flags & COMMAND_BLOCKS, "@blocking");
     return categories;
-}
-
-static void reply_set(struct reply *reply, size_t count)
-{
-    if (reply_is_wanted(reply))
-        resp_write_set(reply->out, reply->version, count);
 }
 
 static void reply_words(struct reply *reply, struct words words)

@@ -10,6 +10,7 @@
 
 #include "node/commands/families.h"
 #include "node/commands/reply_reader.h"
+#include "node/commands/scripts.h"
 #include "node/commands/table.h"
 #include "node/keyspace/hash.h"
 #include "node/keyspace/pack.h"
@@ -101,16 +102,20 @@ static void add_number(XXH3_state_t *state, uint64_t number)
     XXH3_128bits_update(state, &number, sizeof number);
 }
 
+/* Clients switch between EVAL and EVALSHA as they retry, so those are one command here. */
 static XXH128_canonical_t fingerprint_of(const struct call *write)
 {
     XXH3_state_t state;
     XXH3_INITSTATE(&state);
     XXH3_128bits_reset(&state);
-    add_number(&state, write->command->code);
+    struct script_name script;
+    bool is_script = script_call_name(write, &script);
+    add_number(&state, is_script ? SCRIPT_CODES : write->command->code);
     add_number(&state, write->database->number);
     for (size_t at = 1; at < write->argc; at++) {
-        add_number(&state, write->argv[at].size);
-        XXH3_128bits_update(&state, write->argv[at].data, write->argv[at].size);
+        struct slice argument = is_script && at == 1 ? script_name_text(&script) : write->argv[at];
+        add_number(&state, argument.size);
+        XXH3_128bits_update(&state, argument.data, argument.size);
     }
     XXH128_canonical_t fingerprint;
     XXH128_canonicalFromHash(&fingerprint, XXH3_128bits_digest(&state));

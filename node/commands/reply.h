@@ -92,8 +92,28 @@ static inline void reply_pair_array(struct reply *reply, size_t pairs)
         resp_write_header(reply->out, reply->portable ? PORTABLE_PAIR_ARRAY : '*', (int64_t)pairs);
 }
 
+static inline void reply_set(struct reply *reply, size_t count)
+{
+    if (reply_is_wanted(reply))
+        resp_write_set(reply->out, reply->version, count);
+}
+
 static inline void reply_map(struct reply *reply, size_t pairs)
 {
     if (reply_is_wanted(reply))
         resp_write_map(reply->out, reply->version, pairs);
+}
+
+static inline void reply_number_as_text(struct reply *reply, int64_t value)
+{
+    char text[RESP_NUMBER_ROOM];
+    reply_bulk(reply, (struct slice){text, resp_print_integer(text, value)});
+}
+
+/* As TIME gives it: seconds and microseconds. */
+static inline void reply_time(struct reply *reply, int64_t time_ms)
+{
+    reply_array(reply, 2);
+    reply_number_as_text(reply, time_ms / 1000);
+    reply_number_as_text(reply, time_ms % 1000 * 1000);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "node/commands/glob.h"
+#include "node/commands/zset_access.h"
 
 enum {
     DEFAULT_COUNT = 10,
@@ -110,6 +111,18 @@ void scan_add(struct scan *scan, struct slice element)
         return;
     resp_write_bulk(&scan->page, element);
     scan->page_count++;
+}
+
+/* A score is text here, in RESP3 too. */
+void scan_visit_member(void *argument, const struct zset_entry *entry)
+{
+    struct scan *scan = argument;
+    if (!scan_matches(scan, entry_member(entry)))
+        return;
+    scan_add(scan, entry_member(entry));
+    char digits[RESP_NUMBER_ROOM];
+    if (!scan->names_only)
+        scan_add(scan, (struct slice){digits, resp_print_double(digits, entry->score)});
 }
 
 void scan_end(struct scan *scan, uint64_t next_cursor)

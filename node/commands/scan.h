@@ -43,5 +43,8 @@ bool scan_matches(const struct scan *scan, struct slice name);
 /* Copies one element, a name or a value, to the page. */
 void scan_add(struct scan *scan, struct slice element);
 
+/* A visitor whose argument is the scan. Adds a member that matches, with its score if wanted. */
+void scan_visit_member(void *argument, const struct zset_entry *entry);
+
 /* Replies, and frees the page. The cursor must be below 2^63. */
 void scan_end(struct scan *scan, uint64_t next_cursor);

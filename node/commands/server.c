@@ -1,18 +1,9 @@
 /* TIME and ROLE. */
 #include "node/commands/families.h"
 
-static void reply_number_as_text(struct reply *reply, int64_t value)
-{
-    char text[RESP_NUMBER_ROOM];
-    reply_bulk(reply, (struct slice){text, resp_print_integer(text, value)});
-}
-
 static void run_time(struct call *call)
 {
-    int64_t now_ms = call->instance->host->wall_ms(call->instance->host);
-    reply_array(call->reply, 2);
-    reply_number_as_text(call->reply, now_ms / 1000);
-    reply_number_as_text(call->reply, now_ms % 1000 * 1000);
+    reply_time(call->reply, call->instance->host->wall_ms(call->instance->host));
 }
 
 /* Clients send writes only to a master, and every node takes them. */

@@ -128,18 +128,6 @@ static void run_zrandmember(struct call *call)
 
 /* ZSCAN */
 
-/* A score is text here, in RESP3 too. */
-static void add_to_page(void *argument, const struct zset_entry *entry)
-{
-    struct scan *scan = argument;
-    if (!scan_matches(scan, entry_member(entry)))
-        return;
-    scan_add(scan, entry_member(entry));
-    char digits[RESP_NUMBER_ROOM];
-    if (!scan->names_only)
-        scan_add(scan, (struct slice){digits, resp_print_double(digits, entry->score)});
-}
-
 static void run_zscan(struct call *call)
 {
     struct key *key;
@@ -149,7 +137,7 @@ static void run_zscan(struct call *call)
     if (key == NULL)
         scan_reply_empty(call->reply);
     else if (scan_begin(&scan, call, SCAN_NOSCORES))
-        scan_end(&scan, zset_scan(&key->zset, scan.cursor, scan.count, add_to_page, &scan));
+        scan_end(&scan, zset_scan(&key->zset, scan.cursor, scan.count, scan_visit_member, &scan));
 }
 
 const struct command zset_sample_commands[] = {

@@ -6,6 +6,7 @@
 
 #include "node/commands/proposal.h"
 #include "node/commands/raft.h"
+#include "node/commands/scripts.h"
 #include "node/commands/table.h"
 #include "node/core/ticker.h"
 #include "node/keyspace/records.h"
@@ -236,6 +237,7 @@ void node_destroy(struct node *node)
     window_release(&node->window);
     if (node->instance.keyspace != NULL)
         keyspace_destroy(node->instance.keyspace);
+    scripts_destroy(node->instance.scripts);
     command_table_destroy(node->instance.commands);
     free(node);
 }

@@ -1,0 +1,317 @@
+#include "node/commands/scripts.h"
+
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "node/commands/families.h"
+#include "node/commands/script_runner.h"
+
+#define NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
+
+enum {
+    MAX_SOURCE_BYTES = 1 << 20
+};
+
+/* Each kind of row that takes a source is followed by its twin, which takes a name. */
+enum {
+    WRITING_ROW = 0,
+    READING_ROW = 2,
+    TIMED_READING_ROW = 4,
+    RUNNING_ROW_COUNT = 6,
+};
+
+struct scripts {
+    struct script_runner *runner;
+    struct script_cache cache;
+};
+
+struct OPTIONS_LAYOUT eval_options {
+    size_t key_count;
+    struct script_name name;
+};
+OPTIONS_FIT(struct eval_options);
+
+static struct scripts *scripts_of(struct instance *instance)
+{
+    if (instance->scripts == NULL) {
+        instance->scripts = must_malloc(sizeof *instance->scripts);
+        instance->scripts->runner = script_runner_create(instance->commands);
+        script_cache_init(&instance->scripts->cache, random_next(&instance->random));
+    }
+    return instance->scripts;
+}
+
+void scripts_destroy(struct scripts *scripts)
+{
+    if (scripts == NULL)
+        return;
+    script_cache_clear(&scripts->cache);
+    script_runner_destroy(scripts->runner);
+    free(scripts);
+}
+
+/* Returns NULL after an error reply. */
+static struct script *compile(struct call *call, const struct script_name *name,
+                              struct slice source)
+{
+    struct scripts *scripts = scripts_of(call->instance);
+    struct script *script = script_cache_find(&scripts->cache, name);
+    if (script != NULL)
+        return script;
+    struct error error;
+    script = script_cache_compile(&scripts->cache, script_runner_sandbox(scripts->runner), name,
+                                  source, &error);
+    if (script == NULL)
+        reply_error(call->reply, error.text);
+    return script;
+}
+
+static bool check_size(struct slice source, struct error *error)
+{
+    return source.size <= MAX_SOURCE_BYTES ||
+           error_set(error, 0, "ERR the script has %zu bytes, and the limit is %d", source.size,
+                     MAX_SOURCE_BYTES);
+}
+
+/* ---- Running ---- */
+
+static bool takes_name(const struct call *call)
+{
+    return (call->command - script_commands) % 2 != 0;
+}
+
+static bool read_name(const struct call *call, struct script_name *name, struct error *error)
+{
+    struct slice argument = call->argv[SCRIPT_PLACE];
+    if (takes_name(call))
+        return script_name_parse(argument, name) || error_set(error, 0, NO_SCRIPT);
+    if (!check_size(argument, error))
+        return false;
+    *name = script_name_of(argument);
+    return true;
+}
+
+static const struct script *find_compiled(const struct call *call, struct script_name *name)
+{
+    struct error unused;
+    return read_name(call, name, &unused)
+               ? script_cache_find(&scripts_of(call->instance)->cache, name)
+               : NULL;
+}
+
+/* Log time stands still while nobody writes, so a script that may ask for it, or one that cannot be
+ * seen yet, waits for a fresh entry. `script` may be NULL. */
+static void make_read(struct call *call, const struct script *script)
+{
+    bool needs_time = script != NULL
+                          ? script->mentions_time
+                          : takes_name(call) || script_mentions_time(call->argv[SCRIPT_PLACE]);
+    for (size_t at = SCRIPT_FIRST_KEY_PLACE; at < call->argc && !needs_time; at++)
+        needs_time = call->argv[at].size <= strlen("time") && script_mentions_time(call->argv[at]);
+    call->command =
+        &script_commands[(needs_time ? TIMED_READING_ROW : READING_ROW) + takes_name(call)];
+}
+
+static bool translate_read(struct call *call, struct buffer *scratch, struct error *error)
+{
+    (void)scratch;
+    (void)error;
+    struct script_name name;
+    make_read(call, find_compiled(call, &name));
+    return true;
+}
+
+/* A script that says it makes no writes becomes a read, once the log has told every node of it. */
+static bool translate_write(struct call *call, struct buffer *scratch, struct error *error)
+{
+    (void)scratch;
+    (void)error;
+    struct slice source = call->argv[SCRIPT_PLACE];
+    if (!takes_name(call) && memchr(source.data, '#', MIN(source.size, sizeof "BOM")) == NULL)
+        return true; /* it has no flags, so spare it the hashing */
+    struct script_name name;
+    const struct script *script = find_compiled(call, &name);
+    if (script != NULL && script->no_writes &&
+        script_store_find(call->instance->keyspace, &name, &source))
+        make_read(call, script);
+    return true;
+}
+
+static bool parse_eval(struct call *call, struct error *error)
+{
+    struct script_name name;
+    int64_t count;
+    if (!read_name(call, &name, error) ||
+        !parse_integer(call->argv[SCRIPT_KEY_COUNT_PLACE], &count, error))
+        return false;
+    if (count < 0)
+        return error_set(error, 0, "ERR Number of keys can't be negative");
+    if ((size_t)count > call->argc - SCRIPT_FIRST_KEY_PLACE)
+        return error_set(error, 0, "ERR Number of keys can't be greater than number of args");
+    *(struct eval_options *)&call->options = (struct eval_options){(size_t)count, name};
+    return true;
+}
+
+bool script_call_name(const struct call *call, struct script_name *name)
+{
+    if (call->command->parse != parse_eval)
+        return false;
+    *name = ((const struct eval_options *)&call->options)->name;
+    return true;
+}
+
+/* Returns false after an error reply. */
+static bool find_source(struct call *call, const struct script_name *name, struct slice *source)
+{
+    *source = call->argv[SCRIPT_PLACE];
+    if (!takes_name(call) || script_store_find(call->instance->keyspace, name, source))
+        return true;
+    call->declined = true;
+    reply_error(call->reply, NO_SCRIPT);
+    return false;
+}
+
+static void run_write(struct call *call)
+{
+    const struct eval_options *options = (const void *)&call->options;
+    struct slice source;
+    const struct script *script =
+        find_source(call, &options->name, &source) ? compile(call, &options->name, source) : NULL;
+    if (script == NULL)
+        return;
+    script_store_use(call->instance->keyspace, &options->name, source);
+    script_run(scripts_of(call->instance)->runner, script, call, options->key_count);
+}
+
+/* A read cannot add to the store, so the scripts that reads bring are known to this node alone. */
+static void run_read(struct call *call)
+{
+    const struct eval_options *options = (const void *)&call->options;
+    struct scripts *scripts = scripts_of(call->instance);
+    struct script *script = script_cache_find(&scripts->cache, &options->name);
+    struct slice source;
+    if (script == NULL || !script->was_read)
+        script = find_source(call, &options->name, &source) ? compile(call, &options->name, source)
+                                                            : NULL;
+    if (script == NULL)
+        return;
+    script->was_read |= !takes_name(call);
+    if (script->has_flags && !script->no_writes)
+        reply_error(call->reply,
+                    "ERR Can not execute a script with write flag using *_ro command.");
+    else
+        script_run(scripts->runner, script, call, options->key_count);
+}
+
+/* ---- SCRIPT ---- */
+
+static bool parse_load(struct call *call, struct error *error)
+{
+    return check_size(call->argv[2], error);
+}
+
+static void run_load(struct call *call)
+{
+    struct script_name name = script_name_of(call->argv[2]);
+    if (compile(call, &name, call->argv[2]) == NULL)
+        return;
+    script_store_load(call->instance->keyspace, &name, call->argv[2]);
+    reply_bulk(call->reply, script_name_text(&name));
+}
+
+static void run_exists(struct call *call)
+{
+    reply_array(call->reply, call->argc - 2);
+    for (size_t at = 2; at < call->argc; at++) {
+        struct script_name name;
+        struct slice source;
+        reply_integer(call->reply, script_name_parse(call->argv[at], &name) &&
+                                       script_store_find(call->instance->keyspace, &name, &source));
+    }
+}
+
+static bool parse_flush(struct call *call, struct error *error)
+{
+    return call->argc == 2 ||
+           (call->argc == 3 &&
+            (argument_is(call->argv[2], "sync") || argument_is(call->argv[2], "async"))) ||
+           error_set(error, 0, "ERR SCRIPT FLUSH only support SYNC|ASYNC option");
+}
+
+static void run_flush(struct call *call)
+{
+    script_store_flush(call->instance->keyspace);
+    script_cache_clear(&scripts_of(call->instance)->cache);
+    run_ok(call);
+}
+
+/* A node answers nothing while a script runs, and every script ends by itself. */
+static void run_kill(struct call *call)
+{
+    reply_error(call->reply, "NOTBUSY No scripts in execution right now.");
+}
+
+#define RUNNING_ROW(row_name, row_flags, ...)                                                      \
+    {                                                                                              \
+        .name = (row_name), .arity = -SCRIPT_FIRST_KEY_PLACE,                                      \
+        .flags = COMMAND_NESTS | (row_flags), .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},           \
+        .parse = parse_eval, __VA_ARGS__                                                           \
+    }
+
+#define TIMED_READ (COMMAND_READ | COMMAND_NEEDS_TIME | COMMAND_INTERNAL)
+
+const struct command script_commands[] = {
+    [WRITING_ROW] = RUNNING_ROW("eval", COMMAND_WRITE, .code = SCRIPT_CODES + 0,
+                                .summary = "Run a Lua script as one atomic step.",
+                                .translate = translate_write, .run = run_write),
+    RUNNING_ROW("evalsha", COMMAND_WRITE, .code = SCRIPT_CODES + 1,
+                .summary = "Run a known script, by its SHA-1.", .translate = translate_write,
+                .run = run_write),
+    [READING_ROW] =
+        RUNNING_ROW("eval_ro", COMMAND_READ, .summary = "Run a Lua script that only reads.",
+                    .translate = translate_read, .run = run_read),
+    RUNNING_ROW("evalsha_ro", COMMAND_READ,
+                .summary = "Run a known script that only reads, by its SHA-1.",
+                .translate = translate_read, .run = run_read),
+    [TIMED_READING_ROW] = RUNNING_ROW("timed-eval_ro", TIMED_READ, .run = run_read),
+    RUNNING_ROW("timed-evalsha_ro", TIMED_READ, .run = run_read),
+    [RUNNING_ROW_COUNT] =
+        {
+            .name = "script",
+            .arity = -2,
+            .flags = COMMAND_CONTAINER,
+            .summary = "Manage the scripts that the cluster knows.",
+        },
+    {
+        .name = "script|load",
+        .arity = 3,
+        .flags = COMMAND_WRITE,
+        .code = SCRIPT_CODES + 2,
+        .summary = "Make a script known to every node until SCRIPT FLUSH, and get its SHA-1.",
+        .parse = parse_load,
+        .run = run_load,
+    },
+    {
+        .name = "script|exists",
+        .arity = -3,
+        .flags = COMMAND_READ,
+        .summary = "Tell for each SHA-1 whether its script is known.",
+        .run = run_exists,
+    },
+    {
+        .name = "script|flush",
+        .arity = -2,
+        .flags = COMMAND_WRITE,
+        .code = SCRIPT_CODES + 3,
+        .summary = "Make every node forget every script.",
+        .parse = parse_flush,
+        .run = run_flush,
+    },
+    {
+        .name = "script|kill",
+        .arity = 2,
+        .summary = "Find no script to stop, since each is stopped by its budget.",
+        .run = run_kill,
+    },
+    {0},
+};

@@ -1,0 +1,144 @@
+#include "node/lua/library.h"
+
+#include <inttypes.h>
+#include <lua5.1/lualib.h>
+#include <stdio.h>
+
+#include "node/lua/strings.h"
+
+/* Its headers need Lua's first. */
+#include <lua5.1/lua-bitop.h>
+#include <lua5.1/lua-cjson.h>
+
+/* Collection is no script's business: a full one on each call would take time without bound. */
+static int ignore_collection(lua_State *lua)
+{
+    lua_pushinteger(lua, 0);
+    return 1;
+}
+
+/* Lua's own overflows when it counts the results. */
+static int unpack(lua_State *lua)
+{
+    luaL_checktype(lua, 1, LUA_TTABLE);
+    int64_t first = luaL_optint(lua, 2, 1);
+    int64_t last = lua_isnoneornil(lua, 3) ? (int)lua_objlen(lua, 1) : luaL_checkint(lua, 3);
+    int64_t count = last < first ? 0 : last - first + 1;
+    if (count > LUAI_MAXCSTACK || !lua_checkstack(lua, (int)count))
+        return luaL_error(lua, "too many results to unpack");
+    for (int64_t index = first; index <= last; index++)
+        lua_rawgeti(lua, 1, (int)index);
+    return (int)count;
+}
+
+/* An object is named by its place in the arena. */
+static int to_string(lua_State *lua)
+{
+    luaL_checkany(lua, 1);
+    if (luaL_callmeta(lua, 1, "__tostring"))
+        return 1;
+    lua_settop(lua, 1);
+    if (lua_isstring(lua, 1)) {
+        lua_tostring(lua, 1);
+    } else if (lua_isnil(lua, 1)) {
+        lua_pushliteral(lua, "nil");
+    } else if (lua_isboolean(lua, 1)) {
+        lua_pushstring(lua, lua_toboolean(lua, 1) ? "true" : "false");
+    } else {
+        char name[32];
+        (void)snprintf(name, sizeof name, "%s: 0x%08" PRIx32, luaL_typename(lua, 1),
+                       (uint32_t)(uintptr_t)lua_topointer(lua, 1));
+        lua_pushstring(lua, name);
+    }
+    return 1;
+}
+
+/* As in Redis, an error reply is caught as its text. */
+static int protected_call(lua_State *lua)
+{
+    luaL_checkany(lua, 1);
+    bool failed = lua_pcall(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0) != 0;
+    if (failed && lua_istable(lua, 1)) {
+        lua_pushliteral(lua, "err");
+        lua_rawget(lua, 1);
+        lua_remove(lua, lua_isstring(lua, 2) ? 1 : 2);
+    }
+    luaL_checkstack(lua, 1, "too many results");
+    lua_pushboolean(lua, !failed);
+    lua_insert(lua, 1);
+    return lua_gettop(lua);
+}
+
+static int refuse_reading(lua_State *lua)
+{
+    return luaL_error(lua, "Script attempted to access nonexistent global variable '%s'",
+                      slice_at(lua, 2).data);
+}
+
+static int refuse_writing(lua_State *lua)
+{
+    return luaL_error(lua, "Attempt to modify a readonly table");
+}
+
+/* Leaves the library's table on the stack. */
+static void open_without(lua_State *lua, lua_CFunction open, const char *const *unwanted)
+{
+    lua_pushcfunction(lua, open);
+    lua_call(lua, 0, 1);
+    for (; *unwanted != NULL; unwanted++) {
+        lua_pushnil(lua);
+        lua_setfield(lua, -2, *unwanted);
+    }
+}
+
+#define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* A kept buffer would be filled again and again free of charge. */
+static void open_json(lua_State *lua)
+{
+    open_without(lua, luaopen_cjson, NAMES(NULL));
+    lua_getfield(lua, -1, "encode_keep_buffer");
+    lua_pushboolean(lua, false);
+    lua_call(lua, 1, 0);
+
+    lua_newtable(lua);
+    for (const char *const *name = NAMES("decode", "encode", "null"); *name != NULL; name++) {
+        lua_getfield(lua, -2, *name);
+        lua_setfield(lua, -2, *name);
+    }
+    lua_setglobal(lua, "cjson");
+}
+
+void library_open(lua_State *lua)
+{
+    static const luaL_Reg replacements[] = {
+        {"collectgarbage", ignore_collection},
+        {"pcall", protected_call},
+        {"tostring", to_string},
+        {"unpack", unpack},
+        {NULL, NULL},
+    };
+    open_without(lua, luaopen_base,
+                 NAMES("coroutine", "dofile", "gcinfo", "getfenv", "load", "loadfile", "loadstring",
+                       "newproxy", "print", "setfenv"));
+    luaL_register(lua, NULL, replacements);
+    open_without(lua, luaopen_string, NAMES("dump"));
+    luaL_register(lua, NULL, bounded_string_functions);
+    open_without(lua, luaopen_table, NAMES(NULL));
+    open_without(lua, luaopen_math, NAMES("random", "randomseed"));
+    open_without(lua, luaopen_bit, NAMES(NULL));
+    open_json(lua);
+    lua_settop(lua, 0);
+}
+
+void library_seal(lua_State *lua)
+{
+    static const luaL_Reg guards[] = {
+        {"__index", refuse_reading},
+        {"__newindex", refuse_writing},
+        {NULL, NULL},
+    };
+    lua_newtable(lua);
+    luaL_register(lua, NULL, guards);
+    lua_setmetatable(lua, LUA_GLOBALSINDEX);
+}

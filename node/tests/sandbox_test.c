@@ -1,0 +1,345 @@
+/* What would make replicas differ, or never finish. Each script runs on two nodes with different
+ * seeds, addresses and pasts, and writes down what it saw, so their digests tell. */
+#include <stdio.h>
+
+#include "node/tests/fake_scripts.h"
+
+#define OUT_OF_WORK "-ERR the script was stopped at its budget of 100000000 steps of work"
+#define OUT_OF_MEMORY "-ERR the script was stopped at its budget of 128 MB of memory"
+
+/* Takes four fifths of the budget in hardly any time. */
+#define SPEND "for i = 1, 80000 do math.cos(0) end "
+
+#define MEGABYTE "local s = ('1'):rep(2^20) "
+
+static double rounds_made(struct fake_cluster *cluster)
+{
+    const struct key *key =
+        database_find(&node_keyspace(cluster->node)->databases[0], slice_of("rounds"));
+    assert_non_null(key);
+    return zset_at(&key->zset, 0).score;
+}
+
+/* Returns in which round of `body` the budget ran out. */
+static double rounds_until_stopped(struct fake_cluster *cluster, struct fake_client *client,
+                                   const char *setup, const char *body)
+{
+    struct buffer source = {0};
+    buffer_printf(&source,
+                  "redis.call('del', 'rounds') " SPEND "%s\n"
+                  "for round = 1, 1e9 do redis.call('zadd', 'rounds', round, 'n') %s end",
+                  setup, body);
+    fake_eval(cluster, client, source.data);
+    assert_received_part(client, OUT_OF_WORK);
+    buffer_release(&source);
+    return rounds_made(cluster);
+}
+
+static void nothing_catches_the_end_of_the_budget(void **state)
+{
+    static const char *const bodies[] = {
+        "while true do end",
+        "pcall(function() while true do end end)",
+        "xpcall(function() while true do end end, function() return 1 end)",
+        "xpcall(error, function() while true do end end)",
+        "local function f() return f() end f()",
+        "table.sort({1, 2, 3}, function() while true do end end)",
+        "string.find(('a'):rep(60), ('a*'):rep(30) .. 'b')",
+        "string.gsub(('a'):rep(1e5), '.-b', '')",
+        "string.match(('('):rep(1e5), '%b()')",
+        "table.insert({}, -2^31, 1)",
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        assert_int_equal(rounds_until_stopped(cluster, client, "", bodies[i]), 1);
+}
+
+/* Each body is a few instructions that do much work. An empty one would make over 100,000 rounds.
+ */
+static void work_between_instructions_is_charged(void **state)
+{
+    static const char *const cases[][2] = {
+        {MEGABYTE, "local t = s .. 'x'"},
+        {MEGABYTE "local t = s .. 'x'", "local less = s < t"},
+        {MEGABYTE, "local n = s + 0"},
+        {MEGABYTE, "tonumber(s, 16)"},
+        {MEGABYTE, "s:upper()"},
+        {MEGABYTE, "s:rep(1)"},
+        {MEGABYTE, "s:find('12', 1, true)"},
+        {MEGABYTE, "s:gsub('1', s, 0)"},
+        {MEGABYTE, "redis.sha1hex(s)"},
+        {MEGABYTE, "pcall(cjson.encode, {s, type})"},
+        {MEGABYTE "s = '\"' .. s", "pcall(cjson.decode, s)"},
+        {MEGABYTE, "local b = s:byte(1, 7000) b = s:byte(1, 7000)"},
+        {MEGABYTE "local t = {} for i = 1, 4 do t[i] = setmetatable({}, {__mode = s}) end",
+         "local garbage = {s:byte(1, 2000)}"},
+        {"local t = {} for i = 1, 2e4 do t[i] = '' end", "table.concat(t)"},
+        {"local t = {} for i = 1, 2e4 do t[i] = i end", "table.sort(t)"},
+        {"local t = {} for i = 1, 2e4 do t[i] = i end", "table.insert(t, 1, 0)"},
+        {"local t = {} for i = 1, 1e5 do t[i] = i end for i = 1, 1e5 do t[i] = nil end", "next(t)"},
+        {"local t = {a = 1} for i = 1, 1e5 do t[i] = i end",
+         "t[-round] = 1 t[-round] = nil t[round + .5] = 1 t[round + .5] = nil"},
+        {"local t = {} for i = 1, 15 do t[(2^15 + 1) * 2^i] = 1 end "
+         "for i = 1, 2^15 + 1 do t[i] = i end",
+         "local n = #t"},
+        {"local function f(...) for i = 1, 10 do select('#', ...) end end local t = {}",
+         "f(unpack(t, 1, 7000))"},
+        /* Lua hashes every other byte of these. */
+        {"local function key(i) return ('%04d'):format(i):gsub('.', '%0-') .. ('-'):rep(32) end "
+         "local t = {} for i = 1, 1000 do t[key(i)] = i end local k = key(1)",
+         "for i = 1, 200 do local v = t[k] end"},
+        {"local t = {} for i = 1, 90 do t = setmetatable({}, {__index = t}) end",
+         "for i = 1, 100 do local v = t.x end"},
+        {"", "for i = 1, 10 do string.format('%99.99f', 1e308) end"},
+        {"", "for i = 1, 10 do math.fmod(1e308, 1e-308) end"},
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        double rounds = rounds_until_stopped(cluster, client, cases[i][0], cases[i][1]);
+        if (rounds > 2500)
+            fail_msg("%s made %g rounds", cases[i][1], rounds);
+    }
+}
+
+static void the_work_of_commands_is_charged(void **state)
+{
+    static const char *const commands[] = {
+        "'zunionstore', 'd', 1, 'z'",
+        "'zinterstore', 'd', 1, 'z'",
+        "'zdiff', 2, 'z', 'z'",
+        "'zintercard', 1, 'z'",
+        "'zrangestore', 'd', 'z', 0, -1",
+        "'copy', 'z', 'd', 'replace'",
+        "'copy', 'big', 'd', 'replace'",
+        "'zrange', 'z', 0, -1",
+        "'zscan', 'z', 0, 'match', 'x'",
+        "'hscan', 'h', 0, 'match', 'x'",
+        "'keys', 'x'",
+        "'scan', 0, 'match', 'x'",
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_eval(cluster, client,
+                "for i = 1, 5000 do redis.call('zadd', 'z', i, i) redis.call('hset', 'h', i, i) "
+                "redis.call('hset', i, i, i) end redis.call('zadd', 'big', 1, ('x'):rep(2^20))",
+                "$-1");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        char body[80];
+        (void)snprintf(body, sizeof body, "redis.call(%s)", commands[i]);
+        double rounds = rounds_until_stopped(cluster, client, "", body);
+        if (rounds > 500)
+            fail_msg("%s made %g rounds", body, rounds);
+    }
+}
+
+static void memory_runs_out_at_one_point(void **state)
+{
+    static const char *const sources[] = {
+        "string.rep('x', 2^40)",
+        "pcall(string.rep, 'abc', 1e9)",
+        "local s = 'x' while true do s = s .. s redis.call('zincrby', 'rounds', 1, 'n') end",
+        "local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) .. i redis.call('zadd', 'rounds', i, "
+        "'n') end",
+        "local s = ('x'):rep(2^24) cjson.encode({s, s, s, s})",
+        "redis.call('zadd', 'z', 1, ('x'):rep(2^20)) redis.call('zrandmember', 'z', -1e7)",
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        fake_eval(cluster, client, sources[i]);
+        assert_received_part(client, OUT_OF_MEMORY);
+    }
+    assert_eval(cluster, client, "return #string.rep('', 2^40)", ":0");
+    assert_eval(cluster, client, "for i = 1, 300 do local s = ('x'):rep(2^20) .. i end return 1",
+                ":1");
+}
+
+static void what_would_crash_lua_is_an_error(void **state)
+{
+    static const char *const cases[][2] = {
+        {"unpack({}, -2^31, 2^31 - 1)", "too many results to unpack"},
+        {"unpack({}, 0, 2^31 - 1)", "too many results to unpack"},
+        {"string.find(('a'):rep(3e5), ('a?'):rep(3e5))", "pattern too complex"},
+        {"local function f() return 1 + f() end f()", "stack overflow"},
+        {"local function f() string.gsub('a', '.', f) end f()", "C stack overflow"},
+        {"error(setmetatable({}, {__index = error}))", "-ERR unknown error"},
+        {"cjson.decode(('['):rep(1e5))", "too many nested"},
+        {"local t = {} t[1] = t cjson.encode(t)", "excessive nesting"},
+        {"local t = {} t[1] = t return t", "*1\r\n-ERR reached lua stack limit"},
+        {"local t = {} t.map = {[t] = t} " SPEND "return t", OUT_OF_WORK},
+        {"local t = {} t[1] = t t[2] = t " SPEND "return t", OUT_OF_WORK},
+        {"local s = ('x'):rep(2^24) redis.call('hset', s, s, s, s, s)", "at most 64 MB"},
+        {"\033LuaQ", "unexpected symbol near 'char(27)'"},
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        fake_eval(cluster, client, cases[i][0]);
+        assert_received_part(client, cases[i][1]);
+    }
+}
+
+static void compiling_is_bounded(void **state)
+{
+    static const struct {
+        const char *piece;
+        size_t count;
+        const char *error;
+    } cases[] = {
+        {"(", 100000, "too many syntax levels"},
+        {"x or ", 10001, "more than 10000 of the words"},
+        {" ", 1 << 20, "and the limit is 1048576"},
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer source = {0};
+        buffer_printf(&source, "return ");
+        for (size_t n = 0; n < cases[i].count; n++)
+            buffer_printf(&source, "%s", cases[i].piece);
+        fake_eval(cluster, client, source.data);
+        assert_received_part(client, cases[i].error);
+        buffer_release(&source);
+    }
+}
+
+static void it_has_only_these_globals(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    fake_eval(cluster, client,
+              "local names = {} for name in pairs(_G) do names[#names + 1] = name end "
+              "table.sort(names) return {table.concat(names, ' '), type(string.dump)}");
+    assert_received_part(
+        client, "\nARGV KEYS _G _VERSION assert bit cjson collectgarbage error getmetatable "
+                "ipairs math next pairs pcall rawequal rawget rawset redis select "
+                "setmetatable string table tonumber tostring type unpack xpcall\r\n$3\r\nnil");
+}
+
+static void nothing_outlasts_a_script(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (int run = 0; run < 2; run++)
+        assert_eval(cluster, client,
+                    "local seen = {type(rawget(_G, 'x')), type(math.x), ('a'):upper(), "
+                    "  redis.call('dbsize'), redis.call('zscore', 'no', 'no')} "
+                    "rawset(_G, 'x', 1) math.x = 1 getmetatable('').__index = {} "
+                    "redis.call('select', 1) redis.call('zadd', 'z', 1, 'a') "
+                    "redis.call = nil setmetatable(_G, nil) return seen",
+                    "*5 $3 nil $3 nil $1 A :0 $-1");
+}
+
+#define OBSERVATIONS                                                                               \
+    "local seen, keys, weak = {}, {}, setmetatable({}, {__mode = 'v'}) "                           \
+    "for i = 1, 200 do keys[{}] = i keys[function() end] = -i end keys[type] = 0 "                 \
+    "for key, i in pairs(keys) do seen[#seen + 1] = tostring(key) .. i end "                       \
+    "for i = 1, 1e5 do weak[i] = {} end "                                                          \
+    "local left = 0 for _ in pairs(weak) do left = left + 1 end "                                  \
+    "local digest = redis.sha1hex(table.concat(seen) .. left .. collectgarbage('count')) "         \
+    "redis.call('hset', 'seen', 'digest', digest) "
+
+/* These values are part of the log's format. A change to the globals, the allocator or a price
+ * alters them, and then old logs would replay differently. */
+static void addresses_collection_and_prices_are_the_same_in_every_build(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (int run = 0; run < 2; run++) {
+        fake_send_script(client, "EVAL_RO", "local t = {} for i = 1, 1e4 do t[i] = {i} end", "0");
+        assert_eval(cluster, client, OBSERVATIONS "return {digest, left < 1e5}",
+                    "$-1 *2 $40 8bf15887e6ccffa462cc20784423b36d1a391a1d :1");
+    }
+    assert_int_equal(
+        rounds_until_stopped(cluster, client, OBSERVATIONS,
+                             "local t = cjson.decode(cjson.encode({round, 'a' .. round})) "
+                             "t[2]:gsub('%d', '%0') bit.band(round, 2^3)"),
+        32199);
+}
+
+static void the_budget_ends_alike_on_a_node_that_must_compile_afresh(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    static const char source[] =
+        SPEND "local t = {} for i = 1, 1e9 do t[i] = {i} redis.call('zadd', 'rounds', i, 'n') end";
+    fake_send_script(client, "EVAL_RO", source, "0"); /* only this node has it now */
+    fake_settle(cluster);
+    assert_received_part(client, "not allowed from read-only scripts");
+    fake_eval(cluster, client, source);
+    assert_received_part(client, OUT_OF_WORK);
+    assert_true(rounds_made(cluster) > 1000);
+}
+
+static void mathematics_is_correctly_rounded(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    assert_eval(
+        cluster, fake_connect(cluster),
+        "local x = 10 return {{double = x^23}, {double = 2^0.5}, {double = math.sin(1e22)}, "
+        "{double = math.exp(1)}, {double = math.log10(1000)}, {double = math.log(0)}}",
+        "*6 $5 1e+23 $18 1.4142135623730951 $19 -0.8522008497671888 "
+        "$17 2.718281828459045 $1 3 $4 -inf");
+}
+
+static void chance_and_time_come_from_the_log(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    fake_advance(cluster, 1700000000123);
+    for (int run = 0; run < 5; run++)
+        fake_send_script(client, "EVAL", "return redis.call('zadd', 'drawn', 1, math.random())",
+                         "0");
+    assert_eval(cluster, client, "return redis.call('time')",
+                ":1 :1 :1 :1 :1 *2 $10 1700000000 $6 123000");
+    assert_eval(
+        cluster, client,
+        "for i = 1, 200 do redis.call('zadd', 'z', i, i) end "
+        "for i = 1, 9 do redis.call('zadd', 'picked', i, redis.call('zrandmember', 'z')) end "
+        "math.randomseed(7) local first = math.random(1e9) math.randomseed(7) "
+        "return {first == math.random(1e9), redis.call('zcard', 'picked') > 1}",
+        "*2 :1 :1");
+}
+
+static void listings_have_one_order(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_exchange(cluster, client, "CONFIG SET zset-max-listpack-entries 0\n", "+OK");
+    assert_eval(
+        cluster, client,
+        "for i = 1, 600 do redis.call('hset', 'h', 'f' .. i, -i) redis.call('hset', i, 1, 1) "
+        "  redis.call('zadd', 'z', -i % 99, i % 99) end "
+        "local seen = {} "
+        "for i, command in ipairs{{'keys', '*'}, {'scan', 0}, {'scan', 7, 'type', 'zset'}, "
+        "    {'hgetall', 'h'}, {'hkeys', 'h'}, {'hvals', 'h'}, {'hscan', 'h', 0}, "
+        "    {'hscan', 'h', 0, 'match', 'f1?', 'novalues'}, {'zscan', 'z', 0, 'count', 1}} do "
+        "  local reply = redis.call(unpack(command)) "
+        "  redis.call('hset', 'h2', i, cjson.encode(reply)) "
+        "  if type(reply[2]) == 'table' then assert(reply[1] == '0') reply = reply[2] end "
+        "  seen[i] = {ok = #reply .. ':' .. reply[#reply]} "
+        "end return seen",
+        "*9 +602:z +603:z +1:z +1200:-99 +600:f99 +600:-99 +1200:-99 +10:f19 +198:98");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CLUSTER_TEST(nothing_catches_the_end_of_the_budget),
+        CLUSTER_TEST(work_between_instructions_is_charged),
+        CLUSTER_TEST(the_work_of_commands_is_charged),
+        CLUSTER_TEST(memory_runs_out_at_one_point),
+        CLUSTER_TEST(what_would_crash_lua_is_an_error),
+        CLUSTER_TEST(compiling_is_bounded),
+        CLUSTER_TEST(it_has_only_these_globals),
+        CLUSTER_TEST(nothing_outlasts_a_script),
+        CLUSTER_TEST(addresses_collection_and_prices_are_the_same_in_every_build),
+        CLUSTER_TEST(the_budget_ends_alike_on_a_node_that_must_compile_afresh),
+        CLUSTER_TEST(mathematics_is_correctly_rounded),
+        CLUSTER_TEST(chance_and_time_come_from_the_log),
+        CLUSTER_TEST(listings_have_one_order),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
