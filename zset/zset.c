@@ -151,6 +151,35 @@ bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *
     return true;
 }
 
+/* Reads the member only if the score matches. */
+static struct zset_entry entry_if_tied(const struct zset_block *block, unsigned position,
+                                       double score)
+{
+    if (position >= block->count || block_score(block, position) != score)
+        return (struct zset_entry){0};
+    return block_entry(block, position);
+}
+
+struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *member, size_t size)
+{
+    struct lookup lookup;
+    double score = find(set, member, size, &lookup);
+    if (isnan(score))
+        return (struct zset_neighbours){0};
+    const struct leaf *leaf = lookup.place.leaf;
+    const struct zset_block *block = set->large ? &leaf->block : &set->packed;
+    unsigned position = lookup.place.position;
+    struct zset_neighbours tied = {entry_if_tied(block, position - 1, score),
+                                   entry_if_tied(block, position + 1, score)};
+    if (set->large && position == 0 && leaf->previous != LEAF_NONE) {
+        const struct zset_block *previous = &leaves_at(&set->list->leaves, leaf->previous)->block;
+        tied.below = entry_if_tied(previous, previous->count - 1U, score);
+    }
+    if (set->large && position + 1 == block->count && leaf->next != LEAF_NONE)
+        tied.above = entry_if_tied(&leaves_at(&set->list->leaves, leaf->next)->block, 0, score);
+    return tied;
+}
+
 static struct zset_change decide(double old, double score, unsigned flags, bool full)
 {
     bool present = !isnan(old);

@@ -135,6 +135,15 @@ bool zset_score(const struct zset *set, const char *member, size_t size, double 
 bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *rank,
                double *score);
 
+/* The entries on either side of a member, if they have its score. Where there is none, or the
+ * member is absent, `member` is NULL. O(1). */
+struct zset_neighbours {
+    struct zset_entry below, above;
+};
+
+struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *member,
+                                            size_t size);
+
 /* ---- Ranges ---- */
 
 /* The ranks from `first` to `first + count - 1`. */

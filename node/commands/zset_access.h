@@ -3,6 +3,8 @@
 
 #include "node/commands/command.h"
 
+#define SCORE_IS_NAN "ERR resulting score is not a number (NaN)"
+
 /* If `key` exists and holds another type, replies with the error and returns false. */
 static inline bool call_accepts_zset(struct call *call, const struct key *key)
 {
@@ -46,6 +48,36 @@ static inline struct slice entry_member(const struct zset_entry *entry)
 static inline struct zset_cursor walk_all(const struct zset *set)
 {
     return zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+}
+
+static inline size_t hint_member(struct zset_hint *hint, int kind, struct slice member,
+                                 double score)
+{
+    *hint = (struct zset_hint){
+        .kind = kind, .member = member.data, .size = member.size, .score = score};
+    return 1;
+}
+
+/* For a command that ranks the member after its key. */
+static inline size_t hint_rank(const struct call *call, struct zset_hint *hints)
+{
+    return hint_member(hints, ZSET_HINT_RANK, call->argv[2], 0);
+}
+
+/* For a loop over the members from argv[first] on, to call before each. The call's window has
+ * prefetched for the first, and the others go in batches. */
+static inline void prefetch_members(struct call *call, const struct zset *set, int kind,
+                                    size_t first, size_t at)
+{
+    if ((at - first) % ZSET_BATCH != 1 || zset_is_packed(set))
+        return;
+    struct zset_hint hints[ZSET_BATCH];
+    size_t count = 0;
+    for (; count < ZSET_BATCH && at + count < call->argc; count++) {
+        hint_member(&hints[count], kind, call->argv[at + count], 0);
+        hints[count].set = set;
+    }
+    zset_prefetch(&call->instance->keyspace->zsets, hints, count);
 }
 
 /* How a reply lists entries. */

@@ -169,18 +169,67 @@ void zset_list_reply(struct zset_list *list, struct reply *reply, enum entry_for
         reply_entry(reply, read_ahead(list, i), form);
 }
 
+/* Takes out of the list the members that `old` has with the same score, and marks their ranks. */
+static void take_unchanged(struct zset_list *list, const struct zset *old, bool *unchanged)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        const struct zset_entry *entry = read_ahead(list, i);
+        size_t rank;
+        double score;
+        if (zset_rank(old, entry->member, entry->size, &rank, &score) && score == entry->score)
+            unchanged[rank] = true;
+        else
+            list->entries[kept++] = *entry;
+    }
+    list->count = kept;
+}
+
+/* Reorders the ties of a list in order of score, as if it had been written into the board `old`. */
+static void put_unchanged_ahead(struct zset_list *list, const struct zset *old, bool ascending)
+{
+    bool *unchanged = must_calloc(zset_size(old) + 1, sizeof *unchanged);
+    struct zset_list merged = {.is_ranked = true};
+    zset_list_reserve(&merged, list->count);
+    take_unchanged(list, old, unchanged);
+
+    const struct zset_entry *next = list->entries, *end = next + list->count;
+    struct zset_cursor cursor = walk_all(old);
+    struct zset_entry entry;
+    for (size_t rank = 0; zset_next(&cursor, &entry); rank++) {
+        if (!unchanged[rank])
+            continue;
+        while (next < end && (ascending ? next->score < entry.score : next->score <= entry.score))
+            merged.entries[merged.count++] = *next++;
+        merged.entries[merged.count++] = entry;
+    }
+    while (next < end)
+        merged.entries[merged.count++] = *next++;
+    free(unchanged);
+    zset_list_release(list);
+    *list = merged;
+}
+
 void zset_list_store(struct zset_list *list, struct call *call)
 {
-    zset_list_sort(list);
+    const struct key *old = call_key(call);
+    struct board board = old != NULL ? key_board(old) : (struct board){0};
+    if (!board.ties_first || !list->is_ranked)
+        zset_list_sort(list);
+    if (board.ties_first && list->count > 0)
+        put_unchanged_ahead(list, &old->zset, board.ascending);
+
+    struct zset_interval kept =
+        board_interval(board, list->count, 0, board_kept(board, list->count));
     struct zset_builder builder =
-        zset_build_start(&call->database->keyspace->zsets, ZSET_TIES_BY_MEMBER);
-    for (size_t i = 0; i < list->count; i++) {
+        zset_build_start(&call->database->keyspace->zsets, board_ties(board));
+    for (size_t i = kept.first; i < kept.first + kept.count; i++) {
         const struct zset_entry *entry = read_ahead(list, i);
         zset_build_add(&builder, entry->member, entry->size, entry->score);
     }
     struct zset set;
     bool built = zset_build_finish(&builder, &set);
     assert(built);
-    sorted_set_store(call->database, call->argv[call->command->keys.first], set);
-    reply_integer(call->reply, (int64_t)list->count);
+    sorted_set_store(call->database, call->argv[call->command->keys.first], set, board);
+    reply_integer(call->reply, (int64_t)kept.count);
 }

@@ -9,6 +9,7 @@ struct zset_list {
     struct zset_entry *entries;
     size_t count;
     size_t capacity;
+    bool is_ranked; /* it is in the order of some set, whose ties may be in order of arrival */
 };
 
 /* Makes room for `extra` more entries, and returns where they go. */
@@ -24,7 +25,10 @@ void zset_list_sort(struct zset_list *list);
 void zset_list_reply(struct zset_list *list, struct reply *reply, enum entry_form form);
 
 /* Sorts a list of up to ZSET_MAX_SIZE entries, makes it the value of the call's first key, which
- * may be one that it borrows from, and replies with its size. */
+ * may be one that it borrows from, and replies with the size of that.
+ *
+ * A board there keeps its settings, and the result obeys them. Under TIES FIRST, members whose
+ * scores do not change keep their places, and the others come behind them in the list's order. */
 void zset_list_store(struct zset_list *list, struct call *call);
 
 void zset_list_release(struct zset_list *list);

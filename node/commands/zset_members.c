@@ -14,28 +14,6 @@ struct OPTIONS_LAYOUT add_options {
 };
 OPTIONS_FIT(struct add_options);
 
-static size_t hint_member(struct zset_hint *hint, int kind, struct slice member, double score)
-{
-    *hint = (struct zset_hint){
-        .kind = kind, .member = member.data, .size = member.size, .score = score};
-    return 1;
-}
-
-/* For a loop over the members that follow the key, to call before each. The call's window has
- * prefetched for the first, and the others go in batches. */
-static void prefetch_members(struct call *call, const struct zset *set, int kind, size_t at)
-{
-    if (at % ZSET_BATCH != 3 || zset_is_packed(set))
-        return;
-    struct zset_hint hints[ZSET_BATCH];
-    size_t count = 0;
-    for (; count < ZSET_BATCH && at + count < call->argc; count++) {
-        hint_member(&hints[count], kind, call->argv[at + count], 0);
-        hints[count].set = set;
-    }
-    zset_prefetch(&call->instance->keyspace->zsets, hints, count);
-}
-
 /* ZADD and ZINCRBY */
 
 static unsigned add_flag(struct slice word)
@@ -146,11 +124,13 @@ static void run_add(struct call *call)
     if (key == NULL && (options->flags & ZSET_XX) == 0)
         key = database_add(call->database, call->argv[1], KEY_SORTED_SET);
     struct tally tally = {.last.outcome = ZSET_SKIPPED};
-    if (key != NULL)
+    if (key != NULL) {
         upsert_pairs(call, key, &tally);
+        sorted_set_apply_cap(call->database, key);
+    }
 
     if (tally.last.outcome == ZSET_NAN)
-        reply_error(call->reply, "ERR resulting score is not a number (NaN)");
+        reply_error(call->reply, SCORE_IS_NAN);
     else if (tally.last.outcome == ZSET_FULL)
         reply_error(call->reply,
                     "ERR the sorted set is full; pairs that did not fit were left out");
@@ -177,7 +157,7 @@ static void run_zrem(struct call *call)
     int64_t removed = 0;
     if (key != NULL) {
         for (size_t at = 2; at < call->argc; at++) {
-            prefetch_members(call, &key->zset, ZSET_HINT_REMOVE, at);
+            prefetch_members(call, &key->zset, ZSET_HINT_REMOVE, 2, at);
             removed += sorted_set_remove(call->database, key, call->argv[at]);
         }
         sorted_set_drop_if_empty(call->database, key);
@@ -215,7 +195,7 @@ static void run_zmscore(struct call *call)
         return;
     reply_array(call->reply, call->argc - 2);
     for (size_t at = 2; at < call->argc; at++) {
-        prefetch_members(call, set, ZSET_HINT_SCORE, at);
+        prefetch_members(call, set, ZSET_HINT_SCORE, 2, at);
         reply_score(call->reply, set, call->argv[at]);
     }
 }
@@ -234,11 +214,6 @@ static bool parse_rank(struct call *call, struct error *error)
     if (call->argc > 4)
         return refuse_count(call->command, error);
     return call->argc == 3 || argument_is(call->argv[3], "withscore") || refuse_syntax(error);
-}
-
-static size_t hint_rank(const struct call *call, struct zset_hint *hints)
-{
-    return hint_member(hints, ZSET_HINT_RANK, call->argv[2], 0);
 }
 
 static void run_rank(struct call *call, bool reverse)

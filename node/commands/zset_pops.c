@@ -146,8 +146,8 @@ static void run_pop(struct call *call)
         pop(call, key, form);
 }
 
-/* Finds the first key that exists, and begins an array of `length` with its name. If there is
- * none, gives the whole reply and returns NULL. */
+/* Finds the first key that has members, and begins an array of `length` with its name. If there
+ * is none, gives the whole reply and returns NULL. */
 static struct key *choose_key(struct call *call, size_t length)
 {
     const struct pop_options *options = (const void *)&call->options;
@@ -155,7 +155,7 @@ static struct key *choose_key(struct call *call, size_t length)
         struct key *key = database_find(call->database, call->argv[at]);
         if (!call_accepts_zset(call, key))
             return NULL;
-        if (key != NULL) {
+        if (key != NULL && !key_is_empty_board(key)) {
             reply_array(call->reply, length);
             reply_bulk(call->reply, call->argv[at]);
             return key;

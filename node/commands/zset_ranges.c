@@ -197,11 +197,22 @@ static struct zset_range range_of(const struct call *call)
     return range;
 }
 
+/* Returns false after an error, as when the set is NULL. */
+static bool accepts_range(struct call *call, const struct zset *set)
+{
+    const struct range_options *options = (const void *)&call->options;
+    if (set == NULL || options->range.by != ZSET_BY_MEMBER || zset_ties(set) == ZSET_TIES_BY_MEMBER)
+        return set != NULL;
+    reply_error(call->reply, "ERR a board with TIES FIRST is not in order of member; use a range "
+                             "of ranks or scores");
+    return false;
+}
+
 static void run_range(struct call *call)
 {
     const struct range_options *options = (const void *)&call->options;
     const struct zset *set = call_zset(call);
-    if (set == NULL)
+    if (!accepts_range(call, set))
         return;
     struct zset_range range = range_of(call);
     struct zset_cursor cursor;
@@ -213,7 +224,7 @@ static void run_range(struct call *call)
 static void run_count(struct call *call)
 {
     const struct zset *set = call_zset(call);
-    if (set == NULL)
+    if (!accepts_range(call, set))
         return;
     struct zset_range range = range_of(call);
     reply_integer(call->reply, (int64_t)zset_resolve(set, &range, NULL).count);
@@ -222,11 +233,11 @@ static void run_count(struct call *call)
 static void run_store(struct call *call)
 {
     const struct zset *set = call_zset_at(call, source_place(call));
-    if (set == NULL)
+    if (!accepts_range(call, set))
         return;
     struct zset_range range = range_of(call);
     struct zset_interval interval = zset_resolve(set, &range, NULL);
-    struct zset_list list = {0};
+    struct zset_list list = {.is_ranked = true};
     zset_list_add_walk(&list, zset_walk(set, interval, false), interval.count);
     zset_list_store(&list, call);
     zset_list_release(&list);
@@ -235,7 +246,7 @@ static void run_store(struct call *call)
 static void run_remove(struct call *call)
 {
     struct key *key;
-    if (!call_zset_key(call, &key))
+    if (!call_zset_key(call, &key) || (key != NULL && !accepts_range(call, &key->zset)))
         return;
     struct zset_interval interval = {0};
     if (key != NULL) {

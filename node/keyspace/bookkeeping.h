@@ -10,6 +10,19 @@ enum {
 /* The key was written, and the sum of its hashes changed by this much, which may be 0. */
 void database_note_write(struct database *database, struct key *key, uint64_t sum_change);
 
+/* As database_add(), with settings, which only a sorted set may have. */
+struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
+                              struct board board);
+
+/* As database_rename(), with new settings. The name may equal the key's own, but not borrow it. */
+struct key *database_move(struct database *database, struct key *key, struct slice name,
+                          struct board board);
+
+/* Leaves the key with a value of all zeros, in O(1). */
+void database_empty_value(struct database *database, struct key *key);
+
+void database_tell_observer(struct database *database, struct slice name);
+
 /* What `key` adds to the digest if its hashes add up to `sum`. */
 uint64_t database_key_digest(const struct database *database, const struct key *key, uint64_t sum);
 

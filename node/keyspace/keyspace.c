@@ -16,10 +16,16 @@ enum {
     LARGE_VALUE_BYTES = 256 << 10,
 };
 
-static size_t key_size(size_t name_size)
+static size_t size_for(size_t name_size, struct board board)
 {
-    size_t size = offsetof(struct key, entry.name) + name_size;
+    size_t size =
+        offsetof(struct key, entry.name) + name_size + (board.created ? sizeof(uint32_t) : 0);
     return size > sizeof(struct key) ? size : sizeof(struct key);
+}
+
+static size_t key_size(const struct key *key)
+{
+    return size_for(key->entry.name_size, key_board(key));
 }
 
 const char *key_type_name(const struct key *key)
@@ -34,7 +40,7 @@ const char *key_encoding(const struct key *key)
 
 size_t key_memory(const struct key *key)
 {
-    return key_size(key->entry.name_size) + value_type_of(key)->memory(key);
+    return key_size(key) + value_type_of(key)->memory(key);
 }
 
 struct keyspace *keyspace_create(struct host *host)
@@ -116,7 +122,7 @@ size_t keyspace_memory(const struct keyspace *keyspace)
 /* Odd, so that no change to a sum is multiplied away. */
 static uint64_t key_weight(const struct database *database, const struct key *key)
 {
-    uint64_t seed = (uint64_t)database->number << 8 | key_type(key);
+    uint64_t seed = (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
     return XXH3_64bits_withSeed(key->entry.name, key->entry.name_size, seed) | 1;
 }
 
@@ -170,7 +176,30 @@ uint64_t database_scan(const struct database *database, uint64_t cursor, size_t 
                            &(struct key_walk){database, visit, argument});
 }
 
-struct key *database_add(struct database *database, struct slice name, enum key_type type)
+void database_tell_observer(struct database *database, struct slice name)
+{
+    struct keyspace_observer *observer = database->keyspace->observer;
+    if (observer != NULL)
+        observer->key_added(observer, database, name);
+}
+
+static struct key *key_create(struct slice name, enum key_type type, struct board board)
+{
+    struct key *key = must_calloc(1, size_for(name.size, board));
+    key->entry.name_size = (uint32_t)name.size;
+    key->entry.tag = (uint8_t)type;
+    memcpy(key->entry.name, name.data, name.size);
+    if (board.created) {
+        uint32_t code = board_code(board);
+        key->entry.tag |= KEY_IS_BOARD;
+        memcpy(key->entry.name + name.size, &code, sizeof code);
+        zset_set_ties(&key->zset, board_ties(board));
+    }
+    return key;
+}
+
+struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
+                              struct board board)
 {
     struct key *due =
         database_holds_due_keys(database) ? database_find_stored(database, name) : NULL;
@@ -178,18 +207,19 @@ struct key *database_add(struct database *database, struct slice name, enum key_
         database_remove(database, due);
 
     struct keyspace *keyspace = database->keyspace;
-    struct key *key = must_calloc(1, key_size(name.size));
+    struct key *key = key_create(name, type, board);
     key->changed_at = ++keyspace->change_count;
-    key->entry.name_size = (uint32_t)name.size;
-    key->entry.tag = (uint8_t)type;
-    memcpy(key->entry.name, name.data, name.size);
     table_insert(&database->keys, &key->entry);
     add_to_digest(database, database_key_digest(database, key, 0));
-    database->other_bytes += key_size(name.size);
+    database->other_bytes += key_size(key);
     keyspace->generation++;
-    if (keyspace->observer != NULL)
-        keyspace->observer->key_added(keyspace->observer, database, name);
+    database_tell_observer(database, name);
     return key;
+}
+
+struct key *database_add(struct database *database, struct slice name, enum key_type type)
+{
+    return database_add_with(database, name, type, (struct board){0});
 }
 
 /* Takes the key out of the database, and leaves its value on the memory totals. */
@@ -199,14 +229,14 @@ static void unlink_key(struct database *database, struct key *key)
     changes_note_removal(database, key);
     table_remove(&database->keys, &key->entry);
     add_to_digest(database, -database_key_digest(database, key, key->sum));
-    database->other_bytes -= key_size(key->entry.name_size);
+    database->other_bytes -= key_size(key);
     database->keyspace->generation++;
 }
 
-void database_remove(struct database *database, struct key *key)
+/* Frees a key that is in no table, and takes its value off the memory totals. */
+static void dispose(struct database *database, struct key *key)
 {
     size_t bytes = value_type_of(key)->memory(key);
-    unlink_key(database, key);
     value_type_of(key)->detach(database, key);
     if (bytes >= LARGE_VALUE_BYTES)
         disposer_add(database->keyspace->disposer, (struct garbage){.key = key}, bytes);
@@ -214,22 +244,50 @@ void database_remove(struct database *database, struct key *key)
         key_free(key);
 }
 
-void database_rename(struct database *database, struct key *key, struct slice name)
+void database_remove(struct database *database, struct key *key)
+{
+    unlink_key(database, key);
+    dispose(database, key);
+}
+
+/* Of whichever type. */
+static void move_value(struct key *to, struct key *from)
+{
+    memcpy(to, from, offsetof(struct key, sum));
+    memset(from, 0, offsetof(struct key, sum));
+}
+
+void database_empty_value(struct database *database, struct key *key)
+{
+    struct key *carrier = key_create(slice_of(""), key_type(key), (struct board){0});
+    move_value(carrier, key);
+    dispose(database, carrier);
+    database_note_write(database, key, deadline_hash(database_deadline(database, key)) - key->sum);
+}
+
+struct key *database_move(struct database *database, struct key *key, struct slice name,
+                          struct board board)
 {
     int64_t deadline = database_deadline(database, key);
     unlink_key(database, key);
-    struct key *renamed = database_add(database, name, key_type(key));
-    memcpy(renamed, key, offsetof(struct key, sum)); /* the value, of whichever type */
-    database_note_write(database, renamed, key->sum);
-    database_set_deadline(database, renamed, deadline);
+    struct key *moved = database_add_with(database, name, key_type(key), board);
+    move_value(moved, key);
+    database_note_write(database, moved, key->sum);
+    database_set_deadline(database, moved, deadline);
     free(key);
+    return moved;
+}
+
+void database_rename(struct database *database, struct key *key, struct slice name)
+{
+    database_move(database, key, name, key_board(key));
 }
 
 void database_copy(const struct database *database, const struct key *key, struct database *target,
                    struct slice name)
 {
     int64_t deadline = database_deadline(database, key);
-    struct key *copy = database_add(target, name, key_type(key));
+    struct key *copy = database_add_with(target, name, key_type(key), key_board(key));
     value_type_of(key)->copy(target, copy, key);
     database_note_write(target, copy, key->sum - deadline_hash(deadline));
     database_set_deadline(target, copy, deadline);

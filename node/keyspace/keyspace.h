@@ -2,10 +2,10 @@
  * digest of the contents.
  *
  * Each element of a value has a hash under a fixed seed, as has a deadline, and a key keeps the sum
- * of its hashes. The digest adds up those sums, each weighted by a hash of the key's database, type
- * and name. So it depends on the contents alone, not on their form or history, and changing an
- * element or deleting a whole key updates it in O(1). Values change only through their type's
- * functions (sorted_set.h, hash.h), which keep the sum.
+ * of its hashes. The digest adds up those sums, each weighted by a hash of the key's database, type,
+ * name and board settings. So it depends on the contents alone, not on their form or history, and
+ * changing an element or deleting a whole key updates it in O(1). Values change only through their
+ * type's functions (sorted_set.h, hash.h), which keep the sum.
  *
  * Replicas that have applied the same log agree on every answer given here, whether or not they
  * came through a snapshot, with these exceptions, on which no write may depend: sizes in bytes,
@@ -13,6 +13,7 @@
  * hash that is not packed (HGETALL, HKEYS, HVALS, HSCAN). */
 #pragma once
 
+#include "node/keyspace/board.h"
 #include "node/keyspace/fields.h"
 #include "node/keyspace/table.h"
 #include "proto/base/memory.h"
@@ -37,7 +38,8 @@ enum key_type {
 };
 
 enum {
-    KEY_HAS_DEADLINE = 0x80
+    KEY_IS_BOARD = 0x40, /* a board_code() follows the name, so that other keys pay nothing */
+    KEY_HAS_DEADLINE = 0x80,
 };
 
 struct key {
@@ -47,7 +49,7 @@ struct key {
     };
     uint64_t sum;
     uint64_t changed_at;      /* a change_count */
-    struct table_entry entry; /* its tag is the key_type, and perhaps KEY_HAS_DEADLINE */
+    struct table_entry entry; /* its tag is the key_type, with the flags above */
 };
 
 struct database {
@@ -65,8 +67,8 @@ struct database {
 };
 
 struct keyspace_observer {
-    /* A key has come into being, by a write or a load. Its value is not there yet and the name is
-     * borrowed, so this may only take a note. */
+    /* A key has come into being, by a write or a load, or an empty board has gained a member. The
+     * value may not be there yet and the name is borrowed, so this may only take a note. */
     void (*key_added)(struct keyspace_observer *observer, struct database *database,
                       struct slice name);
 };
@@ -87,7 +89,22 @@ struct keyspace {
 
 static inline enum key_type key_type(const struct key *key)
 {
-    return key->entry.tag & ~KEY_HAS_DEADLINE;
+    return key->entry.tag & ~(KEY_IS_BOARD | KEY_HAS_DEADLINE);
+}
+
+/* All zeros for a key that is no board. */
+static inline struct board key_board(const struct key *key)
+{
+    uint32_t code = 0;
+    if ((key->entry.tag & KEY_IS_BOARD) != 0)
+        memcpy(&code, key->entry.name + key->entry.name_size, sizeof code);
+    return board_of_code(code);
+}
+
+/* No other key is ever empty between commands. */
+static inline bool key_is_empty_board(const struct key *key)
+{
+    return (key->entry.tag & KEY_IS_BOARD) != 0 && zset_size(&key->zset) == 0;
 }
 
 static inline struct slice key_name(const struct key *key)
@@ -144,12 +161,12 @@ struct key *database_add(struct database *database, struct slice name, enum key_
 /* A large value is freed off the loop, so its size does not matter. */
 void database_remove(struct database *database, struct key *key);
 
-/* Moves the value and the deadline to a name that database_find() does not find, and frees `key`.
- * The size of the value does not matter. */
+/* Moves the value, settings and deadline to a name that database_find() does not find, and frees
+ * `key`. The size of the value does not matter. */
 void database_rename(struct database *database, struct key *key, struct slice name);
 
-/* Copies the value and the deadline to a name that database_find() does not find in `target`, which
- * must have room for the deadline. O(n). */
+/* Copies the same to a name that database_find() does not find in `target`, which must have room
+ * for the deadline. O(n). */
 void database_copy(const struct database *database, const struct key *key, struct database *target,
                    struct slice name);
 

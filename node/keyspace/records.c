@@ -1,6 +1,6 @@
 /* A record is a format version and then whole items, each of which starts with its kind:
  *
- *     ITEM_KEY       database, type, name, deadline, changed_at, form
+ *     ITEM_KEY       database, type, board code, name, deadline, changed_at, form
  *     ITEM_ELEMENT   one element of the latest key, as its type packs it
  *     ITEM_REMOVAL   a bucket of removed_at that is in use, and its count
  *     ITEM_FLUSH     a database whose flushed_at is in use, and that count
@@ -94,6 +94,7 @@ static void save_key(void *argument, struct table_entry *entry)
     struct buffer *out = begin_item(saver, ITEM_KEY);
     pack_varint(out, saver->database->number);
     pack_varint(out, key_type(key));
+    pack_varint(out, board_code(key_board(key)));
     pack_bytes(out, table_entry_name(entry));
     pack_varint(out, (uint64_t)deadline);
     pack_checked(saver, key->changed_at);
@@ -152,29 +153,33 @@ static bool end_key(struct records_loader *loader)
     if (key == NULL)
         return true;
     loader->key = NULL;
+    bool loaded = value_type_of(key)->end_load(&loader->value, key);
     database_note_write(loader->value.database, key, loader->value.sum);
     key->changed_at = loader->changed_at;
-    return value_type_of(key)->end_load(&loader->value, key);
+    return loaded;
 }
 
 static bool begin_key(struct records_loader *loader, struct unpacker *in)
 {
     uint64_t number = unpack_varint(in);
     uint64_t type = unpack_varint(in);
+    uint64_t board = unpack_varint(in);
     struct slice name = unpack_bytes(in);
     uint64_t deadline = unpack_varint(in);
     loader->changed_at = unpack_checked(loader, in);
     uint64_t form = unpack_checked(loader, in);
     if (in->failed || number >= ALL_DATABASE_COUNT || type >= KEY_TYPE_COUNT ||
+        !board_code_is_valid(board) || (board != 0 && type != KEY_SORTED_SET) ||
         deadline > INT64_MAX)
         return false;
     struct database *database = &loader->keyspace->databases[number];
     if (database_find_stored(database, name) != NULL ||
         (deadline != NO_DEADLINE && !database_has_room_for_deadline(database)))
         return false;
-    loader->key = database_add(database, name, (enum key_type)type);
+    loader->key = database_add_with(database, name, (enum key_type)type, board_of_code((uint32_t)board));
     database_set_deadline(database, loader->key, (int64_t)deadline);
     loader->value.database = database;
+    loader->value.board = key_board(loader->key);
     loader->value.sum = 0;
     value_type_of(loader->key)->begin_load(&loader->value, form);
     return true;

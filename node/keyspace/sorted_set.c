@@ -1,12 +1,22 @@
 /* The sorted set as a value of the keyspace. Its elements are (member, score), saved in rank order
- * so that loading needs no search. */
+ * so that loading needs no search.
+ *
+ * Where ties are in order of arrival, the elements do not determine that order, so the sum also has
+ * a hash for each link: two neighbours with the same score. The links spell out the whole order,
+ * and a write changes only those beside it. */
 #include "node/keyspace/sorted_set.h"
 
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "node/keyspace/bookkeeping.h"
 #include "node/keyspace/value_type.h"
 #include "proto/base/random.h"
+
+enum {
+    /* Of each member in a link, so that a huge neighbour does not slow a write. */
+    LINK_MAX_BYTES = 1024
+};
 
 union score {
     double value;
@@ -25,19 +35,78 @@ static uint64_t element_hash(uint64_t of_member, double score)
     return random_next(&mixer);
 }
 
+static bool has_links(const struct zset *set)
+{
+    return zset_ties(set) != ZSET_TIES_BY_MEMBER;
+}
+
+/* What links know of a member, or 0 for none. */
+static uint64_t link_end(const char *member, size_t size)
+{
+    return member != NULL ? (XXH3_64bits(member, MIN(size, LINK_MAX_BYTES)) + size) | 1 : 0;
+}
+
+static uint64_t link_hash(uint64_t below, uint64_t above)
+{
+    struct random mixer = {below * 3 + above};
+    return below != 0 && above != 0 ? random_next(&mixer) : 0;
+}
+
+/* What the member's presence adds to the sum of the links. */
+static uint64_t links_through(const struct zset *set, struct slice member)
+{
+    if (!has_links(set))
+        return 0;
+    struct zset_neighbours tied = zset_tied_neighbours(set, member.data, member.size);
+    if (tied.below.member == NULL && tied.above.member == NULL)
+        return 0;
+    uint64_t below = link_end(tied.below.member, tied.below.size);
+    uint64_t above = link_end(tied.above.member, tied.above.size);
+    uint64_t own = link_end(member.data, member.size);
+    return link_hash(below, own) + link_hash(own, above) - link_hash(below, above);
+}
+
+/* The links among the ranks from `first` up to `end`, or to the last. */
+static uint64_t links_among(const struct zset *set, size_t first, size_t end)
+{
+    if (!has_links(set))
+        return 0;
+    struct zset_interval interval = {first, MIN(end, zset_size(set)) - first};
+    struct zset_cursor cursor = zset_walk(set, interval, false);
+    uint64_t sum = 0, below = 0;
+    double score = 0;
+    for (struct zset_entry entry; zset_next(&cursor, &entry); score = entry.score) {
+        uint64_t own = link_end(entry.member, entry.size);
+        sum += entry.score == score ? link_hash(below, own) : 0;
+        below = own;
+    }
+    return sum;
+}
+
+static uint64_t all_links(const struct zset *set)
+{
+    return links_among(set, 0, SIZE_MAX);
+}
+
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags)
 {
     struct zset_context *zsets = &database->keyspace->zsets;
     size_t bytes = zsets->bytes;
+    uint64_t old = links_through(&key->zset, member);
     struct zset_change change =
         zset_upsert(zsets, &key->zset, member.data, member.size, score, flags);
     database->zset_bytes += zsets->bytes - bytes;
-    if (change.outcome == ZSET_ADDED || change.outcome == ZSET_UPDATED) {
-        uint64_t hash = member_hash(member);
-        uint64_t old = change.outcome == ZSET_UPDATED ? element_hash(hash, change.old_score) : 0;
-        database_note_write(database, key, element_hash(hash, change.new_score) - old);
-    }
+    if (change.outcome != ZSET_ADDED && change.outcome != ZSET_UPDATED)
+        return change;
+
+    uint64_t hash = member_hash(member);
+    if (change.outcome == ZSET_UPDATED)
+        old += element_hash(hash, change.old_score);
+    else if (key_board(key).created && zset_size(&key->zset) == 1)
+        database_tell_observer(database, key_name(key));
+    uint64_t new = element_hash(hash, change.new_score) + links_through(&key->zset, member);
+    database_note_write(database, key, new - old);
     return change;
 }
 
@@ -45,12 +114,13 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
 {
     struct zset_context *zsets = &database->keyspace->zsets;
     size_t bytes = zsets->bytes;
+    uint64_t links = links_through(&key->zset, member);
     double score;
     bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &score);
     database->zset_bytes += zsets->bytes - bytes;
     if (!removed)
         return false;
-    database_note_write(database, key, -element_hash(member_hash(member), score));
+    database_note_write(database, key, -element_hash(member_hash(member), score) - links);
     return true;
 }
 
@@ -63,37 +133,76 @@ static uint64_t sum_of(const struct zset *set, struct zset_interval interval)
     return sum;
 }
 
+static void remove_all(struct database *database, struct key *key)
+{
+    struct board board = key_board(key);
+    if (board.created) {
+        database_empty_value(database, key);
+        zset_set_ties(&key->zset, board_ties(board));
+    } else {
+        database_remove(database, key);
+    }
+}
+
 void sorted_set_remove_interval(struct database *database, struct key *key,
                                 struct zset_interval interval)
 {
     if (interval.count == 0)
         return;
-    if (interval.count == zset_size(&key->zset)) {
-        database_remove(database, key);
+    struct zset *set = &key->zset;
+    if (interval.count == zset_size(set)) {
+        remove_all(database, key);
         return;
     }
-    database_note_write(database, key, -sum_of(&key->zset, interval));
-    database->zset_bytes -= zset_memory(&key->zset);
-    zset_remove_interval(&database->keyspace->zsets, &key->zset, interval);
-    database->zset_bytes += zset_memory(&key->zset);
+    size_t below = interval.first > 0 ? interval.first - 1 : 0;
+    uint64_t old =
+        sum_of(set, interval) + links_among(set, below, interval.first + interval.count + 1);
+    database->zset_bytes -= zset_memory(set);
+    zset_remove_interval(&database->keyspace->zsets, set, interval);
+    database->zset_bytes += zset_memory(set);
+    database_note_write(database, key, links_among(set, below, interval.first + 1) - old);
 }
 
-void sorted_set_store(struct database *database, struct slice name, struct zset set)
+void sorted_set_apply_cap(struct database *database, struct key *key)
+{
+    struct board board = key_board(key);
+    if (board.cap == 0)
+        return;
+    size_t size = zset_size(&key->zset), kept = board_kept(board, size);
+    sorted_set_remove_interval(database, key, board_interval(board, size, kept, size - kept));
+}
+
+void sorted_set_make_board(struct database *database, struct slice name, struct board board)
+{
+    struct key *key = database_find(database, name);
+    if (key == NULL) {
+        database_add_with(database, name, KEY_SORTED_SET, board);
+        return;
+    }
+    key = database_move(database, key, name, board);
+    sorted_set_apply_cap(database, key);
+    zset_set_ties(&key->zset, board_ties(board));
+    database_note_write(database, key, all_links(&key->zset));
+}
+
+void sorted_set_store(struct database *database, struct slice name, struct zset set,
+                      struct board board)
 {
     struct key *key = database_find(database, name);
     if (key != NULL)
         database_remove(database, key);
-    if (zset_size(&set) == 0)
+    if (zset_size(&set) == 0 && !board.created)
         return;
-    key = database_add(database, name, KEY_SORTED_SET);
+    key = database_add_with(database, name, KEY_SORTED_SET, board);
     key->zset = set;
     database->zset_bytes += zset_memory(&set);
-    database_note_write(database, key, sum_of(&set, (struct zset_interval){0, zset_size(&set)}));
+    struct zset_interval all = {0, zset_size(&set)};
+    database_note_write(database, key, sum_of(&set, all) + all_links(&set));
 }
 
 void sorted_set_drop_if_empty(struct database *database, struct key *key)
 {
-    if (zset_size(&key->zset) == 0)
+    if (zset_size(&key->zset) == 0 && !key_board(key).created)
         database_remove(database, key);
 }
 
@@ -150,13 +259,13 @@ static uint64_t save(const struct key *key, struct element_sink *sink)
         pack_varint(out, __builtin_bswap64((union score){.value = entry.score}.bits));
         sum += element_hash(member_hash(member), entry.score);
     }
-    return sum;
+    return sum + all_links(&key->zset);
 }
 
 static void begin_load(struct value_loader *loader, uint64_t saved_form)
 {
     (void)saved_form;
-    loader->zset = zset_build_start(&loader->database->keyspace->zsets, ZSET_TIES_BY_MEMBER);
+    loader->zset = zset_build_start(&loader->database->keyspace->zsets, board_ties(loader->board));
 }
 
 static bool load_element(struct value_loader *loader, struct unpacker *in)
@@ -171,7 +280,8 @@ static bool end_load(struct value_loader *loader, struct key *key)
 {
     bool built = zset_build_finish(&loader->zset, &key->zset);
     loader->database->zset_bytes += memory(key);
-    return built;
+    loader->sum += all_links(&key->zset);
+    return built && board_kept(loader->board, count(key)) == count(key);
 }
 
 static void cancel_load(struct value_loader *loader)

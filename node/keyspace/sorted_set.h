@@ -3,20 +3,28 @@
 
 #include "node/keyspace/keyspace.h"
 
-/* As zset_upsert(). */
+/* Makes an empty board at `name`, or a board of the plain set there, whose ties keep their order.
+ * O(1), but O(n) for TIES FIRST, plus the members that the cap drops. */
+void sorted_set_make_board(struct database *database, struct slice name, struct board board);
+
+/* As zset_upsert(). A command that may have added members ends with sorted_set_apply_cap(). */
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags);
+
+/* Drops the worst members of a board that has more than its cap. */
+void sorted_set_apply_cap(struct database *database, struct key *key);
 
 /* Returns false if the member is absent. */
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member);
 
-/* If that is the whole set, it removes the key, in O(1). */
+/* The whole set goes in O(1), and with it the key, unless it is a board. */
 void sorted_set_remove_interval(struct database *database, struct key *key,
                                 struct zset_interval interval);
 
 /* Replaces whatever is at `name`, and its expiry, by a set that was built on the keyspace's
- * context. An empty set only removes the key. */
-void sorted_set_store(struct database *database, struct slice name, struct zset set);
+ * context and obeys `board`. An empty plain set only removes the key. */
+void sorted_set_store(struct database *database, struct slice name, struct zset set,
+                      struct board board);
 
-/* Ends a command that may have emptied the set: no key holds an empty one. */
+/* Ends a command that may have emptied the set: only a board stays when it is empty. */
 void sorted_set_drop_if_empty(struct database *database, struct key *key);

@@ -12,6 +12,7 @@ struct element_sink {
 /* A value that is being loaded. */
 struct value_loader {
     struct database *database;
+    struct board board;
     uint64_t sum; /* of the hashes of the elements so far */
     union {
         struct zset_builder zset;
