@@ -93,8 +93,8 @@ static void reply_page(struct reply *reply, const struct standings *standings, s
     struct zset_cursor cursor = zset_walk(standings->set, interval, !standings->board.ascending);
     size_t rank = 0;
     double score = 0;
-    for (struct row row = {.place = first}; reply_is_wanted(reply) && zset_next(&cursor, &row.entry);
-         row.place++) {
+    for (struct row row = {.place = first};
+         reply_is_wanted(reply) && zset_next(&cursor, &row.entry); row.place++) {
         if (row.place == first)
             rank = rank_of(standings, &row, style);
         else if (style == RANKS_ORDINAL || row.entry.score != score)
@@ -287,7 +287,7 @@ static void run_submit(struct call *call)
 struct OPTIONS_LAYOUT rows_options {
     enum rank_style style;
     size_t offset;
-    size_t count; /* or the radius */
+    size_t count;        /* or the radius */
     size_t first_member; /* its place in argv */
 };
 OPTIONS_FIT(struct rows_options);

@@ -28,8 +28,8 @@ enum command_flags {
     /* A read whose answer depends on the time itself, so it waits for a fresh log entry. */
     COMMAND_NEEDS_TIME = 1 << 4,
 
-    /* A write that answers with a null array, and changes nothing, if none of its keys exists.
-     * Outside a transaction it is tried again when one does. Its options start with a uint64_t:
+    /* A write that answers with a null array, and changes nothing, if none of its keys has members.
+     * Outside a transaction it is tried again when one has. Its options start with a uint64_t:
      * how many milliseconds to wait, or 0 for no limit. */
     COMMAND_BLOCKS = 1 << 5,
 

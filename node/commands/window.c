@@ -79,7 +79,7 @@ static void find_keys(struct call **calls, size_t count, uint64_t generation)
         table_prefetch_entry(&calls[i]->database->keys, hashes[i]);
     for (size_t i = 0; i < count; i++) {
         struct call *call = calls[i];
-        call->key = key_of(table_find(&call->database->keys, first_key(call), hashes[i]));
+        call->key = database_find_hashed(call->database, first_key(call), hashes[i]);
         call->key_generation = generation;
     }
 }

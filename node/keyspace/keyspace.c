@@ -122,7 +122,8 @@ size_t keyspace_memory(const struct keyspace *keyspace)
 /* Odd, so that no change to a sum is multiplied away. */
 static uint64_t key_weight(const struct database *database, const struct key *key)
 {
-    uint64_t seed = (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
+    uint64_t seed =
+        (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
     return XXH3_64bits_withSeed(key->entry.name, key->entry.name_size, seed) | 1;
 }
 

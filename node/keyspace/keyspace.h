@@ -2,10 +2,10 @@
  * digest of the contents.
  *
  * Each element of a value has a hash under a fixed seed, as has a deadline, and a key keeps the sum
- * of its hashes. The digest adds up those sums, each weighted by a hash of the key's database, type,
- * name and board settings. So it depends on the contents alone, not on their form or history, and
- * changing an element or deleting a whole key updates it in O(1). Values change only through their
- * type's functions (sorted_set.h, hash.h), which keep the sum.
+ * of its hashes. The digest adds up those sums, each weighted by a hash of the key's database,
+ * type, name and board settings. So it depends on the contents alone, not on their form or history,
+ * and changing an element or deleting a whole key updates it in O(1). Values change only through
+ * their type's functions (sorted_set.h, hash.h), which keep the sum.
  *
  * Replicas that have applied the same log agree on every answer given here, whether or not they
  * came through a snapshot, with these exceptions, on which no write may depend: sizes in bytes,

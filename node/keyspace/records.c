@@ -176,7 +176,8 @@ static bool begin_key(struct records_loader *loader, struct unpacker *in)
     if (database_find_stored(database, name) != NULL ||
         (deadline != NO_DEADLINE && !database_has_room_for_deadline(database)))
         return false;
-    loader->key = database_add_with(database, name, (enum key_type)type, board_of_code((uint32_t)board));
+    loader->key =
+        database_add_with(database, name, (enum key_type)type, board_of_code((uint32_t)board));
     database_set_deadline(database, loader->key, (int64_t)deadline);
     loader->value.database = database;
     loader->value.board = key_board(loader->key);

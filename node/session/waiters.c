@@ -115,8 +115,10 @@ static void run_wait(struct call *call)
     const struct call *pop = &nested.call;
 
     const struct key *found = NULL;
-    for (size_t at = 0; found == NULL && (at = call_next_key(pop, at)) != 0;)
-        found = database_find(pop->database, pop->argv[at]);
+    for (size_t at = 0; found == NULL && (at = call_next_key(pop, at)) != 0;) {
+        const struct key *key = database_find(pop->database, pop->argv[at]);
+        found = key != NULL && !key_is_empty_board(key) ? key : NULL;
+    }
     if (found != NULL && key_type(found) != KEY_SORTED_SET) {
         reply_error(call->reply, WRONG_TYPE);
     } else if (client->link != NULL && (found != NULL || !client->input_ended)) {

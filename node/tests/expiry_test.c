@@ -111,6 +111,7 @@ static void keys_that_fall_due_together_vanish_at_once_and_are_removed_in_steps(
     assert_exchange(*state, client, "KEYS *\r\n", "*0");
     assert_exchange(*state, client, "SCAN 0 COUNT 1000000\r\n", "*2 $1 0 *0");
     assert_exchange(*state, client, "HGET last f\r\n", "$-1");
+    assert_exchange(*state, client, "HGET last f\r\nHLEN last\r\n", "$-1 :0"); /* prefetched */
     assert_int_equal(keyspace->change_count, change_count);
     assert_exchange(*state, client, "PERSIST last\r\n", ":0");
     assert_exchange(*state, client, "ZADD last 1 m\r\n", ":1");

@@ -1,57 +1,9 @@
-/* The sorted-set commands, as a client sees them. Every test runs with the node's sets packed and
- * with them large, while the replica, which must end up the same, has the other form. */
+/* The sorted-set commands, as a client sees them. */
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "node/commands/command.h"
-#include "node/tests/fake_cluster.h"
-
-#define SYNTAX "-ERR syntax error"
-
-static int set_up(void **state, size_t on_node, size_t on_replica)
-{
-    fake_cluster_setup(state);
-    struct fake_cluster *cluster = *state;
-    node_keyspace(cluster->node)->zsets.packed_max_members = on_node;
-    node_keyspace(cluster->replica)->zsets.packed_max_members = on_replica;
-    fake_connect(cluster);
-    return 0;
-}
-
-static int packed(void **state)
-{
-    return set_up(state, 1000, 0);
-}
-
-static int large(void **state)
-{
-    return set_up(state, 0, 1000);
-}
-
-static struct fake_client *client_of(void **state)
-{
-    return &((struct fake_cluster *)*state)->clients[0];
-}
-
-/* Returns the reply, which lasts until the next command. */
-__attribute__((format(printf, 2, 3))) static char *ask(void **state, const char *format, ...)
-{
-    struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
-    buffer_append(&line, "\n", 1);
-    struct fake_client *client = client_of(state);
-    client->received.size = 0;
-    client_receive(client->client, buffer_slice(&line));
-    buffer_release(&line);
-    fake_settle(*state);
-    *buffer_reserve(&client->received, 1) = '\0';
-    return client->received.data;
-}
-
-#define EXPECT(reply, ...) (ask(state, __VA_ARGS__), assert_received(client_of(state), reply))
+#include "node/tests/both_forms.h"
 
 /* Adds the members p1 to p<count>, where p<i> has the score base + i * step. */
 static void fill(void **state, const char *key, int count, int base, int step)
@@ -364,12 +316,6 @@ static void a_scan_finds_every_member_that_stays_while_the_set_changes(void **st
     } while (cursor != 0);
     assert_null(memchr(seen + 1, false, STAYING));
 }
-
-#define IN_BOTH_FORMS(test)                                                                        \
-    {#test " (packed)", test, packed, fake_cluster_teardown, NULL},                                \
-    {                                                                                              \
-#test " (large)", test, large, fake_cluster_teardown, NULL                                 \
-    }
 
 int main(void)
 {
