@@ -4,6 +4,7 @@
 #include "cluster-tests/sim/operation.h"
 
 extern const struct workload board_workload;
+extern const struct workload contest_workload;
 extern const struct workload hash_workload;
 extern const struct workload lease_workload;
 extern const struct workload queue_workload;
