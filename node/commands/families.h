@@ -4,6 +4,7 @@
 #include "node/commands/command.h"
 
 #define COMMAND_FAMILIES(FAMILY)                                                                   \
+    FAMILY(board_commands)                                                                         \
     FAMILY(client_commands)                                                                        \
     FAMILY(config_commands)                                                                        \
     FAMILY(connection_commands)                                                                    \
@@ -37,6 +38,7 @@ enum {
     HASH_CODES = 193,
     TRANSACTION_CODES = 225,
     WAITER_CODES = 257,
+    BOARD_CODES = 289,
     ONCE_CODES = 321,
     SCRIPT_CODES = 353,
     CODE_LIMIT = 1024,

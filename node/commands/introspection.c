@@ -24,6 +24,7 @@ typedef void describer(struct call *call, const struct command_listing *listing)
 static struct group group_of(const struct command_listing *listing)
 {
     static const struct group groups[] = {
+        {board_commands, "sorted-set", "@sortedset"},
         {client_commands, "connection", "@connection"},
         {connection_commands, "connection", "@connection"},
         {expiry_commands, "generic", "@keyspace"},
