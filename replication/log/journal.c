@@ -181,10 +181,10 @@ void journal_init(struct journal *journal, struct host *host, struct store *stor
         .state = contents->state,
         .host = host,
         .store = store,
-        .work = {.job = {run_job, finish_job}, .store = store},
+        .work = {.job = {.run = run_job, .done = finish_job, .urgent = true}, .store = store},
         .compacted_index = contents->first_index,
         .seal_ms = NEVER,
-        .chore_job = {run_chore, finish_chore},
+        .chore_job = {.run = run_chore, .done = finish_chore},
     };
     log_init(&journal->log, contents);
 }

@@ -114,7 +114,7 @@ void install_init(struct install *install, struct core *core, struct delivery *d
         .core = core,
         .delivery = delivery,
         .adoption = {.name = SNAPSHOT_RECEIVED_FILE, .done = on_adopted},
-        .job = {run_job, finish_job},
+        .job = {.run = run_job, .done = finish_job},
     };
 }
 

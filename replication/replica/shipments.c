@@ -67,7 +67,7 @@ void shipments_request(struct shipments *shipments, struct core *core, int peer)
         .transfer = core->host->random(core->host),
         .term = core_term(core),
         .position = core->journal.log.snapshot,
-        .job = {run_job, finish_job},
+        .job = {.run = run_job, .done = finish_job},
         .disk = core->disk,
     };
 }

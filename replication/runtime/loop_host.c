@@ -66,6 +66,10 @@ static void finish_work(uv_work_t *work, int status)
 
 static void start_job(struct host *host, struct job *job)
 {
+    if (job->urgent) {
+        roaming_loop_start_urgent_job(CONTAINER_OF(host, struct loop_host, host)->roaming, job);
+        return;
+    }
     uv_work_t *work = must_malloc(sizeof *work);
     work->data = job;
     uv_queue_work(loop_of(host), work, run_work, finish_work);
@@ -112,7 +116,7 @@ static void start_frozen_job(struct host *host, struct frozen_job *job)
     struct child *child =
         mmap(NULL, sizeof *child, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     assert(child != MAP_FAILED);
-    *child = (struct child){.wait = {wait_for_child, finish_child}, .job = job};
+    *child = (struct child){.wait = {.run = wait_for_child, .done = finish_child}, .job = job};
     error_set(&child->error, ECHILD, "the child process was killed, perhaps for lack of memory");
 
     pid_t parent = getpid();

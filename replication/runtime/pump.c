@@ -3,15 +3,16 @@
 #include "proto/base/memory.h"
 #include "replication/io/alarm.h"
 
-static void deliver(struct pump *to, struct mail_queue *mail)
+void pump_deliver(struct pump *pump, struct mail_queue *mail)
 {
-    uv_mutex_lock(&to->lock);
-    mail_move_all(&to->inbox, mail);
-    bool must_wake = to->waiting;
-    to->waiting = false;
-    uv_mutex_unlock(&to->lock);
+    uv_thread_t caller = uv_thread_self();
+    uv_mutex_lock(&pump->lock);
+    mail_move_all(&pump->inbox, mail);
+    bool must_wake = pump->waiting && !uv_thread_equal(&caller, &pump->thread);
+    pump->waiting = false;
+    uv_mutex_unlock(&pump->lock);
     if (must_wake)
-        uv_async_send(&to->doorbell);
+        uv_async_send(&pump->doorbell);
 }
 
 /* Returns false if there is mail, and so no reason to wait. */
@@ -38,15 +39,12 @@ static void take_turn(uv_prepare_t *prepare)
 {
     struct pump *pump = CONTAINER_OF(prepare, struct pump, before_waiting);
     struct mail_queue inbox = {0};
-    struct mail_queue outbox = {0};
     uv_mutex_lock(&pump->lock);
     mail_move_all(&inbox, &pump->inbox);
     uv_mutex_unlock(&pump->lock);
 
-    uint64_t next_ms = pump->turn(pump, &inbox, &outbox);
+    uint64_t next_ms = pump->turn(pump, &inbox);
     mail_free_all(&inbox);
-    if (outbox.first != NULL)
-        deliver(pump->partner, &outbox);
     if (uv_is_closing((uv_handle_t *)prepare))
         return;
 
@@ -70,6 +68,7 @@ static void note_awake(uv_check_t *check)
 
 void pump_start(struct pump *pump, uv_loop_t *loop)
 {
+    pump->thread = uv_thread_self();
     uv_mutex_init(&pump->lock);
     uv_prepare_init(loop, &pump->before_waiting);
     uv_check_init(loop, &pump->after_waiting);

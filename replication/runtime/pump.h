@@ -1,6 +1,5 @@
-/* Gives a core its turns on a libuv loop, one each time before the loop waits, and carries its mail
- * to and from the pump of another loop. Waking a thread is dear, so a pump is woken only if it is
- * really waiting. */
+/* Gives a core its turns on a libuv loop, one each time before the loop waits, and takes its mail
+ * from any thread. Waking a thread is dear, so the loop is woken only if it is really waiting. */
 #pragma once
 
 #include <uv.h>
@@ -9,9 +8,9 @@
 
 struct pump {
     /* Returns the monotonic time of the next turn. */
-    uint64_t (*turn)(struct pump *pump, struct mail_queue *inbox, struct mail_queue *outbox);
-    struct pump *partner;
+    uint64_t (*turn)(struct pump *pump, struct mail_queue *inbox);
 
+    uv_thread_t thread;
     uv_prepare_t before_waiting;
     uv_check_t after_waiting;
     uv_idle_t no_waiting;
@@ -23,10 +22,12 @@ struct pump {
     bool waiting;
 };
 
-/* The caller has set `turn` and `partner`. */
+/* On the loop's thread. The caller has set `turn`. */
 void pump_start(struct pump *pump, uv_loop_t *loop);
 
-/* Closes its handles. Mail may still be sent to it. */
+void pump_deliver(struct pump *pump, struct mail_queue *mail);
+
+/* Closes its handles. No more mail may be sent to it. */
 void pump_stop(struct pump *pump);
 
 void pump_release(struct pump *pump);

@@ -11,7 +11,8 @@
 #include "replication/runtime/pump.h"
 #include "replication/runtime/tcp_network.h"
 
-/* With libuv's default of four, a commit could wait behind a snapshot, a chore and two lookups. */
+/* With libuv's default of four, a peer's snapshot could wait behind a child, a chore and lookups.
+ */
 #define JOB_THREADS "12"
 
 struct runtime {
@@ -21,42 +22,42 @@ struct runtime {
     struct pump applier_pump;
     struct applier *applier;
 
-    uv_thread_t replica_thread;
-    uv_loop_t replica_loop;
+    struct roaming_loop replica_loop;
     struct loop_host replica_host;
     struct tcp_network network;
-    struct pump replica_pump;
+    struct mail_queue replica_inbox;
     struct replica *replica;
 };
 
-static uint64_t turn_applier(struct pump *pump, struct mail_queue *inbox, struct mail_queue *outbox)
+static uint64_t turn_applier(struct pump *pump, struct mail_queue *inbox)
 {
     struct runtime *runtime = CONTAINER_OF(pump, struct runtime, applier_pump);
-    uint64_t next_ms = applier_turn(runtime->applier, inbox, outbox);
+    struct roaming_loop *replica_loop = &runtime->replica_loop;
+    struct mail_queue outbox = {0};
+    roaming_loop_set_home_busy(replica_loop, true);
+    uint64_t next_ms = applier_turn(runtime->applier, inbox, &outbox);
+    roaming_loop_set_home_busy(replica_loop, false);
+
+    if (outbox.first != NULL) {
+        roaming_loop_enter(replica_loop);
+        mail_move_all(&runtime->replica_inbox, &outbox);
+        roaming_loop_leave(replica_loop);
+    }
     if (applier_has_stopped(runtime->applier)) {
-        /* First, so that neither thread can ring the other's doorbell once that is closed. */
-        uv_thread_join(&runtime->replica_thread);
+        roaming_loop_stop(replica_loop); /* first, so that nobody rings a doorbell that is closed */
         pump_stop(pump);
     }
     return next_ms;
 }
 
-static uint64_t turn_replica(struct pump *pump, struct mail_queue *inbox, struct mail_queue *outbox)
+static uint64_t turn_replica(struct roaming_loop *loop)
 {
-    struct runtime *runtime = CONTAINER_OF(pump, struct runtime, replica_pump);
-    uint64_t next_ms = replica_turn(runtime->replica, inbox, outbox);
-    if (replica_has_stopped(runtime->replica)) {
-        uv_stop(&runtime->replica_loop);
-        return 0;
-    }
+    struct runtime *runtime = CONTAINER_OF(loop, struct runtime, replica_loop);
+    struct mail_queue outbox = {0};
+    uint64_t next_ms = replica_turn(runtime->replica, &runtime->replica_inbox, &outbox);
+    if (outbox.first != NULL)
+        pump_deliver(&runtime->applier_pump, &outbox);
     return next_ms;
-}
-
-static void run_replica(void *argument)
-{
-    struct runtime *runtime = argument;
-    pthread_setname_np(pthread_self(), "rankd-raft");
-    uv_run(&runtime->replica_loop, UV_RUN_DEFAULT);
 }
 
 static bool is_wildcard(const char *text)
@@ -107,14 +108,13 @@ static bool open_replica(struct runtime *runtime, const struct runtime_options *
            tcp_network_listen(&runtime->network, address, error);
 }
 
-/* Only while the replica's thread is not running. */
+/* Only while the replica's loop is not roaming. */
 static void close_replica(struct runtime *runtime)
 {
     tcp_network_close(&runtime->network);
     if (runtime->replica != NULL)
         replica_close(runtime->replica);
-    uv_run(&runtime->replica_loop, UV_RUN_DEFAULT);
-    uv_loop_close(&runtime->replica_loop);
+    roaming_loop_release(&runtime->replica_loop);
     if (runtime->disk != NULL)
         posix_disk_close(runtime->disk);
 }
@@ -124,15 +124,14 @@ struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *opt
 {
     setenv("UV_THREADPOOL_SIZE", JOB_THREADS, false);
     struct runtime *runtime = must_calloc(1, sizeof *runtime);
-    int status = uv_loop_init(&runtime->replica_loop);
-    if (status < 0) {
-        error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
+    if (!roaming_loop_init(&runtime->replica_loop, error)) {
         free(runtime);
         return NULL;
     }
     loop_host_init(&runtime->applier_host, loop, options->log);
-    loop_host_init(&runtime->replica_host, &runtime->replica_loop, options->log);
-    tcp_network_init(&runtime->network, &runtime->replica_loop);
+    loop_host_init(&runtime->replica_host, &runtime->replica_loop.loop, options->log);
+    runtime->replica_host.roaming = &runtime->replica_loop;
+    tcp_network_init(&runtime->network, &runtime->replica_loop.loop);
     if (!open_replica(runtime, options, error)) {
         close_replica(runtime);
         free(runtime);
@@ -141,14 +140,11 @@ struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *opt
 
     runtime->applier =
         applier_create(&options->applier, &runtime->applier_host.host, runtime->disk, machine);
-    runtime->applier_pump = (struct pump){.turn = turn_applier, .partner = &runtime->replica_pump};
-    runtime->replica_pump = (struct pump){.turn = turn_replica, .partner = &runtime->applier_pump};
+    runtime->applier_pump.turn = turn_applier;
+    runtime->replica_loop.turn = turn_replica;
     pump_start(&runtime->applier_pump, loop);
-    pump_start(&runtime->replica_pump, &runtime->replica_loop);
-    /* So that the applier knows who it is before any client can ask. */
-    replica_take_mail(runtime->replica, &runtime->applier_pump.inbox);
-    if (uv_thread_create(&runtime->replica_thread, run_replica, runtime) < 0)
-        abort();
+    /* Its first turn tells the applier who it is, before any client can ask. */
+    roaming_loop_start(&runtime->replica_loop, loop);
     return runtime;
 }
 
@@ -166,8 +162,6 @@ void runtime_destroy(struct runtime *runtime)
 {
     applier_destroy(runtime->applier);
     pump_release(&runtime->applier_pump);
-    pump_release(&runtime->replica_pump);
-    pump_stop(&runtime->replica_pump);
     close_replica(runtime);
     free(runtime);
 }

@@ -1,5 +1,5 @@
-/* Replication on a real machine: the applier on the caller's loop, the replica on a thread and
- * loop of its own so that a slow command never looks like a dead leader, and the mail between. */
+/* Replication on a real machine: the applier on the caller's loop, the replica on a roaming loop
+ * so that a slow command never looks like a dead leader, and the mail between. */
 #pragma once
 
 #include <uv.h>
