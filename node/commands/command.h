@@ -41,6 +41,9 @@ enum command_flags {
 
     /* It runs other commands, so a script may not call it. */
     COMMAND_NESTS = 1 << 8,
+
+    /* A read that gives this node's own view if no barrier can pass. */
+    COMMAND_BEST_EFFORT = 1 << 9,
 };
 
 enum {

@@ -71,6 +71,7 @@ static bool parse_reset(struct call *call, struct error *error)
     (void)error;
     transaction_reset(&call->connection->transaction);
     call->connection->database = 0;
+    call->connection->staleness_ms = call->instance->default_staleness_ms;
     return true;
 }
 

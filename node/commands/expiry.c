@@ -136,18 +136,20 @@ static void reply_deadline(struct call *call, int64_t origin_ms, enum unit unit)
     int64_t deadline = key != NULL ? database_deadline(call->database, key) : NO_DEADLINE;
     if (deadline == NO_DEADLINE)
         reply_integer(call->reply, key != NULL ? -1 : -2);
+    else if (deadline < origin_ms) /* by this node's clock, but not yet by the log's */
+        reply_integer(call->reply, 0);
     else
         reply_integer(call->reply, (int64_t)(((uint64_t)(deadline - origin_ms) + unit / 2) / unit));
 }
 
 static void run_ttl(struct call *call)
 {
-    reply_deadline(call, call->database->keyspace->time_ms, SECONDS);
+    reply_deadline(call, instance_time_ms(call->instance), SECONDS);
 }
 
 static void run_pttl(struct call *call)
 {
-    reply_deadline(call, call->database->keyspace->time_ms, MILLISECONDS);
+    reply_deadline(call, instance_time_ms(call->instance), MILLISECONDS);
 }
 
 static void run_expiretime(struct call *call)

@@ -16,6 +16,7 @@
     FAMILY(once_commands)                                                                          \
     FAMILY(raft_commands)                                                                          \
     FAMILY(script_commands)                                                                        \
+    FAMILY(read_level_commands)                                                                    \
     FAMILY(server_commands)                                                                        \
     FAMILY(transaction_commands)                                                                   \
     FAMILY(unsupported_commands)                                                                   \

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "node/commands/reply.h"
+#include "node/commands/staleness.h"
 #include "node/keyspace/keyspace.h"
 #include "proto/base/random.h"
 #include "replication/applier/applier.h"
@@ -63,11 +64,20 @@ struct instance {
     struct random random;       /* for reads; it differs between replicas */
     uint64_t started_ms;        /* monotonic */
     uint64_t once_retention_ms; /* for the tokens that this node receives */
+    uint64_t default_staleness_ms;
+    int64_t read_time_ms; /* this node's clock while a read runs outside the log, and otherwise 0 */
 
     TAILQ_HEAD(, connection) connections; /* those that are open, oldest first */
     void (*report_connection)(struct connection *connection, struct connection_report *report);
     void (*wake_connection)(struct connection *connection); /* after a change to its `ending` */
 };
+
+/* Log time stands still while nobody writes, so a read that takes no entry goes by the clock. */
+static inline int64_t instance_time_ms(const struct instance *instance)
+{
+    int64_t log_time_ms = instance->keyspace->time_ms;
+    return instance->read_time_ms > log_time_ms ? instance->read_time_ms : log_time_ms;
+}
 
 /* What a connection has watched, and has queued since MULTI. All zeros is neither. */
 struct transaction {
@@ -97,6 +107,7 @@ enum ending {
 struct connection {
     uint64_t id;
     unsigned database;
+    uint64_t staleness_ms;
     struct reply reply;
     struct transaction transaction;
     enum ending ending;

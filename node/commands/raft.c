@@ -169,7 +169,7 @@ const struct command raft_commands[] = {
     {
         .name = "raft|members",
         .arity = 2,
-        .flags = COMMAND_READ | COMMAND_ALONE,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_BEST_EFFORT,
         .summary = "List the members, with their roles, zones, addresses and lag.",
         .run = run_members,
     },

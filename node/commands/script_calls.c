@@ -193,7 +193,7 @@ static void run_select(struct script_caller *caller, struct call *call)
 
 static void run_time(struct script_caller *caller, struct call *call)
 {
-    reply_time(call->reply, caller->instance->keyspace->time_ms);
+    reply_time(call->reply, instance_time_ms(caller->instance));
 }
 
 static void refuse_as_local(struct script_caller *caller, struct call *call)

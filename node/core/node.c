@@ -57,8 +57,15 @@ static void apply(struct state_machine *machine, const struct committed *committ
         !proposal_apply(&node->window, committed->commands, &node->why_stuck)) {
         error_wrap(&node->why_stuck, "log entry %" PRIu64 " needs a newer rankd", committed->index);
         node->stuck = true;
+        sessions_note_broken(node->sessions);
     }
     end_proposal(machine, request, node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
+}
+
+static void become_ready(struct node *node)
+{
+    sessions_note_caught_up(node->sessions);
+    node->owner->ready(node->owner);
 }
 
 static void barrier_ended(struct state_machine *machine, void *request, bool passed)
@@ -69,7 +76,7 @@ static void barrier_ended(struct state_machine *machine, void *request, bool pas
     else if (!passed)
         node->probing = false;
     else if (!node->stopping && !node->stuck)
-        node->owner->ready(node->owner);
+        become_ready(node);
 }
 
 static void snapshot_ended(struct state_machine *machine, void *request, const struct error *error)
@@ -191,6 +198,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     node->instance.commands = command_table_create();
     node->instance.process = options->process;
     node->instance.once_retention_ms = options->once_retention_ms;
+    node->instance.default_staleness_ms = options->staleness_ms;
     node->sessions = sessions_create(&node->instance, options->request_timeout_ms);
     node->window.instance = &node->instance;
     return node;

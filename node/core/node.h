@@ -20,6 +20,7 @@ struct node_owner {
 struct node_options {
     uint64_t request_timeout_ms;
     uint64_t once_retention_ms;
+    uint64_t staleness_ms; /* the read level of a new connection */
     struct process process;
 };
 

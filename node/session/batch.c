@@ -8,13 +8,19 @@ enum {
     PROPOSAL_BYTES = 256 << 10
 };
 
+static struct batch *batch_open(struct sessions *sessions)
+{
+    struct batch *batch = must_malloc(sizeof *batch);
+    TAILQ_INIT(&batch->segments);
+    LIST_INSERT_HEAD(&sessions->batches, batch, in_sessions);
+    batch->started_ms = sessions->now_ms;
+    return batch;
+}
+
 static void join(struct sessions *sessions, struct batch **batch, struct segment *segment)
 {
-    if (*batch == NULL) {
-        *batch = must_malloc(sizeof **batch);
-        TAILQ_INIT(&(*batch)->segments);
-        LIST_INSERT_HEAD(&sessions->batches, *batch, in_sessions);
-    }
+    if (*batch == NULL)
+        *batch = batch_open(sessions);
     segment->batch = *batch;
     TAILQ_INSERT_TAIL(&(*batch)->segments, segment, in_batch);
 }
@@ -53,6 +59,7 @@ void batches_add(struct sessions *sessions, struct segment *segment)
     switch (segment->need) {
     case NEEDS_NOTHING:
         segment->verdict = VERDICT_RUN;
+        sessions->has_ready_reads = true;
         break;
     case NEEDS_BARRIER:
         join(sessions, &sessions->barrier_batch, segment);
@@ -70,7 +77,12 @@ void batches_submit(struct sessions *sessions)
 {
     if (sessions->proposal_batch != NULL)
         submit_proposal(sessions);
+    if (sessions->barrier_batch == NULL && !sessions->refusing &&
+        freshness_next_barrier_ms(&sessions->freshness, sessions->instance, sessions->now_ms) <=
+            sessions->now_ms)
+        sessions->barrier_batch = batch_open(sessions);
     if (sessions->barrier_batch != NULL) {
+        sessions->freshness.asked_ms = sessions->now_ms;
         applier_request_barrier(sessions->instance->applier, sessions->barrier_batch);
         sessions->instance->statistics.barriers++;
         sessions->barrier_batch = NULL;
@@ -91,8 +103,12 @@ static void give_up_on_waiting_input(struct sessions *sessions, const struct bat
 
 void sessions_end_barrier(struct sessions *sessions, struct batch *batch, bool passed)
 {
-    if (!passed)
+    if (passed) {
+        struct host *host = sessions->instance->host;
+        freshness_note_barrier(&sessions->freshness, batch->started_ms, host->monotonic_ms(host));
+    } else if (!TAILQ_EMPTY(&batch->segments)) {
         give_up_on_waiting_input(sessions, batch);
+    }
     while (!TAILQ_EMPTY(&batch->segments))
         segment_decide(TAILQ_FIRST(&batch->segments), passed ? VERDICT_RUN : VERDICT_REFUSED);
     batch_free(batch);
@@ -118,7 +134,9 @@ void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum 
         [OUTCOME_REFUSED] = VERDICT_REFUSED,
         [OUTCOME_UNKNOWN] = VERDICT_UNKNOWN,
     };
-    if (outcome != OUTCOME_DONE)
+    if (outcome == OUTCOME_DONE)
+        freshness_confirm(&sessions->freshness, batch->started_ms);
+    else
         give_up_on_waiting_input(sessions, batch);
 
     /* The segments are in the order of the proposal's writes, and no client has two. */
@@ -142,16 +160,25 @@ void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum 
     batch_free(batch);
 }
 
+/* The snapshot may hold the client's open writes, which its earlier reads must not see. */
+static void give_way_to_snapshot(struct client *client)
+{
+    decide_earlier_reads(client, VERDICT_REFUSED);
+    for (struct segment *segment = TAILQ_FIRST(&client->segments); segment != NULL;
+         segment = TAILQ_NEXT(segment, in_client))
+        segment->overtaken = true;
+}
+
 void sessions_prepare_for_load(struct sessions *sessions)
 {
     for (struct client *client = LIST_FIRST(&sessions->clients); client != NULL;
          client = LIST_NEXT(client, in_sessions)) {
+        if (TAILQ_EMPTY(&client->segments))
+            continue;
         if (client->open_proposals > 0)
-            decide_earlier_reads(client, VERDICT_REFUSED); /* the snapshot may hold its writes */
-        if (!TAILQ_EMPTY(&client->segments)) {
-            segments_answer(client, false);
-            client_wake(client);
-        }
+            give_way_to_snapshot(client);
+        segments_answer(client, false);
+        client_wake(client);
     }
     segments_drain(sessions);
 }

@@ -61,6 +61,7 @@ struct client *client_open(struct sessions *sessions, struct link *link)
     client->connection.id = ++statistics->connections_received;
     client->connection.reply =
         (struct reply){.out = &client->output, .version = RESP2, .limit = SIZE_MAX};
+    client->connection.staleness_ms = sessions->instance->default_staleness_ms;
     client->sessions = sessions;
     client->link = link;
     client->reading = true;
@@ -154,6 +155,8 @@ void client_close(struct client *client)
     sessions->instance->statistics.connected_clients--;
     TAILQ_REMOVE(&sessions->instance->connections, &client->connection, in_instance);
     set_stalled(client, false);
+    if (client->connection.suspended)
+        sessions->index_waits.first.deadline_ms = 0; /* it may be among them */
     client->link = NULL;
     client->connection.reply.out = NULL;
     client_drop_input(client);
@@ -164,7 +167,7 @@ void client_close(struct client *client)
 
 void client_wake_connection(struct connection *connection)
 {
-    client_wake(CONTAINER_OF(connection, struct client, connection));
+    client_wake(client_of(connection));
 }
 
 void client_resume(struct connection *connection)
@@ -175,7 +178,7 @@ void client_resume(struct connection *connection)
 
 void client_report(struct connection *connection, struct connection_report *report)
 {
-    const struct client *client = CONTAINER_OF(connection, struct client, connection);
+    const struct client *client = client_of(connection);
     *report = (struct connection_report){
         .input_bytes = client_backlog(client).size,
         .output_bytes = client_unread_bytes(client),

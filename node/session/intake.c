@@ -1,6 +1,8 @@
 /* Turns a client's input into calls. A local command with nothing ahead of it is answered on the
  * spot, and all others go into the client's segment for this turn. A command that is refused
  * becomes a local call that replies with the error, so that it keeps its place. */
+#include <sys/param.h>
+
 #include "node/commands/proposal.h"
 #include "node/commands/table.h"
 #include "node/commands/transaction.h"
@@ -54,15 +56,39 @@ static bool may_see_overdue_key(const struct sessions *sessions, const struct ca
     return at != 0;
 }
 
+/* What runs alone (WATCH, a blocking pop, a change of members) acts on what it reads, and so does a
+ * transaction that watches. Those are linearizable on any connection. */
+static uint64_t staleness_of(const struct call *call)
+{
+    const struct connection *connection = call->connection;
+    if (connection->staleness_ms == STALENESS_NONE || (call->command->flags & COMMAND_ALONE) != 0 ||
+        (call->command->flags & COMMAND_BLOCKS) != 0 ||
+        (connection->transaction.open && connection->transaction.watches.size > 0))
+        return STALENESS_NONE;
+    return connection->staleness_ms;
+}
+
 /* `flags` are the call's own, or those of what it stands for. A proposal also brings the time. */
 static enum need need_of(const struct client *client, const struct call *call, unsigned flags)
 {
-    if ((flags & (COMMAND_WRITE | COMMAND_NEEDS_TIME)) != 0)
+    struct sessions *sessions = client->sessions;
+    if ((flags & COMMAND_WRITE) != 0)
         return NEEDS_PROPOSAL;
-    if ((flags & COMMAND_READ) == 0)
+    if ((flags & (COMMAND_READ | COMMAND_NEEDS_TIME)) == 0)
         return NEEDS_NOTHING;
-    return client->open_proposals > 0 || client->unsettled ||
-                   may_see_overdue_key(client->sessions, call)
+    if ((flags & COMMAND_BEST_EFFORT) != 0 &&
+        applier_status(call->instance->applier)->leader[0] == '\0')
+        return NEEDS_NOTHING;
+
+    uint64_t staleness_ms = staleness_of(call);
+    if (staleness_ms != STALENESS_NONE) {
+        freshness_demand(&sessions->freshness, staleness_ms);
+        if (sessions_are_fresh(sessions, staleness_ms, sessions->now_ms))
+            return NEEDS_NOTHING;
+        return client->open_proposals > 0 ? NEEDS_PROPOSAL : NEEDS_BARRIER;
+    }
+    return (flags & COMMAND_NEEDS_TIME) != 0 || client->open_proposals > 0 || client->unsettled ||
+                   may_see_overdue_key(sessions, call)
                ? NEEDS_PROPOSAL
                : NEEDS_BARRIER;
 }
@@ -70,7 +96,8 @@ static enum need need_of(const struct client *client, const struct call *call, u
 static void accept_call(struct intake *intake, struct call *call, enum need need)
 {
     struct client *client = intake->client;
-    if (need == NEEDS_NOTHING && TAILQ_EMPTY(&client->segments)) {
+    bool reads = (call->command->flags & COMMAND_READ) != 0;
+    if (need == NEEDS_NOTHING && !reads && TAILQ_EMPTY(&client->segments)) {
         pool_lend(&client->sessions->pool, &client->output);
         run_within_limit(call, client);
         return;
@@ -82,6 +109,8 @@ static void accept_call(struct intake *intake, struct call *call, enum need need
     struct slice encoded = segment_add(segment, call);
     if (need > segment->need)
         segment->need = need;
+    if (reads)
+        segment->staleness_ms = MIN(segment->staleness_ms, staleness_of(call));
     if ((call->command->flags & COMMAND_WRITE) != 0) {
         segment->has_writes = true;
         proposal_add(&client->sessions->proposal, encoded);

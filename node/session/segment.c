@@ -20,7 +20,7 @@ struct segment *segment_open(struct client *client)
     } else {
         segment = must_malloc(sizeof *segment);
     }
-    *segment = (struct segment){.client = client};
+    *segment = (struct segment){.client = client, .staleness_ms = STALENESS_ANY};
     pool_lend(&sessions->pool, &segment->steps);
     TAILQ_INSERT_TAIL(&client->segments, segment, in_client);
     return segment;
@@ -86,6 +86,11 @@ void segment_decide(struct segment *segment, enum verdict verdict)
     segment->batch = NULL;
     segment->verdict = verdict;
     client_wake(segment->client);
+
+    /* Reads that only waited for their place were fresh enough a request timeout ago. */
+    while (verdict != VERDICT_RUN && (segment = TAILQ_NEXT(segment, in_client)) != NULL &&
+           segment->need == NEEDS_NOTHING)
+        segment->verdict = VERDICT_REFUSED;
 }
 
 /* How long `output` may become. */
@@ -137,19 +142,42 @@ const char *failure_text(const struct instance *instance, bool may_take_effect)
                : "TRYAGAIN the cluster is not available; the command did not take effect";
 }
 
-static void answer(struct call *call, const struct segment *segment)
+static bool may_run(const struct call *call, const struct segment *segment)
 {
-    bool writes = (call->command->flags & COMMAND_WRITE) != 0;
-    bool reads = (call->command->flags & COMMAND_READ) != 0;
-    if ((writes || reads) && segment->verdict != VERDICT_RUN)
-        reply_error(call->reply,
-                    failure_text(call->instance, writes && segment->verdict == VERDICT_UNKNOWN));
-    else if (writes)
+    const struct sessions *sessions = segment->client->sessions;
+    struct host *host = call->instance->host;
+    unsigned flags = call->command->flags;
+    if ((flags & COMMAND_WRITE) != 0)
+        return segment->verdict == VERDICT_RUN;
+    if ((flags & COMMAND_READ) == 0 || (flags & COMMAND_BEST_EFFORT) != 0)
+        return true;
+    if (segment->verdict == VERDICT_RUN)
+        return !sessions->broken;
+    return !segment->overtaken &&
+           sessions_are_fresh(sessions, segment->staleness_ms, host->monotonic_ms(host));
+}
+
+static void run(struct call *call, const struct segment *segment)
+{
+    bool has_log_time = segment->need == NEEDS_PROPOSAL && segment->verdict == VERDICT_RUN;
+    call->instance->read_time_ms = has_log_time ? 0 : segment->client->sessions->wall_ms;
+    if ((call->command->flags & COMMAND_WRITE) != 0)
         run_write(call, segment->client);
     else if (call->sequel_length > 0 || call->command == &wait_command)
         call->command->run(call);
     else
         run_within_limit(call, segment->client);
+    call->instance->read_time_ms = 0;
+}
+
+static void answer(struct call *call, const struct segment *segment)
+{
+    bool writes = (call->command->flags & COMMAND_WRITE) != 0;
+    if (may_run(call, segment))
+        run(call, segment);
+    else
+        reply_error(call->reply,
+                    failure_text(call->instance, writes && segment->verdict == VERDICT_UNKNOWN));
 }
 
 static void answer_or_skip(struct call *call, const struct segment *segment)
@@ -163,7 +191,7 @@ static void answer_or_skip(struct call *call, const struct segment *segment)
     }
     client->sequel_left--;
     if (client->sequel_runs)
-        answer(call, segment);
+        run(call, segment);
 }
 
 /* Not in the middle of a transaction, whose reads must all see one state. */

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "node/session/state.h"
+#include "replication/io/alarm.h"
 
 struct sessions *sessions_create(struct instance *instance, uint64_t request_timeout_ms)
 {
@@ -100,6 +101,23 @@ static void take_new_commands(struct sessions *sessions)
     batches_submit(sessions);
 }
 
+/* Reads that need no barrier are answered in the turn that took them, but through the window. */
+static void answer_ready_reads(struct sessions *sessions)
+{
+    if (!sessions->has_ready_reads)
+        return;
+    sessions->has_ready_reads = false;
+    answer_decided_segments(sessions);
+    for (struct client *client = TAILQ_FIRST(&sessions->awake); client != NULL;
+         client = TAILQ_NEXT(client, in_awake)) {
+        const struct segment *first = TAILQ_FIRST(&client->segments);
+        bool was_answered = first != NULL && first->answered_bytes == first->steps.size;
+        segments_retire(client);
+        if (was_answered && client->hold == HOLD_UNANSWERED)
+            client_set_hold(client, HOLD_TURN);
+    }
+}
+
 /* A flush may wake its client again, for the next turn. */
 static void flush_awake(struct sessions *sessions)
 {
@@ -124,8 +142,9 @@ static void break_deadlocks(struct sessions *sessions)
 
 static void wake_by(struct sessions *sessions, uint64_t time_ms)
 {
-    applier_wake_within(sessions->instance->applier,
-                        MAX(time_ms, sessions->now_ms) - sessions->now_ms);
+    if (time_ms != NEVER)
+        applier_wake_within(sessions->instance->applier,
+                            MAX(time_ms, sessions->now_ms) - sessions->now_ms);
 }
 
 void sessions_end_turn(struct sessions *sessions)
@@ -133,21 +152,36 @@ void sessions_end_turn(struct sessions *sessions)
     struct host *host = sessions->instance->host;
     sessions->turn++;
     sessions->now_ms = host->monotonic_ms(host);
-    if (keyspace_next_deadline(sessions->instance->keyspace) != INT64_MAX)
-        sessions->wall_ms = host->wall_ms(host);
+    sessions->wall_ms = host->wall_ms(host);
 
     break_deadlocks(sessions);
     answer_decided_segments(sessions);
     waiters_turn(sessions);
+    index_waits_turn(sessions);
     take_new_commands(sessions);
+    answer_ready_reads(sessions);
     flush_awake(sessions);
 
+    wake_by(sessions, sessions->index_waits.first.deadline_ms);
+    if (!sessions->refusing)
+        wake_by(sessions, freshness_next_barrier_ms(&sessions->freshness, sessions->instance,
+                                                    sessions->now_ms));
     if (!TAILQ_EMPTY(&sessions->awake))
         wake_by(sessions, 0);
     if (!TAILQ_EMPTY(&sessions->crowded))
         wake_by(sessions, sessions->now_ms + patience_for_room_ms(TAILQ_FIRST(&sessions->crowded)));
     if (!TAILQ_EMPTY(&sessions->stalled))
         wake_by(sessions, TAILQ_FIRST(&sessions->stalled)->stalled_since_ms + DEADLOCK_MS);
+}
+
+void sessions_note_caught_up(struct sessions *sessions)
+{
+    freshness_confirm(&sessions->freshness, 0);
+}
+
+void sessions_note_broken(struct sessions *sessions)
+{
+    sessions->broken = sessions->refusing = true;
 }
 
 void sessions_refuse_new_work(struct sessions *sessions)
@@ -159,6 +193,7 @@ void sessions_finish(struct sessions *sessions)
 {
     sessions->refusing = true;
     sessions->finished = true;
+    index_waits_turn(sessions);
     for (struct client *client = LIST_FIRST(&sessions->clients); client != NULL;
          client = LIST_NEXT(client, in_sessions)) {
         segments_answer(client, false);

@@ -10,6 +10,8 @@
  *   one, since proposals end in order and each settles those before it.
  * - A proposal is also a barrier for the client's earlier reads, so if those still wait, they run
  *   just before it. If it fails they fail, as they could otherwise see a write that came later.
+ * - A BOUNDED or LOCAL read for which the data is fresh enough waits only for its place. If what it
+ *   waited behind fails, it runs all the same, provided that the data is still fresh enough.
  *
  * A client with too much unanswered or unread is not taken from, and soon not read from. */
 #pragma once
@@ -41,6 +43,12 @@ void sessions_prepare_for_load(struct sessions *sessions);
 
 /* Answers what can be answered, takes in new commands, and sends replies. */
 void sessions_end_turn(struct sessions *sessions);
+
+/* A barrier that was not the sessions' own has passed. */
+void sessions_note_caught_up(struct sessions *sessions);
+
+/* The data is not what the log says, so no read may see it any more. */
+void sessions_note_broken(struct sessions *sessions);
 
 /* From now on, a command that needs the cluster gets TRYAGAIN. */
 void sessions_refuse_new_work(struct sessions *sessions);

@@ -4,6 +4,7 @@
 #include <sys/queue.h>
 
 #include "node/commands/window.h"
+#include "node/session/freshness.h"
 #include "node/session/limits.h"
 #include "node/session/pool.h"
 #include "node/session/sessions.h"
@@ -17,7 +18,8 @@ enum need {
     NEEDS_PROPOSAL,
 };
 
-/* How its commands are to be answered. Local ones run whatever the verdict. */
+/* How its commands are to be answered. Local ones run whatever the verdict, and so do reads
+ * whose level the data satisfies. */
 enum verdict {
     VERDICT_PENDING,
     VERDICT_RUN,
@@ -33,6 +35,8 @@ struct segment {
     TAILQ_ENTRY(segment) in_batch;
     enum need need;
     enum verdict verdict;
+    uint64_t staleness_ms; /* the least that any of its reads allows */
+    bool overtaken; /* a snapshot may have brought writes that the client sent after its reads */
     bool has_writes;
     bool alone;          /* later commands wait until it has been answered */
     struct buffer steps; /* each a struct step, and then the encoded call */
@@ -51,6 +55,18 @@ struct step {
 struct batch {
     struct segment_list segments;
     LIST_ENTRY(batch) in_sessions;
+    uint64_t started_ms;
+};
+
+/* What a RAFT WAIT waits for. */
+struct awaited {
+    uint64_t index;
+    uint64_t deadline_ms;
+};
+
+struct index_waits {
+    LIST_HEAD(, client) clients;
+    struct awaited first; /* none of theirs is earlier */
 };
 
 /* Why no more of a client's input was taken. */
@@ -92,6 +108,8 @@ struct client {
     bool sequel_runs;
     bool unsettled;        /* a write timed out, and might yet take effect */
     struct waiter *waiter; /* while it is blocked */
+    struct awaited awaited;
+    LIST_ENTRY(client) in_index_waits;
 
     struct buffer output;
     struct buffer sending; /* lent to the link */
@@ -105,7 +123,9 @@ struct sessions {
     uint64_t request_timeout_ms;
     uint64_t turn;
     uint64_t now_ms; /* as of the latest turn */
-    int64_t wall_ms; /* the same, but only kept while keys have deadlines */
+    int64_t wall_ms;
+    struct freshness freshness;
+    bool broken; /* the data must not be served */
     bool refusing;
     bool finished;
 
@@ -114,12 +134,14 @@ struct sessions {
     struct client_queue crowded; /* those that wait for room, longest first */
     struct client_queue stalled; /* longest first */
     struct waiters waiters;
+    struct index_waits index_waits;
 
     /* What this turn has gathered. A batch is NULL until it has a segment. */
     struct batch *barrier_batch;
     struct batch *proposal_batch;
     struct buffer proposal;
-    uint64_t waited_ms; /* for room, by the commands that are being gathered */
+    bool has_ready_reads; /* in segments that wait for no batch */
+    uint64_t waited_ms;   /* for room, by the commands that are being gathered */
     LIST_HEAD(, batch) batches;
 
     /* For each call in the window: its segment, and where its step ends. */
@@ -136,6 +158,19 @@ struct sessions {
     struct segment_list spare_segments;
     size_t spare_segment_count;
 };
+
+static inline struct client *client_of(struct connection *connection)
+{
+    return CONTAINER_OF(connection, struct client, connection);
+}
+
+/* Whether a read at this level may be served without a barrier. */
+static inline bool sessions_are_fresh(const struct sessions *sessions, uint64_t staleness_ms,
+                                      uint64_t now_ms)
+{
+    return freshness_suffices(&sessions->freshness, staleness_ms, now_ms) && !sessions->refusing &&
+           !applier_is_loading(sessions->instance->applier);
+}
 
 static inline size_t client_unread_bytes(const struct client *client)
 {
@@ -215,7 +250,7 @@ void batches_add(struct sessions *sessions, struct segment *segment);
 /* The segments that are added from now on have waited this long for room. */
 void batches_set_waited(struct sessions *sessions, uint64_t waited_ms);
 
-/* Hands what has been gathered to replication. */
+/* Hands what has been gathered to replication, and a barrier if freshness asks for one. */
 void batches_submit(struct sessions *sessions);
 void batch_free(struct batch *batch);
 
@@ -232,6 +267,11 @@ void queue_abort(struct transaction *transaction);
 
 /* Adds the queued calls behind their opening call, and resets the transaction. */
 void queue_move_to_segment(struct transaction *transaction, struct segment *segment);
+
+/* read_levels.c */
+
+/* Answers each RAFT WAIT that is over. */
+void index_waits_turn(struct sessions *sessions);
 
 /* intake.c */
 

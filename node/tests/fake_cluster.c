@@ -72,8 +72,7 @@ void applier_wake_within(struct applier *applier, uint64_t delay_ms)
 
 bool applier_is_loading(const struct applier *applier)
 {
-    (void)applier;
-    return false;
+    return applier->loading;
 }
 
 const struct replication_status *applier_status(const struct applier *applier)

@@ -31,6 +31,7 @@ struct applier {
     struct replication_status status;
     uint64_t wake_within_ms; /* as asked in the last turn, or UINT64_MAX */
     bool full;
+    bool loading;
     bool stopping;
 };
 
