@@ -1,39 +1,14 @@
 /* The command line: picks a subcommand, parses its flags and runs it. */
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <strings.h>
+#include <unistd.h>
 
 #include "node/cli/dev.h"
+#include "node/cli/serve.h"
 #include "node/server/log.h"
-#include "node/server/server.h"
 #include "node/version.h"
 #include "proto/base/memory.h"
-
-static bool serve(const struct settings *settings, struct error *error)
-{
-    const struct runtime_options replication = {
-        .directory = settings->directory,
-        .name = settings->name,
-        .founders = settings->cluster,
-        .contact = settings->join,
-        .as_replica = strcasecmp(settings->role, "replica") == 0,
-        .placement = {.peer_listen = settings->peer_listen,
-                      .peer_advertise = settings->peer_advertise,
-                      .client_address =
-                          settings->advertise != NULL ? settings->advertise : settings->listen,
-                      .zone = settings->zone,
-                      .leader_zone = settings->leader_zone},
-        .segment_size = settings->segment_size,
-        .applier = {.request_timeout_ms = settings->request_timeout_ms,
-                    .snapshot_log_size = settings->snapshot_log_size},
-        .log = log_line,
-    };
-    const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
-    bool succeeded =
-        server_run(settings->listen, settings->once_retention_ms, description, &replication, error);
-    free(description);
-    return succeeded;
-}
 
 static const struct tool {
     const char *name;
@@ -41,7 +16,7 @@ static const struct tool {
     const char *summary;
     bool (*run)(const struct settings *settings, struct error *error);
 } tools[] = {
-    {"serve", SUBCOMMAND_SERVE, "Run one node: alone, or in a cluster.", serve},
+    {"serve", SUBCOMMAND_SERVE, "Run one node: alone, or in a cluster.", serve_run},
     {"dev", SUBCOMMAND_DEV, "Run a whole cluster on this machine, to try it out.", dev_run},
 };
 
@@ -50,7 +25,7 @@ static void print_overview(void)
     printf("rankd is a replicated sorted-set store that speaks the Redis protocol.\n\n"
            "Usage: rankd COMMAND [FLAGS]\n\n");
     for (size_t i = 0; i < COUNT_OF(tools); i++)
-        printf("  %-8s%s\n", tools[i].name, tools[i].summary);
+        printf("  %-9s%s\n", tools[i].name, tools[i].summary);
     printf("\nrankd COMMAND --help lists its flags, and rankd --version prints the version.\n");
 }
 
@@ -70,6 +45,15 @@ static const struct tool *find_tool(const char *name)
     return NULL;
 }
 
+static bool run_tool(const struct tool *tool, char **arguments, struct error *error)
+{
+    struct settings settings;
+    bool succeeded = settings_load(&settings, tool->subcommand, arguments, environ, error) &&
+                     tool->run(&settings, error);
+    settings_release(&settings);
+    return succeeded;
+}
+
 static bool run(char **arguments, struct error *error)
 {
     const struct tool *tool = find_tool(arguments[0]);
@@ -79,15 +63,13 @@ static bool run(char **arguments, struct error *error)
     } else if (wants_help && tool == NULL) {
         print_overview();
     } else if (wants_help) {
-        printf("%s\n\nUsage: rankd %s [FLAGS]\n\n", tool->summary, tool->name);
-        settings_print_help(tool->subcommand, stdout);
+        printf("%s\n\n", tool->summary);
+        settings_print_help(tool->subcommand, tool->name);
     } else if (tool == NULL) {
         return error_set(error, 0, "unknown command '%s'; rankd --help lists the commands",
                          arguments[0]);
     } else {
-        struct settings settings;
-        return settings_parse(&settings, tool->subcommand, arguments + 1, error) &&
-               tool->run(&settings, error);
+        return run_tool(tool, arguments + 1, error);
     }
     return true;
 }

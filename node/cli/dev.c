@@ -10,7 +10,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include "node/cli/sources.h"
 #include "node/server/log.h"
 #include "node/server/server.h"
 #include "node/server/signals.h"
@@ -215,6 +217,21 @@ static void on_log(uv_stream_t *stream, ssize_t size, const uv_buf_t *buffer)
     }
 }
 
+/* A node's command line says all there is to say: a variable meant for this process, or for some
+ * other node, would set them all alike. The caller frees the list. */
+static char **variables_for_nodes(void)
+{
+    size_t count = 0;
+    while (environ[count] != NULL)
+        count++;
+    char **variables = must_calloc(count + 1, sizeof *variables);
+    for (size_t i = 0, kept = 0; i < count; i++) {
+        if (!sources_owns_variable(environ[i]))
+            variables[kept++] = environ[i];
+    }
+    return variables;
+}
+
 /* With no --peer-listen, a node listens at the address that its directory remembers, so the peer
  * ports stay the same even if --port changes. */
 static bool spawn(struct child *child)
@@ -234,10 +251,12 @@ static bool spawn(struct child *child)
     };
     const uv_process_options_t options = {.file = dev->program,
                                           .args = child->arguments,
+                                          .env = variables_for_nodes(),
                                           .exit_cb = on_exit_of,
                                           .stdio = stdio,
                                           .stdio_count = COUNT_OF(stdio)};
     int status = uv_spawn(&dev->loop, &child->process, &options);
+    free(options.env);
     if (status != 0) {
         uv_close((uv_handle_t *)&child->process, NULL);
         uv_close((uv_handle_t *)&child->log, NULL);

@@ -1,42 +1,23 @@
 #include "node/cli/settings.h"
 
-#include <ctype.h>
-#include <errno.h>
-#include <inttypes.h>
+#include <assert.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
+#include "node/cli/sources.h"
+#include "node/server/text_file.h"
 #include "proto/base/memory.h"
-#include "replication/membership.h"
-#include "replication/runtime/address.h"
 
-enum kind {
-    KIND_TEXT,
-    KIND_ADDRESS,
-    KIND_ZONE,
-    KIND_CHOICE, /* one of the words of the placeholder */
-    KIND_COUNT,
-    KIND_SIZE,
-    KIND_DURATION,
-};
-
-struct setting {
-    const char *name;
-    const char *placeholder;
-    unsigned subcommands;
-    enum kind kind;
-    size_t offset;
-    const char *fallback; /* these three as a user would write them */
-    const char *least;
-    const char *most;
-    const char *help;
+enum {
+    MAX_FILE_SIZE = 1 << 20
 };
 
 #define FIELD(name) offsetof(struct settings, name)
 
 /* clang-format off */
 static const struct setting table[] = {
+    {"config", "FILE", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(config),
+     .help = "An INI file of these settings. Flags and RANKD_* variables override it."},
     {"dir", "DIR", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(directory), "./rankd-data",
      .help = "Where the node keeps its data."},
     {"listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(listen), "127.0.0.1:6379",
@@ -71,6 +52,12 @@ static const struct setting table[] = {
     {"segment-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(segment_size),
      "8mb", "4kb", "1gb",
      .help = "The size of each file of the log."},
+    {"zset-max-listpack-entries", "N", SUBCOMMAND_SERVE, KIND_COUNT, FIELD(packed_max_members),
+     "128", "0", "9223372036854775807", .tunable = true,
+     .help = "The most members that a sorted set has in its packed form."},
+    {"zset-max-listpack-value", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(packed_max_member_size),
+     "64", "0", "9223372036854775807", .tunable = true,
+     .help = "The longest member that a sorted set has in its packed form."},
 
     {"nodes", "N", SUBCOMMAND_DEV, KIND_COUNT, FIELD(nodes), "3", "1", "9",
      .help = "How many nodes to run."},
@@ -81,172 +68,74 @@ static const struct setting table[] = {
 };
 /* clang-format on */
 
-/* A duration needs its unit, because no guess would be safe. */
-static const struct {
-    enum kind kind;
-    const char *suffix;
-    uint64_t scale;
-} units[] = {
-    {KIND_COUNT, "", 1},
-    {KIND_SIZE, "", 1},
-    {KIND_SIZE, "b", 1},
-    {KIND_SIZE, "kb", 1 << 10},
-    {KIND_SIZE, "mb", 1 << 20},
-    {KIND_SIZE, "gb", 1 << 30},
-    {KIND_DURATION, "ms", 1},
-    {KIND_DURATION, "s", 1000},
-    {KIND_DURATION, "m", 60 * 1000},
-    {KIND_DURATION, "h", 60 * 60 * 1000},
-};
+static_assert(COUNT_OF(table) <= SOURCES_MAX_ROWS, "SOURCES_MAX_ROWS");
 
-static bool is_quantity(enum kind kind)
+static bool read_file(struct settings *settings, struct sources *sources, struct error *error)
 {
-    return kind >= KIND_COUNT;
-}
-
-static bool parse_quantity(enum kind kind, const char *text, uint64_t *value)
-{
-    char *suffix;
-    errno = 0;
-    uint64_t number = strtoull(text, &suffix, 10);
-    if (!isdigit((unsigned char)text[0]) || errno != 0)
-        return false;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (units[i].kind == kind && strcasecmp(suffix, units[i].suffix) == 0)
-            return !__builtin_mul_overflow(number, units[i].scale, value);
-    }
-    return false;
-}
-
-static bool set_quantity(const struct setting *setting, uint64_t *field, const char *text,
-                         struct error *error)
-{
-    static const char *const kinds[] = {
-        [KIND_COUNT] = "a whole number",
-        [KIND_SIZE] = "a size (in b, kb, mb or gb)",
-        [KIND_DURATION] = "a time (in ms, s, m or h)",
-    };
-    uint64_t least;
-    uint64_t most;
-    if (parse_quantity(setting->kind, text, field) &&
-        parse_quantity(setting->kind, setting->least, &least) && *field >= least &&
-        parse_quantity(setting->kind, setting->most, &most) && *field <= most)
+    if (settings->config == NULL)
         return true;
-    return error_set(error, 0, "'%s' is not %s from %s to %s", text, kinds[setting->kind],
-                     setting->least, setting->most);
+    settings->file_text = text_file_read(settings->config, MAX_FILE_SIZE, error);
+    return settings->file_text != NULL && (sources_read_file(sources, settings->file_text, error) ||
+                                           error_wrap(error, "%s", settings->config));
 }
 
-static bool is_choice(const char *choices, const char *text)
-{
-    for (size_t size; *choices != '\0'; choices += size + (choices[size] == '|')) {
-        size = strcspn(choices, "|");
-        if (strlen(text) == size && strncasecmp(choices, text, size) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool set(struct settings *settings, const struct setting *setting, const char *text,
-                struct error *error)
-{
-    void *field = (char *)settings + setting->offset;
-    if (is_quantity(setting->kind))
-        return set_quantity(setting, field, text, error);
-    *(const char **)field = text;
-    struct address address;
-    switch (setting->kind) {
-    case KIND_ADDRESS:
-        return address_parse(text, &address, error);
-    case KIND_ZONE:
-        return member_set_zone(&(struct member){0}, text, error);
-    case KIND_CHOICE:
-        return is_choice(setting->placeholder, text) ||
-               error_set(error, 0, "'%s' is not one of %s", text, setting->placeholder);
-    default:
-        return true;
-    }
-}
-
-static const struct setting *find(enum subcommand subcommand, const char *name, size_t size)
-{
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if ((table[i].subcommands & subcommand) != 0 && strlen(table[i].name) == size &&
-            memcmp(table[i].name, name, size) == 0)
-            return &table[i];
-    }
-    return NULL;
-}
-
-static bool is_flag(const char *argument)
-{
-    return strncmp(argument, "--", 2) == 0;
-}
-
-bool settings_parse(struct settings *settings, enum subcommand subcommand, char *const *arguments,
-                    struct error *error)
+bool settings_load(struct settings *settings, enum subcommand subcommand, char *const *arguments,
+                   char *const *variables, struct error *error)
 {
     *settings = (struct settings){0};
-    for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if ((table[i].subcommands & subcommand) != 0 && table[i].fallback != NULL &&
-            !set(settings, &table[i], table[i].fallback, error))
-            return false;
-    }
+    struct sources sources = {
+        .rows = table, .row_count = COUNT_OF(table), .subcommand = subcommand, .values = settings};
+    return sources_read_arguments(&sources, arguments, error) &&
+           sources_read_variables(&sources, variables, &settings->stray_variable, error) &&
+           read_file(settings, &sources, error) && sources_read_defaults(&sources, error);
+}
 
-    while (*arguments != NULL) {
-        const char *flag = *arguments++;
-        size_t size = strcspn(flag, "=");
-        const struct setting *setting = is_flag(flag) ? find(subcommand, flag + 2, size - 2) : NULL;
-        if (setting == NULL)
-            return error_set(error, 0, "unknown %s '%.*s'; --help lists the flags",
-                             flag[0] == '-' ? "flag" : "argument", (int)size, flag);
-
-        const char *value = "";
-        if (flag[size] == '=')
-            value = flag + size + 1;
-        else if (*arguments != NULL && !is_flag(*arguments))
-            value = *arguments++;
-        if (value[0] == '\0')
-            return error_set(error, 0, "--%s needs a value: %s", setting->name,
-                             setting->placeholder);
-        if (!set(settings, setting, value, error))
-            return error_wrap(error, "--%s", setting->name);
-    }
-    return true;
+void settings_release(struct settings *settings)
+{
+    free(settings->file_text);
 }
 
 const char **settings_describe(const struct settings *settings, enum subcommand subcommand)
 {
     struct {
         const char *words[2 * COUNT_OF(table) + 1];
-        char numbers[COUNT_OF(table)][sizeof "18446744073709551615ms"];
+        char numbers[COUNT_OF(table)][SETTING_TEXT_ROOM];
     } *description = must_calloc(1, sizeof *description);
 
     const char **word = description->words;
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        if ((table[i].subcommands & subcommand) == 0)
-            continue;
-        const void *field = (const char *)settings + table[i].offset;
-        const char *value = description->numbers[i];
-        if (is_quantity(table[i].kind))
-            (void)snprintf(description->numbers[i], sizeof description->numbers[i], "%" PRIu64 "%s",
-                           *(const uint64_t *)field, table[i].kind == KIND_DURATION ? "ms" : "");
-        else if (*(const char *const *)field != NULL)
-            value = *(const char *const *)field;
-        *word++ = table[i].name;
-        *word++ = value;
+        if ((table[i].subcommands & subcommand) != 0 && !table[i].tunable) {
+            *word++ = table[i].name;
+            *word++ = setting_text(&table[i], settings, description->numbers[i]);
+        }
     }
     return description->words;
 }
 
-void settings_print_help(enum subcommand subcommand, FILE *out)
+static void print_setting(const struct setting *setting)
 {
+    if (setting->positional)
+        printf("  %s", setting->placeholder);
+    else if (setting->kind == KIND_SWITCH)
+        printf("  --%s", setting->name);
+    else
+        printf("  --%s %s", setting->name, setting->placeholder);
+    if (setting->fallback != NULL)
+        printf("  (default %s)", setting->fallback);
+    printf("\n      %s\n", setting->help);
+}
+
+void settings_print_help(enum subcommand subcommand, const char *name)
+{
+    printf("Usage: rankd %s [FLAGS]", name);
     for (size_t i = 0; i < COUNT_OF(table); i++) {
-        const struct setting *setting = &table[i];
-        if ((setting->subcommands & subcommand) == 0)
-            continue;
-        (void)fprintf(out, "  --%s %s", setting->name, setting->placeholder);
-        if (setting->fallback != NULL)
-            (void)fprintf(out, "  (default %s)", setting->fallback);
-        (void)fprintf(out, "\n      %s\n", setting->help);
+        if ((table[i].subcommands & subcommand) != 0 && table[i].positional)
+            printf(" %s", table[i].placeholder);
     }
+    printf("\n\n");
+    for (size_t i = 0; i < COUNT_OF(table); i++) {
+        if ((table[i].subcommands & subcommand) != 0)
+            print_setting(&table[i]);
+    }
+    printf("\nEach flag is also a variable: --some-flag is RANKD_SOME_FLAG.\n");
 }

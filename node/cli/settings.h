@@ -1,9 +1,10 @@
-/* The settings of every subcommand. One table gives their flags, defaults, limits and help. */
+/* The settings of every subcommand. One table gives their flags, variables, keys in a file,
+ * defaults, limits and help. A new subcommand takes a bit here, its rows, and a line in main.c. */
 #pragma once
 
 #include <stdint.h>
-#include <stdio.h>
 
+#include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
 enum subcommand {
@@ -15,8 +16,9 @@ enum {
     DEV_MAX_NODES = 9
 };
 
-/* Texts are borrowed from the arguments, and NULL if they have no default and were not given. */
+/* Texts are borrowed from their sources, and NULL if they have no default and were not given. */
 struct settings {
+    const char *config;
     const char *name;
     const char *directory;
     const char *listen;
@@ -32,16 +34,24 @@ struct settings {
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;
+    uint64_t packed_max_members;
+    uint64_t packed_max_member_size;
     uint64_t nodes;
     uint64_t port;
+
+    struct slice stray_variable; /* the name of a RANKD_* variable that is no setting, if any */
+    char *file_text;
 };
 
-/* Takes the defaults, and then each "--flag value" or "--flag=value" of a NULL-terminated list. */
-bool settings_parse(struct settings *settings, enum subcommand subcommand, char *const *arguments,
-                    struct error *error);
+/* Takes each setting from the arguments, or else the variables, or else the file that they name, or
+ * else its default. Both lists end with NULL. Release the settings even after a failure. */
+bool settings_load(struct settings *settings, enum subcommand subcommand, char *const *arguments,
+                   char *const *variables, struct error *error);
+
+void settings_release(struct settings *settings);
 
 /* The subcommand's settings as name, value, name, value, ..., NULL, each value in a form that its
  * flag accepts, or empty if it has none. One free() releases it, and it borrows the texts. */
 const char **settings_describe(const struct settings *settings, enum subcommand subcommand);
 
-void settings_print_help(enum subcommand subcommand, FILE *out);
+void settings_print_help(enum subcommand subcommand, const char *name);

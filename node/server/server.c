@@ -4,7 +4,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "node/core/node.h"
 #include "node/server/signals.h"
 #include "node/server/sockets.h"
 #include "node/version.h"
@@ -106,23 +105,20 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
 }
 
 /* The client port comes first, so that a busy one leaves no data directory behind. */
-static bool start(struct server *server, uint64_t once_retention_ms, const char *const *settings,
-                  const struct runtime_options *replication)
+static bool start(struct server *server, const struct server_options *given)
 {
+    const struct runtime_options *replication = &given->replication;
     struct address address;
     if (!address_parse(server->listen, &address, server->error) ||
         !address_listen(&server->listener, server->listen, on_connection, server->error))
         return false;
 
-    const struct node_options options = {
-        .request_timeout_ms = replication->applier.request_timeout_ms,
-        .once_retention_ms = once_retention_ms,
-        .process = {.id = getpid(),
-                    .port = (int)strtol(address.port, NULL, 10),
-                    .max_clients = raise_descriptor_limit(),
-                    .measure = measure_process,
-                    .settings = settings},
-    };
+    struct node_options options = given->node;
+    options.process = (struct process){.id = getpid(),
+                                       .port = (int)strtol(address.port, NULL, 10),
+                                       .max_clients = raise_descriptor_limit(),
+                                       .measure = measure_process,
+                                       .settings = given->settings};
     server->node = node_create(&options, &server->owner);
     server->runtime =
         runtime_start(&server->loop, replication, node_machine(server->node), server->error);
@@ -131,6 +127,9 @@ static bool start(struct server *server, uint64_t once_retention_ms, const char 
 
     struct host *host = runtime_host(server->runtime);
     node_start(server->node, host, runtime_applier(server->runtime));
+    struct zset_context *zsets = &node_keyspace(server->node)->zsets;
+    zsets->packed_max_members = given->packed_max_members;
+    zsets->packed_max_member_size = given->packed_max_member_size;
     server->sockets.sessions = node_sessions(server->node);
     host_log(host, LOG_INFO, "rankd " RANKD_VERSION " started with its data in %s",
              replication->directory);
@@ -141,8 +140,7 @@ static bool start(struct server *server, uint64_t once_retention_ms, const char 
     return true;
 }
 
-bool server_run(const char *listen, uint64_t once_retention_ms, const char *const *settings,
-                const struct runtime_options *replication, struct error *error)
+bool server_run(const struct server_options *options, struct error *error)
 {
     memory_tune();
     struct server *server = must_calloc(1, sizeof *server);
@@ -152,7 +150,7 @@ bool server_run(const char *listen, uint64_t once_retention_ms, const char *cons
         return error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
     }
     server->owner = (struct node_owner){on_ready, on_stopped};
-    server->listen = listen;
+    server->listen = options->listen;
     server->error = error;
     uv_tcp_init(&server->loop, &server->listener);
     server->listener.data = server;
@@ -161,7 +159,7 @@ bool server_run(const char *listen, uint64_t once_retention_ms, const char *cons
     uv_unref((uv_handle_t *)&server->farewell); /* the loop ends with its last client */
     stop_signals_watch(&server->signals, &server->loop, on_signal, server);
 
-    if (!start(server, once_retention_ms, settings, replication))
+    if (!start(server, options))
         on_stopped(&server->owner, error);
     uv_run(&server->loop, UV_RUN_DEFAULT);
 

@@ -1,7 +1,32 @@
 #include "node/cli/settings.h"
 
+#include <stdio.h>
+
+#include "node/cli/sources.h"
 #include "proto/base/memory.h"
 #include "proto/tests/checks.h"
+
+#define WORDS(...) ((char *[]){__VA_ARGS__, NULL})
+#define NONE ((char *[]){NULL})
+
+static void check_error(const struct error *error, const char *expected)
+{
+    if (strstr(error->text, expected) == NULL)
+        fail_msg("got <%s>, expected <%s>", error->text, expected);
+}
+
+static bool load_with_file(struct settings *settings, struct slice text, char *flag,
+                           char *const *variables, struct error *error)
+{
+    FILE *file = tmpfile();
+    assert_int_equal(fwrite(text.data, 1, text.size, file), text.size);
+    assert_int_equal(fflush(file), 0);
+    char config[64];
+    (void)snprintf(config, sizeof config, "--config=/dev/fd/%d", fileno(file));
+    bool loaded = settings_load(settings, SUBCOMMAND_SERVE, WORDS(config, flag), variables, error);
+    assert_int_equal(fclose(file), 0);
+    return loaded;
+}
 
 static void flags_take_units_in_either_spelling_and_the_rest_keep_defaults(void **state)
 {
@@ -9,13 +34,142 @@ static void flags_take_units_in_either_spelling_and_the_rest_keep_defaults(void 
     char *arguments[] = {"--request-timeout", "2s", "--segment-size=64KB", "--cluster=a=h:1", NULL};
     struct settings settings;
     struct error error;
-    assert_true(settings_parse(&settings, SUBCOMMAND_SERVE, arguments, &error));
+    assert_true(settings_load(&settings, SUBCOMMAND_SERVE, arguments, NONE, &error));
     assert_int_equal(settings.request_timeout_ms, 2000);
     assert_int_equal(settings.segment_size, 65536);
     assert_string_equal(settings.cluster, "a=h:1");
     assert_int_equal(settings.snapshot_log_size, 64 << 20);
     assert_string_equal(settings.listen, "127.0.0.1:6379");
     assert_null(settings.name);
+}
+
+static void a_flag_beats_a_variable_which_beats_the_file(void **state)
+{
+    (void)state;
+    struct settings settings;
+    struct error error;
+    assert_true(
+        load_with_file(&settings, slice_of("name = file\nzone = file\ndir = file\n"), "--name=flag",
+                       WORDS("RANKD_NAME=variable", "RANKD_ZONE=variable", "RANKD_DIR="), &error));
+    assert_string_equal(settings.name, "flag");
+    assert_string_equal(settings.zone, "variable");
+    assert_string_equal(settings.directory, "file");
+    settings_release(&settings);
+}
+
+static void a_file_reads_the_same_however_it_was_saved(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {
+        "dir = my data\nrequest-timeout = 2s\n",
+        "\xef\xbb\xbf"
+        "dir = my data\r\nrequest-timeout = 2s\r\n",
+        "dir=my data\rrequest-timeout=2s",
+        "[rankd]\n\n  DIR\t= my data  \n\tRequest_Timeout: 2 S\n",
+        "# where\ndir = my data # there\n; how long\nrequest-timeout = 2000ms ; enough\n",
+        "dir = \"my data\" # there\nrequest-timeout = '2s'\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        struct settings settings;
+        struct error error;
+        assert_true(load_with_file(&settings, slice_of(texts[i]), NULL, NONE, &error));
+        assert_string_equal(settings.directory, "my data");
+        assert_int_equal(settings.request_timeout_ms, 2000);
+        settings_release(&settings);
+    }
+}
+
+static void a_value_is_kept_whole_whatever_its_length_and_marks(void **state)
+{
+    (void)state;
+    struct buffer text = {0};
+    buffer_printf(&text, "#%05000d\ncluster = %05000d\ndir = \"a ; b\"\nname = a#b;c", 1, 2);
+    struct settings settings;
+    struct error error;
+    assert_true(load_with_file(&settings, buffer_slice(&text), NULL, NONE, &error));
+    assert_int_equal(strlen(settings.cluster), 5000);
+    assert_string_equal(settings.directory, "a ; b");
+    assert_string_equal(settings.name, "a#b;c");
+    settings_release(&settings);
+    buffer_release(&text);
+}
+
+static void a_mistake_in_a_file_is_named_with_its_line(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"\r\n\r\nport = 1\r\nbad", ": line 3: unknown key 'port'"},
+        {"# a\nsegment-size = big", ": line 2: segment-size: 'big' is not a size"},
+        {"zone = a\nZONE = b", ": line 2: ZONE is set twice"},
+        {"zone eu\nport = 1", ": line 1: it is not KEY = VALUE"},
+        {"dir = # none", ": line 1: dir: it needs a value"},
+        {"dir = \"a", ": line 1: dir: its quotes do not match"},
+        {"config = other", ": line 1: config: one file cannot name another"},
+        {"\xff\xfez", "UTF-16"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct settings settings;
+        struct error error;
+        assert_false(
+            load_with_file(&settings, slice_of(cases[i][0]), "--segment-size=1mb", NONE, &error));
+        check_error(&error, "/dev/fd/");
+        check_error(&error, cases[i][1]);
+        settings_release(&settings);
+    }
+}
+
+static void the_variables_of_a_kubernetes_service_are_not_settings(void **state)
+{
+    (void)state;
+    char **variables = WORDS("RANKD_PORT=tcp://10.0.0.1:6379", "RANKD_SERVICE_HOST=10.0.0.1",
+                             "RANKD_SERVICE_PORT_CLIENT=6379", "RANKD_PORT_6379_TCP_PROTO=tcp",
+                             "RANKD_PEERS_PORT_8001_TCP=tcp://10.0.0.2:8001", "RANKD=x");
+    struct settings settings;
+    struct error error;
+    assert_true(settings_load(&settings, SUBCOMMAND_DEV, NONE, variables, &error));
+    assert_int_equal(settings.port, 6379);
+    assert_int_equal(settings.stray_variable.size, 0);
+
+    assert_true(settings_load(&settings, SUBCOMMAND_DEV, NONE, WORDS("RANKD_PROT=1"), &error));
+    assert_true(slice_equal(settings.stray_variable, slice_of("RANKD_PROT")));
+    assert_false(settings_load(&settings, SUBCOMMAND_DEV, NONE, WORDS("RANKD_PORT=x"), &error));
+    check_error(&error, "RANKD_PORT: 'x' is not a whole number");
+}
+
+struct copy {
+    const char *from;
+    const char *to;
+    bool json;
+};
+
+static bool parse_copy(struct copy *copy, char *const *arguments, struct error *error)
+{
+    static const struct setting rows[] = {
+        {"from", "HOST:PORT", 1, KIND_ADDRESS, offsetof(struct copy, from), .positional = true},
+        {"to", "FILE", 1, KIND_TEXT, offsetof(struct copy, to), .positional = true},
+        {"json", "yes|no", 1, KIND_SWITCH, offsetof(struct copy, json), .fallback = "no"},
+    };
+    struct sources sources = {
+        .rows = rows, .row_count = COUNT_OF(rows), .subcommand = 1, .values = copy};
+    return sources_read_arguments(&sources, arguments, error);
+}
+
+static void positional_arguments_mix_with_switches(void **state)
+{
+    (void)state;
+    struct copy copy = {0};
+    struct error error;
+    assert_true(parse_copy(&copy, WORDS("h:1", "--json", "out"), &error));
+    assert_string_equal(copy.from, "h:1");
+    assert_string_equal(copy.to, "out");
+    assert_true(copy.json);
+    assert_true(parse_copy(&copy, WORDS("--json", "h:1", "out", "--json=OFF"), &error));
+    assert_false(copy.json);
+
+    assert_false(parse_copy(&copy, WORDS("h:1"), &error));
+    check_error(&error, "FILE is missing");
+    assert_false(parse_copy(&copy, WORDS("--json=maybe"), &error));
+    check_error(&error, "--json: 'maybe' is not yes or no");
 }
 
 static void a_bad_flag_is_named_in_its_error(void **state)
@@ -40,9 +194,8 @@ static void a_bad_flag_is_named_in_its_error(void **state)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct settings settings;
         struct error error;
-        assert_false(settings_parse(&settings, SUBCOMMAND_SERVE, cases[i].arguments, &error));
-        if (strstr(error.text, cases[i].error) == NULL)
-            fail_msg("got <%s>, expected <%s>", error.text, cases[i].error);
+        assert_false(settings_load(&settings, SUBCOMMAND_SERVE, cases[i].arguments, NONE, &error));
+        check_error(&error, cases[i].error);
     }
 }
 
@@ -50,6 +203,12 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(flags_take_units_in_either_spelling_and_the_rest_keep_defaults),
+        cmocka_unit_test(a_flag_beats_a_variable_which_beats_the_file),
+        cmocka_unit_test(a_file_reads_the_same_however_it_was_saved),
+        cmocka_unit_test(a_value_is_kept_whole_whatever_its_length_and_marks),
+        cmocka_unit_test(a_mistake_in_a_file_is_named_with_its_line),
+        cmocka_unit_test(the_variables_of_a_kubernetes_service_are_not_settings),
+        cmocka_unit_test(positional_arguments_mix_with_switches),
         cmocka_unit_test(a_bad_flag_is_named_in_its_error),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

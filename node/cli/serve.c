@@ -1,0 +1,62 @@
+#include "node/cli/serve.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "node/server/log.h"
+#include "node/server/server.h"
+
+static struct runtime_options replication_options(const struct settings *settings)
+{
+    return (struct runtime_options){
+        .directory = settings->directory,
+        .name = settings->name,
+        .founders = settings->cluster,
+        .contact = settings->join,
+        .as_replica = strcasecmp(settings->role, "replica") == 0,
+        .placement = {.peer_listen = settings->peer_listen,
+                      .peer_advertise = settings->peer_advertise,
+                      .client_address =
+                          settings->advertise != NULL ? settings->advertise : settings->listen,
+                      .zone = settings->zone,
+                      .leader_zone = settings->leader_zone},
+        .segment_size = settings->segment_size,
+        .applier = {.request_timeout_ms = settings->request_timeout_ms,
+                    .snapshot_log_size = settings->snapshot_log_size},
+        .log = log_line,
+    };
+}
+
+static struct node_options node_options(const struct settings *settings)
+{
+    return (struct node_options){
+        .request_timeout_ms = settings->request_timeout_ms,
+        .once_retention_ms = settings->once_retention_ms,
+    };
+}
+
+static void warn_of_stray_variable(struct slice name)
+{
+    struct error warning;
+    error_set(&warning, 0, "ignoring %.*s, which is not a setting; --help lists them",
+              (int)name.size, name.data);
+    log_line(LOG_WARNING, warning.text);
+}
+
+bool serve_run(const struct settings *settings, struct error *error)
+{
+    if (settings->stray_variable.size > 0)
+        warn_of_stray_variable(settings->stray_variable);
+    const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
+    const struct server_options options = {
+        .listen = settings->listen,
+        .settings = description,
+        .packed_max_members = settings->packed_max_members,
+        .packed_max_member_size = settings->packed_max_member_size,
+        .node = node_options(settings),
+        .replication = replication_options(settings),
+    };
+    bool succeeded = server_run(&options, error);
+    free(description);
+    return succeeded;
+}

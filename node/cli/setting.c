@@ -1,0 +1,140 @@
+#include "node/cli/setting.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "proto/base/memory.h"
+#include "replication/membership.h"
+#include "replication/runtime/address.h"
+
+/* Sizes are as in Redis, and as in Kubernetes. A duration needs its unit, because no guess would be
+ * safe. */
+static const struct {
+    enum setting_kind kind;
+    const char *suffixes;
+    uint64_t scale;
+} units[] = {
+    {KIND_COUNT, "", 1},
+    {KIND_SIZE, "|b", 1},
+    {KIND_SIZE, "kb|ki|kib", 1 << 10},
+    {KIND_SIZE, "mb|mi|mib", 1 << 20},
+    {KIND_SIZE, "gb|gi|gib", 1 << 30},
+    {KIND_SIZE, "k", 1000},
+    {KIND_SIZE, "m", 1000000},
+    {KIND_SIZE, "g", 1000000000},
+    {KIND_DURATION, "ms", 1},
+    {KIND_DURATION, "s", 1000},
+    {KIND_DURATION, "m", 60 * 1000},
+    {KIND_DURATION, "h", 60 * 60 * 1000},
+};
+
+static bool is_quantity(enum setting_kind kind)
+{
+    return kind >= KIND_COUNT;
+}
+
+static bool is_choice(const char *choices, const char *text)
+{
+    for (;; choices++) {
+        size_t size = strcspn(choices, "|");
+        if (strlen(text) == size && strncasecmp(choices, text, size) == 0)
+            return true;
+        choices += size;
+        if (*choices == '\0')
+            return false;
+    }
+}
+
+static bool parse_quantity(enum setting_kind kind, const char *text, uint64_t *value)
+{
+    char *suffix;
+    errno = 0;
+    uint64_t number = strtoull(text, &suffix, 10);
+    if (!isdigit((unsigned char)text[0]) || errno != 0)
+        return false;
+    suffix += strspn(suffix, " ");
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (units[i].kind == kind && is_choice(units[i].suffixes, suffix))
+            return !__builtin_mul_overflow(number, units[i].scale, value);
+    }
+    return false;
+}
+
+static bool assign_quantity(const struct setting *setting, uint64_t *field, const char *text,
+                            struct error *error)
+{
+    static const char *const kinds[] = {
+        [KIND_COUNT] = "a whole number",
+        [KIND_SIZE] = "a size (in b, kb, mb or gb)",
+        [KIND_DURATION] = "a time (in ms, s, m or h)",
+    };
+    uint64_t least;
+    uint64_t most;
+    if (parse_quantity(setting->kind, text, field) &&
+        parse_quantity(setting->kind, setting->least, &least) && *field >= least &&
+        parse_quantity(setting->kind, setting->most, &most) && *field <= most)
+        return true;
+    return error_set(error, 0, "'%s' is not %s from %s to %s", text, kinds[setting->kind],
+                     setting->least, setting->most);
+}
+
+static bool assign_switch(bool *field, const char *text, struct error *error)
+{
+    *field = is_choice("yes|true|on|1", text);
+    return *field || is_choice("no|false|off|0", text) ||
+           error_set(error, 0, "'%s' is not yes or no", text);
+}
+
+bool setting_is_named(const struct setting *setting, struct slice name)
+{
+    if (strlen(setting->name) != name.size)
+        return false;
+    for (size_t i = 0; i < name.size; i++) {
+        if (setting->name[i] != (name.data[i] == '_' ? '-' : tolower((unsigned char)name.data[i])))
+            return false;
+    }
+    return true;
+}
+
+bool setting_assign(const struct setting *setting, void *values, const char *text,
+                    struct error *error)
+{
+    void *field = (char *)values + setting->offset;
+    if (text[0] == '\0')
+        return error_set(error, 0, "it needs a value: %s", setting->placeholder);
+    if (is_quantity(setting->kind))
+        return assign_quantity(setting, field, text, error);
+    if (setting->kind == KIND_SWITCH)
+        return assign_switch(field, text, error);
+
+    *(const char **)field = text;
+    struct address address;
+    switch (setting->kind) {
+    case KIND_ADDRESS:
+        return address_parse(text, &address, error);
+    case KIND_ZONE:
+        return member_set_zone(&(struct member){0}, text, error);
+    case KIND_CHOICE:
+        return is_choice(setting->placeholder, text) ||
+               error_set(error, 0, "'%s' is not one of %s", text, setting->placeholder);
+    default:
+        return true;
+    }
+}
+
+const char *setting_text(const struct setting *setting, const void *values,
+                         char room[SETTING_TEXT_ROOM])
+{
+    const void *field = (const char *)values + setting->offset;
+    if (setting->kind == KIND_SWITCH)
+        return *(const bool *)field ? "yes" : "no";
+    if (!is_quantity(setting->kind))
+        return *(const char *const *)field != NULL ? *(const char *const *)field : "";
+    (void)snprintf(room, SETTING_TEXT_ROOM, "%" PRIu64 "%s", *(const uint64_t *)field,
+                   setting->kind == KIND_DURATION ? "ms" : "");
+    return room;
+}

@@ -1,0 +1,9 @@
+/* Small files that people write: settings, passwords and secrets. */
+#pragma once
+
+#include "proto/base/buffer.h"
+#include "proto/base/error.h"
+
+/* Returns the text without a byte order mark, for the caller to free. Returns NULL for a file that
+ * is too large, or holds a zero byte as UTF-16 does. An error never quotes the contents. */
+char *text_file_read(const char *path, size_t max_size, struct error *error);
