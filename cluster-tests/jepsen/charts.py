@@ -44,10 +44,12 @@ class Chart:
         self._parts.append(f'<rect x="{self.x(start):.1f}" y="{y}" width="{width:.1f}" '
                            f'height="{height}" class="{style}"><title>{escape(tip)}</title></rect>')
 
-    def bar(self, row: int, start: float, end: float, style: str, tip: str, label: str) -> None:
+    def bar(self, row: int, start: float, end: float, style: str, tip: str, label: str) -> bool:
+        """Returns whether the label fitted inside."""
         self.box(start, end, row * ROW + 3, ROW - 6, style, tip)
-        if self.x(end) - self.x(start) > 7 * len(label) + 4:
+        if fits := self.x(end) - self.x(start) > 7 * len(label) + 4:
             self.text(self.x(start) + 3, (row + 0.5) * ROW, "inside", label)
+        return fits
 
     def name_row(self, row: int, name: str) -> None:
         self.text(LEFT - 8, (row + 0.5) * ROW, "left", name if len(name) < 17 else "…" + name[-15:])
@@ -141,10 +143,11 @@ def witness(calls: Sequence[Call], episodes: Sequence[Episode],
     for row, call in enumerate(calls):
         chart.name_row(row, f"node {call.node}")
         label = describe(call)
-        chart.bar(row, call.start, call.end, f"span {call.outcome}", label, "")
-        if chart.x(call.end) < (LEFT + RIGHT) / 2:
-            chart.text(chart.x(call.end) + 7, (row + 0.5) * ROW, "after", label)
+        if chart.bar(row, call.start, call.end, call.outcome, label, label):
+            continue
+        left, right = chart.x(call.start), chart.x(call.end)
+        if RIGHT - right > left - LEFT:
+            chart.text(right + 7, (row + 0.5) * ROW, "after", label)
         else:
-            chart.text(max(chart.x(call.start), (LEFT + RIGHT) / 2) - 6, (row + 0.5) * ROW,
-                       "before", label)
+            chart.text(left - 6, (row + 0.5) * ROW, "before", label)
     return chart.svg("The operations that show the violation, over time")

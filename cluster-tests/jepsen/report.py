@@ -74,11 +74,12 @@ def _verdict(run: Run, title: str) -> str:
              f"{counts['info']:,} have an unknown outcome."]
     if run.replicas_agree:
         facts.append("At the end all nodes had the same digest.")
+    reason = "" if verdict.history == "valid" else f" ({escape(verdict.reason)})"
     problems = "".join(f"<li>{escape(problem)}</li>" for problem in verdict.problems)
     return (f'<header class="{escape(verdict.word)}"><h1>{escape(title)}</h1>'
             + (f"<ul>{problems}</ul>" if problems else "")
             + f"<p>By the model <code>{run.workload.model}</code> the history is "
-              f"<b>{escape(verdict.history)}</b> ({escape(verdict.reason)}).</p>"
+              f"<b>{escape(verdict.history)}</b>{reason}.</p>"
               f"<p>{' '.join(facts)}</p></header>"
             + "".join(f'<p class="notice">Note: {escape(notice)}.</p>'
                       for notice in run.settings.notices))
