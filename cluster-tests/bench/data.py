@@ -1,0 +1,63 @@
+"""The data that rows run on, and how it gets into a server."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from bench.lab import Failure, Lab, Load
+from bench.servers import Rankd, Server, call
+
+PAIRS_PER_COMMAND = 100
+
+
+@dataclass(frozen=True)
+class Collection:
+    """A sorted set or a hash, or many alike, with members that are numbered from 0."""
+    name: str
+    size: int
+    score: str
+    keys: int = 1
+    prefix: str = "id:"  # with 12 digits, a member has 15 bytes
+    hash: bool = False
+    board: str = ""  # settings that rankd gives it with LB.CREATE
+
+    @property
+    def key(self) -> str:
+        """The same one throughout an operation."""
+        return self.name if self.keys == 1 else f"{self.name}:<k=random:{self.keys}>"
+
+    @property
+    def member(self) -> str:
+        return f"{self.prefix}<#random:{self.size}>"
+
+    def _filling(self, depth: int) -> Load:
+        pairs = min(self.size, PAIRS_PER_COMMAND)
+        if self.keys == 1:
+            key, numbers = self.name, [f"<#next:{self.size}>"] * pairs
+        else:
+            key, numbers = f"{self.name}:<next:{self.keys}>", [f"{n:012}" for n in range(pairs)]
+        command, pair = ("HSET", "{member} {score}") if self.hash else ("ZADD", "{score} {member}")
+        words = (pair.format(member=self.prefix + number, score=self.score) for number in numbers)
+        return Load([f"{command} {key} {' '.join(words)}"], clients=2, depth=depth,
+                    operations=self.keys * math.ceil(self.size / pairs))
+
+    def fill(self, lab: Lab, server: Server, depth: int = 8) -> None:
+        """By default few writes are in flight, so that other clients do not queue behind them."""
+        if self.board and isinstance(server, Rankd):
+            call(server.address, "LB.CREATE", self.name, *self.board.split())
+        lab.send(server.address, self._filling(depth))
+        last_key = self.name if self.keys == 1 else f"{self.name}:{self.keys - 1}"
+        if (size := call(server.address, "HLEN" if self.hash else "ZCARD", last_key)) != self.size:
+            raise Failure(f"{server.name} has {size} members in {last_key}, not {self.size}")
+        server.settle()
+
+    def fill_all(self, lab: Lab, servers: Sequence[Server]) -> None:
+        """Side by side, since no fill is timed."""
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda server: self.fill(lab, server), servers))
+
+
+def scattered(name: str, size: int, keys: int = 1) -> Collection:
+    """With random whole scores, as many as there are members."""
+    return Collection(name, size, f"<random:{size}>", keys)

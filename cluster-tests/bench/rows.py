@@ -1,0 +1,60 @@
+"""A row of the report: what each system reached, and how that stands against a goal."""
+
+import math
+import statistics
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from bench.servers import RANKD
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A bound on rankd's figure, or, with `peers`, on its ratio to the best of those."""
+    bound: float
+    at_least: bool = False
+    peers: str = ""  # "single" or "replicated"
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    unit: str
+    goal: Goal
+    samples: Mapping[str, Sequence[float]]  # by system
+    cpu_us: Mapping[str, float] = field(default_factory=dict)  # per operation, over all nodes
+    note: str = ""
+
+    @property
+    def medians(self) -> dict[str, float]:
+        return {system: statistics.median(samples) for system, samples in self.samples.items()}
+
+    @property
+    def best_peer(self) -> str:
+        peers = {system: median for system, median in self.medians.items() if system != RANKD}
+        return (max if self.goal.at_least else min)(peers, key=peers.__getitem__)
+
+    @property
+    def reached(self) -> float:
+        """What the goal bounds."""
+        medians = self.medians
+        return _ratio(medians[RANKD], medians[self.best_peer] if self.goal.peers else 1)
+
+    @property
+    def met(self) -> bool:
+        bound = self.goal.bound
+        return self.reached >= bound if self.goal.at_least else self.reached <= bound
+
+    @property
+    def advantage(self) -> float:
+        """How many times better than the best peer, whichever way better is."""
+        return self.reached if self.goal.at_least else _ratio(1, self.reached)
+
+
+# A suite's rows by name, in the order in which they must run.
+Experiments = dict[str, Callable[[], Row]]
+
+
+def _ratio(a: float, b: float) -> float:
+    """A run too short for the kernel's CPU clock gives zeros, and such a row meets no goal."""
+    return a / b if b else math.nan

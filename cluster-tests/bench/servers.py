@@ -1,0 +1,176 @@
+"""The systems that are measured: a rankd cluster, a single peer, and a peer with replicas."""
+
+import re
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from bench.lab import Failure, Lab
+from harness.address import Address
+from harness.client import Client, unavailable
+from harness.cluster import Cluster
+from harness.process import Process
+from harness.redis_server import start_redis
+from harness.waiting import wait_for
+
+RANKD = "rankd"
+# For one command on a very large set.
+LONG_COMMAND_S = 600
+
+
+def call(address: Address, *command: str | int | float) -> object:
+    with Client(address, LONG_COMMAND_S) as client:
+        return client.call(*command)
+
+
+def wait_for_members(address: Address, key: str, members: int) -> None:
+    """Waits until a server that is loading its data can serve the whole set."""
+    deadline = time.monotonic() + LONG_COMMAND_S
+    with Client(address, LONG_COMMAND_S) as client:
+        while unavailable(reply := client.attempt("ZCARD", key)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    if reply != members:
+        raise Failure(f"ZCARD {key} at {address} gave {reply}, not {members}")
+
+
+class Server(ABC):
+    name: str
+
+    @property
+    @abstractmethod
+    def address(self) -> Address:
+        """Where clients go."""
+
+    @abstractmethod
+    def processes(self) -> list[Process]:
+        """One for each node."""
+
+    @abstractmethod
+    def catch_up(self) -> None:
+        """Waits until every node has applied every write."""
+
+    @abstractmethod
+    def restart(self, key: str, members: int) -> float:
+        """Snapshots a node and stops it. Gives the seconds from its start until it serves."""
+
+    def settle(self) -> None:
+        """Waits out the work that a turn left behind, so that it is charged to that turn."""
+        self.catch_up()
+        wait_for(f"{self.name}'s snapshots to end",
+                 lambda: not any(process.children() for process in self.processes()))
+
+    def cpu_seconds(self) -> float:
+        """Of all nodes, and of the children that they have waited for."""
+        times = [psutil.Process(process.pid).cpu_times() for process in self.processes()]
+        return sum(t.user + t.system + t.children_user + t.children_system for t in times)
+
+    def resident_bytes(self) -> int:
+        """Of the largest node."""
+        return max(int(psutil.Process(each.pid).memory_info().rss) for each in self.processes())
+
+    def error_replies(self) -> int:
+        """By the server's own count, if it keeps one."""
+        with Client(self.address) as client:
+            return int(client.info("stats").get("total_error_replies", 0))
+
+
+class Rankd(Server):
+    name = RANKD
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster.start()
+
+    @property
+    def address(self) -> Address:
+        return self.cluster.leader().address
+
+    def processes(self) -> list[Process]:
+        return [node.process for node in self.cluster.nodes]
+
+    def catch_up(self) -> None:
+        self.cluster.wait_until_serving()
+
+    def term(self) -> int:
+        return max(node.figure("term") for node in self.cluster.nodes)
+
+    def restart(self, key: str, members: int) -> float:
+        node = self.cluster.follower()
+        call(node.address, "RAFT", "SNAPSHOT")
+        node.process.terminate()
+        start = time.monotonic()
+        node.start()
+        wait_for_members(node.address, key, members)
+        return time.monotonic() - start
+
+
+def peer_name(program: Path) -> str:
+    """Such as "Valkey 9.1.0". Debian's Redis says that it is a server only under that name."""
+    banner = subprocess.run(["redis-server", "--version"], executable=program, text=True,
+                            capture_output=True).stdout
+    if not (match := re.match(r"(\w+) server v=(\S+)", banner)):
+        raise Failure(f"{program} is not a Redis or Valkey server: --version gave {banner!r}")
+    return f"{match[1]} {match[2]}"
+
+
+class Peer(Server):
+    """One process with no persistence, unless the flags say otherwise."""
+
+    def __init__(self, lab: Lab, program: Path, *flags: object) -> None:
+        self.name = peer_name(program)
+        self._sandbox, self._program = lab.sandbox, program
+        self._address = lab.sandbox.address()
+        self._label = f"peer-{self._address.port}"
+        directory = lab.sandbox.directory / self._label
+        directory.mkdir()
+        self._flags = ("--dir", directory, *flags)
+        self._start()
+
+    def _start(self) -> None:
+        self._process = start_redis(self._sandbox, self._address, *self._flags, label=self._label,
+                                    program=self._program)
+
+    @property
+    def address(self) -> Address:
+        return self._address
+
+    def processes(self) -> list[Process]:
+        return [self._process]
+
+    def catch_up(self) -> None:
+        call(self.address, "PING")
+
+    def restart(self, key: str, members: int) -> float:
+        call(self.address, "SAVE")
+        self._process.terminate()
+        start = time.monotonic()
+        self._start()
+        wait_for_members(self.address, key, members)
+        return time.monotonic() - start
+
+
+class ReplicatedPeer(Peer):
+    """A primary and two replicas, each of which syncs every write."""
+
+    def __init__(self, lab: Lab, program: Path) -> None:
+        flags = ("--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", 0)
+        super().__init__(lab, program, *flags)
+        self.name += " replicated"
+        self._replicas = [Peer(lab, program, *flags, "--replicaof", *self.address) for _ in "ab"]
+        self.catch_up()
+
+    def processes(self) -> list[Process]:
+        return [self._process, *(replica._process for replica in self._replicas)]
+
+    def catch_up(self) -> None:
+        # WAIT is for the writes of its own connection, which follow all earlier ones.
+        with Client(self.address) as client:
+            client.call("ZINCRBY", "caught-up", 1, "times")
+            wait_for(f"the replicas of {self.name}", lambda: client.call("WAIT", 2, 100) == 2)
+
+
+def rankd_and_singles(lab: Lab) -> Sequence[Server]:
+    return [Rankd(Cluster(lab.sandbox)), *(Peer(lab, program) for program in lab.settings.peers)]

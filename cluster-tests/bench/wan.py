@@ -1,0 +1,129 @@
+"""Three zones of one voter each. Clients sit beside their node, and only peer links are slow."""
+
+import contextlib
+import math
+from functools import cached_property, partial
+
+from bench.data import scattered
+from bench.lab import CLIENTS, Lab, Load, Outcome
+from bench.rows import Experiments, Goal, Row
+from bench.servers import RANKD, Rankd
+from harness.address import Address
+from harness.cluster import Cluster
+from harness.node import Node
+from harness.waiting import wait_for
+from harness.writer import Writer
+
+ZONES = ("home", "east", "west")
+# Enough writes are kept in flight for this rate, so that the client is not the limit.
+OFFERED_WRITES_PER_S = 400_000
+
+
+class Wan:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._trip_ms = lab.settings.round_trip_ms
+        self._set = scattered("board", lab.settings.members)
+        self._read = f"ZREVRANK board {self._set.member}"
+        self._write = f"ZINCRBY board {self._set.score} {self._set.member}"
+        self._depth = math.ceil(OFFERED_WRITES_PER_S * self._trip_ms / 1000 / CLIENTS)
+        self._seconds = lab.settings.turn_s * lab.settings.rounds
+        self._first_term = 0
+
+    def _far_from(self, target: Address) -> Address:
+        proxy = self._lab.sandbox.address()
+        process = self._lab.sandbox.spawn(proxy, target, self._trip_ms / 2, label="delay",
+                                          program=self._lab.settings.build / "rankd-delay")
+        wait_for("a proxy to listen", lambda: "listening" in process.output())
+        return proxy
+
+    @cached_property
+    def _rankd(self) -> Rankd:
+        nodes = [Node(self._lab.sandbox, zone) for zone in ZONES]
+        for node in nodes:
+            node.flags["--zone"] = node.name
+        founders = ",".join(f"{node.name}={self._far_from(node.peer_address)}" for node in nodes)
+        rankd = Rankd(Cluster(self._lab.sandbox, {"--cluster": founders, "--leader-zone": ZONES[0]},
+                              nodes=nodes))
+        wait_for("the leader to come home", lambda: rankd.cluster.leader() is nodes[0])
+        self._first_term = rankd.term()
+        self._set.fill(self._lab, rankd, depth=self._depth)
+        return rankd
+
+    def _address(self, zone: str) -> Address:
+        return self._rankd.cluster.nodes[ZONES.index(zone)].address
+
+    def _send(self, address: Address, load: Load) -> Outcome:
+        outcome = self._lab.send(address, load)
+        outcome.check_found()
+        return outcome
+
+    def _trips(self, title: str, address: Address, command: str, bound: float) -> Row:
+        outcome = self._send(address, Load([command], seconds=self._seconds))
+        return Row(title, "round trips", Goal(bound), {RANKD: [outcome.median_ms / self._trip_ms]},
+                   note=f"median {outcome.median_ms:.1f} ms, longest {outcome.longest_ms:.1f} ms")
+
+    def link(self) -> Row:
+        return self._trips("PING over a link, to check the proxy",
+                           self._far_from(self._address("home")), "PING", 1.02)
+
+    def leader_write(self) -> Row:
+        return self._trips("A write at the leader", self._address("home"), self._write, 1.1)
+
+    def far_write(self) -> Row:
+        return self._trips("A write in a far zone", self._address("west"), self._write, 2.1)
+
+    def far_read(self) -> Row:
+        return self._trips("A linearizable read in a far zone", self._address("west"), self._read,
+                           2.1)
+
+    def near_read(self, level: str) -> Row:
+        reads = Load([self._read], seconds=self._seconds, rest_ms=0.5,
+                     first_command=f"CONSISTENCY {level}")
+        with self._lab.sending(self._address("home"), Load([self._write], CLIENTS, depth=16)):
+            outcome = self._send(self._address("west"), reads)
+        return Row(f"A {level} rank read in a far zone, p99", "ms", Goal(1),
+                   {RANKD: [outcome.p99_ms]},
+                   note=f"median {outcome.median_ms:.2f} ms, "
+                        f"longest {outcome.longest_ms:.1f} ms")
+
+    def pipelined_writes(self) -> Row:
+        outcome = self._send(self._address("home"),
+                             Load([self._write], CLIENTS, self._depth, self._seconds))
+        return Row(f"Pipelined writes, {CLIENTS * self._depth:,} in flight", "/s",
+                   Goal(100_000, at_least=True), {RANKD: [outcome.rate]})
+
+    def elections(self) -> Row:
+        return Row("Elections during the rows above", "", Goal(0),
+                   {RANKD: [self._rankd.term() - self._first_term]})
+
+    def zone_lost(self) -> Row:
+        """The leader's zone falls silent, with writes on their way from every zone."""
+        home, *others = self._rankd.cluster.nodes
+        with contextlib.ExitStack() as stack:
+            writers = [stack.enter_context(Writer(self._address(zone), zone)) for zone in ZONES]
+            for writer in writers:
+                writer.wait_for_more()
+            home.process.freeze()
+            for writer in writers[1:]:
+                writer.wait_for_more()
+            home.process.kill()
+        client = others[0].connect()
+        lost = sum(max(0, writer.acknowledged - sum(client.scores(writer.key).values()))
+                   for writer in writers)
+        if not lost:
+            for writer in writers:
+                writer.check(client)
+        return Row("Acknowledged writes lost with the leader's zone", "", Goal(0), {RANKD: [lost]},
+                   note=f"of {sum(writer.acknowledged for writer in writers)}; the other zones "
+                        f"saw {sum(len(writer.errors) for writer in writers[1:])} errors")
+
+
+def experiments(lab: Lab) -> Experiments:
+    suite = Wan(lab)
+    return {"wan-link": suite.link,
+            "wan-bounded-read": partial(suite.near_read, "BOUNDED 1000"),
+            "wan-local-read": partial(suite.near_read, "LOCAL"),
+            "wan-leader-write": suite.leader_write, "wan-far-read": suite.far_read,
+            "wan-far-write": suite.far_write, "wan-pipelined-writes": suite.pipelined_writes,
+            "wan-elections": suite.elections, "wan-zone-lost": suite.zone_lost}

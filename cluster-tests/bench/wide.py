@@ -1,0 +1,86 @@
+"""Runs the families of commands beside the single peers, with rankd-load as the client."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+
+from bench.data import Collection
+from bench.families import FEW, SCRIPTS, Family, catalogue
+from bench.lab import CLIENTS, PIPELINE, Lab, Load, Outcome
+from bench.rows import Experiments, Goal, Row
+from bench.servers import Rankd, Server, call, rankd_and_singles
+from bench.turns import Measure, compare
+from harness.address import Address
+from harness.client import Client
+
+# There are ten times as many rows as in the headline.
+TURN_SHARE = 1 / 10
+MOST_CURSORS = 500
+
+
+def _with_cursors(command: str, address: Address) -> str:
+    """What a cursor means is each server's own affair, so this walks it to collect some."""
+    if "<cursor>" not in command:
+        return command
+    cursors = ["0"]
+    with Client(address) as client:
+        while len(cursors) < MOST_CURSORS:
+            cursor = client.call(*command.replace("<cursor>", cursors[-1]).split())[0]
+            if cursor == "0":
+                break
+            cursors.append(cursor)
+    return command.replace("<cursor>", f"<pick:{','.join(cursors)}>")
+
+
+class Wide:
+    def __init__(self, lab: Lab) -> None:
+        self._lab = lab
+        self._loaded: Collection | None = None
+
+    @cached_property
+    def _servers(self) -> Sequence[Server]:
+        return rankd_and_singles(self._lab)
+
+    def _load(self, data: Collection) -> None:
+        """Holds one collection at a time: at 10M members they would not fit together."""
+        if data != self._loaded:
+            self._loaded = None
+            for server in self._servers:
+                call(server.address, "FLUSHALL")
+            FEW.fill_all(self._lab, self._servers)
+            data.fill_all(self._lab, self._servers)
+            self._loaded = data
+
+    def _plan(self, family: Family, server: Server) -> tuple[Address, Load]:
+        address, commands = server.address, family.commands
+        if not isinstance(server, Rankd):
+            commands = family.peer_commands or commands
+        elif family.route == "follower":
+            address = server.cluster.follower().address
+        if commands[0].startswith("EVALSHA"):
+            for script in SCRIPTS:
+                call(address, "SCRIPT", "LOAD", script)
+        if family.alone:
+            return address, Load(commands, operations=1)
+        return address, Load([_with_cursors(command, address) for command in commands], CLIENTS,
+                             PIPELINE // len(family.commands),
+                             self._lab.settings.turn_s * TURN_SHARE)
+
+    def measure(self, title: str, data: Collection, family: Family) -> Row:
+        self._load(data)
+        plans = {server: self._plan(family, server) for server in self._servers}
+
+        def work(server: Server) -> Outcome:
+            outcome = self._lab.send(*plans[server])
+            if not family.blank_replies:
+                outcome.check_found()
+            return outcome
+
+        goal = Goal(1, at_least=family.measure is Measure.RATE, peers="single")
+        return compare(title, family.measure, goal, self._servers, self._lab.settings.rounds, work)
+
+
+def experiments(lab: Lab) -> Experiments:
+    suite = Wide(lab)
+    return {f"{data.name}/{name}": partial(suite.measure, f"{data.name}/{name}", data, family)
+            for data, families in catalogue(lab.settings.members)
+            for name, family in families.items()}
