@@ -102,6 +102,14 @@ class Lab:
         finally:
             background.stop()
 
+    def far_from(self, target: Address, round_trip_ms: float) -> Address:
+        """Starts a proxy that delays what passes, and gives its address."""
+        proxy = self.sandbox.address()
+        process = self.sandbox.spawn(proxy, target, round_trip_ms / 2, label="delay",
+                                     program=self.settings.build / "rankd-delay")
+        wait_for("a proxy to listen", lambda: "listening" in process.output())
+        return proxy
+
     def _arguments(self, address: Address, load: Load) -> list[str]:
         options = {"c": load.clients, "d": load.depth, "t": load.seconds, "n": load.operations,
                    "r": load.rest_ms, "f": load.first_command, "s": next(self._seeds)}

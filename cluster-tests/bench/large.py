@@ -68,7 +68,7 @@ class Large:
 
     def _memory(self, title: str, bound: float) -> Row:
         return Row(title, "bytes a member", Goal(bound, peers="single"),
-                   {each.name: [each.resident_bytes() / self._set.size] for each in self._servers})
+                   {each.name: [each.grown_bytes() / self._set.size] for each in self._servers})
 
     def memory(self) -> Row:
         return self._memory(f"Resident memory at {self._size} members", 0.5)

@@ -56,5 +56,5 @@ Experiments = dict[str, Callable[[], Row]]
 
 
 def _ratio(a: float, b: float) -> float:
-    """A run too short for the kernel's CPU clock gives zeros, and such a row meets no goal."""
+    """A tiny set may add no page to a server's memory. Such a row meets no goal."""
     return a / b if b else math.nan

@@ -1,5 +1,6 @@
 """The systems that are measured: a rankd cluster, a single peer, and a peer with replicas."""
 
+import ctypes
 import re
 import subprocess
 import time
@@ -37,8 +38,20 @@ def wait_for_members(address: Address, key: str, members: int) -> None:
         raise Failure(f"ZCARD {key} at {address} gave {reply}, not {members}")
 
 
+def _cpu_seconds(pid: int) -> float:
+    """/proc counts in ticks of 10 ms, too coarse for a short turn, so it serves for children."""
+    clock = ctypes.c_int()
+    if ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)) != 0:
+        raise Failure(f"process {pid} has ended")
+    ticks = psutil.Process(pid).cpu_times()
+    return time.clock_gettime(clock.value) + ticks.children_user + ticks.children_system
+
+
 class Server(ABC):
-    name: str
+    def __init__(self, name: str) -> None:
+        """For a subclass to call once its nodes run."""
+        self.name = name
+        self._empty_bytes = self._resident_bytes()
 
     @property
     @abstractmethod
@@ -65,12 +78,14 @@ class Server(ABC):
 
     def cpu_seconds(self) -> float:
         """Of all nodes, and of the children that they have waited for."""
-        times = [psutil.Process(process.pid).cpu_times() for process in self.processes()]
-        return sum(t.user + t.system + t.children_user + t.children_system for t in times)
+        return sum(_cpu_seconds(process.pid) for process in self.processes())
 
-    def resident_bytes(self) -> int:
-        """Of the largest node."""
+    def _resident_bytes(self) -> int:
         return max(int(psutil.Process(each.pid).memory_info().rss) for each in self.processes())
+
+    def grown_bytes(self) -> int:
+        """Resident memory of the largest node, beyond what it had when it was new."""
+        return self._resident_bytes() - self._empty_bytes
 
     def error_replies(self) -> int:
         """By the server's own count, if it keeps one."""
@@ -79,10 +94,9 @@ class Server(ABC):
 
 
 class Rankd(Server):
-    name = RANKD
-
     def __init__(self, cluster: Cluster) -> None:
         self.cluster = cluster.start()
+        super().__init__(RANKD)
 
     @property
     def address(self) -> Address:
@@ -120,7 +134,6 @@ class Peer(Server):
     """One process with no persistence, unless the flags say otherwise."""
 
     def __init__(self, lab: Lab, program: Path, *flags: object) -> None:
-        self.name = peer_name(program)
         self._sandbox, self._program = lab.sandbox, program
         self._address = lab.sandbox.address()
         self._label = f"peer-{self._address.port}"
@@ -128,6 +141,7 @@ class Peer(Server):
         directory.mkdir()
         self._flags = ("--dir", directory, *flags)
         self._start()
+        super().__init__(peer_name(program))
 
     def _start(self) -> None:
         self._process = start_redis(self._sandbox, self._address, *self._flags, label=self._label,
@@ -157,6 +171,7 @@ class ReplicatedPeer(Peer):
 
     def __init__(self, lab: Lab, program: Path) -> None:
         flags = ("--appendonly", "yes", "--appendfsync", "always", "--repl-diskless-sync-delay", 0)
+        self._replicas: list[Peer] = []
         super().__init__(lab, program, *flags)
         self.name += " replicated"
         self._replicas = [Peer(lab, program, *flags, "--replicaof", *self.address) for _ in "ab"]

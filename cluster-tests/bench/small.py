@@ -12,7 +12,7 @@ def memory(lab: Lab) -> Row:
     sets.fill_all(lab, servers)
     return Row(f"Resident memory at {sets.keys:,} sets of {sets.size}", "bytes a set",
                Goal(0.9, peers="single"),
-               {server.name: [server.resident_bytes() / sets.keys] for server in servers})
+               {server.name: [server.grown_bytes() / sets.keys] for server in servers})
 
 
 def experiments(lab: Lab) -> Experiments:

@@ -30,19 +30,13 @@ class Wan:
         self._seconds = lab.settings.turn_s * lab.settings.rounds
         self._first_term = 0
 
-    def _far_from(self, target: Address) -> Address:
-        proxy = self._lab.sandbox.address()
-        process = self._lab.sandbox.spawn(proxy, target, self._trip_ms / 2, label="delay",
-                                          program=self._lab.settings.build / "rankd-delay")
-        wait_for("a proxy to listen", lambda: "listening" in process.output())
-        return proxy
-
     @cached_property
     def _rankd(self) -> Rankd:
         nodes = [Node(self._lab.sandbox, zone) for zone in ZONES]
         for node in nodes:
             node.flags["--zone"] = node.name
-        founders = ",".join(f"{node.name}={self._far_from(node.peer_address)}" for node in nodes)
+        founders = ",".join(f"{node.name}={self._lab.far_from(node.peer_address, self._trip_ms)}"
+                            for node in nodes)
         rankd = Rankd(Cluster(self._lab.sandbox, {"--cluster": founders, "--leader-zone": ZONES[0]},
                               nodes=nodes))
         wait_for("the leader to come home", lambda: rankd.cluster.leader() is nodes[0])
@@ -65,7 +59,7 @@ class Wan:
 
     def link(self) -> Row:
         return self._trips("PING over a link, to check the proxy",
-                           self._far_from(self._address("home")), "PING", 1.02)
+                           self._lab.far_from(self._address("home"), self._trip_ms), "PING", 1.02)
 
     def leader_write(self) -> Row:
         return self._trips("A write at the leader", self._address("home"), self._write, 1.1)
