@@ -19,4 +19,4 @@ bench bench-wan:
 	$(MAKE) $(PARALLEL) $(BUILD)/rankd $(BENCH_TOOLS)
 	PYTHONPATH=cluster-tests exec $(PYTHON) -m bench --build $(BUILD) --out $(BUILD)/$@ \
 		$(if $(filter bench-wan,$@),--only wan) \
-		$(foreach setting,$(BENCH_SETTINGS),$(call jepsen_option,$(setting))) $(BENCH_FLAGS)
+		$(foreach setting,$(BENCH_SETTINGS),$(call command_line_option,$(setting))) $(BENCH_FLAGS)

@@ -184,7 +184,7 @@ class ReplicatedPeer(Peer):
         # WAIT is for the writes of its own connection, which follow all earlier ones.
         with Client(self.address) as client:
             client.call("ZINCRBY", "caught-up", 1, "times")
-            wait_for(f"the replicas of {self.name}", lambda: client.call("WAIT", 2, 100) == 2)
+            wait_for(f"{self.name} to catch up", lambda: bool(client.call("WAIT", 2, 100) == 2))
 
 
 def rankd_and_singles(lab: Lab) -> Sequence[Server]:

@@ -8,6 +8,7 @@ from bench.families import FEW, SCRIPTS, Family, catalogue
 from bench.lab import CLIENTS, PIPELINE, Lab, Load, Outcome
 from bench.rows import Experiments, Goal, Row
 from bench.servers import Rankd, Server, call, rankd_and_singles
+from bench.tls import secure_servers
 from bench.turns import Measure, compare
 from harness.address import Address
 from harness.client import Client
@@ -37,17 +38,21 @@ class Wide:
         self._loaded: Collection | None = None
 
     @cached_property
-    def _servers(self) -> Sequence[Server]:
+    def _plain(self) -> Sequence[Server]:
         return rankd_and_singles(self._lab)
 
-    def _load(self, data: Collection) -> None:
+    @cached_property
+    def _secure(self) -> dict[Server, Address]:
+        return secure_servers(self._lab)
+
+    def _load(self, data: Collection, servers: Sequence[Server]) -> None:
         """Holds one collection at a time: at 10M members they would not fit together."""
         if data != self._loaded:
             self._loaded = None
-            for server in self._servers:
+            for server in servers:
                 call(server.address, "FLUSHALL")
-            FEW.fill_all(self._lab, self._servers)
-            data.fill_all(self._lab, self._servers)
+            FEW.fill_all(self._lab, servers)
+            data.fill_all(self._lab, servers)
             self._loaded = data
 
     def _plan(self, family: Family, server: Server) -> tuple[Address, Load]:
@@ -56,6 +61,8 @@ class Wide:
             commands = family.peer_commands or commands
         elif family.route == "follower":
             address = server.cluster.follower().address
+        if family.route == "tls":
+            address = self._secure[server]
         if commands[0].startswith("EVALSHA"):
             for script in SCRIPTS:
                 call(address, "SCRIPT", "LOAD", script)
@@ -63,11 +70,12 @@ class Wide:
             return address, Load(commands, operations=1)
         return address, Load([_with_cursors(command, address) for command in commands], CLIENTS,
                              PIPELINE // len(family.commands),
-                             self._lab.settings.turn_s * TURN_SHARE)
+                             self._lab.settings.turn_s * TURN_SHARE, tls=family.route == "tls")
 
     def measure(self, title: str, data: Collection, family: Family) -> Row:
-        self._load(data)
-        plans = {server: self._plan(family, server) for server in self._servers}
+        servers = list(self._secure) if family.route == "tls" else self._plain
+        self._load(data, servers)
+        plans = {server: self._plan(family, server) for server in servers}
 
         def work(server: Server) -> Outcome:
             outcome = self._lab.send(*plans[server])
@@ -76,7 +84,7 @@ class Wide:
             return outcome
 
         goal = Goal(1, at_least=family.measure is Measure.RATE, peers="single")
-        return compare(title, family.measure, goal, self._servers, self._lab.settings.rounds, work)
+        return compare(title, family.measure, goal, servers, self._lab.settings.rounds, work)
 
 
 def experiments(lab: Lab) -> Experiments:
