@@ -169,6 +169,10 @@ $(FUZZ_RUNS): $(BUILD)/%.run: $(BUILD)/%
 		$(addprefix -dict=,$(wildcard $*.dict)) $<.corpus >$<.log 2>&1 || { tail -n 60 $<.log; exit 1; }
 	tail -n 1 $<.log
 
+# NAME=x as --name=x, if from make's command line: TIME and SYSTEM mean other things in the environment.
+command_line_option = $(if $(filter command line,$(origin $(1))),\
+	--$(shell echo $(1) | tr A-Z a-z)='$($(1))')
+
 # The simulator, the history checker and the other tools of cluster-tests/ bring their own rules.
 include $(wildcard cluster-tests/*/rules.mk)
 

@@ -14,7 +14,10 @@
 
 #include "proto/base/memory.h"
 
-enum { CHUNK_SIZE = 1 << 16, SECOND_NS = 1000000000 };
+enum {
+    CHUNK_SIZE = 1 << 16,
+    SECOND_NS = 1000000000
+};
 
 struct chunk {
     struct timespec due;

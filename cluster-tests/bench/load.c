@@ -19,7 +19,10 @@
 #include "cluster-tests/bench/script.h"
 #include "proto/base/memory.h"
 
-enum { READ_SIZE = 1 << 16, SILENCE_LIMIT_MS = 120000 };
+enum {
+    READ_SIZE = 1 << 16,
+    SILENCE_LIMIT_MS = 120000
+};
 
 static const char usage[] =
     "usage: rankd-load [-c CONNECTIONS] [-d OPERATIONS-PER-PIPELINE] [-n OPERATIONS] [-t SECONDS]\n"

@@ -8,9 +8,9 @@ BENCH := $(BUILD)/cluster-tests/bench
 BENCH_TOOLS := $(BUILD)/rankd-load $(BUILD)/rankd-delay
 
 $(BUILD)/rankd-load: $(BENCH)/load.o $(BENCH)/script.o $(BENCH)/replies.o $(proto_LIBS)
-	$(LINK) -lssl -lcrypto
+	$(LINK)
 $(BUILD)/rankd-delay: $(BENCH)/delay.o $(proto_LIBS)
-	$(LINK) -lcrypto
+	$(LINK)
 programs cluster-tests: $(BENCH_TOOLS)
 
 .PHONY: bench bench-wan

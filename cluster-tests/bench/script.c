@@ -9,9 +9,20 @@
 #include "proto/base/memory.h"
 #include "proto/base/random.h"
 
-enum { PADDED_DIGITS = 12, MOST_DIGITS = 20, LETTERS = 26 };
+enum {
+    PADDED_DIGITS = 12,
+    MOST_DIGITS = 20,
+    LETTERS = 26
+};
 
-enum kind { KIND_RANDOM, KIND_SKEWED, KIND_NEXT, KIND_CLOCK, KIND_PICK, KIND_TEXT };
+enum kind {
+    KIND_RANDOM,
+    KIND_SKEWED,
+    KIND_NEXT,
+    KIND_CLOCK,
+    KIND_PICK,
+    KIND_TEXT
+};
 static const char *const kind_names[] = {"random:", "skewed:", "next:", "clock", "pick:"};
 
 struct piece {

@@ -3,14 +3,10 @@
 # Each of these, if set, becomes the option of that name. JEPSEN_FLAGS=--help explains them.
 JEPSEN_SETTINGS := WORKLOAD FAULTS NODES TIME SEED RATE PACE SYSTEM ADDRESSES OUT
 
-# Only from make's command line: TIME and SYSTEM mean other things in the environment.
-jepsen_option = $(if $(filter command line,$(origin $(1))),\
-	--$(shell echo $(1) | tr A-Z a-z)='$($(1))')
-
 .PHONY: jepsen
 jepsen:
 	deploy/install-deps.sh test
 	$(MAKE) $(PARALLEL) all
 	PYTHONPATH=cluster-tests exec $(PYTHON) -m jepsen \
 		--rankd $(BUILD)/rankd --checker $(BUILD)/rankd-check \
-		$(foreach setting,$(JEPSEN_SETTINGS),$(call jepsen_option,$(setting))) $(JEPSEN_FLAGS)
+		$(foreach setting,$(JEPSEN_SETTINGS),$(call command_line_option,$(setting))) $(JEPSEN_FLAGS)
