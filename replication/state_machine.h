@@ -7,6 +7,7 @@
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 #include "replication/membership.h"
+#include "replication/memory_limit.h"
 #include "replication/storage/snapshot_file.h"
 
 /* One proposal, at its place in the log. Every replica gets the same ones in the same order, each
@@ -16,6 +17,7 @@ struct committed {
     int64_t time_ms; /* log time: never goes back, and is the same on every replica */
     uint64_t origin; /* the id of the node that proposed it */
     uint64_t incarnation;
+    struct memory_stamp memory;
     struct slice commands;
     void *request; /* as given to applier_propose(), if this node still waits for it; else NULL */
 };
@@ -52,6 +54,9 @@ struct state_machine {
 
     /* Roughly how many bytes a snapshot would take. */
     uint64_t (*size)(struct state_machine *machine);
+
+    /* Optional. In O(1). */
+    struct memory_use (*memory)(struct state_machine *machine);
 
     /* Writes the state as records. It runs on a frozen copy, and must change nothing. */
     bool (*save)(struct state_machine *machine, struct snapshot_writer *writer,

@@ -31,6 +31,7 @@ struct replication_status {
     uint64_t applied_index;
     uint64_t snapshot_index;
     int64_t log_time_ms;
-    bool disk_full;    /* this node's */
-    bool out_of_space; /* writes are refused, since full disks keep them from getting through */
+    uint64_t memory_limit; /* the smallest of the voters within reach, in bytes; 0 for none */
+    bool disk_full;        /* this node's */
+    bool out_of_space;     /* writes are refused, since full disks keep them from getting through */
 };

@@ -108,6 +108,7 @@ void keyspace_clear(struct keyspace *keyspace)
     free(keyspace->removed_at);
     keyspace->removed_at = NULL;
     keyspace->change_count = 0;
+    keyspace->charged_bytes = 0;
     keyspace->time_ms = 0;
 }
 

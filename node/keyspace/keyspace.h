@@ -18,6 +18,7 @@
 #include "node/keyspace/table.h"
 #include "proto/base/memory.h"
 #include "replication/io/host.h"
+#include "replication/memory_limit.h"
 #include "zset/zset.h"
 
 enum {
@@ -73,7 +74,8 @@ struct keyspace_observer {
                       struct slice name);
 };
 
-/* Read the fields freely. Only the functions of this folder write them, but for `observer`. */
+/* Read the fields freely. Only the functions of this folder write them, but for `observer` and
+ * the two that node/commands/growth.h keeps. */
 struct keyspace {
     struct database databases[ALL_DATABASE_COUNT];
     uint64_t digest;
@@ -82,6 +84,8 @@ struct keyspace {
     uint64_t change_count; /* rises with every change */
     uint64_t *removed_at;  /* see changes.c */
     uint64_t generation;   /* rises when a key comes or goes: until then, lookups stay true */
+    uint64_t charged_bytes;
+    struct memory_stamp memory_stamp; /* of the entry that is being applied */
     struct zset_context zsets;
     struct keyspace_observer *observer; /* optional */
     struct disposer *disposer;

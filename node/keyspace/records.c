@@ -4,7 +4,7 @@
  *     ITEM_ELEMENT   one element of the latest key, as its type packs it
  *     ITEM_REMOVAL   a bucket of removed_at that is in use, and its count
  *     ITEM_FLUSH     a database whose flushed_at is in use, and that count
- *     ITEM_END       log time, change_count, the digest, the check
+ *     ITEM_END       log time, change_count, charged_bytes, the digest, the check
  *
  * So many small keys share a record, and a large one spreads over many. The check is a running hash
  * of the numbers that the digest does not cover. */
@@ -126,6 +126,7 @@ bool records_save(const struct keyspace *keyspace, record_consumer *consume, voi
     begin_item(&saver, ITEM_END);
     pack_checked(&saver, (uint64_t)keyspace->time_ms);
     pack_checked(&saver, keyspace->change_count);
+    pack_checked(&saver, keyspace->charged_bytes);
     pack_word(&saver.record, keyspace->digest);
     pack_word(&saver.record, saver.check);
     consume(argument, buffer_slice(&saver.record));
@@ -205,6 +206,7 @@ static bool load_end(struct records_loader *loader, struct unpacker *in)
     loader->ended = true;
     uint64_t time_ms = unpack_checked(loader, in);
     uint64_t change_count = unpack_checked(loader, in);
+    loader->keyspace->charged_bytes = unpack_checked(loader, in);
     loader->saved_digest = unpack_word(in);
     if (unpack_word(in) != loader->check || in->failed || time_ms > INT64_MAX)
         return false;

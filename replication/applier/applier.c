@@ -24,6 +24,9 @@ enum {
 
     DIGESTS_INTERVAL_MS = 100,
 
+    /* The replica hears of a change in memory use once it is this share of the limit. */
+    MEMORY_STEP_DIVISOR = 256,
+
     /* Not at once, or whatever proposes again after a refusal would spin. */
     OUT_OF_SPACE_REFUSAL_MS = 20,
 };
@@ -59,6 +62,7 @@ struct applier {
     struct buffer unreported_digests; /* of the last entries applied */
     uint64_t digests_ms;
     uint64_t refusal_ms;
+    struct memory_use reported_memory;
 
     struct alarm alarm;
     enum life life;
@@ -242,7 +246,8 @@ static void take_mail(struct applier *applier, struct mail *mail)
     mail_free(mail);
 }
 
-static void apply_proposal(struct applier *applier, const Wire__Proposal *proposal)
+static void apply_proposal(struct applier *applier, const Wire__Proposal *proposal,
+                           struct memory_stamp memory)
 {
     if (!origins_admit(&applier->progress.origins, proposal))
         return;
@@ -253,6 +258,7 @@ static void apply_proposal(struct applier *applier, const Wire__Proposal *propos
         .time_ms = applier->progress.time_ms,
         .origin = proposal->origin,
         .incarnation = proposal->incarnation,
+        .memory = memory,
         .commands = protobuf_slice(proposal->commands),
         .request = is_ours ? proposals_claim(&applier->proposals, proposal->sequence) : NULL,
     };
@@ -264,7 +270,9 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     Wire__Batch *batch = protobuf_parse(&wire__batch__descriptor, entry_payload(entry));
     bool is_readable = batch != NULL && batch->version == BATCH_VERSION;
     Wire__Proposal *proposal = NULL;
+    struct memory_stamp memory = {0};
     if (is_readable) {
+        memory = (struct memory_stamp){batch->over_memory_limit, batch->charge_ceiling};
         applier->progress.time_ms = MAX(applier->progress.time_ms, batch->time_ms);
         proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
     }
@@ -272,7 +280,7 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     note_progress(applier);
     /* The leader does not open proposals. Every replica passes over a malformed one alike. */
     if (proposal != NULL)
-        apply_proposal(applier, proposal);
+        apply_proposal(applier, proposal, memory);
     protobuf_free(proposal);
     return is_readable ||
            error_set(error, 0, "log entry %" PRIu64 " is from a newer rankd; upgrade this node",
@@ -310,6 +318,30 @@ static void report_digests(struct applier *applier, struct mail_queue *outbox)
     mail->number = applier->progress.applied.index + 1 - count;
     mail->bytes = applier->unreported_digests;
     applier->unreported_digests = (struct buffer){0};
+}
+
+static bool memory_has_moved(struct memory_use old, struct memory_use now, uint64_t limit_bytes)
+{
+    if (old.used_bytes == 0 || now.limit_bytes != old.limit_bytes)
+        return true;
+    uint64_t moved_bytes = MAX(now.used_bytes, old.used_bytes) -
+                           MIN(now.used_bytes, old.used_bytes) +
+                           (now.charged_bytes - old.charged_bytes);
+    return limit_bytes != 0 && (moved_bytes > limit_bytes / MEMORY_STEP_DIVISOR ||
+                                (now.used_bytes >= limit_bytes) != (old.used_bytes >= limit_bytes));
+}
+
+/* What it held while it loaded a snapshot or replayed an old log says nothing of the present. */
+static void report_memory(struct applier *applier, struct mail_queue *outbox)
+{
+    if (applier->machine->memory == NULL || applier->loading != NULL ||
+        applier->progress.applied.term != applier->status.term)
+        return;
+    struct memory_use use = applier->machine->memory(applier->machine);
+    if (!memory_has_moved(applier->reported_memory, use, applier->status.memory_limit))
+        return;
+    applier->reported_memory = use;
+    buffer_append(&mail_post(outbox, MAIL_MEMORY)->bytes, &use, sizeof use);
 }
 
 static void end_load(struct applier *applier)
@@ -465,6 +497,7 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
     refuse_if_out_of_space(applier);
     applier->machine->end_turn(applier->machine);
     discount_long_turn(applier);
+    report_memory(applier, outbox);
 
     if (applier->view.has_route && !applier->failed && applier->life < LIFE_STOPPING) {
         if (!applier->status.out_of_space)

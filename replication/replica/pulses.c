@@ -30,6 +30,7 @@ static void send_pulse(const struct pulses *pulses, struct core *core, int peer)
     pulse.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     pulse.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     pulse.disk_full = journal_disk_is_full(&core->journal);
+    pulse.memory_limit = pulses->memory.limit_bytes;
     pulse.fit_to_lead = is_fit_to_lead(pulses, core);
     if (leader == SELF) {
         pulse.out_of_space = pulses_out_of_space(pulses, core);
@@ -93,6 +94,7 @@ void pulses_take(struct pulses *pulses, struct core *core, int peer, const Wire_
     if (source->has_clock)
         source->wall_minus_monotonic_ms = pulse->wall_ms - (int64_t)now_ms;
     source->committed_index = pulse->committed_index;
+    source->memory_limit = MIN(pulse->memory_limit, INT64_MAX);
     source->sent_ms = pulse->sent_ms;
     source->heard_ms = now_ms;
     if (pulse->echo_ms != 0)
@@ -122,6 +124,25 @@ int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *c
         sorted[place] = time_ms;
     }
     return sorted[(count - 1) / 2];
+}
+
+uint64_t pulses_memory_limit(const struct pulses *pulses, const struct core *core)
+{
+    uint64_t least = 0;
+    FOR_EACH_IN (core_voters(core) & (core_linked_peers(core) | peer_bit(SELF)), peer) {
+        uint64_t limit =
+            peer == SELF ? pulses->memory.limit_bytes : pulses->from[peer].memory_limit;
+        if (limit != 0 && (least == 0 || limit < least))
+            least = limit;
+    }
+    return least;
+}
+
+struct memory_stamp pulses_memory_stamp(const struct pulses *pulses, const struct core *core)
+{
+    struct memory_use use = pulses->memory;
+    use.limit_bytes = use.used_bytes != 0 ? pulses_memory_limit(pulses, core) : 0; /* if known */
+    return memory_stamp_for(use);
 }
 
 peer_set pulses_writers(const struct pulses *pulses, const struct core *core)

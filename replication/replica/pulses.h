@@ -3,10 +3,12 @@
  * how far away they are. */
 #pragma once
 
+#include "replication/memory_limit.h"
 #include "replication/replica/standings.h"
 
 struct pulse_source {
     uint64_t committed_index; /* on its disk */
+    uint64_t memory_limit;
     bool has_clock;
     int64_t wall_minus_monotonic_ms; /* its wall clock, less this node's monotonic one */
 
@@ -23,6 +25,7 @@ struct pulses {
     uint64_t next_ms;
     struct pulse_source from[PEERS_MAX];
     struct standings standings;
+    struct memory_use memory; /* this node's */
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
     peer_set fit_to_lead;
@@ -39,6 +42,10 @@ void pulses_greet(struct pulses *pulses, struct core *core, int peer);
  * it is the earlier, since log time never comes back. A peer that is out of reach counts as last
  * heard: what a leader stamps while it is alone may still be committed. */
 int64_t pulses_cluster_time_ms(const struct pulses *pulses, const struct core *core);
+
+/* The smallest limit of the voters within reach, or 0 if none has one. */
+uint64_t pulses_memory_limit(const struct pulses *pulses, const struct core *core);
+struct memory_stamp pulses_memory_stamp(const struct pulses *pulses, const struct core *core);
 
 /* The nodes within reach, this one included, whose disks take writes. */
 peer_set pulses_writers(const struct pulses *pulses, const struct core *core);

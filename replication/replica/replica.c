@@ -73,7 +73,7 @@ static void fail(struct replica *replica, const struct error *error)
     }
 }
 
-/* Stamps a proposal with the time and appends it to the log, unless this node cannot just now. */
+/* Stamps a proposal and appends it to the log, unless this node cannot just now. */
 static bool submit(struct replica *replica, struct slice proposal)
 {
     struct core *core = &replica->core;
@@ -81,6 +81,9 @@ static bool submit(struct replica *replica, struct slice proposal)
     Wire__Batch batch = WIRE__BATCH__INIT;
     batch.version = BATCH_VERSION;
     batch.time_ms = pulses_cluster_time_ms(&replica->pulses, core);
+    struct memory_stamp memory = pulses_memory_stamp(&replica->pulses, core);
+    batch.over_memory_limit = memory.over_limit;
+    batch.charge_ceiling = memory.charge_ceiling;
     batch.proposal = protobuf_bytes(proposal);
     size_t size = wire__batch__get_packed_size(&batch);
     if (!consensus_can_submit(core->consensus) || handover_holds_writes(&replica->handover) ||
@@ -279,6 +282,9 @@ static void read_mail(struct replica *replica, const struct mail *mail)
         petitions_request(&replica->petitions, &order->change, mail->number, order->patience_ms);
         break;
     }
+    case MAIL_MEMORY:
+        replica->pulses.memory = *(const struct memory_use *)mail->bytes.data;
+        break;
     case MAIL_HAND_OVER:
         if (replica->core.consensus != NULL)
             handover_leave(&replica->handover, &replica->core,

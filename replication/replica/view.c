@@ -8,6 +8,7 @@ static bool differ(const struct view *a, const struct view *b)
 {
     return a->incarnation != b->incarnation || a->route_epoch != b->route_epoch ||
            a->status.cluster_id != b->status.cluster_id || a->status.role != b->status.role ||
+           a->status.memory_limit != b->status.memory_limit ||
            a->status.disk_full != b->status.disk_full ||
            a->status.out_of_space != b->status.out_of_space;
 }
@@ -29,6 +30,7 @@ void view_publish(struct published_view *published, struct core *core, const str
                    .node_id = core->journal.state.node_id,
                    .cluster_id = core->identity.cluster_id,
                    .term = core_term(core),
+                   .memory_limit = pulses_memory_limit(pulses, core),
                    .disk_full = journal_disk_is_full(&core->journal),
                    .out_of_space = is_formed && pulses_out_of_space(pulses, core)},
         .incarnation = core->identity.incarnation,

@@ -207,7 +207,7 @@ static struct state_machine *create_node(struct sim_application *application, st
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
         .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, change_ended, end_turn,
-                    digest, size, save, begin_load, load_record, end_load, stopped},
+                    digest, size, NULL, save, begin_load, load_record, end_load, stopped},
         .cluster = cluster,
         .node = node,
     };

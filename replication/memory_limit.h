@@ -1,0 +1,39 @@
+/* How a cluster keeps within its memory. Replicas differ in what they have allocated, so none may
+ * go by its own figure when it applies an entry. The leader judges, by its own use and the smallest
+ * limit of the voters within its reach, and stamps each entry with the result.
+ *
+ * That judgement is older than the entries in flight. Most writes add about what they weigh, which
+ * is bounded. For those that can add any amount, the state machine keeps a running total of charges
+ * that is equal on every replica, and the stamp says how far that total may go. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct memory_use {
+    uint64_t limit_bytes; /* 0 for none */
+    uint64_t used_bytes;
+    uint64_t charged_bytes;
+};
+
+/* All zeros forbids nothing. */
+struct memory_stamp {
+    bool over_limit;
+    uint64_t charge_ceiling; /* the total must stay below this; 0 for no ceiling */
+};
+
+static inline bool memory_is_over_limit(struct memory_use use)
+{
+    return use.limit_bytes != 0 && use.used_bytes >= use.limit_bytes;
+}
+
+/* The ceiling lies an eighth past the limit, which is room for the writes that free memory but need
+ * some to do so. */
+static inline struct memory_stamp memory_stamp_for(struct memory_use use)
+{
+    if (use.limit_bytes == 0)
+        return (struct memory_stamp){0};
+    uint64_t most_bytes = use.limit_bytes + use.limit_bytes / 8;
+    uint64_t room_bytes = most_bytes > use.used_bytes ? most_bytes - use.used_bytes : 0;
+    return (struct memory_stamp){memory_is_over_limit(use), use.charged_bytes + room_bytes + 1};
+}
