@@ -56,7 +56,8 @@ static bool find_row(const struct standings *standings, struct slice member, str
 static size_t count_beyond(const struct zset *set, double score, bool higher)
 {
     struct zset_score_bound bound = {score, true};
-    struct zset_range range = {.by = ZSET_BY_SCORE, .score = {{-INFINITY}, {INFINITY}}};
+    struct zset_range range = {.by = ZSET_BY_SCORE,
+                               .score = {{-INFINITY, false}, {INFINITY, false}}};
     *(higher ? &range.score.min : &range.score.max) = bound;
     return zset_resolve(set, &range, NULL).count;
 }

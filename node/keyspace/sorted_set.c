@@ -75,10 +75,11 @@ static uint64_t links_among(const struct zset *set, size_t first, size_t end)
     struct zset_cursor cursor = zset_walk(set, interval, false);
     uint64_t sum = 0, below = 0;
     double score = 0;
-    for (struct zset_entry entry; zset_next(&cursor, &entry); score = entry.score) {
+    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
         uint64_t own = link_end(entry.member, entry.size);
         sum += entry.score == score ? link_hash(below, own) : 0;
         below = own;
+        score = entry.score;
     }
     return sum;
 }
