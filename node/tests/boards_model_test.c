@@ -8,7 +8,7 @@
 
 enum {
     MAX_PLAYERS = 300,
-    SEEDS = 30,
+    SEEDS = 12,
     STEPS = 400,
 };
 
