@@ -25,10 +25,15 @@ static int64_t read_clock_ms(clockid_t clock)
     return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
+uint64_t loop_host_now_ms(void)
+{
+    return (uint64_t)read_clock_ms(LOOP_HOST_CLOCK);
+}
+
 static uint64_t monotonic_ms(struct host *host)
 {
     (void)host;
-    return (uint64_t)read_clock_ms(CLOCK_MONOTONIC);
+    return loop_host_now_ms();
 }
 
 static int64_t wall_ms(struct host *host)

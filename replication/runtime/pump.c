@@ -2,6 +2,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/io/alarm.h"
+#include "replication/runtime/loop_host.h"
 
 void pump_deliver(struct pump *pump, struct mail_queue *mail)
 {
@@ -49,7 +50,7 @@ static void take_turn(uv_prepare_t *prepare)
         return;
 
     uv_update_time(prepare->loop);
-    uint64_t now_ms = uv_now(prepare->loop);
+    uint64_t now_ms = loop_host_now_ms();
     if (next_ms <= now_ms || !set_waiting(pump, true)) {
         uv_idle_start(&pump->no_waiting, on_idle);
         return;

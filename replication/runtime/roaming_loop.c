@@ -11,17 +11,13 @@
 
 #include "proto/base/memory.h"
 #include "replication/io/alarm.h"
+#include "replication/runtime/loop_host.h"
 
 enum {
     /* Together far less than a heartbeat may be late. */
     STAND_IN_CHECK_MS = 20,
     STAND_IN_AFTER_MS = 5,
 };
-
-static uint64_t now_ms(void)
-{
-    return uv_hrtime() / 1000000;
-}
 
 /* A timer that is set too early only costs a turn, which is less than setting it each time. */
 static void set_timer(struct roaming_loop *roaming, uint64_t time_ms)
@@ -55,7 +51,8 @@ void roaming_loop_leave(struct roaming_loop *roaming)
     uint64_t next_ms = roaming->turn(roaming);
     /* libuv's own work, such as watching a new socket, waits until the loop is run again. */
     int libuv_ms = uv_backend_timeout(&roaming->loop);
-    set_timer(roaming, libuv_ms < 0 ? next_ms : MIN(next_ms, now_ms() + (uint64_t)libuv_ms));
+    set_timer(roaming,
+              libuv_ms < 0 ? next_ms : MIN(next_ms, loop_host_now_ms() + (uint64_t)libuv_ms));
 
     /* Only now, so that the worker cannot take the processor before the turn's messages are out. */
     bool has_job = roaming->job_is_new;
@@ -101,7 +98,8 @@ static void work(void *argument)
 
 void roaming_loop_set_home_busy(struct roaming_loop *roaming, bool busy)
 {
-    atomic_store_explicit(&roaming->home_busy_since_ms, busy ? now_ms() : 0, memory_order_relaxed);
+    atomic_store_explicit(&roaming->home_busy_since_ms, busy ? loop_host_now_ms() : 0,
+                          memory_order_relaxed);
 }
 
 static void stand_in(void *argument)
@@ -111,7 +109,7 @@ static void stand_in(void *argument)
     struct pollfd events = {.fd = uv_backend_fd(&roaming->loop), .events = POLLIN};
     while (!roaming->stopping) {
         uint64_t since_ms = roaming->home_busy_since_ms;
-        if (since_ms == 0 || now_ms() < since_ms + STAND_IN_AFTER_MS)
+        if (since_ms == 0 || loop_host_now_ms() < since_ms + STAND_IN_AFTER_MS)
             uv_sleep(STAND_IN_CHECK_MS);
         else if (poll(&events, 1, STAND_IN_CHECK_MS) > 0)
             visit(roaming, NULL);
@@ -121,7 +119,7 @@ static void stand_in(void *argument)
 bool roaming_loop_init(struct roaming_loop *roaming, struct error *error)
 {
     roaming->timer_ms = NEVER;
-    roaming->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+    roaming->timer = timerfd_create(LOOP_HOST_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
     int code = roaming->timer < 0 ? errno : -uv_loop_init(&roaming->loop);
     if (code != 0) {
         close(roaming->timer);
