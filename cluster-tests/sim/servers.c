@@ -4,6 +4,7 @@
 
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/ledger.h"
+#include "cluster-tests/sim/workloads/workloads.h"
 #include "replication/log/log.h"
 
 /* ---- The tap ---- */
@@ -195,6 +196,7 @@ static struct state_machine *create_node(struct sim_application *application, st
     struct server *server = server_on(application, node);
     const struct node_options options = {
         .request_timeout_ms = node->world->options.applier.request_timeout_ms,
+        .once_retention_ms = (uint64_t)once_retention_ms(node->number),
         .process = {.max_clients = MAX_CLIENTS,
                     .measure = measure_nothing,
                     .settings = no_settings},

@@ -171,10 +171,14 @@ static void run_zrandmember(struct script_caller *caller, struct call *call)
     call->instance->random = own;
 }
 
-/* Only the result tells how much work it was. */
+/* Only the result tells how much work it was, unless a board's cap has cut that short. */
 static void run_zrangestore(struct script_caller *caller, struct call *call)
 {
     (void)caller;
+    size_t source_place = call_next_key(call, call_next_key(call, 0));
+    const struct key *board = call_key(call);
+    if (board != NULL && key_board(board).cap != 0)
+        charge_passes(key_at(call, source_place), 1);
     call->command->run(call);
     charge_first_key(call);
 }

@@ -60,6 +60,7 @@ struct vm_value *vm_get_string(struct vm_table *, struct vm_string *) __asm__("l
 struct vm_value *vm_set(lua_State *, struct vm_table *, const struct vm_value *) __asm__("luaH_set");
 struct vm_value *vm_set_integer(lua_State *, struct vm_table *, int) __asm__("luaH_setnum");
 struct vm_value *vm_set_string(lua_State *, struct vm_table *, struct vm_string *) __asm__("luaH_setstr");
+int vm_equal(const struct vm_value *, const struct vm_value *) __asm__("luaO_rawequalObj");
 int vm_next(lua_State *, struct vm_table *, struct vm_value *) __asm__("luaH_next");
 int vm_length(struct vm_table *) __asm__("luaH_getn");
 int vm_enter(lua_State *, struct vm_value *, int) __asm__("luaD_precall");

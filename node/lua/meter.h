@@ -16,7 +16,7 @@ enum {
     METER_BUDGET_STEPS = 100000000,
 
     /* Bytes to a step. */
-    BYTES_COPIED = 32,
+    BYTES_COPIED = 64,
     BYTES_EXAMINED = 4,
 };
 

@@ -176,6 +176,15 @@ INTERCEPT(luaH_setstr, struct vm_value *probe_set_string(lua_State *lua, struct 
     return after_write(table, nodes, vm_set_string(lua, table, key));
 }
 
+/* Keys that were spread out can all collide when their table grows, within one write. Whole numbers
+ * and strings are not compared here, but too few of those can. */
+INTERCEPT(luaO_rawequalObj,
+          int probe_equal(const struct vm_value *left, const struct vm_value *right))
+{
+    meter_charge(1);
+    return vm_equal(left, right);
+}
+
 /* Every loop of the table library comes through here. */
 INTERCEPT(luaH_getnum, struct vm_value *probe_get_integer(struct vm_table *table, int key))
 {
@@ -240,6 +249,13 @@ INTERCEPT(luaD_poscall, int probe_leave(lua_State *lua, struct vm_value *results
 {
     meter_charge((uint64_t)MAX(thread_of(lua)->top - results, 0) / VALUES_PER_STEP);
     return vm_leave(lua, results);
+}
+
+/* error() can blame any level. */
+INTERCEPT(lua_getstack, int probe_level(lua_State *lua, int level, lua_Debug *frame))
+{
+    meter_charge((uint64_t)MAX(MIN(level, LUAI_MAXCALLS), 0));
+    return lua_getstack(lua, level, frame);
 }
 
 /* A library function asks for room before it gives many results. */

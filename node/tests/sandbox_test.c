@@ -48,6 +48,7 @@ static void nothing_catches_the_end_of_the_budget(void **state)
         "string.gsub(('a'):rep(1e5), '.-b', '')",
         "string.match(('('):rep(1e5), '%b()')",
         "table.insert({}, -2^31, 1)",
+        "local t, step = {}, 2^-1074 * (2^16 - 1) for i = 1, 2^16 do t[i * step] = 1 end",
     };
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
@@ -92,6 +93,7 @@ static void work_between_instructions_is_charged(void **state)
         {"local t = {} for i = 1, 90 do t = setmetatable({}, {__index = t}) end",
          "for i = 1, 100 do local v = t.x end"},
         {"", "for i = 1, 10 do string.format('%99.99f', 1e308) end"},
+        {"", "pcall(error, 'x', 19000)"},
         {"", "for i = 1, 10 do math.fmod(1e308, 1e-308) end"},
     };
     struct fake_cluster *cluster = *state;
@@ -117,6 +119,7 @@ static void the_work_of_commands_is_charged(void **state)
         "'zscan', 'z', 0, 'match', 'x'",
         "'hscan', 'h', 0, 'match', 'x'",
         "'keys', 'x'",
+        "'zrangestore', 'top', 'z', 0, -1",
         "'scan', 0, 'match', 'x'",
     };
     struct fake_cluster *cluster = *state;
@@ -125,6 +128,7 @@ static void the_work_of_commands_is_charged(void **state)
                 "for i = 1, 5000 do redis.call('zadd', 'z', i, i) redis.call('hset', 'h', i, i) "
                 "redis.call('hset', i, i, i) end redis.call('zadd', 'big', 1, ('x'):rep(2^20))",
                 "$-1");
+    assert_exchange(cluster, client, "LB.CREATE top CAP 1\n", "+OK");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         char body[80];
         (void)snprintf(body, sizeof body, "redis.call(%s)", commands[i]);
@@ -256,7 +260,7 @@ static void addresses_collection_and_prices_are_the_same_in_every_build(void **s
         rounds_until_stopped(cluster, client, OBSERVATIONS,
                              "local t = cjson.decode(cjson.encode({round, 'a' .. round})) "
                              "t[2]:gsub('%d', '%0') bit.band(round, 2^3)"),
-        32199);
+        33827);
 }
 
 static void the_budget_ends_alike_on_a_node_that_must_compile_afresh(void **state)

@@ -10,6 +10,13 @@ extern const struct workload lease_workload;
 extern const struct workload queue_workload;
 extern const struct workload register_workload;
 extern const struct workload session_workload;
+extern const struct workload wallet_workload;
+
+/* Each node has its own, which the others must honour. */
+static inline int64_t once_retention_ms(int node)
+{
+    return 1000 + 700 * (int64_t)node;
+}
 
 /* Up to a NULL. The board comes first. */
 extern const struct workload *const workloads[];
