@@ -53,7 +53,7 @@ def chart(candidates: Iterable[Row]) -> str | None:
             f'<rect x="{LEFT}" y="{y - 8}" width="{x(row.advantage) - LEFT:.1f}" height="16" '
             f'class="{"met" if row.met else "missed"}"/>',
             _stroke(x(_goal(row)), y - 10, 20, "goal"),
-            _text(x(max(row.advantage, _goal(row))) + 6, y, "value", f"{row.advantage:.2f}x")]
+            _text(RIGHT + 10, y, "value", f"{row.advantage:.2f}x")]
     return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" '
-                      f'viewBox="0 0 {WIDTH} {bottom + 30}">', f"<style>{STYLE}</style>", *parts,
-                      "</svg>\n"])
+                      f'height="{bottom + 30}" viewBox="0 0 {WIDTH} {bottom + 30}">',
+                      f"<style>{STYLE}</style>", *parts, "</svg>\n"])

@@ -40,6 +40,12 @@ def _take_turn(server: Server, work: Callable[[Server], Outcome]) -> Turn:
     return Turn(outcome, cpu_s * 1e6 / outcome.operations, len(server.processes()))
 
 
+def _mean_cpu_us(turns: Sequence[Turn]) -> float:
+    """A median would leave out the one turn that had a snapshot in it."""
+    return statistics.fmean([turn.cpu_us for turn in turns],
+                            [turn.outcome.operations for turn in turns])
+
+
 def compare(title: str, measure: Measure, goal: Goal, servers: Sequence[Server], rounds: int,
             work: Callable[[Server], Outcome]) -> Row:
     turns: dict[str, list[Turn]] = {server.name: [] for server in servers}
@@ -48,4 +54,4 @@ def compare(title: str, measure: Measure, goal: Goal, servers: Sequence[Server],
             turns[server.name].append(_take_turn(server, work))
     return Row(title, measure.value, goal,
                {name: [turn.figure(measure) for turn in own] for name, own in turns.items()},
-               {name: statistics.median(t.cpu_us for t in own) for name, own in turns.items()})
+               {name: _mean_cpu_us(own) for name, own in turns.items()})

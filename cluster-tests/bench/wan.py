@@ -12,7 +12,7 @@ from harness.address import Address
 from harness.cluster import Cluster
 from harness.node import Node
 from harness.waiting import wait_for
-from harness.writer import Writer
+from harness.writer import PIPELINE_DEPTH, Writer
 
 ZONES = ("home", "east", "west")
 # Enough writes are kept in flight for this rate, so that the client is not the limit.
@@ -97,10 +97,10 @@ class Wan:
         with contextlib.ExitStack() as stack:
             writers = [stack.enter_context(Writer(self._address(zone), zone)) for zone in ZONES]
             for writer in writers:
-                writer.wait_for_more()
+                writer.wait_for_more(3 * PIPELINE_DEPTH)
             home.process.freeze()
             for writer in writers[1:]:
-                writer.wait_for_more()
+                writer.wait_for_more(3 * PIPELINE_DEPTH)
             home.process.kill()
         client = others[0].connect()
         lost = sum(max(0, writer.acknowledged - sum(client.scores(writer.key).values()))
