@@ -68,8 +68,10 @@ static bool translate_once(struct call *call, struct buffer *scratch, struct err
 static bool parse_write(const struct call *once, struct call *write, struct error *error)
 {
     size_t argc = once->argc - 1;
-    if (argc <= ONCE_COMMAND_PLACE)
-        return refuse_count(once->command, error);
+    if (argc <= ONCE_COMMAND_PLACE) {
+        refuse_count(once->command, error);
+        return false;
+    }
     *write = (struct call){
         .command = resolve_write(once, argc, error),
         .argv = once->argv + ONCE_COMMAND_PLACE,

@@ -144,8 +144,9 @@ static void memory_runs_out_at_one_point(void **state)
         "string.rep('x', 2^40)",
         "pcall(string.rep, 'abc', 1e9)",
         "local s = 'x' while true do s = s .. s redis.call('zincrby', 'rounds', 1, 'n') end",
-        "local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) .. i redis.call('zadd', 'rounds', i, "
-        "'n') end",
+        ("local t = {} for i = 1, 1e9 do t[i] = ('x'):rep(1e5) .. i redis.call('zadd', 'rounds', "
+         "i, "
+         "'n') end"),
         "local s = ('x'):rep(2^24) cjson.encode({s, s, s, s})",
         "redis.call('zadd', 'z', 1, ('x'):rep(2^20)) redis.call('zrandmember', 'z', -1e7)",
     };
