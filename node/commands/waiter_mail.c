@@ -9,6 +9,8 @@
 #include "node/commands/proposal.h"
 #include "node/keyspace/sorted_set.h"
 
+#define MAILBOX_PREFIX "mailbox:"
+
 /* Places in argv. Each attempt is its protocol version and then its call. */
 enum {
     MAILBOX = 1,
@@ -29,7 +31,7 @@ static struct database *mailboxes(const struct instance *instance)
 static struct buffer own_mailbox_name(const struct instance *instance)
 {
     struct buffer name = {0};
-    buffer_printf(&name, "mailbox:");
+    buffer_printf(&name, MAILBOX_PREFIX);
     pack_word(&name, applier_status(instance->applier)->node_id);
     return name;
 }
@@ -150,4 +152,22 @@ size_t waiter_mail_read(struct instance *instance, uint64_t round, mail_reader *
         read(argument, attempt, unpack_raw(&in, in.left));
     }
     return zset_memory(&mailbox->zset);
+}
+
+static void note_if_mailbox(void *mailbox_list, const struct key *key)
+{
+    struct slice name = key_name(key);
+    name.size = MIN(name.size, strlen(MAILBOX_PREFIX));
+    if (slice_equal(name, slice_of(MAILBOX_PREFIX)))
+        buffer_append(mailbox_list, &key, sizeof(struct key *));
+}
+
+void waiter_mail_discard_all(struct keyspace *keyspace)
+{
+    struct database *database = &keyspace->databases[INTERNAL_DATABASE];
+    struct buffer found = {0};
+    database_scan(database, 0, SIZE_MAX, note_if_mailbox, &found);
+    for (size_t i = 0; i < found.size / sizeof(struct key *); i++)
+        database_remove(database, ((struct key **)found.data)[i]);
+    buffer_release(&found);
 }

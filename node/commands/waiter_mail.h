@@ -22,3 +22,6 @@ typedef void mail_reader(void *argument, size_t attempt, struct slice piece);
  * Returns their size. */
 size_t waiter_mail_read(struct instance *instance, uint64_t round, mail_reader *read,
                         void *argument);
+
+/* For data that goes into a new cluster, where no node will come for its mail. */
+void waiter_mail_discard_all(struct keyspace *keyspace);

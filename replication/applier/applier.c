@@ -11,6 +11,7 @@
 #include "replication/applier/change_requests.h"
 #include "replication/applier/proposals.h"
 #include "replication/applier/snapshots.h"
+#include "replication/storage/files.h"
 
 enum {
     /* A turn applies or loads about this much, so that clients are served in between. */
@@ -144,6 +145,12 @@ void applier_request_snapshot(struct applier *applier, void *request)
 {
     snapshots_request(&applier->snapshots, request);
     applier_wake_within(applier, 0);
+}
+
+struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uint64_t index,
+                                              struct error *error)
+{
+    return snapshot_reader_open(applier->snapshots.disk, snapshot_file_name(index).text, error);
 }
 
 void applier_request_change(struct applier *applier, const struct change *change, void *request)

@@ -36,6 +36,11 @@ void applier_propose_late(struct applier *applier, struct slice commands, void *
 void applier_request_barrier(struct applier *applier, void *request);
 void applier_request_snapshot(struct applier *applier, void *request);
 
+/* Opens the snapshot at the status's `snapshot_index`. That fails once a newer one has replaced it.
+ * It blocks, and may be called from a job. */
+struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uint64_t index,
+                                              struct error *error);
+
 /* Take the member from applier_status(). A change is made once it is committed. */
 void applier_request_change(struct applier *applier, const struct change *change, void *request);
 

@@ -6,10 +6,7 @@
 #include "proto/base/memory.h"
 
 enum {
-    RETRY_MS = 5000,
-
-    /* libraft cannot start from a snapshot of the first entry alone. */
-    FIRST_POSSIBLE_INDEX = 2,
+    RETRY_MS = 5000
 };
 
 struct snapshot_request {
@@ -107,7 +104,7 @@ void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index)
 static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
 {
     if (snapshots->progress->applied.index <
-        MAX(snapshots->durable_index + 1, FIRST_POSSIBLE_INDEX))
+        MAX(snapshots->durable_index + 1, SNAPSHOT_FIRST_INDEX))
         return false;
     bool is_damaged =
         snapshots->damaged_index != 0 && snapshots->damaged_index >= snapshots->durable_index;
@@ -122,7 +119,7 @@ static void answer_requests(struct snapshots *snapshots)
     struct error error;
     if (snapshots->durable_index > 0) {
         end_requests_through(snapshots, snapshots->durable_index, NULL);
-    } else if (snapshots->progress->applied.index < FIRST_POSSIBLE_INDEX) {
+    } else if (snapshots->progress->applied.index < SNAPSHOT_FIRST_INDEX) {
         error_set(&error, 0, "this node has not heard from a leader yet, and has nothing to save");
         snapshots_fail_requests(snapshots, &error);
     }

@@ -13,7 +13,7 @@
 
 enum {
     DISK_SECTOR_SIZE = 512,
-    DISK_NAME_MAX = 63,
+    DISK_NAME_MAX = 255,
 };
 
 /* A file whose name starts like this marks a directory as rankd's. */

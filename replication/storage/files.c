@@ -83,7 +83,7 @@ bool advise_recovery(struct error *error)
         return false;
     struct error finding = *error;
     return error_set(error, EBADMSG,
-                     "%s; to recover, move the directory aside, then replace this node with a new "
-                     "member of the cluster or restore a backup",
+                     "%s; to recover, move the directory aside, run RAFT REMOVE for this node on "
+                     "another, and start it again; or, if no majority is left, use rankd restore",
                      finding.text);
 }

@@ -13,6 +13,9 @@ struct disk;
 enum {
     SNAPSHOT_VERSION = 1,
     SNAPSHOT_MAX_RECORD_SIZE = 160 << 20,
+
+    /* libraft cannot start from a snapshot of the first entry alone. */
+    SNAPSHOT_FIRST_INDEX = 2,
 };
 
 /* Where a snapshot waits until the store adopts it. */

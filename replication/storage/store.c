@@ -121,17 +121,21 @@ static bool remove_strays(struct store *store, struct error *error)
     return ok;
 }
 
-static bool recover(struct store *store, struct store_contents *contents, struct buffer *notes,
-                    struct error *error)
+static bool recover(struct store *store, bool repairs, struct store_contents *contents,
+                    struct buffer *notes, struct error *error)
 {
     if (!manifest_load(&store->manifest_files, store->disk, &store->manifest, notes, error))
         return false;
+    if (!repairs && store->manifest.generation == 0)
+        return error_set(error, ENODATA, "%s holds no data", store->disk->path);
     struct recovery found;
     bool ok = recovery_run(&found, store->disk, &store->manifest, notes, error);
     store->log = found.log;
     contents->snapshot = found.snapshot;
     contents->memberships = found.memberships;
-    return ok && open_tail(store, found.unsealed_offset, error) &&
+    if (!ok || !repairs)
+        return ok;
+    return open_tail(store, found.unsealed_offset, error) &&
            commit_recovery(store, found.lost, error) && remove_strays(store, error);
 }
 
@@ -145,26 +149,55 @@ static void describe(const struct store *store, struct store_contents *contents)
     contents->state = store->manifest.state;
 }
 
-struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
-                         struct error *error)
+static struct store *open_store(struct disk *disk, size_t segment_size, bool repairs,
+                                struct store_contents *contents, struct error *error)
 {
     struct store *store = must_calloc(1, sizeof *store);
     store->disk = disk;
     store->spares = (struct spares){.disk = disk, .segment_size = segment_size};
     *contents = (struct store_contents){0};
     struct buffer notes = {0};
-    bool ok = recover(store, contents, &notes, error);
+    bool ok = recover(store, repairs, contents, &notes, error);
     if (notes.size > 0)
         error_set(&contents->dropped, 0, "%s", notes.data);
     buffer_release(&notes);
     if (!ok) {
         advise_recovery(error);
         store_contents_release(contents);
+        contents->state = store->manifest.state;
         store_close(store);
         return NULL;
     }
     describe(store, contents);
     return store;
+}
+
+struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
+                         struct error *error)
+{
+    return open_store(disk, segment_size, true, contents, error);
+}
+
+struct store *store_examine(struct disk *disk, struct store_contents *contents, struct error *error)
+{
+    return open_store(disk, 0, false, contents, error);
+}
+
+bool store_create(struct disk *disk, const struct store_state *state, const char *snapshot_name,
+                  struct log_position position, struct error *error)
+{
+    const struct manifest first = {
+        .generation = 1,
+        .state = *state,
+        .snapshot = position,
+        .first_segment = 1,
+        .next_segment = 1,
+    };
+    struct manifest_files files = {.disk = disk};
+    bool ok = disk_rename(disk, snapshot_name, snapshot_file_name(position.index).text, error) &&
+              disk_sync_directory(disk, error) && manifest_save(&files, &first, error);
+    manifest_files_close(&files);
+    return ok;
 }
 
 void store_contents_release(struct store_contents *contents)

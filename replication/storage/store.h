@@ -13,9 +13,9 @@
 #include "replication/storage/snapshot_file.h"
 
 struct store_state {
-    uint64_t node_id;    /* 0 in a new directory */
-    uint64_t cluster_id; /* 0 until the cluster has formed */
-    char name[NODE_NAME_MAX + 1];
+    uint64_t node_id;             /* 0 in a new directory */
+    uint64_t cluster_id;          /* 0 until the cluster has formed */
+    char name[NODE_NAME_MAX + 1]; /* empty until the first start, even if it was restored */
     uint64_t incarnation;
     uint64_t term;
     uint64_t voted_for;
@@ -57,6 +57,16 @@ struct store;
  * caller reads them. */
 struct store *store_open(struct disk *disk, size_t segment_size, struct store_contents *contents,
                          struct error *error);
+
+/* Checks the same, but writes nothing, and gives a store that may only be read. After a failure,
+ * the contents still have the state if that could be read. */
+struct store *store_examine(struct disk *disk, struct store_contents *contents,
+                            struct error *error);
+
+/* Makes a store with no log, in a directory that has only that finished snapshot. Until the last,
+ * atomic step, opening the directory fails. */
+bool store_create(struct disk *disk, const struct store_state *state, const char *snapshot_name,
+                  struct log_position position, struct error *error);
 
 /* Records that the last write is whole, so that later damage to it is known for what it is. Worth
  * calling when writes pause, and before closing. Does nothing if it is so recorded already, as it
