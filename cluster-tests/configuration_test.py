@@ -49,7 +49,7 @@ def test_the_manual_has_the_same_settings_as_help(sandbox: Sandbox) -> None:
         assert process.wait() == 0
         flags = re.findall(r"^  --(.*?)(?:  \(default (.*)\))?\n +(.*)", process.output(), re.M)
         assert flags
-        table = "".join(
-            "| `{}` | {} | {} |\n".format(flag.replace("|", r"\|"), default and f"`{default}`", text)
-            for flag, default, text in flags)
+        row = "| `{}` | {} | {} |\n"
+        table = "".join(row.format(flag.replace("|", r"\|"), default and f"`{default}`", text)
+                        for flag, default, text in flags)
         assert f"|---|---|---|\n{table}\n" in PAGE.read_text() + "\n", table

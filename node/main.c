@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "node/cli/dev.h"
@@ -79,6 +80,7 @@ int main(int argc, char **argv)
     /* A write that fails is an error to report, not a reason to die without a word. */
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
+    umask(S_IRWXG | S_IRWXO); /* whatever it makes is for its owner alone */
     struct error error;
     bool succeeded = argc > 1
                          ? run(argv + 1, &error)

@@ -28,7 +28,7 @@ class Node:
         self.directory = sandbox.directory / name
         self.address, self.peer_address, self._launcher = (
             place or Place(sandbox.address(), sandbox.address(peer_host)))
-        self.flags: dict[str, object] = {
+        self.flags: dict[str, object] = {  # a switch has the value True
             "--name": name,
             "--dir": self.directory,
             "--listen": self.address,
@@ -40,7 +40,7 @@ class Node:
         return f"node {self.name}"
 
     def spawn(self) -> Process:
-        words = [word for flag in self.flags.items() for word in flag]
+        words = [word for flag in self.flags.items() for word in flag if word is not True]
         self.process = self._sandbox.spawn("serve", *words, label=self.name,
                                            launcher=self._launcher)
         return self.process

@@ -9,6 +9,7 @@ import redis
 from harness.address import Address
 from harness.client import Client, Command
 from harness.cluster import Cluster
+from harness.credentials import write_secret
 from harness.node import Node, Place
 from harness.redis_server import start_redis
 from harness.sandbox import Sandbox
@@ -72,7 +73,10 @@ class Rankd(System):
         self.nodes = {name: Node(sandbox, name, place=place)
                       for name, place in zip(NODE_NAMES, _places(sandbox, network, count))}
         self.addresses = {name: node.address for name, node in self.nodes.items()}
-        self._cluster = Cluster(sandbox, NODE_FLAGS, nodes=list(self.nodes.values()))
+        # Peers use TLS. Clients give no password, since only this run can reach its namespaces.
+        security = {"--cluster-secret-file": write_secret(sandbox.directory / "secret"),
+                    "--insecure": True}
+        self._cluster = Cluster(sandbox, NODE_FLAGS | security, nodes=list(self.nodes.values()))
 
     def start(self) -> None:
         self._cluster.start()

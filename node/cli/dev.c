@@ -297,7 +297,7 @@ static bool check_client_ports(struct dev *dev)
     for (size_t i = 0; available && i < dev->settings->nodes; i++) {
         uv_tcp_t probe;
         uv_tcp_init(&dev->loop, &probe);
-        available = address_listen(&probe, dev->children[i].listen, NULL, dev->error);
+        available = address_listen(&probe, dev->children[i].listen, NULL, NULL, dev->error);
         uv_close((uv_handle_t *)&probe, NULL);
         uv_run(&dev->loop, UV_RUN_NOWAIT);
     }

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "node/cli/credentials.h"
 #include "node/server/log.h"
 #include "node/server/server.h"
 
-static struct runtime_options replication_options(const struct settings *settings)
+static struct runtime_options replication_options(const struct settings *settings,
+                                                  struct tls_context *peer_tls)
 {
     return (struct runtime_options){
         .directory = settings->directory,
@@ -20,6 +22,8 @@ static struct runtime_options replication_options(const struct settings *setting
                           settings->advertise != NULL ? settings->advertise : settings->listen,
                       .zone = settings->zone,
                       .leader_zone = settings->leader_zone},
+        .peer_tls = peer_tls,
+        .insecure = settings->insecure,
         .segment_size = settings->segment_size,
         .applier = {.request_timeout_ms = settings->request_timeout_ms,
                     .snapshot_log_size = settings->snapshot_log_size},
@@ -43,20 +47,33 @@ static void warn_of_stray_variable(struct slice name)
     log_line(LOG_WARNING, warning.text);
 }
 
-bool serve_run(const struct settings *settings, struct error *error)
+static bool run(const struct settings *settings, const struct credentials *credentials,
+                struct error *error)
 {
-    if (settings->stray_variable.size > 0)
-        warn_of_stray_variable(settings->stray_variable);
     const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
     const struct server_options options = {
         .listen = settings->listen,
+        .client_tls = credentials->client_tls,
+        .users = credentials->users,
+        .insecure = settings->insecure,
         .settings = description,
         .packed_max_members = settings->packed_max_members,
         .packed_max_member_size = settings->packed_max_member_size,
         .node = node_options(settings),
-        .replication = replication_options(settings),
+        .replication = replication_options(settings, credentials->peer_tls),
     };
     bool succeeded = server_run(&options, error);
     free(description);
+    return succeeded;
+}
+
+bool serve_run(const struct settings *settings, struct error *error)
+{
+    if (settings->stray_variable.size > 0)
+        warn_of_stray_variable(settings->stray_variable);
+    struct credentials credentials;
+    bool succeeded =
+        credentials_load(&credentials, settings, error) && run(settings, &credentials, error);
+    credentials_release(&credentials);
     return succeeded;
 }

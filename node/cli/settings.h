@@ -30,6 +30,13 @@ struct settings {
     const char *peer_advertise;
     const char *zone;
     const char *leader_zone;
+    const char *cluster_secret_file;
+    const char *password_file;
+    const char *read_write_users;
+    const char *read_only_users;
+    const char *tls_cert_file;
+    const char *tls_key_file;
+    bool insecure;
     uint64_t request_timeout_ms;
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;

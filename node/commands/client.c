@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "node/commands/families.h"
+#include "node/commands/users.h"
 
 enum {
     LABEL_MAX_SIZE = 1024
@@ -101,7 +102,7 @@ static void describe(const struct instance *instance, struct connection *connect
                   "id=%" PRIu64 " addr=%s laddr=%s fd=-1 name=%s age=%" PRIu64 " idle=%" PRIu64
                   " flags=%s db=%u sub=0 psub=0 ssub=0 multi=%" PRId64 " qbuf=%zu qbuf-free=0"
                   " argv-mem=0 multi-mem=%zu obl=0 oll=0 omem=%zu tot-mem=%zu events=r cmd=%s"
-                  " user=default redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
+                  " user=%s redir=-1 resp=%d lib-name=%s lib-ver=%s\n",
                   connection->id, report.peer_address, report.local_address,
                   or_empty(connection->name), seconds_since(instance, connection->opened_ms),
                   seconds_since(instance, connection->active_ms), flags, connection->database,
@@ -109,8 +110,8 @@ static void describe(const struct instance *instance, struct connection *connect
                   transaction->steps.size, report.output_bytes,
                   report.input_bytes + report.output_bytes + transaction->steps.size,
                   connection->last_command != NULL ? connection->last_command : "NULL",
-                  (int)connection->reply.version, or_empty(connection->library_name),
-                  or_empty(connection->library_version));
+                  connection_user_name(connection), (int)connection->reply.version,
+                  or_empty(connection->library_name), or_empty(connection->library_version));
 }
 
 static void reply_description(struct call *call, struct buffer *text)
@@ -134,6 +135,7 @@ struct OPTIONS_LAYOUT filter {
     int64_t min_age_s;
     size_t peer_address_at;
     size_t local_address_at;
+    size_t user_at;
 };
 OPTIONS_FIT(struct filter);
 
@@ -211,9 +213,13 @@ static bool parse_kill_word(const struct call *call, size_t at, struct filter *f
     }
     if (argument_is(word, "type"))
         return parse_type(value, filter, error);
-    if (argument_is(word, "user"))
-        return slice_equal(value, slice_of("default")) ||
+    if (argument_is(word, "user")) {
+        const struct users *users = call->instance->process.users;
+        filter->user_at = at + 1;
+        return slice_equal(value, slice_of(DEFAULT_USER)) ||
+               (users != NULL && users_find(users, value) != NULL) ||
                error_set(error, 0, "ERR No such user '%.*s'", quoted_size(value), value.data);
+    }
 
     if (argument_is(word, "addr"))
         filter->peer_address_at = at + 1;
@@ -247,6 +253,8 @@ static bool is_target(const struct call *call, struct connection *connection)
     const struct filter *filter = (const void *)&call->options;
     if (filter->matches_nobody || connection->ending != ENDING_NOT ||
         (filter->spares_caller && connection == call->connection) ||
+        (filter->user_at != 0 &&
+         !slice_equal(call->argv[filter->user_at], slice_of(connection_user_name(connection)))) ||
         (filter->id != 0 && connection->id != (uint64_t)filter->id) ||
         seconds_since(call->instance, connection->opened_ms) < (uint64_t)filter->min_age_s)
         return false;
@@ -319,6 +327,7 @@ const struct command client_commands[] = {
     {
         .name = "client|list",
         .arity = -2,
+        .flags = COMMAND_ADMIN,
         .summary = "Describe the connections to this node.",
         .parse = parse_list,
         .run = run_list,
@@ -326,6 +335,7 @@ const struct command client_commands[] = {
     {
         .name = "client|kill",
         .arity = -3,
+        .flags = COMMAND_ADMIN,
         .summary = "Close connections to this node.",
         .parse = parse_kill,
         .run = run_kill,

@@ -44,6 +44,14 @@ enum command_flags {
 
     /* A read that gives this node's own view if no barrier can pass. */
     COMMAND_BEST_EFFORT = 1 << 9,
+
+    /* Who may use it: even a connection that has not authenticated, or only an administrator. With
+     * neither, a write is for users who may write, and the rest are for every user. */
+    COMMAND_OPEN = 1 << 10,
+    COMMAND_ADMIN = 1 << 11,
+
+    /* Its arguments may hold a password, so they must not be recorded or shown anywhere. */
+    COMMAND_SECRET = 1 << 12,
 };
 
 enum {

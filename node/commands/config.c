@@ -256,6 +256,7 @@ const struct command config_commands[] = {
     {
         .name = "config|set",
         .arity = -4,
+        .flags = COMMAND_ADMIN,
         .summary = "Change settings on this node, all of them or none, until it stops.",
         .parse = parse_set,
         .run = run_set,
@@ -263,6 +264,7 @@ const struct command config_commands[] = {
     {
         .name = "config|resetstat",
         .arity = 2,
+        .flags = COMMAND_ADMIN,
         .summary = "Reset the totals that INFO reports.",
         .run = run_resetstat,
     },

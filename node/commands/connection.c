@@ -2,6 +2,7 @@
 #include "node/commands/client.h"
 #include "node/commands/families.h"
 #include "node/commands/transaction.h"
+#include "node/commands/users.h"
 #include "node/version.h"
 
 struct OPTIONS_LAYOUT hello_options {
@@ -71,6 +72,7 @@ static bool parse_reset(struct call *call, struct error *error)
     (void)error;
     transaction_reset(&call->connection->transaction);
     call->connection->database = 0;
+    call->connection->user = NULL;
     call->connection->staleness_ms = call->instance->default_staleness_ms;
     return true;
 }
@@ -82,27 +84,66 @@ static void run_reset(struct call *call)
     reply_status(call->reply, "RESET");
 }
 
-/* As in a Redis with no password, the default user is let in with any. */
+/* A parser's work, since it decides how the next commands of a pipeline are taken. A transaction's
+ * commands are judged as they are queued, so it keeps one user. */
+static bool authenticate(const struct call *call, struct slice name, struct slice password,
+                         struct error *error)
+{
+    if (call->connection->transaction.open)
+        return error_set(error, 0, "ERR Command not allowed inside a transaction");
+    const struct users *users = call->instance->process.users;
+    const struct user *user = users != NULL ? users_authenticate(users, name, password) : NULL;
+    /* As in a Redis with no password, the default user is let in with any. */
+    if (users != NULL ? user == NULL : !slice_equal(name, slice_of(DEFAULT_USER)))
+        return error_set(error, 0, "WRONGPASS invalid username-password pair or user is disabled.");
+    call->connection->user = user;
+    return true;
+}
+
+static bool parse_auth(struct call *call, struct error *error)
+{
+    if (call->argc > 3)
+        return refuse_syntax(error);
+    if (call->argc == 3)
+        return authenticate(call, call->argv[1], call->argv[2], error);
+    if (call->instance->process.users == NULL)
+        return error_set(error, 0,
+                         "ERR AUTH <password> called without any password configured for the "
+                         "default user. Are you sure your configuration is correct?");
+    return authenticate(call, slice_of(DEFAULT_USER), call->argv[1], error);
+}
+
+static bool check_known(const struct call *call, struct error *error)
+{
+    return !connection_is_stranger(call->connection, call->instance) ||
+           error_set(error, 0,
+                     "NOAUTH HELLO must be called with the client already authenticated, otherwise "
+                     "the HELLO <proto> AUTH <user> <pass> option can be used to authenticate the "
+                     "client and select the RESP protocol version at the same time");
+}
+
 static bool parse_hello_words(const struct call *call, struct hello_options *options,
                               struct error *error)
 {
-    struct slice user = slice_of("default");
+    size_t user_at = 0;
     for (size_t at = 2; at < call->argc; at++) {
         struct slice word = call->argv[at];
         if (argument_is(word, "auth") && at + 2 < call->argc) {
-            user = call->argv[at + 1];
+            user_at = at + 1;
             at += 2;
         } else if (argument_is(word, "setname") && at + 1 < call->argc) {
             options->name_at = ++at;
             if (!client_name_check(call->argv[at], error))
                 return false;
         } else {
+            if (user_at != 0 && !argument_is(word, "setname"))
+                word = slice_of("AUTH"); /* it may be the rest of a password */
             return error_set(error, 0, "ERR Syntax error in HELLO option '%.*s'", quoted_size(word),
                              word.data);
         }
     }
-    return slice_equal(user, slice_of("default")) ||
-           error_set(error, 0, "WRONGPASS invalid username-password pair or user is disabled.");
+    return user_at == 0 ? check_known(call, error)
+                        : authenticate(call, call->argv[user_at], call->argv[user_at + 1], error);
 }
 
 static bool parse_hello(struct call *call, struct error *error)
@@ -110,7 +151,7 @@ static bool parse_hello(struct call *call, struct error *error)
     struct hello_options *options = (void *)&call->options;
     *options = (struct hello_options){0};
     if (call->argc == 1)
-        return true;
+        return check_known(call, error);
     if (!resp_parse_integer(call->argv[1], &options->version))
         return error_set(error, 0, "ERR Protocol version is not an integer or out of range");
     if (options->version != RESP2 && options->version != RESP3)
@@ -154,8 +195,17 @@ const struct command connection_commands[] = {
         .run = run_ping,
     },
     {
+        .name = "auth",
+        .arity = -2,
+        .flags = COMMAND_OPEN | COMMAND_SECRET,
+        .summary = "Authenticate, as the default user or as the one named.",
+        .parse = parse_auth,
+        .run = run_ok,
+    },
+    {
         .name = "hello",
         .arity = -1,
+        .flags = COMMAND_OPEN | COMMAND_SECRET,
         .summary = "Choose the protocol version, and describe the server.",
         .parse = parse_hello,
         .run = run_hello,
@@ -176,7 +226,7 @@ const struct command connection_commands[] = {
     {
         .name = "quit",
         .arity = -1,
-        .flags = COMMAND_NOT_QUEUED,
+        .flags = COMMAND_NOT_QUEUED | COMMAND_OPEN,
         .summary = "Close the connection.",
         .parse = parse_quit,
         .run = run_ok,
@@ -184,7 +234,7 @@ const struct command connection_commands[] = {
     {
         .name = "reset",
         .arity = 1,
-        .flags = COMMAND_NOT_QUEUED,
+        .flags = COMMAND_NOT_QUEUED | COMMAND_OPEN,
         .summary = "Put the connection back as it was when it was new.",
         .parse = parse_reset,
         .run = run_reset,

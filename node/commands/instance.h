@@ -20,13 +20,14 @@ struct process_usage {
     uint64_t system_us;
 };
 
-/* What INFO tells of the operating system's process. */
+/* What commands know of the operating system's process, and of how it was started. */
 struct process {
     int id;
     int port;
     size_t max_clients;
     struct process_usage (*measure)(void);
     const char *const *settings; /* for CONFIG GET: name, value, name, value, ..., NULL */
+    const struct users *users;   /* NULL if everyone may do everything */
 };
 
 struct statistics {
@@ -106,6 +107,7 @@ enum ending {
  * version, is changed by its handler, which runs at the command's place among the replies. */
 struct connection {
     uint64_t id;
+    const struct user *user; /* NULL unless it has given a password */
     unsigned database;
     uint64_t staleness_ms;
     struct reply reply;

@@ -16,7 +16,7 @@ struct group {
 /* A few words, for a set reply. */
 struct words {
     size_t count;
-    const char *items[4];
+    const char *items[6];
 };
 
 typedef void describer(struct call *call, const struct command_listing *listing);
@@ -57,6 +57,8 @@ static struct words flags_of(const struct command *command)
     add_word_if(&flags, command->flags & COMMAND_WRITE, "write");
     add_word_if(&flags, command->flags & COMMAND_READ, "readonly");
     add_word_if(&flags, command->flags & COMMAND_BLOCKS, "blocking");
+    add_word_if(&flags, command->flags & COMMAND_ADMIN, "admin");
+    add_word_if(&flags, command->flags & COMMAND_OPEN, "no_auth");
     add_word_if(&flags, command->keys.counted_at != 0 || command_is_once(command), "movablekeys");
     return flags;
 }
@@ -69,6 +71,7 @@ static struct words categories_of(const struct command_listing *listing)
     add_word_if(&categories, listing->command->flags & COMMAND_READ, "@read");
     add_word_if(&categories, category != NULL, category);
     add_word_if(&categories, listing->command->flags & COMMAND_BLOCKS, "@blocking");
+    add_word_if(&categories, listing->command->flags & COMMAND_ADMIN, "@admin");
     return categories;
 }
 

@@ -301,7 +301,7 @@ const struct command script_commands[] = {
     {
         .name = "script|flush",
         .arity = -2,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_ADMIN,
         .code = SCRIPT_CODES + 3,
         .summary = "Make every node forget every script.",
         .parse = parse_flush,
@@ -310,6 +310,7 @@ const struct command script_commands[] = {
     {
         .name = "script|kill",
         .arity = 2,
+        .flags = COMMAND_ADMIN,
         .summary = "Find no script to stop, since each is stopped by its budget.",
         .run = run_kill,
     },

@@ -12,6 +12,7 @@
 enum {
     RESERVED_DESCRIPTORS = 128, /* for the log, snapshots and peers */
     FAREWELL_MS = 1000,         /* for clients to read their last replies */
+    PATROL_MS = 1000,
 };
 
 struct server {
@@ -19,6 +20,7 @@ struct server {
     uv_loop_t loop;
     uv_tcp_t listener;
     uv_timer_t farewell;
+    uv_timer_t patrol;
     struct stop_signals signals;
     struct sockets sockets;
     const char *listen;
@@ -92,6 +94,11 @@ static void on_farewell_over(uv_timer_t *timer)
     sockets_close_all(timer->data);
 }
 
+static void on_patrol(uv_timer_t *timer)
+{
+    sockets_close_strangers(timer->data);
+}
+
 static void on_stopped(struct node_owner *owner, const struct error *error)
 {
     struct server *server = CONTAINER_OF(owner, struct server, owner);
@@ -108,9 +115,10 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
 static bool start(struct server *server, const struct server_options *given)
 {
     const struct runtime_options *replication = &given->replication;
+    const char *lacking = given->users != NULL || given->insecure ? NULL : "--password-file";
     struct address address;
     if (!address_parse(server->listen, &address, server->error) ||
-        !address_listen(&server->listener, server->listen, on_connection, server->error))
+        !address_listen(&server->listener, server->listen, lacking, on_connection, server->error))
         return false;
 
     struct node_options options = given->node;
@@ -118,7 +126,8 @@ static bool start(struct server *server, const struct server_options *given)
                                        .port = (int)strtol(address.port, NULL, 10),
                                        .max_clients = raise_descriptor_limit(),
                                        .measure = measure_process,
-                                       .settings = given->settings};
+                                       .settings = given->settings,
+                                       .users = given->users};
     server->node = node_create(&options, &server->owner);
     server->runtime =
         runtime_start(&server->loop, replication, node_machine(server->node), server->error);
@@ -131,6 +140,9 @@ static bool start(struct server *server, const struct server_options *given)
     zsets->packed_max_members = given->packed_max_members;
     zsets->packed_max_member_size = given->packed_max_member_size;
     server->sockets.sessions = node_sessions(server->node);
+    server->sockets.tls = given->client_tls;
+    if (given->users != NULL || given->client_tls != NULL)
+        uv_timer_start(&server->patrol, on_patrol, PATROL_MS, PATROL_MS);
     host_log(host, LOG_INFO, "rankd " RANKD_VERSION " started with its data in %s",
              replication->directory);
     if (options.process.max_clients < MAX_CLIENTS)
@@ -138,6 +150,13 @@ static bool start(struct server *server, const struct server_options *given)
                  "the limit on open files allows only %zu clients; see ulimit -n",
                  options.process.max_clients);
     return true;
+}
+
+static void init_timer(struct server *server, uv_timer_t *timer)
+{
+    uv_timer_init(&server->loop, timer);
+    timer->data = &server->sockets;
+    uv_unref((uv_handle_t *)timer); /* the loop ends with its last client */
 }
 
 bool server_run(const struct server_options *options, struct error *error)
@@ -154,9 +173,8 @@ bool server_run(const struct server_options *options, struct error *error)
     server->error = error;
     uv_tcp_init(&server->loop, &server->listener);
     server->listener.data = server;
-    uv_timer_init(&server->loop, &server->farewell);
-    server->farewell.data = &server->sockets;
-    uv_unref((uv_handle_t *)&server->farewell); /* the loop ends with its last client */
+    init_timer(server, &server->farewell);
+    init_timer(server, &server->patrol);
     stop_signals_watch(&server->signals, &server->loop, on_signal, server);
 
     if (!start(server, options))
@@ -164,11 +182,13 @@ bool server_run(const struct server_options *options, struct error *error)
     uv_run(&server->loop, UV_RUN_DEFAULT);
 
     uv_close((uv_handle_t *)&server->farewell, NULL);
+    uv_close((uv_handle_t *)&server->patrol, NULL);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     if (server->runtime != NULL)
         runtime_destroy(server->runtime);
     if (server->node != NULL)
         node_destroy(server->node);
+    sockets_release(&server->sockets);
     uv_loop_close(&server->loop);
     bool succeeded = !server->failed;
     free(server);

@@ -9,7 +9,10 @@
 
 struct server_options {
     const char *listen;
-    const char *const *settings; /* what CONFIG GET tells, as in struct process */
+    struct tls_context *client_tls; /* or NULL */
+    const struct users *users;      /* or NULL, to let everyone do everything */
+    bool insecure;                  /* it may do that beyond loopback */
+    const char *const *settings;    /* what CONFIG GET tells, as in struct process */
     size_t packed_max_members;
     size_t packed_max_member_size;
     struct node_options node; /* but for `process`, which the server fills in */

@@ -24,6 +24,24 @@ void client_set_hold(struct client *client, enum hold hold)
     }
 }
 
+bool client_is_stranger(const struct client *client)
+{
+    return connection_is_stranger(&client->connection, client->sessions->instance);
+}
+
+void client_lend(struct client *client, struct buffer *buffer)
+{
+    if (buffer->capacity == 0 && !client_is_stranger(client))
+        pool_lend(&client->sessions->pool, buffer);
+}
+
+static void set_reading(struct client *client, bool reading)
+{
+    if (client->reading != reading)
+        client->link->set_reading(client->link, reading);
+    client->reading = reading;
+}
+
 void client_drop_input(struct client *client)
 {
     pool_reclaim(&client->sessions->pool, &client->input);
@@ -121,9 +139,11 @@ void client_receive(struct client *client, struct slice bytes)
         buffer_consume(&client->input, client->taken_bytes);
         client->taken_bytes = 0;
     }
-    pool_lend(&client->sessions->pool, &client->input);
+    client_lend(client, &client->input);
     buffer_append(&client->input, bytes.data, bytes.size);
     client->sessions->instance->statistics.input_bytes += bytes.size;
+    if (client_is_stranger(client) && client_backlog(client).size >= STRANGER_BYTES)
+        set_reading(client, false); /* or many more reads could come before the next turn */
     client_wake(client);
 }
 
@@ -210,6 +230,8 @@ static bool wants_input(const struct client *client)
         return client->discarding;
     if (client->hold == HOLD_NONE)
         return true; /* the parser limits the size of one command */
+    if (client_is_stranger(client))
+        return client_backlog(client).size < STRANGER_BYTES;
     size_t limit = client_is_backed_up(client) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
     return client_backlog(client).size < limit;
 }
@@ -236,15 +258,12 @@ void client_flush(struct client *client)
 
     bool was_backed_up = client_is_backed_up(client);
     send_output(client);
-    set_stalled(client,
-                client->hold == HOLD_UNREAD && !client->input_ended && !wants_input(client));
+    set_stalled(client, client->hold == HOLD_UNREAD && !client->input_ended &&
+                            !wants_input(client) && !client_is_stranger(client));
     if (client->hold == HOLD_TURN || (was_backed_up && !client_is_backed_up(client)))
         client_wake(client);
 
-    if (client->reading != wants_input(client)) {
-        client->reading = !client->reading;
-        client->link->set_reading(client->link, client->reading);
-    }
+    set_reading(client, wants_input(client));
     if (client->connection.ending == ENDING_AT_ONCE ||
         (client->input_ended && client->hold == HOLD_NONE && all_answered &&
          client_unread_bytes(client) == 0))

@@ -29,6 +29,9 @@ struct link {
  * burst of them cannot use up the descriptors that the log needs. */
 struct client *client_open(struct sessions *sessions, struct link *link);
 
+/* Whether it has yet to authenticate. A link reads little from it at a time, and not for ever. */
+bool client_is_stranger(const struct client *client);
+
 /* Each of the calls below leaves its work for the next turn. */
 
 /* Copies the bytes. */

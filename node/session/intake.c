@@ -98,7 +98,7 @@ static void accept_call(struct intake *intake, struct call *call, enum need need
     struct client *client = intake->client;
     bool reads = (call->command->flags & COMMAND_READ) != 0;
     if (need == NEEDS_NOTHING && !reads && TAILQ_EMPTY(&client->segments)) {
-        pool_lend(&client->sessions->pool, &client->output);
+        client_lend(client, &client->output);
         run_within_limit(call, client);
         return;
     }
@@ -242,6 +242,8 @@ static bool resolve(struct call *call, struct sessions *sessions, struct error *
         return false;
     call->connection->last_command = call->command->name;
     call->connection->active_ms = sessions->now_ms;
+    if (!users_permit(call, error))
+        return false;
     sessions->translation.size = 0;
     return call->command->translate == NULL ||
            call->command->translate(call, &sessions->translation, error);
@@ -283,14 +285,22 @@ static enum hold hold_of(const struct client *client)
     return HOLD_NONE;
 }
 
-static enum hold take_commands(struct intake *intake)
+static const struct resp_limits *limits_of(const struct client *client)
 {
-    static const struct resp_limits limits = {
+    static const struct resp_limits usual = {
         .argument_bytes = MAX_COMMAND_BYTES,
         .argument_count = MAX_ARGUMENTS,
         .command_bytes = MAX_COMMAND_BYTES,
         .inline_bytes = MAX_INLINE_BYTES,
     };
+    static const struct resp_limits for_strangers = {STRANGER_BYTES, STRANGER_BYTES, STRANGER_BYTES,
+                                                     STRANGER_BYTES};
+    return connection_is_stranger(&client->connection, client->sessions->instance) ? &for_strangers
+                                                                                   : &usual;
+}
+
+static enum hold take_commands(struct intake *intake)
+{
     struct client *client = intake->client;
     struct resp_command *parsed = &client->sessions->parsed;
     size_t start = client->taken_bytes;
@@ -306,13 +316,13 @@ static enum hold take_commands(struct intake *intake)
 
         struct error error;
         enum resp_status status =
-            resp_parse(&client->parser, &limits, client_backlog(client), parsed, &error);
+            resp_parse(&client->parser, limits_of(client), client_backlog(client), parsed, &error);
         if (status == RESP_INCOMPLETE)
             break;
         if (status == RESP_MALFORMED) {
             struct error refusal;
             error_set(&refusal, 0, "ERR %s", error.text);
-            refuse(intake, refusal.text);
+            refuse(intake, client_is_stranger(client) ? NO_AUTH : refusal.text);
             client->connection.ending = ENDING_AFTER_REPLIES;
             break;
         }

@@ -7,6 +7,10 @@ enum {
     MAX_ARGUMENTS = 8 << 20,
     MAX_INLINE_BYTES = 64 << 10,
 
+    /* Before it has authenticated, this is the limit on a command, on the input that is read ahead,
+     * and on the output that is unread. */
+    STRANGER_BYTES = 1 << 10,
+
     /* Past these a transaction is refused. */
     MAX_TRANSACTION_BYTES = 64 << 20,
     MAX_TRANSACTION_COMMANDS = 2000000,

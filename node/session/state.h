@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "node/commands/users.h"
 #include "node/commands/window.h"
 #include "node/session/freshness.h"
 #include "node/session/limits.h"
@@ -179,7 +180,8 @@ static inline size_t client_unread_bytes(const struct client *client)
 
 static inline bool client_is_backed_up(const struct client *client)
 {
-    return client_unread_bytes(client) >= UNREAD_PAUSE_BYTES;
+    size_t unread = client_unread_bytes(client);
+    return unread >= STRANGER_BYTES && (unread >= UNREAD_PAUSE_BYTES || client_is_stranger(client));
 }
 
 static inline struct slice client_backlog(const struct client *client)
@@ -195,6 +197,9 @@ static inline struct slice client_backlog(const struct client *client)
 /* Has the client looked at in the next turn. */
 void client_wake(struct client *client);
 void client_set_hold(struct client *client, enum hold hold);
+
+/* Gives its input or output a spare buffer, unless it is a stranger, since that may be large. */
+void client_lend(struct client *client, struct buffer *buffer);
 
 /* Forgets the input that has not been taken, and accepts no more. */
 void client_drop_input(struct client *client);

@@ -137,7 +137,7 @@ static struct node *start_node(struct fake_cluster *cluster)
     const struct node_options options = {
         .request_timeout_ms = FAKE_TIMEOUT_MS,
         .once_retention_ms = FAKE_RETENTION_MS,
-        .process = {.max_clients = FAKE_MAX_CLIENTS, .measure = measure},
+        .process = {.max_clients = FAKE_MAX_CLIENTS, .measure = measure, .users = cluster->users},
     };
     struct node *node = node_create(&options, &cluster->owner);
     node_start(node, &cluster->host, &cluster->applier);
@@ -146,11 +146,17 @@ static struct node *start_node(struct fake_cluster *cluster)
 
 struct fake_cluster *fake_cluster_create(uint64_t seed)
 {
+    return fake_cluster_create_with_users(seed, NULL);
+}
+
+struct fake_cluster *fake_cluster_create_with_users(uint64_t seed, struct users *users)
+{
     struct fake_cluster *cluster = must_calloc(1, sizeof *cluster);
     cluster->host = (struct host){
         .monotonic_ms = monotonic_ms, .wall_ms = wall_ms, .random = draw, .start_job = start_job};
     cluster->owner = (struct node_owner){on_ready, on_stopped};
     cluster->random.state = seed;
+    cluster->users = users;
     cluster->applier.status = (struct replication_status){.name = "a"};
     cluster->node = start_node(cluster);
     cluster->machine = node_machine(cluster->node);

@@ -58,12 +58,14 @@ struct fake_cluster {
     struct node *node;
     struct state_machine *machine;
     struct node *replica;
+    struct users *users; /* borrowed, or NULL */
     struct error stop_error;
     size_t client_count;
     struct fake_client clients[FAKE_MAX_CLIENTS + 1];
 };
 
 struct fake_cluster *fake_cluster_create(uint64_t seed);
+struct fake_cluster *fake_cluster_create_with_users(uint64_t seed, struct users *users);
 void fake_cluster_destroy(struct fake_cluster *cluster);
 
 /* cmocka fixtures that put a cluster in `*state`. The second checks that the replica agrees. */

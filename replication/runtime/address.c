@@ -40,20 +40,64 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     return true;
 }
 
-bool address_listen(uv_tcp_t *listener, const char *text, uv_connection_cb on_connection,
-                    struct error *error)
+void address_format(const struct sockaddr *address, char *text, size_t size)
+{
+    char host[INET6_ADDRSTRLEN] = "?";
+    uv_ip_name(address, host, sizeof host);
+    /* An IPv6 address has its port in the same place. */
+    (void)snprintf(text, size, address->sa_family == AF_INET6 ? "[%s]:%d" : "%s:%d", host,
+                   ntohs(((const struct sockaddr_in *)address)->sin_port));
+}
+
+static bool is_loopback(const struct sockaddr *address)
+{
+    if (address->sa_family == AF_INET)
+        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
+               IN_LOOPBACKNET;
+    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(ip) ||
+           (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
+}
+
+static bool resolve(const char *text, struct sockaddr_storage *resolved, struct error *error)
 {
     struct address address;
     if (!address_parse(text, &address, error))
         return false;
-
-    uv_getaddrinfo_t lookup;
+    struct addrinfo *found;
     const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    int status = uv_getaddrinfo(listener->loop, &lookup, NULL, address.host, address.port, &hints);
-    if (status == 0) {
-        status = uv_tcp_bind(listener, lookup.addrinfo->ai_addr, 0);
-        uv_freeaddrinfo(lookup.addrinfo);
-    }
+    int status = getaddrinfo(address.host, address.port, &hints, &found);
+    if (status != 0)
+        return error_set(error, 0, "cannot listen on %s: %s", text, gai_strerror(status));
+    memcpy(resolved, found->ai_addr, found->ai_addrlen);
+    freeaddrinfo(found);
+    return true;
+}
+
+static bool check(const char *text, const struct sockaddr_storage *resolved, const char *lacking,
+                  struct error *error)
+{
+    return lacking == NULL || is_loopback((const struct sockaddr *)resolved) ||
+           error_set(error, 0,
+                     "will not listen on %s, which is beyond loopback, without %s; "
+                     "on a network where everyone is trusted, give --insecure",
+                     text, lacking);
+}
+
+bool address_check(const char *text, const char *lacking, struct error *error)
+{
+    struct sockaddr_storage resolved = {0};
+    return lacking == NULL || !resolve(text, &resolved, error) ||
+           check(text, &resolved, lacking, error);
+}
+
+bool address_listen(uv_tcp_t *listener, const char *text, const char *lacking,
+                    uv_connection_cb on_connection, struct error *error)
+{
+    struct sockaddr_storage resolved = {0};
+    if (!resolve(text, &resolved, error) || !check(text, &resolved, lacking, error))
+        return false;
+    int status = uv_tcp_bind(listener, (struct sockaddr *)&resolved, 0);
     if (status == 0)
         status = uv_listen((uv_stream_t *)listener, BACKLOG, on_connection);
     if (status != 0)

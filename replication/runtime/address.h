@@ -5,6 +5,10 @@
 
 #include "proto/base/error.h"
 
+enum {
+    ADDRESS_NUMBERS_ROOM = INET6_ADDRSTRLEN + sizeof "[]:65535"
+};
+
 struct address {
     char host[256];
     char port[6];
@@ -12,6 +16,13 @@ struct address {
 
 bool address_parse(const char *text, struct address *address, struct error *error);
 
-/* Resolves the address, which may block, and listens on it with an initialised handle. */
-bool address_listen(uv_tcp_t *listener, const char *text, uv_connection_cb on_connection,
-                    struct error *error);
+/* Writes an IPv4 or IPv6 address and its port, in numbers. */
+void address_format(const struct sockaddr *address, char *text, size_t size);
+
+/* Resolves the address, which may block, and listens on it with an initialised handle. `lacking` is
+ * NULL, or the flag without which only loopback will do. */
+bool address_listen(uv_tcp_t *listener, const char *text, const char *lacking,
+                    uv_connection_cb on_connection, struct error *error);
+
+/* Fails only if address_listen() would refuse the address for what is lacking. */
+bool address_check(const char *text, const char *lacking, struct error *error);

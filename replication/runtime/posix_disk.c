@@ -272,8 +272,11 @@ struct disk *posix_disk_open(const char *path, struct error *error)
     posix->disk = (struct disk){&operations, posix->given_path};
     posix->lock = -1;
     if (find_directory(posix, error) && check_not_foreign(&posix->disk, error) &&
-        lock_directory(posix, error))
+        lock_directory(posix, error)) {
+        /* Someone else may have made it. If they still own it, the files are private anyway. */
+        (void)chmod(posix->absolute_path, 0700);
         return &posix->disk;
+    }
     error_wrap(error, "cannot open %s", path);
     posix_disk_close(&posix->disk);
     return NULL;

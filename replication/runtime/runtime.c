@@ -78,6 +78,15 @@ static struct placement without_wildcards(struct placement placement)
     return placement;
 }
 
+/* Where a node with a new directory will listen if it is given no --peer-listen. */
+static const char *first_address(const struct runtime_options *options,
+                                 const struct membership *founders)
+{
+    if (options->placement.peer_advertise != NULL)
+        return options->placement.peer_advertise;
+    return options->founders != NULL ? membership_find_name(founders, options->name)->address : "";
+}
+
 static bool open_replica(struct runtime *runtime, const struct runtime_options *options,
                          struct error *error)
 {
@@ -85,7 +94,10 @@ static bool open_replica(struct runtime *runtime, const struct runtime_options *
     if (!founders_from_options(options, &founders, error))
         return false;
     const char *peer_listen = options->placement.peer_listen;
-    if (peer_listen != NULL && !tcp_network_listen(&runtime->network, peer_listen, error))
+    const char *lacking =
+        options->peer_tls != NULL || options->insecure ? NULL : "--cluster-secret-file";
+    if (peer_listen != NULL ? !tcp_network_listen(&runtime->network, peer_listen, lacking, error)
+                            : !address_check(first_address(options, &founders), lacking, error))
         return false;
     runtime->disk = posix_disk_open(options->directory, error);
     if (runtime->disk == NULL)
@@ -105,7 +117,7 @@ static bool open_replica(struct runtime *runtime, const struct runtime_options *
         return false;
     const char *address = replica_peer_address(runtime->replica);
     return peer_listen != NULL || address[0] == '\0' ||
-           tcp_network_listen(&runtime->network, address, error);
+           tcp_network_listen(&runtime->network, address, lacking, error);
 }
 
 /* Only while the replica's loop is not roaming. */
@@ -131,7 +143,8 @@ struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *opt
     loop_host_init(&runtime->applier_host, loop, options->log);
     loop_host_init(&runtime->replica_host, &runtime->replica_loop.loop, options->log);
     runtime->replica_host.roaming = &runtime->replica_loop;
-    tcp_network_init(&runtime->network, &runtime->replica_loop.loop);
+    tcp_network_init(&runtime->network, &runtime->replica_loop.loop, &runtime->replica_host.host,
+                     options->peer_tls);
     if (!open_replica(runtime, options, error)) {
         close_replica(runtime);
         free(runtime);

@@ -6,6 +6,7 @@
 
 #include "replication/applier/applier.h"
 #include "replication/replica/options.h"
+#include "replication/runtime/tls.h"
 
 struct runtime_options {
     const char *directory;
@@ -16,6 +17,8 @@ struct runtime_options {
 
     /* As the user gave it. With no peer_listen the node listens at its address in the cluster. */
     struct placement placement;
+    struct tls_context *peer_tls; /* with the cluster's secret, or NULL */
+    bool insecure;                /* it may listen beyond loopback without that */
     size_t segment_size;
     struct applier_options applier;
     void (*log)(enum log_level level, const char *line); /* called from several threads */

@@ -5,10 +5,26 @@
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"
 
+enum {
+    MAX_STRANGERS = 64,
+    HANDSHAKE_TIMEOUT_MS = 2000,
+    COMPLAINT_INTERVAL_MS = 10000,
+    KEPT_BUFFER_SIZE = 2 << 20,
+};
+
 struct channel {
     uv_tcp_t socket;
     struct tcp_network *network;
-    struct channel_events *events; /* NULL once it is closed */
+    struct channel_events *events; /* NULL while it is a stranger, and once it is closed */
+    struct tls_session *tls;
+    struct sockaddr_in6 remote; /* or an IPv4 address */
+    bool dialled;
+    bool heard;
+
+    bool is_stranger;
+    uint64_t accepted_ms;
+    TAILQ_ENTRY(channel) in_strangers;
+
     uv_getaddrinfo_t lookup;
     bool looking_up;
     uv_connect_t connect;
@@ -26,12 +42,23 @@ static uv_stream_t *stream_of(struct channel *channel)
 
 static void free_channel(uv_handle_t *handle)
 {
-    free(CONTAINER_OF(handle, struct channel, socket));
+    struct channel *channel = CONTAINER_OF(handle, struct channel, socket);
+    tls_session_destroy(channel->tls);
+    free(channel);
+}
+
+static void remove_stranger(struct channel *channel)
+{
+    channel->is_stranger = false;
+    channel->network->stranger_count--;
+    TAILQ_REMOVE(&channel->network->strangers, channel, in_strangers);
 }
 
 static void close_channel(struct channel *channel)
 {
     channel->events = NULL;
+    if (channel->is_stranger)
+        remove_stranger(channel);
     if (channel->looking_up)
         uv_cancel((uv_req_t *)&channel->lookup); /* whose callback comes back here */
     else
@@ -41,33 +68,13 @@ static void close_channel(struct channel *channel)
 static void report_closed(struct channel *channel)
 {
     struct channel_events *events = channel->events;
-    if (events != NULL) {
+    if (events != NULL || channel->is_stranger)
         close_channel(channel);
+    if (events != NULL)
         events->closed(events);
-    }
 }
 
-static void offer_input(uv_handle_t *handle, size_t suggested_size, uv_buf_t *room)
-{
-    (void)suggested_size;
-    struct tcp_network *network = CONTAINER_OF(handle, struct channel, socket)->network;
-    *room = uv_buf_init(network->input, sizeof network->input);
-}
-
-static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
-{
-    struct channel *channel = CONTAINER_OF(stream, struct channel, socket);
-    if (size < 0)
-        report_closed(channel);
-    else if (size > 0)
-        channel->events->received(channel->events, (struct slice){room->base, (size_t)size});
-}
-
-static void start_reading(struct channel *channel)
-{
-    uv_tcp_nodelay(&channel->socket, true);
-    uv_read_start(stream_of(channel), offer_input, on_read);
-}
+/* ---- Sending ---- */
 
 static void on_written(uv_write_t *request, int status)
 {
@@ -78,8 +85,10 @@ static void on_written(uv_write_t *request, int status)
     free(write);
 }
 
-static void send_bytes(struct channel *channel, struct buffer *bytes)
+static void write_bytes(struct channel *channel, struct buffer *bytes)
 {
+    if (bytes->size == 0)
+        return;
     uv_buf_t rest = {bytes->data, bytes->size};
     int written = uv_try_write(stream_of(channel), &rest, 1);
     if (written > 0)
@@ -98,19 +107,142 @@ static void send_bytes(struct channel *channel, struct buffer *bytes)
     }
 }
 
+/* A session that cannot seal is broken, which reading reports. */
+static void send_bytes(struct channel *channel, struct buffer *bytes)
+{
+    if (channel->tls == NULL) {
+        write_bytes(channel, bytes);
+        return;
+    }
+    struct buffer *sealed = &channel->network->sealed;
+    (void)tls_seal(channel->tls, buffer_slice(bytes), sealed);
+    bytes->size = 0;
+    write_bytes(channel, sealed);
+    if (sealed->capacity > KEPT_BUFFER_SIZE)
+        buffer_release(sealed);
+}
+
 static size_t backlog(const struct channel *channel)
 {
     return uv_stream_get_write_queue_size((const uv_stream_t *)&channel->socket);
 }
 
+/* ---- Receiving ---- */
+
+static void refuse(struct channel *channel, const char *reason)
+{
+    struct tcp_network *network = channel->network;
+    uint64_t now_ms = uv_now(channel->socket.loop);
+    if (now_ms >= network->next_complaint_ms[channel->dialled]) {
+        network->next_complaint_ms[channel->dialled] = now_ms + COMPLAINT_INTERVAL_MS;
+        char remote[ADDRESS_NUMBERS_ROOM];
+        address_format((struct sockaddr *)&channel->remote, remote, sizeof remote);
+        host_log(network->host, LOG_WARNING, "%s %s: %s",
+                 channel->dialled ? "cannot link to the peer at" : "refused a peer from", remote,
+                 reason);
+    }
+    report_closed(channel);
+}
+
+static const char *describe_failure(enum tls_status status)
+{
+    switch (status) {
+    case TLS_NOT_TLS:
+    case TLS_NO_SECRET:
+        return "it has no cluster secret; give every node the same --cluster-secret-file";
+    case TLS_WRONG_SECRET:
+        return "it has another cluster secret; give every node the same --cluster-secret-file";
+    default:
+        return "its TLS is damaged, or is not that of a rankd peer";
+    }
+}
+
+static void hand_over(struct channel *channel)
+{
+    struct acceptor *acceptor = channel->network->network.acceptor;
+    channel->events = acceptor->accept(acceptor, channel);
+    if (channel->events == NULL)
+        close_channel(channel);
+}
+
+static void receive_sealed(struct channel *channel, struct slice bytes)
+{
+    struct tcp_network *network = channel->network;
+    bool was_established = tls_is_established(channel->tls);
+    network->opened.size = 0;
+    enum tls_status status = tls_open(channel->tls, bytes, &network->opened, &network->sealed);
+    write_bytes(channel, &network->sealed);
+    if (status != TLS_OK) {
+        refuse(channel, describe_failure(status));
+        return;
+    }
+    if (!was_established && tls_is_established(channel->tls)) {
+        if (channel->dialled) {
+            channel->events->connected(channel->events);
+        } else {
+            remove_stranger(channel);
+            hand_over(channel);
+        }
+    }
+    if (channel->events != NULL && network->opened.size > 0)
+        channel->events->received(channel->events, buffer_slice(&network->opened));
+}
+
+static void receive_plain(struct channel *channel, struct slice bytes)
+{
+    if (!channel->heard && tls_is_recognised(bytes)) {
+        tls_append_no_secret(&channel->network->sealed);
+        write_bytes(channel, &channel->network->sealed);
+        refuse(channel, "it has a cluster secret and this node has none; give every node the same "
+                        "--cluster-secret-file");
+        return;
+    }
+    channel->heard = true;
+    channel->events->received(channel->events, bytes);
+}
+
+static void offer_input(uv_handle_t *handle, size_t suggested_size, uv_buf_t *room)
+{
+    (void)suggested_size;
+    struct tcp_network *network = CONTAINER_OF(handle, struct channel, socket)->network;
+    *room = uv_buf_init(network->input, sizeof network->input);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t size, const uv_buf_t *room)
+{
+    struct channel *channel = CONTAINER_OF(stream, struct channel, socket);
+    if (size < 0)
+        report_closed(channel);
+    else if (size > 0 && channel->tls != NULL)
+        receive_sealed(channel, (struct slice){room->base, (size_t)size});
+    else if (size > 0)
+        receive_plain(channel, (struct slice){room->base, (size_t)size});
+}
+
+static void start_reading(struct channel *channel)
+{
+    int size = sizeof channel->remote;
+    uv_tcp_getpeername(&channel->socket, (struct sockaddr *)&channel->remote, &size);
+    uv_tcp_nodelay(&channel->socket, true);
+    uv_read_start(stream_of(channel), offer_input, on_read);
+}
+
+/* ---- Dialling ---- */
+
 static void on_connected(uv_connect_t *request, int status)
 {
     struct channel *channel = CONTAINER_OF(request, struct channel, connect);
-    if (status < 0) {
+    struct tcp_network *network = channel->network;
+    if (status < 0 || channel->events == NULL) {
         report_closed(channel);
-    } else if (channel->events != NULL) {
-        start_reading(channel);
+        return;
+    }
+    start_reading(channel);
+    if (network->tls == NULL) {
         channel->events->connected(channel->events);
+    } else {
+        channel->tls = tls_session_dial(network->tls, &network->sealed);
+        write_bytes(channel, &network->sealed);
     }
 }
 
@@ -155,10 +287,66 @@ static struct channel *dial(struct network *interface, const char *text,
     struct address address;
     struct error error;
     channel->events = events;
+    channel->dialled = true;
     channel->looking_up = address_parse(text, &address, &error) &&
                           uv_getaddrinfo(channel->socket.loop, &channel->lookup, on_looked_up,
                                          address.host, address.port, &hints) == 0;
     return channel;
+}
+
+/* ---- Accepting ---- */
+
+static void expire_strangers(uv_timer_t *timer)
+{
+    struct tcp_network *network = CONTAINER_OF(timer, struct tcp_network, stranger_timer);
+    struct channel *oldest;
+    while ((oldest = TAILQ_FIRST(&network->strangers)) != NULL) {
+        uint64_t age_ms = uv_now(timer->loop) - oldest->accepted_ms;
+        if (age_ms < HANDSHAKE_TIMEOUT_MS) {
+            uv_timer_start(timer, expire_strangers, HANDSHAKE_TIMEOUT_MS - age_ms, 0);
+            return;
+        }
+        close_channel(oldest);
+    }
+}
+
+/* In a burst of connections, the loop has had no chance to read from the earlier ones. */
+static void read_now(struct channel *channel)
+{
+    uv_os_fd_t descriptor = -1;
+    uv_fileno((uv_handle_t *)&channel->socket, &descriptor);
+    char *input = channel->network->input;
+    ssize_t size = recv(descriptor, input, sizeof channel->network->input, MSG_DONTWAIT);
+    if (size > 0)
+        receive_sealed(channel, (struct slice){input, (size_t)size});
+}
+
+/* A real peer's first bytes already prove the secret, so a flood pushes out only its own kind. */
+static void evict_a_stranger(struct tcp_network *network)
+{
+    for (struct channel *each = TAILQ_FIRST(&network->strangers); each != NULL;
+         each = TAILQ_NEXT(each, in_strangers)) {
+        if (!tls_is_greeted(each->tls))
+            read_now(each);
+        if (each->is_stranger && !tls_is_greeted(each->tls))
+            close_channel(each);
+        if (!each->is_stranger)
+            return;
+    }
+    close_channel(TAILQ_FIRST(&network->strangers));
+}
+
+static void add_stranger(struct channel *channel)
+{
+    struct tcp_network *network = channel->network;
+    if (network->stranger_count == MAX_STRANGERS)
+        evict_a_stranger(network);
+    channel->tls = tls_session_accept(network->tls);
+    channel->is_stranger = true;
+    channel->accepted_ms = uv_now(channel->socket.loop);
+    network->stranger_count++;
+    TAILQ_INSERT_TAIL(&network->strangers, channel, in_strangers);
+    expire_strangers(&network->stranger_timer);
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -166,17 +354,20 @@ static void on_connection(uv_stream_t *listener, int status)
     if (status < 0)
         return;
     struct tcp_network *network = CONTAINER_OF(listener, struct tcp_network, listener);
-    struct acceptor *acceptor = network->network.acceptor;
     struct channel *channel = create_channel(network);
-    if (uv_accept(listener, stream_of(channel)) == 0)
-        channel->events = acceptor->accept(acceptor, channel);
-    if (channel->events != NULL)
-        start_reading(channel);
-    else
+    if (uv_accept(listener, stream_of(channel)) != 0) {
         close_channel(channel);
+        return;
+    }
+    start_reading(channel);
+    if (network->tls != NULL)
+        add_stranger(channel);
+    else
+        hand_over(channel);
 }
 
-void tcp_network_init(struct tcp_network *network, uv_loop_t *loop)
+void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host *host,
+                      struct tls_context *tls)
 {
     network->network = (struct network){
         .dial = dial,
@@ -184,15 +375,25 @@ void tcp_network_init(struct tcp_network *network, uv_loop_t *loop)
         .backlog = backlog,
         .close = close_channel,
     };
+    network->host = host;
+    network->tls = tls;
+    TAILQ_INIT(&network->strangers);
+    uv_timer_init(loop, &network->stranger_timer);
     uv_tcp_init(loop, &network->listener);
 }
 
-bool tcp_network_listen(struct tcp_network *network, const char *address, struct error *error)
+bool tcp_network_listen(struct tcp_network *network, const char *address, const char *lacking,
+                        struct error *error)
 {
-    return address_listen(&network->listener, address, on_connection, error);
+    return address_listen(&network->listener, address, lacking, on_connection, error);
 }
 
 void tcp_network_close(struct tcp_network *network)
 {
+    while (!TAILQ_EMPTY(&network->strangers))
+        close_channel(TAILQ_FIRST(&network->strangers));
+    uv_close((uv_handle_t *)&network->stranger_timer, NULL);
     uv_close((uv_handle_t *)&network->listener, NULL);
+    buffer_release(&network->opened);
+    buffer_release(&network->sealed);
 }

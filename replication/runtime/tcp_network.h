@@ -1,19 +1,37 @@
-/* The network as TCP on a libuv loop. */
+/* The network as TCP on a libuv loop, with TLS if the cluster has a secret. Then the network's user
+ * hears of a connection only once the other end has proved that it has the secret too. */
 #pragma once
 
+#include <sys/queue.h>
 #include <uv.h>
 
-#include "proto/base/error.h"
+#include "replication/io/host.h"
 #include "replication/io/network.h"
+#include "replication/runtime/tls.h"
 
 struct tcp_network {
     struct network network;
+    struct host *host;
+    struct tls_context *tls; /* or NULL */
     uv_tcp_t listener;
-    char input[256 << 10]; /* every channel reads into this */
+
+    TAILQ_HEAD(, channel) strangers; /* accepted and still in their handshake, oldest first */
+    size_t stranger_count;
+    uv_timer_t stranger_timer;
+    uint64_t next_complaint_ms[2]; /* about channels that were accepted, and that were dialled */
+
+    /* Every channel uses these, and leaves nothing in them. */
+    char input[256 << 10];
+    struct buffer opened;
+    struct buffer sealed;
 };
 
-void tcp_network_init(struct tcp_network *network, uv_loop_t *loop);
-bool tcp_network_listen(struct tcp_network *network, const char *address, struct error *error);
+void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host *host,
+                      struct tls_context *tls);
 
-/* Stops listening. The channels are their users' to close. */
+/* As address_listen(). */
+bool tcp_network_listen(struct tcp_network *network, const char *address, const char *lacking,
+                        struct error *error);
+
+/* Stops listening. The channels are their users' to close, and none may send after this. */
 void tcp_network_close(struct tcp_network *network);
