@@ -203,7 +203,10 @@ static enum hold take_call(struct intake *intake, struct call *call)
     unsigned flags = flags_of(call);
     bool alone = (flags & COMMAND_ALONE) != 0;
     enum need need = need_of(client, call, flags);
-    bool unavailable = intake->overdue && (need != NEEDS_NOTHING || alone);
+    /* What needs no cluster is never refused, since later commands may depend on it, unless the
+     * node is stopping and refuses those too. */
+    bool unavailable = intake->overdue && need != NEEDS_NOTHING;
+    unavailable |= alone && client->sessions->refusing;
     if (!unavailable && alone && !TAILQ_EMPTY(&client->segments))
         return HOLD_UNANSWERED;
     if (!unavailable && need == NEEDS_PROPOSAL && !intake->has_room)

@@ -150,6 +150,16 @@ static void a_read_behind_a_failed_write_is_served_if_its_level_still_allows(voi
     }
 }
 
+static void a_change_of_level_is_not_refused_with_the_commands_around_it(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = connect_at(cluster, "CONSISTENCY LOCAL" LINE);
+    assert_turn(cluster, client, "ZADD k 1 b" LINE "CONSISTENCY LINEARIZABLE" LINE "ZCARD k" LINE,
+                "");
+    fail_proposal(cluster);
+    assert_turn(cluster, client, "", "-TIMEOUT +OK -TRYAGAIN");
+}
+
 static void a_read_sees_no_later_write_that_a_snapshot_brought(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -229,6 +239,7 @@ int main(void)
         CLUSTER_TEST(background_barriers_stop_with_the_last_bounded_connection),
         CLUSTER_TEST(reads_keep_their_place_among_writes),
         CLUSTER_TEST(a_read_behind_a_failed_write_is_served_if_its_level_still_allows),
+        CLUSTER_TEST(a_change_of_level_is_not_refused_with_the_commands_around_it),
         CLUSTER_TEST(a_read_sees_no_later_write_that_a_snapshot_brought),
         CLUSTER_TEST(nothing_is_served_while_a_snapshot_loads),
         CLUSTER_TEST(watch_and_what_it_guards_stay_linearizable),
