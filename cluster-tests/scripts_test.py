@@ -52,6 +52,7 @@ def test_resends_through_a_dying_node_count_each_increment_once(cluster: Cluster
         victim.start()
     assert replies == [str(count) for count in range(1, 301)]
 
+    cluster.wait_until_serving()
     cluster.nodes[0].connect().call("RAFT", "SNAPSHOT")
     restart_all(cluster)
     for node in cluster.nodes:
