@@ -1,12 +1,13 @@
 """Servers whose clients speak TLS. Each also has a plain address, to be filled and watched by."""
 
-import subprocess
+import itertools
 from pathlib import Path
 
 from bench.lab import Lab
 from bench.servers import Peer, Rankd, Server
 from harness.address import Address
 from harness.cluster import Cluster
+from harness.credentials import write_certificate
 from harness.process import Process
 from harness.waiting import wait_for
 
@@ -14,12 +15,12 @@ from harness.waiting import wait_for
 class SecureRankd(Rankd):
     """The leader has TLS, and the followers have not."""
 
-    def __init__(self, lab: Lab, certificate: Path, key: Path) -> None:
+    def __init__(self, lab: Lab, flags: dict[str, Path]) -> None:
         self._nodes = (cluster := Cluster(lab.sandbox)).nodes
         super().__init__(cluster)
         self.secure = cluster.follower()
         self.secure.process.terminate()
-        self.secure.flags |= {"--tls-cert-file": certificate, "--tls-key-file": key}
+        self.secure.flags |= flags
         self.secure.spawn()
         cluster.nodes = cluster.others(self.secure)
         client = cluster.nodes[0].connect()
@@ -40,13 +41,11 @@ class SecureRankd(Rankd):
 
 def secure_servers(lab: Lab) -> dict[Server, Address]:
     """rankd and the single peers, each with the address at which it speaks TLS."""
-    certificate, key = lab.sandbox.directory / "cert.pem", lab.sandbox.directory / "key.pem"
-    subprocess.run(["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=bench",
-                    "-out", str(certificate), "-keyout", str(key)], check=True, capture_output=True)
-    rankd = SecureRankd(lab, certificate, key)
+    flags = write_certificate(lab.sandbox.directory)
+    rankd = SecureRankd(lab, flags)
     servers: dict[Server, Address] = {rankd: rankd.secure.address}
     for program in lab.settings.peers:
         address = lab.sandbox.address()
-        servers[Peer(lab, program, "--tls-port", address.port, "--tls-cert-file", certificate,
-                     "--tls-key-file", key, "--tls-auth-clients", "no")] = address
+        servers[Peer(lab, program, "--tls-port", address.port, "--tls-auth-clients", "no",
+                     *itertools.chain(*flags.items()))] = address
     return servers

@@ -61,16 +61,17 @@ class Wide:
             commands = family.peer_commands or commands
         elif family.route == "follower":
             address = server.cluster.follower().address
+        seconds = self._lab.settings.turn_s * TURN_SHARE
         if family.route == "tls":
-            address = self._secure[server]
+            # A short turn's CPU would be mostly that of the handshakes.
+            address, seconds = self._secure[server], self._lab.settings.turn_s
         if commands[0].startswith("EVALSHA"):
             for script in SCRIPTS:
                 call(address, "SCRIPT", "LOAD", script)
         if family.alone:
             return address, Load(commands, operations=1)
         return address, Load([_with_cursors(command, address) for command in commands], CLIENTS,
-                             PIPELINE // len(family.commands),
-                             self._lab.settings.turn_s * TURN_SHARE, tls=family.route == "tls")
+                             PIPELINE // len(family.commands), seconds, tls=family.route == "tls")
 
     def measure(self, title: str, data: Collection, family: Family) -> Row:
         servers = list(self._secure) if family.route == "tls" else self._plain
