@@ -8,6 +8,7 @@ from bench.servers import Peer, Rankd, Server
 from harness.address import Address
 from harness.cluster import Cluster
 from harness.credentials import write_certificate
+from harness.node import Node
 from harness.process import Process
 from harness.waiting import wait_for
 
@@ -16,7 +17,8 @@ class SecureRankd(Rankd):
     """The leader has TLS, and the followers have not."""
 
     def __init__(self, lab: Lab, flags: dict[str, Path]) -> None:
-        self._nodes = (cluster := Cluster(lab.sandbox)).nodes
+        self._nodes = [Node(lab.sandbox, f"tls-{letter}") for letter in "abc"]
+        cluster = Cluster(lab.sandbox, nodes=self._nodes)
         super().__init__(cluster)
         self.secure = cluster.follower()
         self.secure.process.terminate()
