@@ -10,6 +10,14 @@
 enum subcommand {
     SUBCOMMAND_SERVE = 1 << 0,
     SUBCOMMAND_DEV = 1 << 1,
+    SUBCOMMAND_STATUS = 1 << 2,
+    SUBCOMMAND_IMPORT = 1 << 3,
+    SUBCOMMAND_BACKUP = 1 << 4,
+    SUBCOMMAND_RESTORE = 1 << 5,
+    SUBCOMMAND_INSPECT = 1 << 6,
+
+    /* Those that connect to a node. */
+    SUBCOMMAND_CLIENTS = SUBCOMMAND_STATUS | SUBCOMMAND_IMPORT | SUBCOMMAND_BACKUP,
 };
 
 enum {
@@ -45,6 +53,23 @@ struct settings {
     uint64_t packed_max_member_size;
     uint64_t nodes;
     uint64_t port;
+
+    const char *node;
+    const char *path;
+    const char *user;
+    const char *tls_ca_file;
+    const char *source;
+    const char *source_password_file;
+    const char *source_tls_ca_file;
+    const char *source_tls_cert_file;
+    const char *source_tls_key_file;
+    const char *match;
+    uint64_t timeout_ms;
+    bool tls;
+    bool json;
+    bool replace;
+    bool skip_existing;
+    bool one_shard;
 
     struct slice stray_variable; /* the name of a RANKD_* variable that is no setting, if any */
     char *file_text;

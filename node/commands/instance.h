@@ -113,6 +113,7 @@ struct connection {
     struct reply reply;
     struct transaction transaction;
     enum ending ending;
+    struct snapshot_fetch *fetch; /* NULL unless it is in the middle of one */
 
     /* For CLIENT LIST. The three labels are owned, and NULL if they are not set. */
     TAILQ_ENTRY(connection) in_instance;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "node/commands/families.h"
+#include "node/commands/snapshot_fetch.h"
 
 static void run_snapshot(struct call *call)
 {
@@ -158,6 +159,14 @@ const struct command raft_commands[] = {
         .flags = COMMAND_ALONE | COMMAND_ADMIN,
         .summary = "Take a snapshot on this node.",
         .run = run_snapshot,
+    },
+    {
+        .name = "raft|fetch",
+        .arity = 3,
+        .flags = COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Get the size of this node's snapshot, and its bytes from an offset on.",
+        .parse = snapshot_fetch_parse,
+        .run = snapshot_fetch_run,
     },
     {
         .name = "raft|digest",

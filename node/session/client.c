@@ -2,6 +2,7 @@
  * batch or a snapshot refers to it. */
 #include <stdlib.h>
 
+#include "node/commands/snapshot_fetch.h"
 #include "node/commands/transaction.h"
 #include "node/session/state.h"
 
@@ -179,6 +180,7 @@ void client_close(struct client *client)
         sessions->index_waits.first.deadline_ms = 0; /* it may be among them */
     client->link = NULL;
     client->connection.reply.out = NULL;
+    snapshot_fetch_end(&client->connection);
     client_drop_input(client);
     pool_reclaim(&sessions->pool, &client->output);
     pool_reclaim(&sessions->pool, &client->sending);

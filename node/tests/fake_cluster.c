@@ -60,6 +60,15 @@ void applier_request_snapshot(struct applier *applier, void *request)
     push(&applier->snapshots, request, BYTES(""));
 }
 
+struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uint64_t index,
+                                              struct error *error)
+{
+    (void)applier;
+    (void)index;
+    error_set(error, 0, "there is no disk");
+    return NULL;
+}
+
 void applier_stop(struct applier *applier)
 {
     applier->stopping = true;
@@ -86,6 +95,28 @@ void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
     struct state_machine *machine = ((struct fake_cluster *)writer)->machine;
     struct error error;
     assert_true(machine->load_record(machine, record, &error));
+}
+
+/* No snapshot can be opened, but the real ones of these would bring in the real writer. */
+uint64_t snapshot_reader_file_size(const struct snapshot_reader *reader)
+{
+    (void)reader;
+    return 0;
+}
+
+bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void *bytes, size_t size,
+                          struct error *error)
+{
+    (void)reader;
+    (void)offset;
+    (void)bytes;
+    (void)size;
+    return error_set(error, 0, "there is no disk");
+}
+
+void snapshot_reader_close(struct snapshot_reader *reader)
+{
+    (void)reader;
 }
 
 static struct fake_cluster *cluster_of(struct host *host)

@@ -248,6 +248,14 @@ static bool check_not_foreign(struct disk *disk, struct error *error)
                                "choose a new or empty one");
 }
 
+/* A holder in another container has no pid here. */
+static bool blame_holder(const struct flock *lock, struct error *error)
+{
+    if (lock->l_pid <= 0)
+        return error_set(error, EBUSY, "another rankd is using it");
+    return error_set(error, EBUSY, "another rankd (pid %d) is using it", (int)lock->l_pid);
+}
+
 static bool lock_directory(struct posix_disk *posix, struct error *error)
 {
     struct path path = path_of(&posix->disk, LOCK_FILE);
@@ -259,18 +267,22 @@ static bool lock_directory(struct posix_disk *posix, struct error *error)
         return true;
     if (errno != EAGAIN && errno != EACCES)
         return fail(errno, error);
-    /* A holder in another container has no pid here. */
-    if (fcntl(posix->lock, F_GETLK, &lock) < 0 || lock.l_pid <= 0)
-        return error_set(error, EBUSY, "another rankd is using it");
-    return error_set(error, EBUSY, "another rankd (pid %d) is using it", (int)lock.l_pid);
+    fcntl(posix->lock, F_GETLK, &lock);
+    return blame_holder(&lock, error);
 }
 
-struct disk *posix_disk_open(const char *path, struct error *error)
+static struct posix_disk *create_disk(const char *path)
 {
     struct posix_disk *posix = must_calloc(1, sizeof *posix);
     posix->given_path = must_strdup(path);
     posix->disk = (struct disk){&operations, posix->given_path};
     posix->lock = -1;
+    return posix;
+}
+
+struct disk *posix_disk_open(const char *path, struct error *error)
+{
+    struct posix_disk *posix = create_disk(path);
     if (find_directory(posix, error) && check_not_foreign(&posix->disk, error) &&
         lock_directory(posix, error)) {
         /* Someone else may have made it. If they still own it, the files are private anyway. */
@@ -280,6 +292,27 @@ struct disk *posix_disk_open(const char *path, struct error *error)
     error_wrap(error, "cannot open %s", path);
     posix_disk_close(&posix->disk);
     return NULL;
+}
+
+struct disk *posix_disk_visit(const char *path, struct error *error)
+{
+    struct posix_disk *posix = create_disk(path);
+    if (realpath(path, posix->absolute_path) != NULL)
+        return &posix->disk;
+    error_set(error, errno, "cannot open %s: %s", path, strerror(errno));
+    posix_disk_close(&posix->disk);
+    return NULL;
+}
+
+bool posix_disk_check_unused(struct disk *disk, struct error *error)
+{
+    int descriptor = open(path_of(disk, LOCK_FILE).text, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return true;
+    struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    bool is_held = fcntl(descriptor, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    close(descriptor);
+    return !is_held || blame_holder(&lock, error);
 }
 
 void posix_disk_close(struct disk *disk)

@@ -9,4 +9,10 @@
  * is refused and left as it is. */
 struct disk *posix_disk_open(const char *path, struct error *error);
 
+/* Any directory that exists, as it is: it is neither made, checked nor locked. */
+struct disk *posix_disk_visit(const char *path, struct error *error);
+
+/* For one that is being visited. Fails if another process has it open. */
+bool posix_disk_check_unused(struct disk *disk, struct error *error);
+
 void posix_disk_close(struct disk *disk);
