@@ -153,3 +153,15 @@ def test_silent_connections_neither_keep_a_peer_out_nor_stay(
     for silent in crowd:
         with silent:
             assert silent.recv(1) == b""
+
+
+def test_the_secret_can_be_changed_one_node_at_a_time(sandbox: Sandbox, secret: Path) -> None:
+    cluster = Cluster(sandbox, {FLAG: secret}).start()
+    cluster.nodes[0].connect().call("ZADD", "board", 1, "ada")
+    write_secret(secret)
+    a, b, c = cluster.nodes
+    for restarted, in_the_majority in ((a, c), (b, a), (c, c)):
+        assert restarted.process.terminate() == 0
+        restarted.start()
+        wait_until_serving(in_the_majority.address)
+        assert in_the_majority.connect().scores("board") == {"ada": 1}

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct parser {
     struct ini_visitor *visitor;
@@ -56,14 +57,22 @@ static char *cut_value(char *text)
     return end < value ? end : value;
 }
 
+static bool visit(struct parser *parser, const char *key, const char *value)
+{
+    if (value == NULL)
+        return error_set(parser->error, 0, "%s: its quotes do not match", key);
+    if (strstr(parser->line, NO_BREAK_SPACE) != NULL)
+        return error_set(parser->error, 0,
+                         "it has a no-break space, as from a web page; retype it");
+    return parser->visitor->visit(parser->visitor, key, value, parser->error);
+}
+
 static int take_pair(void *context, const char *heading, const char *key, const char *cut_short)
 {
     (void)heading;
     (void)cut_short;
     struct parser *parser = context;
-    const char *value = cut_value(strpbrk(parser->line, "=:") + 1);
-    if (value != NULL ? parser->visitor->visit(parser->visitor, key, value, parser->error)
-                      : error_set(parser->error, 0, "%s: its quotes do not match", key))
+    if (visit(parser, key, cut_value(strpbrk(parser->line, "=:") + 1)))
         return true;
     parser->refused_line_number = parser->line_number;
     return false;

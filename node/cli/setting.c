@@ -10,6 +10,7 @@
 #include "proto/base/memory.h"
 #include "replication/membership.h"
 #include "replication/runtime/address.h"
+#include "replication/runtime/founders.h"
 
 /* Sizes are as in Redis, and as in Kubernetes. A duration needs its unit, because no guess would be
  * safe. */
@@ -116,8 +117,12 @@ bool setting_assign(const struct setting *setting, void *values, const char *tex
     switch (setting->kind) {
     case KIND_ADDRESS:
         return address_parse(text, &address, error);
+    case KIND_NAME:
+        return member_set_name(&(struct member){0}, text, error) || error_wrap(error, "'%s'", text);
+    case KIND_FOUNDERS:
+        return founders_parse(text, &(struct membership){0}, error);
     case KIND_ZONE:
-        return member_set_zone(&(struct member){0}, text, error);
+        return member_set_zone(&(struct member){0}, text, error) || error_wrap(error, "'%s'", text);
     case KIND_CHOICE:
         return is_choice(setting->placeholder, text) ||
                error_set(error, 0, "'%s' is not one of %s", text, setting->placeholder);

@@ -10,6 +10,8 @@ enum setting_kind {
     /* The field is a const char *. */
     KIND_TEXT,
     KIND_ADDRESS,
+    KIND_NAME,
+    KIND_FOUNDERS,
     KIND_ZONE,
     KIND_CHOICE, /* one of the words of the placeholder, in any case */
 

@@ -62,8 +62,7 @@ static void a_file_reads_the_same_however_it_was_saved(void **state)
     (void)state;
     static const char *const texts[] = {
         "dir = my data\nrequest-timeout = 2s\n",
-        "\xef\xbb\xbf"
-        "dir = my data\r\nrequest-timeout = 2s\r\n",
+        "\ufeffdir = my data\r\nrequest-timeout = 2s\r\n",
         "dir=my data\rrequest-timeout=2s",
         "[rankd]\n\n  DIR\t= my data  \n\tRequest_Timeout: 2 S\n",
         "# where\ndir = my data # there\n; how long\nrequest-timeout = 2000ms ; enough\n",
@@ -83,13 +82,14 @@ static void a_value_is_kept_whole_whatever_its_length_and_marks(void **state)
 {
     (void)state;
     struct buffer text = {0};
-    buffer_printf(&text, "#%05000d\ncluster = %05000d\ndir = \"a ; b\"\nname = a#b;c", 1, 2);
+    buffer_printf(&text, "#%05000d\npassword-file = %05000d\ndir = \"a ; b\"\ntls-key-file = a#b;c",
+                  1, 2);
     struct settings settings;
     struct error error;
     assert_true(load_with_file(&settings, buffer_slice(&text), NULL, NONE, &error));
-    assert_int_equal(strlen(settings.cluster), 5000);
+    assert_int_equal(strlen(settings.password_file), 5000);
     assert_string_equal(settings.directory, "a ; b");
-    assert_string_equal(settings.name, "a#b;c");
+    assert_string_equal(settings.tls_key_file, "a#b;c");
     settings_release(&settings);
     buffer_release(&text);
 }
@@ -104,6 +104,9 @@ static void a_mistake_in_a_file_is_named_with_its_line(void **state)
         {"zone eu\nport = 1", ": line 1: it is not KEY = VALUE"},
         {"dir = # none", ": line 1: dir: it needs a value"},
         {"dir = \"a", ": line 1: dir: its quotes do not match"},
+        {"name = a b", ": line 1: name: 'a b': a node's name is"},
+        {"cluster = a=h:1, b", ": line 1: cluster: 'b' is not NAME=HOST:PORT"},
+        {"dir =\u00a0a", ": line 1: it has a no-break space"},
         {"config = other", ": line 1: config: one file cannot name another"},
         {"\xff\xfez", "UTF-16"},
     };

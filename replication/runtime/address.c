@@ -49,17 +49,22 @@ void address_format(const struct sockaddr *address, char *text, size_t size)
                    ntohs(((const struct sockaddr_in *)address)->sin_port));
 }
 
-static bool is_loopback(const struct sockaddr *address)
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static bool is_loopback(const union socket_address *address)
 {
-    if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 ==
-               IN_LOOPBACKNET;
-    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
+    if (address->any.sa_family == AF_INET)
+        return ntohl(address->v4.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    const struct in6_addr *ip = &address->v6.sin6_addr;
     return IN6_IS_ADDR_LOOPBACK(ip) ||
            (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == IN_LOOPBACKNET);
 }
 
-static bool resolve(const char *text, struct sockaddr_storage *resolved, struct error *error)
+static bool resolve(const char *text, union socket_address *resolved, struct error *error)
 {
     struct address address;
     if (!address_parse(text, &address, error))
@@ -74,10 +79,10 @@ static bool resolve(const char *text, struct sockaddr_storage *resolved, struct 
     return true;
 }
 
-static bool check(const char *text, const struct sockaddr_storage *resolved, const char *lacking,
+static bool check(const char *text, const union socket_address *resolved, const char *lacking,
                   struct error *error)
 {
-    return lacking == NULL || is_loopback((const struct sockaddr *)resolved) ||
+    return lacking == NULL || is_loopback(resolved) ||
            error_set(error, 0,
                      "will not listen on %s, which is beyond loopback, without %s; "
                      "on a network where everyone is trusted, give --insecure",
@@ -86,7 +91,7 @@ static bool check(const char *text, const struct sockaddr_storage *resolved, con
 
 bool address_check(const char *text, const char *lacking, struct error *error)
 {
-    struct sockaddr_storage resolved = {0};
+    union socket_address resolved = {.v6 = {0}};
     return lacking == NULL || !resolve(text, &resolved, error) ||
            check(text, &resolved, lacking, error);
 }
@@ -94,10 +99,10 @@ bool address_check(const char *text, const char *lacking, struct error *error)
 bool address_listen(uv_tcp_t *listener, const char *text, const char *lacking,
                     uv_connection_cb on_connection, struct error *error)
 {
-    struct sockaddr_storage resolved = {0};
+    union socket_address resolved = {.v6 = {0}};
     if (!resolve(text, &resolved, error) || !check(text, &resolved, lacking, error))
         return false;
-    int status = uv_tcp_bind(listener, (struct sockaddr *)&resolved, 0);
+    int status = uv_tcp_bind(listener, &resolved.any, 0);
     if (status == 0)
         status = uv_listen((uv_stream_t *)listener, BACKLOG, on_connection);
     if (status != 0)

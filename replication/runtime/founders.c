@@ -31,7 +31,7 @@ static bool add_founder(struct membership *founders, char *item, struct error *e
     return address_parse(text, &address, error) && add(founders, item, text, error);
 }
 
-static bool parse_list(const char *text, struct membership *founders, struct error *error)
+bool founders_parse(const char *text, struct membership *founders, struct error *error)
 {
     char *copy = must_strdup(text);
     char *place = NULL;
@@ -39,7 +39,7 @@ static bool parse_list(const char *text, struct membership *founders, struct err
     for (char *item = strtok_r(copy, ", ", &place); ok && item; item = strtok_r(NULL, ", ", &place))
         ok = add_founder(founders, item, error);
     free(copy);
-    return ok || error_wrap(error, "bad --cluster '%s'", text);
+    return ok;
 }
 
 bool founders_from_options(const struct runtime_options *options, struct membership *founders,
@@ -57,8 +57,8 @@ bool founders_from_options(const struct runtime_options *options, struct members
     if (options->founders == NULL)
         return add(founders, name != NULL ? name : DEFAULT_NAME, "", error);
 
-    if (!parse_list(options->founders, founders, error))
-        return false;
+    if (!founders_parse(options->founders, founders, error))
+        return error_wrap(error, "bad --cluster '%s'", options->founders);
     if (name == NULL)
         return error_set(error, 0, "--cluster needs --name, to say which of its nodes this is");
     if (membership_find_name(founders, name) == NULL)

@@ -4,5 +4,8 @@
 #include "replication/membership.h"
 #include "replication/runtime/runtime.h"
 
+/* Adds those of "a=host:port,b=...". */
+bool founders_parse(const char *text, struct membership *founders, struct error *error);
+
 bool founders_from_options(const struct runtime_options *options, struct membership *founders,
                            struct error *error);

@@ -1,5 +1,6 @@
 #include "replication/runtime/tcp_network.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
@@ -324,8 +325,9 @@ static void read_now(struct channel *channel)
 /* A real peer's first bytes already prove the secret, so a flood pushes out only its own kind. */
 static void evict_a_stranger(struct tcp_network *network)
 {
-    for (struct channel *each = TAILQ_FIRST(&network->strangers); each != NULL;
-         each = TAILQ_NEXT(each, in_strangers)) {
+    struct channel *oldest = TAILQ_FIRST(&network->strangers);
+    assert(oldest != NULL);
+    for (struct channel *each = oldest; each != NULL; each = TAILQ_NEXT(each, in_strangers)) {
         if (!tls_is_greeted(each->tls))
             read_now(each);
         if (each->is_stranger && !tls_is_greeted(each->tls))
@@ -333,7 +335,7 @@ static void evict_a_stranger(struct tcp_network *network)
         if (!each->is_stranger)
             return;
     }
-    close_channel(TAILQ_FIRST(&network->strangers));
+    close_channel(oldest);
 }
 
 static void add_stranger(struct channel *channel)
