@@ -12,23 +12,6 @@ enum {
 
 /* ---- What the text of a script says about it ---- */
 
-static bool ends_with(const char *start, const char *end, const char *word)
-{
-    size_t size = strlen(word);
-    return (size_t)(end - start) >= size && argument_is((struct slice){end - size, size}, word);
-}
-
-bool script_mentions_time(struct slice text)
-{
-    const char *end = text.data + text.size;
-    for (const char *at = text.data; at <= end; at++) {
-        if ((at == end || *at == '\'' || *at == '"') &&
-            (ends_with(text.data, at, "time") || ends_with(text.data, at, "ttl")))
-            return true;
-    }
-    return false;
-}
-
 static bool skip_prefix(struct slice *text, const char *prefix)
 {
     size_t size = strlen(prefix);
@@ -145,7 +128,7 @@ struct script *script_cache_compile(struct script_cache *cache, struct sandbox *
                                     const struct script_name *name, struct slice source,
                                     struct error *error)
 {
-    struct script compiled = {.mentions_time = script_mentions_time(source)};
+    struct script compiled = {0};
     if (!read_shebang(&compiled, &source, error))
         return NULL;
     if (!sandbox_compile(sandbox, source, &compiled.image, error)) {

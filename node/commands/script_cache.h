@@ -11,7 +11,6 @@ struct script {
     struct image image;
     bool has_flags; /* it starts with "#!lua" */
     bool no_writes;
-    bool mentions_time;
     bool was_read; /* a read brought it, so reads may name it though the store lacks it */
 
     /* Private. */
@@ -35,6 +34,3 @@ struct script *script_cache_find(struct script_cache *cache, const struct script
 struct script *script_cache_compile(struct script_cache *cache, struct sandbox *sandbox,
                                     const struct script_name *name, struct slice source,
                                     struct error *error);
-
-/* Whether the text has the name of TIME, TTL or PTTL at its end or before a quote. */
-bool script_mentions_time(struct slice text);

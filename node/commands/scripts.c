@@ -9,15 +9,13 @@
 #define NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
 
 enum {
-    MAX_SOURCE_BYTES = 1 << 20
+    MAX_SOURCE_BYTES = 1 << 20,
+    SHEBANG_REACH = 4, /* it starts within these bytes, even after a byte order mark */
 };
 
-/* Each kind of row that takes a source is followed by its twin, which takes a name. */
+/* The two writes come first. A row that takes a source is followed by its twin for a name. */
 enum {
-    WRITING_ROW = 0,
-    READING_ROW = 2,
-    TIMED_READING_ROW = 4,
-    RUNNING_ROW_COUNT = 6,
+    READING_ROW = 2
 };
 
 struct scripts {
@@ -91,49 +89,20 @@ static bool read_name(const struct call *call, struct script_name *name, struct 
     return true;
 }
 
-static const struct script *find_compiled(const struct call *call, struct script_name *name)
-{
-    struct error unused;
-    return read_name(call, name, &unused)
-               ? script_cache_find(&scripts_of(call->instance)->cache, name)
-               : NULL;
-}
-
-/* Log time stands still while nobody writes, so a script that may ask for it, or one that cannot be
- * seen yet, waits for a fresh entry. `script` may be NULL. */
-static void make_read(struct call *call, const struct script *script)
-{
-    bool needs_time = script != NULL
-                          ? script->mentions_time
-                          : takes_name(call) || script_mentions_time(call->argv[SCRIPT_PLACE]);
-    for (size_t at = SCRIPT_FIRST_KEY_PLACE; at < call->argc && !needs_time; at++)
-        needs_time = call->argv[at].size <= strlen("time") && script_mentions_time(call->argv[at]);
-    call->command =
-        &script_commands[(needs_time ? TIMED_READING_ROW : READING_ROW) + takes_name(call)];
-}
-
-static bool translate_read(struct call *call, struct buffer *scratch, struct error *error)
-{
-    (void)scratch;
-    (void)error;
-    struct script_name name;
-    make_read(call, find_compiled(call, &name));
-    return true;
-}
-
 /* A script that says it makes no writes becomes a read, once the log has told every node of it. */
 static bool translate_write(struct call *call, struct buffer *scratch, struct error *error)
 {
     (void)scratch;
-    (void)error;
     struct slice source = call->argv[SCRIPT_PLACE];
-    if (!takes_name(call) && memchr(source.data, '#', MIN(source.size, sizeof "BOM")) == NULL)
+    if (!takes_name(call) && memchr(source.data, '#', MIN(source.size, SHEBANG_REACH)) == NULL)
         return true; /* it has no flags, so spare it the hashing */
     struct script_name name;
-    const struct script *script = find_compiled(call, &name);
+    if (!read_name(call, &name, error))
+        return true; /* the parser will say so */
+    const struct script *script = script_cache_find(&scripts_of(call->instance)->cache, &name);
     if (script != NULL && script->no_writes &&
         script_store_find(call->instance->keyspace, &name, &source))
-        make_read(call, script);
+        call->command = &script_commands[READING_ROW + takes_name(call)];
     return true;
 }
 
@@ -251,37 +220,54 @@ static void run_kill(struct call *call)
     reply_error(call->reply, "NOTBUSY No scripts in execution right now.");
 }
 
-#define RUNNING_ROW(row_name, row_flags, ...)                                                      \
-    {                                                                                              \
-        .name = (row_name), .arity = -SCRIPT_FIRST_KEY_PLACE,                                      \
-        .flags = COMMAND_NESTS | (row_flags), .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},           \
-        .parse = parse_eval, __VA_ARGS__                                                           \
-    }
-
-#define TIMED_READ (COMMAND_READ | COMMAND_NEEDS_TIME | COMMAND_INTERNAL)
-
 const struct command script_commands[] = {
-    [WRITING_ROW] = RUNNING_ROW("eval", COMMAND_WRITE, .code = SCRIPT_CODES + 0,
-                                .summary = "Run a Lua script as one atomic step.",
-                                .translate = translate_write, .run = run_write),
-    RUNNING_ROW("evalsha", COMMAND_WRITE, .code = SCRIPT_CODES + 1,
-                .summary = "Run a known script, by its SHA-1.", .translate = translate_write,
-                .run = run_write),
+    {
+        .name = "eval",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_NESTS,
+        .code = SCRIPT_CODES + 0,
+        .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},
+        .summary = "Run a Lua script as one atomic step.",
+        .translate = translate_write,
+        .parse = parse_eval,
+        .run = run_write,
+    },
+    {
+        .name = "evalsha",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_NESTS,
+        .code = SCRIPT_CODES + 1,
+        .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},
+        .summary = "Run a known script, by its SHA-1.",
+        .translate = translate_write,
+        .parse = parse_eval,
+        .run = run_write,
+    },
     [READING_ROW] =
-        RUNNING_ROW("eval_ro", COMMAND_READ, .summary = "Run a Lua script that only reads.",
-                    .translate = translate_read, .run = run_read),
-    RUNNING_ROW("evalsha_ro", COMMAND_READ,
-                .summary = "Run a known script that only reads, by its SHA-1.",
-                .translate = translate_read, .run = run_read),
-    [TIMED_READING_ROW] = RUNNING_ROW("timed-eval_ro", TIMED_READ, .run = run_read),
-    RUNNING_ROW("timed-evalsha_ro", TIMED_READ, .run = run_read),
-    [RUNNING_ROW_COUNT] =
         {
-            .name = "script",
-            .arity = -2,
-            .flags = COMMAND_CONTAINER,
-            .summary = "Manage the scripts that the cluster knows.",
+            .name = "eval_ro",
+            .arity = -3,
+            .flags = COMMAND_READ | COMMAND_NESTS,
+            .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},
+            .summary = "Run a Lua script that only reads.",
+            .parse = parse_eval,
+            .run = run_read,
         },
+    {
+        .name = "evalsha_ro",
+        .arity = -3,
+        .flags = COMMAND_READ | COMMAND_NESTS,
+        .keys = {0, 0, 0, SCRIPT_KEY_COUNT_PLACE},
+        .summary = "Run a known script that only reads, by its SHA-1.",
+        .parse = parse_eval,
+        .run = run_read,
+    },
+    {
+        .name = "script",
+        .arity = -2,
+        .flags = COMMAND_CONTAINER,
+        .summary = "Manage the scripts that the cluster knows.",
+    },
     {
         .name = "script|load",
         .arity = 3,

@@ -1,5 +1,6 @@
 /* The commands that run and keep scripts. Conversions and error texts are compared with Redis's in
  * cluster-tests/differential_scripts_test.py. */
+#include <inttypes.h>
 #include <stdio.h>
 
 #include "node/commands/script_store.h"
@@ -106,17 +107,21 @@ static void a_script_that_cannot_write_needs_only_a_barrier(void **state)
     assert_received(client, ":0 :1 :2");
 }
 
-static void a_read_that_may_ask_the_time_waits_for_an_entry(void **state)
+static void only_a_read_goes_by_the_clock_of_its_node(void **state)
 {
+    static const char source[] = "return {redis.call('time')[1], redis.call('pttl', 'z')}";
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
-    for (int run = 0; run < 2; run++) {
-        fake_send_script(client, "EVAL_RO", "return redis.call('PTTL', 'z')", "0");
-        assert_waits_for_log(cluster, true);
-        fake_send_script(client, "EVAL_RO", "return redis.call(unpack(ARGV))", "0 ttl z");
-        assert_waits_for_log(cluster, true);
-    }
-    assert_received(client, ":-2 :-2 :-2 :-2");
+    cluster->now_ms = 1700000000000;
+    int64_t now_ms = cluster->host.wall_ms(&cluster->host);
+    fake_advance(cluster, now_ms - 5000);
+    assert_exchange(cluster, client, "ZADD z 1 a\nPEXPIRE z 8000\n", ":1 :1");
+    fake_send_script(client, "EVAL_RO", source, "0");
+    assert_waits_for_log(cluster, false);
+    char expected[80];
+    (void)snprintf(expected, sizeof expected, "*2 $10 %" PRId64 " :3000 *2 $10 %" PRId64 " :8000",
+                   now_ms / 1000, now_ms / 1000 - 5);
+    assert_eval(cluster, client, source, expected);
 }
 
 static void a_script_may_call_only_commands_on_data(void **state)
@@ -197,7 +202,7 @@ int main(void)
         CLUSTER_TEST(a_snapshot_brings_the_scripts),
         CLUSTER_TEST(made_up_scripts_push_out_only_the_unused_and_unloaded),
         CLUSTER_TEST(a_script_that_cannot_write_needs_only_a_barrier),
-        CLUSTER_TEST(a_read_that_may_ask_the_time_waits_for_an_entry),
+        CLUSTER_TEST(only_a_read_goes_by_the_clock_of_its_node),
         CLUSTER_TEST(a_script_may_call_only_commands_on_data),
         CLUSTER_TEST(a_script_that_fails_keeps_its_writes),
         CLUSTER_TEST(scripts_run_in_their_places_in_a_transaction),
