@@ -15,22 +15,12 @@ const struct model *check_find_model(const char *name)
     return NULL;
 }
 
-static size_t count_outcome(struct object object, enum outcome outcome)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < object.count; i++)
-        count += object.operations[i].outcome == outcome;
-    return count;
-}
-
-static struct finding judge(const struct model *model, const struct object *object,
+static struct finding judge(const struct check *check, const struct object *object,
                             struct budget budget)
 {
-    struct finding finding = {0};
-    struct table scratch = {.budget = &budget, .payload_size = model->scratch_payload_size};
-    if (count_outcome(*object, OUTCOME_OK) > 0)
-        model->check(object, &scratch, &finding);
-    table_release(&scratch);
+    struct finding finding = check->staleness_ns == 0
+                                 ? model_judge(check->model, object, budget)
+                                 : stale_judge(check->model, object, check->staleness_ns, budget);
     const struct edn *key = object->operations[0].key;
     if (key != NULL && finding.reason[0] != '\0') {
         struct finding bare = finding;
@@ -50,7 +40,7 @@ static size_t judge_each(struct check *check, size_t count, const struct budget 
         struct budget share = *budget;
         double now_s = budget_now_s();
         share.deadline_s = now_s + (budget->deadline_s - now_s) / (double)(count - i);
-        struct finding finding = judge(check->model, &objects[i], share);
+        struct finding finding = judge(check, &objects[i], share);
         if (finding.verdict == VERDICT_UNDECIDED) {
             *undecided = finding;
             objects[kept++] = objects[i];
@@ -74,17 +64,21 @@ static void judge_all(struct check *check, const struct budget *budget)
         check->finding = undecided;
 }
 
-void check_run(struct check *check, const struct model *model, struct slice text,
-               struct budget *budget)
+void check_run(struct check *check, const struct model *model, uint64_t staleness_ns,
+               struct slice text, struct budget *budget)
 {
-    *check = (struct check){.model = model};
+    *check = (struct check){.model = model, .staleness_ns = staleness_ns};
     struct error error;
     if (!history_read(&check->history, text, model->functions, budget, &error)) {
         finding_set(&check->finding, VERDICT_UNDECIDED, "cannot read the history: %s", error.text);
         return;
     }
+    if (staleness_ns > 0 && !stale_can_judge(model, &check->history, staleness_ns, &error)) {
+        finding_set(&check->finding, VERDICT_UNDECIDED, "%s", error.text);
+        return;
+    }
     struct object all = {check->history.operations, check->history.count};
-    size_t ok = count_outcome(all, OUTCOME_OK);
+    size_t ok = object_count_outcome(all, OUTCOME_OK);
     if (ok == 0) {
         finding_set(&check->finding, VERDICT_UNDECIDED,
                     "no operation succeeded, so the history proves nothing");
@@ -97,8 +91,8 @@ void check_run(struct check *check, const struct model *model, struct slice text
         finding_set(
             &check->finding, VERDICT_VALID,
             "%zu ok, %zu failed and %zu unknown operations on %zu key%s fit the %s model%s%s", ok,
-            count_outcome(all, OUTCOME_FAILED), count_outcome(all, OUTCOME_UNKNOWN), keys,
-            keys == 1 ? "" : "s", model->name, caveat.reason[0] ? "; " : "", caveat.reason);
+            object_count_outcome(all, OUTCOME_FAILED), object_count_outcome(all, OUTCOME_UNKNOWN),
+            keys, keys == 1 ? "" : "s", model->name, caveat.reason[0] ? "; " : "", caveat.reason);
 }
 
 void check_release(struct check *check)

@@ -12,7 +12,9 @@ struct pairing {
     struct buffer operations;
     struct table processes; /* to the open operation's index + 1, or 0 */
     size_t time;
+    uint64_t time_ns;
     size_t line;
+    size_t untimed_line;
     struct error *error;
 };
 
@@ -43,6 +45,7 @@ static bool complete(struct pairing *pairing, struct operation *open, const stru
     if (edn_is_keyword(type, ":info"))
         return true;
     open->completed = pairing->time;
+    open->completed_ns = pairing->time_ns;
     open->outcome = edn_is_keyword(type, ":ok") ? OUTCOME_OK : OUTCOME_FAILED;
     open->result = open->outcome == OUTCOME_OK ? event->argument : NULL;
     return true;
@@ -74,6 +77,17 @@ static bool pair_event(struct pairing *pairing, const struct operation *event,
     return complete(pairing, &operations[index], event, type);
 }
 
+static uint64_t take_time(struct pairing *pairing, const struct edn *time)
+{
+    const int64_t latest_ns = INT64_MAX / 2; /* leaves room to add a bound, and to double */
+    if (time != NULL && time->kind == EDN_INTEGER && time->integer >= (int64_t)pairing->time_ns &&
+        time->integer <= latest_ns)
+        pairing->time_ns = (uint64_t)time->integer;
+    else if (pairing->untimed_line == 0)
+        pairing->untimed_line = pairing->line;
+    return pairing->time_ns;
+}
+
 static bool take_record(struct pairing *pairing, const struct edn *record)
 {
     while (record->kind == EDN_TAGGED)
@@ -90,12 +104,16 @@ static bool take_record(struct pairing *pairing, const struct edn *record)
     if (process == NULL || type == NULL || name == NULL)
         return error_set(pairing->error, 0, "an operation needs :process, :type and :f, found %s",
                          edn_show(record).text);
+    const struct edn *final = edn_get(record, ":final?");
     struct operation event = {
         .process = process,
+        .node = edn_get(record, ":node"),
         .key = edn_get(record, ":key"),
         .argument = value != NULL ? value : pairing->nil,
         .invoked = ++pairing->time,
         .completed = NEVER,
+        .invoked_ns = take_time(pairing, edn_get(record, ":time")),
+        .is_final = final != NULL && final->kind == EDN_BOOLEAN && final->integer == 1,
         .invocation_line = pairing->line,
     };
     return find_function(pairing, name, &event.function) && pair_event(pairing, &event, type);
@@ -117,6 +135,7 @@ static bool read_operations(struct history *history, struct slice text,
         ok = take_record(&pairing, record) || error_wrap(error, "line %zu", pairing.line);
     history->operations = (struct operation *)pairing.operations.data;
     history->count = pairing.operations.size / sizeof(struct operation);
+    history->untimed_line = pairing.untimed_line;
     table_release(&pairing.processes);
     edn_reader_release(&reader);
     return ok;
@@ -236,4 +255,12 @@ const struct event *object_events(const struct object *object, struct table *are
     }
     qsort(events, count, sizeof *events, by_time);
     return events;
+}
+
+size_t object_count_outcome(struct object object, enum outcome outcome)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < object.count; i++)
+        count += object.operations[i].outcome == outcome;
+    return count;
 }

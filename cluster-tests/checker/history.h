@@ -25,11 +25,15 @@ struct operation {
     size_t function; /* its place in the model's list */
     enum outcome outcome;
     const struct edn *process;
-    const struct edn *key; /* or NULL */
+    const struct edn *node; /* or NULL */
+    const struct edn *key;  /* or NULL */
     const struct edn *argument;
     const struct edn *result; /* NULL unless the outcome is OK */
     size_t invoked;
-    size_t completed; /* NEVER if the outcome is unknown */
+    size_t completed;    /* NEVER if the outcome is unknown */
+    uint64_t invoked_ns; /* by :time */
+    uint64_t completed_ns;
+    bool is_final;
     size_t invocation_line;
     size_t completion_line; /* or 0 */
 };
@@ -46,12 +50,15 @@ struct history {
     size_t count;
     struct object *objects;
     size_t object_count;
+    size_t untimed_line; /* the first whose :time is missing or out of order, or 0 */
 };
 
 /* Errors name the line. Release the history whether or not this succeeds. */
 bool history_read(struct history *history, struct slice text, const struct function *functions,
                   struct budget *budget, struct error *error);
 void history_release(struct history *history);
+
+size_t object_count_outcome(struct object object, enum outcome outcome);
 
 struct event {
     const struct operation *operation;

@@ -13,6 +13,7 @@ static const char USAGE[] =
     "Exits with 0 if it is valid, 1 if it is invalid, and 2 if it is undecided or unreadable.\n"
     "\n"
     "  --model MODEL          cas-register, sorted-set, counter, set, transfer or queue\n"
+    "  --staleness MS|any     reads may be this old (default: they are linearizable)\n"
     "  --time-limit SECONDS   give up after this long (default 60)\n"
     "  --memory-limit MB      give up at about this much memory (default 2048)\n"
     "  --json                 print the result as one JSON object\n";
@@ -24,6 +25,7 @@ enum {
 struct settings {
     const struct model *model;
     const char *path;
+    uint64_t staleness_ns;
     double time_limit_s;
     double memory_limit_mb;
     bool json;
@@ -36,12 +38,26 @@ static bool parse_limit(const char *flag, const char *text, double *limit, struc
            error_set(error, 0, "%s takes a number above 0 and up to 1e9, not \"%s\"", flag, text);
 }
 
+static bool parse_staleness(const char *text, uint64_t *staleness_ns, struct error *error)
+{
+    double bound_ms;
+    if (strcmp(text, "any") == 0)
+        *staleness_ns = STALENESS_UNBOUNDED;
+    else if (parse_limit("--staleness", text, &bound_ms, error))
+        *staleness_ns = (uint64_t)(bound_ms * 1e6);
+    else
+        return false;
+    return true;
+}
+
 static bool apply_option(struct settings *settings, int option, struct error *error)
 {
     switch (option) {
     case 'm':
         settings->model = check_find_model(optarg);
         return settings->model != NULL || error_set(error, 0, "unknown model \"%s\"", optarg);
+    case 's':
+        return parse_staleness(optarg, &settings->staleness_ns, error);
     case 't':
         return parse_limit("--time-limit", optarg, &settings->time_limit_s, error);
     case 'M':
@@ -61,6 +77,7 @@ static bool parse_arguments(struct settings *settings, int argc, char **argv, st
 {
     static const struct option OPTIONS[] = {
         {"model", required_argument, NULL, 'm'},
+        {"staleness", required_argument, NULL, 's'},
         {"time-limit", required_argument, NULL, 't'},
         {"memory-limit", required_argument, NULL, 'M'},
         {"json", no_argument, NULL, 'j'},
@@ -98,7 +115,7 @@ static enum verdict check_file(const struct settings *settings, struct buffer *o
     int code = read_file(settings->path, &text, budget.limit_bytes);
     budget.used_bytes = text.size;
     if (code == 0)
-        check_run(&check, settings->model, buffer_slice(&text), &budget);
+        check_run(&check, settings->model, settings->staleness_ns, buffer_slice(&text), &budget);
     else
         finding_set(&check.finding, VERDICT_UNDECIDED, "cannot read %s: %s",
                     edn_show_text(slice_of(settings->path)).text,

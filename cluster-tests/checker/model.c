@@ -25,3 +25,14 @@ void finding_cite(struct finding *finding, const struct operation *operation)
         finding->witness[i] = finding->witness[i - 1];
     finding->witness[at] = operation;
 }
+
+struct finding model_judge(const struct model *model, const struct object *object,
+                           struct budget budget)
+{
+    struct finding finding = {0};
+    struct table scratch = {.budget = &budget, .payload_size = model->scratch_payload_size};
+    if (object_count_outcome(*object, OUTCOME_OK) > 0)
+        model->check(object, &scratch, &finding);
+    table_release(&scratch);
+    return finding;
+}

@@ -38,6 +38,10 @@ struct model {
     size_t scratch_payload_size;
 };
 
+/* An object on which nothing succeeded is valid. */
+struct finding model_judge(const struct model *model, const struct object *object,
+                           struct budget budget);
+
 extern const struct model REGISTER_MODEL;
 extern const struct model SORTED_SET_MODEL;
 extern const struct model COUNTER_MODEL;

@@ -18,7 +18,7 @@ static void measure(const struct run *run)
     struct buffer history = {0};
     run_print(run, "", &history);
     clock_t start = clock();
-    struct judgement judgement = judge_within(run_model(run), buffer_slice(&history), 60, 2048);
+    struct judgement judgement = judge_within(run_model(run), 0, buffer_slice(&history), 60, 2048);
     (void)printf("  %5.2f s %-9.*s", (double)(clock() - start) / CLOCKS_PER_SEC,
                  (int)strcspn(judgement.text, ":"), judgement.text);
     buffer_release(&history);

@@ -3,12 +3,12 @@
 #include <assert.h>
 #include <stdio.h>
 
-struct judgement judge_within(const char *model, struct slice history, double seconds,
-                              size_t megabytes)
+struct judgement judge_within(const char *model, uint64_t staleness_ns, struct slice history,
+                              double seconds, size_t megabytes)
 {
     struct budget budget = {.deadline_s = budget_now_s() + seconds, .limit_bytes = megabytes << 20};
     struct check check;
-    check_run(&check, check_find_model(model), history, &budget);
+    check_run(&check, check_find_model(model), staleness_ns, history, &budget);
     struct judgement judgement = {.verdict = check.finding.verdict,
                                   .witness_count = check.finding.witness_count};
     struct buffer out = {0};

@@ -11,10 +11,10 @@ struct judgement {
 };
 
 /* Asserts that the check gives back all the memory that it charged. */
-struct judgement judge_within(const char *model, struct slice history, double seconds,
-                              size_t megabytes);
+struct judgement judge_within(const char *model, uint64_t staleness_ns, struct slice history,
+                              double seconds, size_t megabytes);
 
 static inline struct judgement judge(const char *model, struct slice history)
 {
-    return judge_within(model, history, 60, 2048);
+    return judge_within(model, 0, history, 60, 2048);
 }

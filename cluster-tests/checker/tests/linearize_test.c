@@ -121,11 +121,11 @@ static void running_out_of_time_or_memory_is_undecided(void **state)
 {
     (void)state;
     struct buffer history = hard_history();
-    struct judgement late = judge_within("sorted-set", buffer_slice(&history), 0.1, 2048);
+    struct judgement late = judge_within("sorted-set", 0, buffer_slice(&history), 0.1, 2048);
     assert_int_equal(late.verdict, VERDICT_UNDECIDED);
     assert_non_null(strstr(late.text, "out of time"));
     assert_string_equal(
-        judge_within("sorted-set", buffer_slice(&history), 60, 4).text,
+        judge_within("sorted-set", 0, buffer_slice(&history), 60, 4).text,
         "undecided: out of memory while looking for an order that explains line 42\n");
     buffer_release(&history);
 }
@@ -136,7 +136,7 @@ static void an_invalid_key_outweighs_an_undecided_one(void **state)
     struct buffer history = hard_history();
     buffer_printf(&history, "{:process 0 :type :invoke :f :card :key 1 :value []}\n"
                             "{:process 0 :type :ok :f :card :key 1 :value [1]}\n");
-    assert_int_equal(judge_within("sorted-set", buffer_slice(&history), 60, 4).verdict,
+    assert_int_equal(judge_within("sorted-set", 0, buffer_slice(&history), 60, 4).verdict,
                      VERDICT_INVALID);
     buffer_release(&history);
 }

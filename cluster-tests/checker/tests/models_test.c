@@ -1,5 +1,7 @@
 /* Small histories, written as steps with "|" between them. A step is "PROCESS TYPE F VALUE", or
  * "F VALUE -> RESULT" for an operation that overlaps no other: its RESULT may be "fail" or "info".
+ * A step takes a millisecond. Processes 0 to 4 use node 0, and 5 to 9 node 1. The F "final" is a
+ * final read.
  */
 #include <ctype.h>
 #include <stdio.h>
@@ -9,19 +11,26 @@
 #include "proto/base/memory.h"
 #include "proto/tests/checks.h"
 
-static void write_event(struct buffer *out, int process, const char *type, const char *f,
-                        const char *value)
+enum {
+    MS = 1000 * 1000
+};
+
+static void write_event(struct buffer *out, int time_ms, int process, const char *type,
+                        const char *f, const char *value)
 {
-    buffer_printf(out, "{:process %d :type :%s :f :%s :value %s}\n", process, type, f, value);
+    buffer_printf(out, "{:time %d :process %d :node %d :type :%s :f :%s :value %s}\n", time_ms * MS,
+                  process, process < 10 ? process / 5 : process, type,
+                  strcmp(f, "final") == 0 ? "read :final? true" : f, value);
 }
 
-static void write_step(struct buffer *out, char *step, int spare_process)
+static void write_step(struct buffer *out, char *step, int number)
 {
+    int spare_process = 10 + number;
     if (isdigit((unsigned char)*step)) {
         int process = *strsep(&step, " ") - '0';
         const char *type = strsep(&step, " ");
         const char *f = strsep(&step, " ");
-        write_event(out, process, type, f, step);
+        write_event(out, number, process, type, f, step);
         return;
     }
     const char *f = strsep(&step, " ");
@@ -30,21 +39,28 @@ static void write_step(struct buffer *out, char *step, int spare_process)
     if (arrow != NULL)
         *arrow = '\0';
     bool ok = strcmp(result, "fail") != 0 && strcmp(result, "info") != 0;
-    write_event(out, spare_process, "invoke", f, step);
-    write_event(out, spare_process, ok ? "ok" : result, f, ok ? result : step);
+    write_event(out, number, spare_process, "invoke", f, step);
+    write_event(out, number, spare_process, ok ? "ok" : result, f, ok ? result : step);
+}
+
+static struct judgement judge_stale_steps(const char *model, uint64_t staleness_ns,
+                                          const char *steps)
+{
+    struct buffer history = {0};
+    char *copy = must_strdup(steps);
+    int number = 0;
+    for (char *rest = copy; rest != NULL;)
+        write_step(&history, strsep(&rest, "|"), number++);
+    struct judgement judgement =
+        judge_within(model, staleness_ns, buffer_slice(&history), 60, 2048);
+    free(copy);
+    buffer_release(&history);
+    return judgement;
 }
 
 static struct judgement judge_steps(const char *model, const char *steps)
 {
-    struct buffer history = {0};
-    char *copy = must_strdup(steps);
-    int spare_process = 10;
-    for (char *rest = copy; rest != NULL;)
-        write_step(&history, strsep(&rest, "|"), spare_process++);
-    struct judgement judgement = judge(model, buffer_slice(&history));
-    free(copy);
-    buffer_release(&history);
-    return judgement;
+    return judge_stale_steps(model, 0, steps);
 }
 
 static void expect_start(struct judgement judgement, const char *start, const char *history)
@@ -229,6 +245,67 @@ static void a_queue_delivers_each_element_once(void **state)
     expect(model, "enqueue 1|enqueue 1", "undecided: lines 1 and 3 both enqueue 1");
 }
 
+static void expect_stale(const char *model, uint64_t staleness_ns, const char *steps,
+                         const char *start)
+{
+    expect_start(judge_stale_steps(model, staleness_ns, steps), start, steps);
+}
+
+static void a_bounded_read_shows_what_was_acknowledged_more_than_the_bound_before(void **state)
+{
+    (void)state;
+    const char *steps = "add 1|add 2|add 3|read nil -> #{1}|final nil -> #{1 2 3}";
+    expect_stale("set", 2ULL * MS, steps, "valid");
+    expect_stale("set", 2ULL * MS - 1, steps,
+                 "invalid: beyond the bound of 2 ms: stale: a read lacks 1 element acknowledged or "
+                 "read earlier, such as 2\n  lines 3-4: process 11 :add 2\n  lines 7-8");
+    expect_stale("set", STALENESS_UNBOUNDED, steps, "valid");
+    expect_stale("counter", MS, "add 1|add 2|read nil -> 1|final nil -> 3", "valid");
+    expect_stale("counter", MS, "add 1|add 2|read nil -> 0|final nil -> 3", "invalid: beyond");
+    expect_stale("cas-register", MS, "write 1|write 2|read nil -> 1", "valid");
+    expect_stale("cas-register", MS, "write 1|write 2|write 3|write 4|write 5|read nil -> 1",
+                 "invalid: beyond");
+}
+
+static void a_stale_read_goes_back_neither_for_its_process_nor_for_its_node(void **state)
+{
+    (void)state;
+    const uint64_t levels[] = {100ULL * MS, STALENESS_UNBOUNDED};
+    for (size_t i = 0; i < COUNT_OF(levels); i++) {
+        expect_stale("set", levels[i], "0 invoke add 1|0 ok add 1|0 invoke read nil|0 ok read #{}",
+                     "invalid: as process 0 saw it");
+        expect_stale("set", levels[i],
+                     "0 invoke add 1|0 ok add 1|1 invoke read nil|1 ok read #{}|final nil -> #{1}",
+                     "valid");
+        expect_stale("counter", levels[i],
+                     "add 1|0 invoke read nil|0 ok read 1|0 invoke read nil|0 ok read 0",
+                     "invalid: as process 0 saw it: the counter went back");
+        expect_stale("counter", levels[i],
+                     "add 1|0 invoke read nil|0 ok read 1|1 invoke read nil|1 ok read 0",
+                     "invalid: as node 0 saw it: the counter went back");
+        expect_stale(
+            "counter", levels[i],
+            "add 1|0 invoke read nil|0 ok read 1|5 invoke read nil|5 ok read 0|final nil -> 1",
+            "valid");
+    }
+}
+
+static void staleness_excuses_neither_an_invented_write_nor_a_lost_one(void **state)
+{
+    (void)state;
+    const uint64_t any = STALENESS_UNBOUNDED;
+    expect_stale("set", any, "add 1|read nil -> #{2}",
+                 "invalid: as process 11 saw it: a read has 2 although it was never");
+    expect_stale("set", any, "add 1 -> fail|read nil -> #{1}", "invalid");
+    expect_stale("set", 100ULL * MS, "read nil -> #{1}|add 1", "invalid");
+    expect_stale("set", any, "add 1|final nil -> #{}", "invalid: lost");
+    expect_stale("set", any, "add 1|read nil -> #{}", "undecided: the set was never read");
+    expect_stale("queue", any, "enqueue 1", "undecided: the queue model has no :read");
+    const char *untimed = "{:process 0 :type :invoke :f :read}";
+    expect_start(judge_within("set", MS, slice_of(untimed), 60, 64),
+                 "undecided: line 1: a bound needs a :time", untimed);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -243,6 +320,9 @@ int main(void)
         cmocka_unit_test(a_set_holds_what_was_added_and_nothing_else),
         cmocka_unit_test(balances_follow_from_the_transfers),
         cmocka_unit_test(a_queue_delivers_each_element_once),
+        cmocka_unit_test(a_bounded_read_shows_what_was_acknowledged_more_than_the_bound_before),
+        cmocka_unit_test(a_stale_read_goes_back_neither_for_its_process_nor_for_its_node),
+        cmocka_unit_test(staleness_excuses_neither_an_invented_write_nor_a_lost_one),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
