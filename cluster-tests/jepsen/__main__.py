@@ -13,6 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from harness.address import Address
+from jepsen.levels import Level
 from jepsen.network import Network, NoNetwork
 from jepsen.report import render
 from jepsen.run import TARGETS, Run, Settings
@@ -46,6 +47,25 @@ def positive(text: str) -> float:
     return float(text)
 
 
+def level(text: str) -> Level:
+    try:
+        return Level.parse(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error))
+
+
+def password_file(path: str) -> str:
+    try:
+        password = Path(path).read_text(encoding="utf-8-sig").rstrip("\r\n")
+    except OSError as error:
+        raise argparse.ArgumentTypeError(f"cannot read {path}: {error.strerror}")
+    except UnicodeError:
+        raise argparse.ArgumentTypeError(f"{path} is not UTF-8")
+    if not password:
+        raise argparse.ArgumentTypeError(f"{path} is empty")
+    return password
+
+
 def program(text: str) -> Path:
     if not (path := shutil.which(text)):
         raise argparse.ArgumentTypeError(f"there is no program {text}; run make")
@@ -60,7 +80,7 @@ def make_parser() -> argparse.ArgumentParser:
         prog="jepsen", formatter_class=argparse.RawDescriptionHelpFormatter,
         description="Runs workloads under faults, checks each history and writes a report.\n"
                     "Exits with 0 if all are valid, 1 if one is invalid or failed, and else 2.",
-        epilog="\n\n".join("\n".join([f"{title}:", *(f"  {k:16}{v}" for k, v in table.items())])
+        epilog="\n\n".join("\n".join([f"{title}:", *(f"  {k:18}{v}" for k, v in table.items())])
                            for title, table in tables.items()))
 
     def option(name: str, value: str, kind: Callable[[str], object], default: str | None,
@@ -70,7 +90,9 @@ def make_parser() -> argparse.ArgumentParser:
 
     option("--workload", "NAME,...", str, "all", "each gets a run of its own")
     option("--faults", "NAME,...", str, "all", "or none")
-    option("--nodes", "N", int, None, f"from 1 to {len(NODE_NAMES)} (default: 5)")
+    option("--nodes", "N", int, None, f"voters, from 1 to {len(NODE_NAMES)} (default: 5)")
+    option("--replicas", "N", int, "0", "more nodes, which have no vote")
+    option("--reads", "LEVEL", level, "linearizable", "or bounded:MS, or local")
     option("--time", "SECONDS", positive, "30", "of load in each run")
     option("--seed", "N", int, None, "picks the faults and operations (default: random)")
     option("--rate", "N", positive, "500", "operations a second, at most")
@@ -83,6 +105,7 @@ def make_parser() -> argparse.ArgumentParser:
                         help="redis is a primary and a replica, which lose writes")
     target.add_argument("--addresses", metavar="HOST:PORT,...", type=address_list, default=[],
                         help="use this running cluster, with no faults, on keys of the run's own")
+    option("--password-file", "FILE", password_file, None, "for the cluster of --addresses")
     return parser
 
 
@@ -98,12 +121,25 @@ def pick(kind: str, text: str, choices: Collection[str]) -> list[str]:
 
 def node_count(arguments: argparse.Namespace) -> int:
     if arguments.addresses or arguments.system == "redis":
-        if arguments.nodes is not None:
-            raise UsageError("--nodes is only for a rankd cluster that the run starts")
+        if arguments.nodes is not None or arguments.replicas:
+            raise UsageError("--nodes and --replicas are for a rankd cluster that the run starts")
         return len(arguments.addresses) or 2
     if arguments.nodes is not None and not 1 <= arguments.nodes <= len(NODE_NAMES):
         raise UsageError(f"--nodes must be from 1 to {len(NODE_NAMES)}, not {arguments.nodes}")
-    return arguments.nodes or 5
+    voters: int = arguments.nodes or 5
+    if not 0 <= arguments.replicas <= len(NODE_NAMES) - voters:
+        raise UsageError(f"beside {voters} voters, --replicas must be from 0 to "
+                         f"{len(NODE_NAMES) - voters}, not {arguments.replicas}")
+    return voters
+
+
+def pick_workloads(arguments: argparse.Namespace) -> list[str]:
+    if not arguments.reads.is_stale:
+        return pick("workload", arguments.workload, WORKLOADS)
+    if arguments.system == "redis":
+        raise UsageError("Redis has no read levels")
+    return pick(f"workload for {arguments.reads.name} reads named", arguments.workload,
+                [name for name, each in WORKLOADS.items() if each.takes_stale_reads])
 
 
 def prepare(arguments: argparse.Namespace) -> tuple[Settings, Network | None]:
@@ -112,16 +148,19 @@ def prepare(arguments: argparse.Namespace) -> tuple[Settings, Network | None]:
     nodes, table = node_count(arguments), TARGETS[system].faults
     if not table and arguments.faults not in ("all", "none"):
         raise UsageError("a cluster given by --addresses gets no faults")
+    if arguments.password_file and not arguments.addresses:
+        raise UsageError("--password-file is for a cluster given by --addresses")
     asked = [] if arguments.faults == "none" else pick("fault", arguments.faults, table)
 
     notices = []
-    faults = [name for name in asked if table[name].least_nodes <= nodes]
+    counts = {"process": nodes, "network": nodes + arguments.replicas}
+    faults = [name for name in asked if table[name].least_nodes <= counts[table[name].layer]]
     if too_big := [name for name in asked if name not in faults]:
         notices.append(f"left out for want of more nodes: {', '.join(too_big)}")
     network = None
     if networked := [name for name in faults if table[name].layer == "network"]:
         try:
-            network = Network(nodes)
+            network = Network(counts["network"])
         except NoNetwork as reason:
             faults = [name for name in faults if name not in networked]
             notices.append(f"cannot make network namespaces ({reason}), so the nodes run on "
@@ -129,7 +168,8 @@ def prepare(arguments: argparse.Namespace) -> tuple[Settings, Network | None]:
     if asked and not faults:
         raise UsageError(f"no fault is left to run: {'; '.join(notices)}")
     seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
-    return Settings(system, arguments.addresses, faults, nodes, arguments.time, arguments.pace,
+    return Settings(system, arguments.addresses, arguments.password_file, faults, nodes,
+                    arguments.replicas, arguments.reads, arguments.time, arguments.pace,
                     arguments.rate, seed, arguments.rankd, arguments.checker, notices), network
 
 
@@ -154,7 +194,7 @@ def main() -> int:
     arguments = make_parser().parse_args()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        workloads = pick("workload", arguments.workload, WORKLOADS)
+        workloads = pick_workloads(arguments)
         settings, network = prepare(arguments)
         arguments.out.mkdir(parents=True, exist_ok=True)
         for notice in settings.notices:

@@ -8,6 +8,7 @@ from random import Random
 
 from harness.waiting import wait_for
 from jepsen.history import Call, History
+from jepsen.levels import Level
 from jepsen.session import NoEffect, Session, Unknown
 from jepsen.systems import System
 from jepsen.workloads import Operation, Workload
@@ -18,11 +19,12 @@ CLIENTS_PER_NODE = 3
 
 
 class Clients:
-    def __init__(self, system: System, workload: Workload, history: History) -> None:
+    def __init__(self, system: System, workload: Workload, history: History, level: Level) -> None:
         self.surprises: list[str] = []  # replies that no fault explains
         self._system = system
         self._workload = workload
         self._history = history
+        self._level = level
         self._processes = itertools.count()
         self._drawing = threading.Lock()
         self._stopping = threading.Event()
@@ -57,6 +59,10 @@ class Clients:
                 for operation in self._workload.closing(key):
                     self._insist(node, itertools.repeat(operation))
 
+    def _session(self, node: str, level: Level) -> Session:
+        choice = [level.command()] if self._system.has_levels else []
+        return Session(self._system.addresses[node], [*self._system.login, *choice])
+
     def _work(self, number: int, mean_pause_s: float, chance: Random) -> None:
         place, seat = divmod(number, CLIENTS_PER_NODE)
         process = next(self._processes)
@@ -67,25 +73,28 @@ class Clients:
             if session is None or session.address != self._system.addresses[node]:
                 if session:
                     session.close()
-                session = Session(self._system.addresses[node])
+                session = self._session(node, self._level)
             with self._drawing:
-                operation = self._workload.draw(chance, only_reads=seat == 0)
+                operation = self._workload.draw(chance, only_reads=seat == 0,
+                                                looks_back=self._level.is_stale)
             if self._perform(process, node, session, operation).outcome == "info":
                 process = next(self._processes)
         if session:
             session.close()
 
     def _insist(self, node: str, attempts: Iterator[Operation]) -> None:
-        with closing(Session(self._system.addresses[node])) as session:
+        with closing(self._session(node, Level())) as session:
             def succeeds() -> bool:
-                call = self._perform(next(self._processes), node, session, next(attempts))
+                call = self._perform(next(self._processes), node, session, next(attempts),
+                                     final=True)
                 assert call.outcome == "ok" or not self.surprises, f"gave up on {node}"
                 return call.outcome == "ok"
 
             wait_for(f"{node} to serve, with no fault in force", succeeds)
 
-    def _perform(self, process: int, node: str, session: Session, operation: Operation) -> Call:
-        call = Call(process, node, operation.f, operation.key, operation.argument)
+    def _perform(self, process: int, node: str, session: Session, operation: Operation,
+                 final: bool = False) -> Call:
+        call = Call(process, node, operation.f, operation.key, operation.argument, final=final)
         self._history.begin(call)
         try:
             call.outcome, call.result = "ok", operation.perform(session)

@@ -1,33 +1,40 @@
 """What can go wrong, and when it does.
 
-A fault is a generator: it does its harm, yields a description, and then undoes the harm.
+A fault is a generator: it does its harm, yields a description, and then undoes the harm. What
+needs a majority cannot be done on cue, so it is left to the nemesis as a chore.
 """
 
 import itertools
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from harness.client import raft_info
 from harness.node import Node
-from harness.waiting import wait_for
+from harness.waiting import PATIENCE_S, wait_for
 from jepsen.damage import SNAPSHOTS, Damage
 from jepsen.history import Episode, History
+from jepsen.membership import Operator, Procedure
 from jepsen.roles import Roles
 from jepsen.systems import Rankd, RedisPair, System
 
 S = TypeVar("S", bound=System, covariant=True)
 Route = tuple[str, str]
 
+CHORE_POLL_S = 0.01
+
 
 @dataclass(frozen=True)
 class Scene(Generic[S]):
     system: S
     roles: Roles
+    history: History
     chance: Random
+    chores: deque[Procedure] = field(default_factory=deque)
 
     def shuffled(self) -> list[str]:
         return self.chance.sample(list(self.system.addresses), len(self.system.addresses))
@@ -42,6 +49,12 @@ class Scene(Generic[S]):
         some = nodes[:self.chance.randint(1, len(nodes))]
         return self.chance.choice([[self.roles.leader()], some])
 
+    def operator(self: "Scene[Rankd]") -> Operator:
+        """Its steps are added to the description of the fault of processes that began last."""
+        episode = next(each for each in reversed(self.history.episodes())
+                       if RANKD_FAULTS[each.name].layer == "process")
+        return Operator(self.system, self.roles, episode, self.chance)
+
     def dropping(self, routes: Iterable[Route], percent: int = 100) -> AbstractContextManager[None]:
         assert self.system.network
         ips = {node: address.host for node, address in self.system.addresses.items()}
@@ -51,7 +64,7 @@ class Scene(Generic[S]):
 class Fault(NamedTuple):
     inject: Callable[[Scene[Any]], Iterator[str]]
     layer: Literal["network", "process"]  # faults overlap only if their layers differ
-    least_nodes: int
+    least_nodes: int  # for a fault of processes, only voters count
     summary: str
 
 
@@ -74,6 +87,12 @@ def isolate_leader(scene: Scene[System]) -> Iterator[str]:
     leader, others = scene.leader_and_others()
     with scene.dropping(_between([leader], others)):
         yield f"{leader} | {_names(others)}"
+
+
+def isolate_follower(scene: Scene[System]) -> Iterator[str]:
+    leader, (follower, *others) = scene.leader_and_others()
+    with scene.dropping(_between([follower], [leader, *others])):
+        yield f"{follower} | {_names([leader, *others])}"
 
 
 def bridge(scene: Scene[System]) -> Iterator[str]:
@@ -140,12 +159,12 @@ def pause(scene: Scene[Rankd]) -> Iterator[str]:
 
 
 def damage(scene: Scene[Rankd]) -> Iterator[str]:
-    """A node that refuses to start gets its file back afterwards, so that none is lost for good.
+    """A node that refuses to start is replaced, or now and then gets its file back.
 
     All run long it is the same minority that is damaged, since nothing is promised otherwise.
     """
-    nodes = list(scene.system.nodes.values())
-    minority = nodes[:(len(nodes) - 1) // 2]
+    voters = scene.system.with_role("voter")
+    minority = voters[:(len(voters) - 1) // 2] + scene.system.with_role("replica")
     refusals, accounts = {}, []
     for node in scene.chance.sample(minority, scene.chance.randint(1, len(minority))):
         harm = Damage(node, scene.chance)
@@ -159,8 +178,11 @@ def damage(scene: Scene[Rankd]) -> Iterator[str]:
     for victim in _killed(scene.system, [leader] if loses_leader else []):
         yield "; ".join(accounts) + (f"; then {victim} was killed" if victim else "")
     for node, harm in refusals.items():
-        harm.undo()
-        node.start()
+        if scene.chance.random() < 0.25:
+            harm.undo()
+            node.start()
+        else:
+            scene.chores.append(scene.operator().replace(node))
 
 
 def _starts_despite_damage(node: Node) -> bool:
@@ -180,6 +202,29 @@ def _starts_despite_damage(node: Node) -> bool:
     return False
 
 
+def _operating(procedure: Callable[[Operator, Node], Procedure]
+               ) -> Callable[[Scene[Rankd]], Iterator[str]]:
+    """A fault that repeats the procedure while it lasts, on the leader or on any node."""
+    def inject(scene: Scene[Rankd]) -> Iterator[str]:
+        operator = scene.operator()
+        in_force = True
+
+        def repeat() -> Procedure:
+            while True:
+                name = scene.chance.choice([scene.roles.leader(), *scene.shuffled()[:2]])
+                operator.kills_left = int(scene.chance.random() < 0.3)
+                yield from procedure(operator, scene.system.nodes[name])
+                yield from operator.linger()
+                if not in_force:
+                    return
+
+        scene.chores.append(repeat())
+        yield ""
+        in_force = False
+
+    return inject
+
+
 def failover(scene: Scene[RedisPair]) -> Iterator[str]:
     """What Sentinel does when it loses sight of the primary."""
     pair = scene.system
@@ -192,6 +237,7 @@ def failover(scene: Scene[RedisPair]) -> Iterator[str]:
 RANKD_FAULTS = {
     "halves": Fault(halves, "network", 2, "the nodes split into two sides"),
     "isolate-leader": Fault(isolate_leader, "network", 2, "the leader reaches no other node"),
+    "isolate-follower": Fault(isolate_follower, "network", 2, "so with one that does not lead"),
     "bridge": Fault(bridge, "network", 3, "two sides, and one node that reaches both"),
     "ring": Fault(ring, "network", 4, "each node reaches a different majority"),
     "one-way": Fault(one_way, "network", 2, "packets between two sides pass one way only"),
@@ -200,6 +246,13 @@ RANKD_FAULTS = {
     "terminate": Fault(terminate, "process", 1, "SIGTERM to the leader"),
     "pause": Fault(pause, "process", 1, "SIGSTOP to the leader, or to any nodes up to all"),
     "damage": Fault(damage, "process", 3, "a file is flipped, cut or deleted on a minority"),
+    "hand-over": Fault(_operating(Operator.hand_over), "process", 2, "RAFT TRANSFER"),
+    "change-role": Fault(_operating(Operator.change_role), "process", 2,
+                         "RAFT DEMOTE and PROMOTE"),
+    "remove": Fault(_operating(Operator.remove_and_rejoin), "process", 2,
+                    "RAFT REMOVE, after which the node joins again"),
+    "wipe": Fault(_operating(Operator.wipe), "process", 3,
+                  "a node loses its disk, is turned away, and is brought back"),
 }
 REDIS_FAULTS = {
     "failover": Fault(failover, "network", 2, "the replica is cut off, and then promoted"),
@@ -209,10 +262,10 @@ REDIS_FAULTS = {
 class Nemesis:
     """Deals faults from a shuffled deck, so that each has its turn before any has another."""
 
-    def __init__(self, scene: Scene[System], faults: Mapping[str, Fault], history: History) -> None:
+    def __init__(self, scene: Scene[System], faults: Mapping[str, Fault]) -> None:
         self._scene = scene
         self._faults = faults
-        self._history = history
+        self._history = scene.history
         # The schedule's own, since how much chance a fault uses up depends on what it finds.
         self._chance = Random(scene.chance.random())
         self._deck: list[str] = []
@@ -223,7 +276,7 @@ class Nemesis:
 
         def wait(least: float, most: float) -> bool:
             left = deadline - time.monotonic()
-            time.sleep(max(min(pace_s * self._chance.uniform(least, most), left), 0))
+            self._pass_time(min(pace_s * self._chance.uniform(least, most), left))
             return time.monotonic() < deadline
 
         while wait(0.2, 0.8):
@@ -235,6 +288,29 @@ class Nemesis:
                 if wait(0.2, 1.8) and self._peek().layer != first.layer:
                     in_force.enter_context(self._inject())
                     wait(0.2, 1.0)
+            self._finish_chores()
+
+    def _advance_chores(self) -> str | None:
+        """Returns what they are waiting for, unless all are done."""
+        chores = self._scene.chores
+        while chores:
+            if awaited := next(chores[0], None):
+                return awaited
+            chores.popleft()
+        return None
+
+    def _pass_time(self, duration_s: float) -> None:
+        until = time.monotonic() + duration_s
+        while time.monotonic() < until:
+            self._advance_chores()
+            time.sleep(CHORE_POLL_S)
+
+    def _finish_chores(self) -> None:
+        deadline = time.monotonic() + PATIENCE_S
+        while awaited := self._advance_chores():
+            assert time.monotonic() < deadline, \
+                f"waited {PATIENCE_S:.0f} s, with no fault in force, for {awaited}"
+            time.sleep(CHORE_POLL_S)
 
     def _peek(self) -> Fault:
         self._deck = self._deck or self._chance.sample(list(self._faults), len(self._faults))

@@ -45,6 +45,7 @@ class Call:
     outcome: Outcome = "info"
     result: object = None
     error: str = ""
+    final: bool = False  # made with no fault in force, and linearizable at any read level
 
 
 @dataclass
@@ -111,6 +112,8 @@ def _fields(subject: Call | Episode, begins: bool) -> dict[str, object]:
         "value": subject.result if outcome == "ok" else subject.argument, "node": subject.node}
     if subject.key is not None:
         fields["key"] = subject.key
+    if subject.final:
+        fields["final?"] = True
     if subject.error and not begins:
         fields["error"] = subject.error
     return fields

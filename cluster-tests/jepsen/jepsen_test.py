@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from harness.cluster import Cluster
+from harness.credentials import write_secret
+from harness.node import Node
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 from jepsen.faults import RANKD_FAULTS
@@ -23,10 +25,12 @@ PAIRINGS = {
     "register": "isolate-leader,pause",
     "counter": "one-way,terminate",
     "set": "halves,damage",
-    "leaderboard": "bridge",
+    "leaderboard": "bridge,isolate-follower,hand-over",
     "transfer": "ring,kill",
     "queue": "loss,kill",
 }
+# Each with a step that the history must then tell of.
+MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back"}
 QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
 
 needs_namespaces = pytest.mark.skipif(
@@ -80,7 +84,8 @@ def jepsen(sandbox: Sandbox) -> Iterator[Start]:
 
 def test_the_short_runs_cover_every_workload_and_fault() -> None:
     assert PAIRINGS.keys() == WORKLOADS.keys()
-    assert set(",".join(PAIRINGS.values()).split(",")) == RANKD_FAULTS.keys()
+    assert set(",".join(PAIRINGS.values()).split(",")) | MEMBERSHIP_FAULTS.keys() \
+        == RANKD_FAULTS.keys()
 
 
 @needs_namespaces
@@ -92,6 +97,30 @@ def test_the_history_is_valid_under_faults(jepsen: Start, workload: str) -> None
     injected = set(re.findall(r":f :start-([\w-]+)", run.file("history.edn")))
     assert injected == set(PAIRINGS[workload].split(","))
     assert "all nodes had the same digest" in run.file("report.html")
+
+
+@pytest.mark.parametrize("fault", MEMBERSHIP_FAULTS)
+def test_the_history_is_valid_while_members_change(jepsen: Start, fault: str) -> None:
+    run = jepsen("--workload", "counter", "--nodes", 3, "--replicas", 1, "--faults", fault,
+                 "--time", 1, "--pace", 0.7)
+    run.expect(0)
+    assert re.search(f":stop-{fault}.*{MEMBERSHIP_FAULTS[fault]}", run.file("history.edn"))
+
+
+@needs_namespaces
+@pytest.mark.parametrize("level, too_strict, reason", [
+    ("local", ["--staleness", "100"], "beyond the bound of 100 ms: stale"),
+    ("bounded:100", [], "stale"),
+])
+def test_nodes_that_are_cut_off_keep_their_read_level_and_fail_a_stricter_one(
+        jepsen: Start, sandbox: Sandbox, level: str, too_strict: list[str], reason: str) -> None:
+    run = jepsen("--workload", "set", "--nodes", 3, "--reads", level,
+                 "--faults", "isolate-follower", "--time", 1.5, "--pace", 0.7)
+    run.expect(0)
+    stricter = subprocess.run(
+        [sandbox.binary.with_name("rankd-check"), "--model", "set", *too_strict, "-"],
+        input=run.file("history.edn"), text=True, capture_output=True)
+    assert stricter.returncode == 1 and reason in stricter.stdout, stricter.stdout
 
 
 @needs_namespaces
@@ -113,6 +142,20 @@ def test_a_running_cluster_is_left_as_it_was(jepsen: Start, cluster: Cluster) ->
     run.expect(0)
     assert all(f':node "{node.address}"' in run.file("history.edn") for node in cluster.nodes)
     assert client.call("RAFT", "DIGEST")[1] == digest
+
+
+def test_a_running_cluster_may_have_a_password(jepsen: Start, sandbox: Sandbox) -> None:
+    node, password = Node(sandbox, "a"), write_secret(sandbox.directory / "password")
+    node.flags["--password-file"] = password
+    node.spawn()
+    wait_for("a leader", lambda: "leader" in node.process.output())
+    flags = ("--addresses", node.address, "--workload", "counter", "--time", 0.3)
+    assert f"cannot use {node.address}" in jepsen(*flags).expect(1)
+
+    secret = password.read_text()
+    password.write_text(f"\ufeff{secret}\r\n", encoding="utf-8")
+    run = jepsen(*flags, "--password-file", password)
+    assert secret not in run.expect(0) + run.file("report.html") + run.file("history.edn")
 
 
 @needs_namespaces
@@ -170,6 +213,8 @@ def test_a_checker_that_breaks_leaves_the_run_undecided_and_its_words_as_text(
 @pytest.mark.parametrize("flags, message", [
     (["--workload", "bank"], "there is no workload 'bank'; choose from register"),
     (["--nodes", 3, "--faults", "ring"], "no fault is left to run"),
+    (["--reads", "bounded"], "is not linearizable, local or bounded:MS"),
+    (["--reads", "local", "--workload", "queue"], "no workload for local reads named 'queue'"),
     (["--addresses", "127.0.0.1"], "'127.0.0.1' is not HOST:PORT"),
 ])
 def test_bad_settings_are_explained(jepsen: Start, flags: list[object], message: str) -> None:

@@ -143,6 +143,8 @@ def _settings(run: Run) -> str:
     settings = run.settings
     rows = [("Workload", f"{run.workload_name}: {run.workload.summary}"),
             ("Nodes", ", ".join(run.roles.changes)),
+            ("Replicas among them", settings.replicas),
+            ("Reads", settings.level),
             ("Faults", ", ".join(settings.faults) or "none"),
             ("Time", f"{settings.time:g} s, at a pace of {settings.pace:g} s a fault"),
             ("Rate", f"at most {settings.rate:g} operations a second"),

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import redis
 
-from harness.client import Client
 from jepsen.history import History
+from jepsen.session import connect
 from jepsen.systems import Status, System
 
 POLL_S = 0.05
@@ -57,7 +57,7 @@ class Roles:
         while not self._stopping.is_set():
             asked = self._history.now()
             with suppress(redis.RedisError), \
-                    Client(self._system.addresses[node], SILENCE_S) as client:
+                    connect(self._system.addresses[node], self._system.login, SILENCE_S) as client:
                 while True:
                     self._note(node, Sighting(asked, self._system.status(client)))
                     if self._stopping.wait(POLL_S):

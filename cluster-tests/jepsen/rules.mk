@@ -1,7 +1,7 @@
 # make jepsen   install what is missing, and run workloads on real processes under faults
 #
 # Each of these, if set, becomes the option of that name. JEPSEN_FLAGS=--help explains them.
-JEPSEN_SETTINGS := WORKLOAD FAULTS NODES TIME SEED RATE PACE SYSTEM ADDRESSES OUT
+JEPSEN_SETTINGS := WORKLOAD FAULTS NODES REPLICAS READS TIME SEED RATE PACE SYSTEM ADDRESSES OUT
 
 .PHONY: jepsen
 jepsen:

@@ -17,6 +17,7 @@ from harness.sandbox import Sandbox
 from jepsen.clients import Clients
 from jepsen.faults import RANKD_FAULTS, REDIS_FAULTS, Fault, Nemesis, Scene
 from jepsen.history import History
+from jepsen.levels import Level
 from jepsen.network import Network
 from jepsen.roles import Roles
 from jepsen.systems import Existing, Rankd, RedisPair, System
@@ -31,8 +32,11 @@ NODES_FOLDER = "nodes"
 class Settings:
     system: str
     addresses: Sequence[Address]
+    password: str | None
     faults: Sequence[str]
-    nodes: int
+    nodes: int  # voters
+    replicas: int
+    level: Level
     time: float
     pace: float
     rate: float
@@ -48,10 +52,11 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "rankd": Target(lambda sandbox, network, settings: Rankd(sandbox, network, settings.nodes),
-                    RANKD_FAULTS),
+    "rankd": Target(lambda sandbox, network, settings:
+                    Rankd(sandbox, network, settings.nodes, settings.replicas), RANKD_FAULTS),
     "redis": Target(lambda sandbox, network, settings: RedisPair(sandbox, network), REDIS_FAULTS),
-    "existing": Target(lambda sandbox, network, settings: Existing(settings.addresses), {}),
+    "existing": Target(lambda sandbox, network, settings:
+                       Existing(settings.addresses, settings.password), {}),
 }
 
 
@@ -70,7 +75,7 @@ class Run:
         self._sandbox.directory.mkdir()
         self._system = TARGETS[settings.system].make(self._sandbox, network, settings)
         self.roles = Roles(self._system, self.history)
-        self._clients = Clients(self._system, self.workload, self.history)
+        self._clients = Clients(self._system, self.workload, self.history, settings.level)
 
     def execute(self) -> None:
         try:
@@ -81,14 +86,14 @@ class Run:
             self._problems[:0] = self._sandbox.finish()
         self.history.write(self.directory / HISTORY_FILE)
         self.verdict = check_history(self.settings.checker, self.workload.model,
-                                     self.directory / HISTORY_FILE)
+                                     self.settings.level, self.directory / HISTORY_FILE)
         self.verdict.problems = self._problems + list(dict.fromkeys(self._clients.surprises))[:10]
 
     def _exercise(self) -> None:
         settings, chance = self.settings, Random(f"{self.settings.seed} {self.workload_name}")
         faults = {name: TARGETS[settings.system].faults[name] for name in settings.faults}
-        nemesis = Nemesis(Scene(self._system, self.roles, Random(chance.random())), faults,
-                          self.history)
+        nemesis = Nemesis(Scene(self._system, self.roles, self.history, Random(chance.random())),
+                          faults)
         try:
             with self.roles.watching():
                 self._clients.open()
@@ -97,6 +102,7 @@ class Run:
                 self._problems += lack_of_progress(self.history.calls())
                 self._system.check_running()
                 self._clients.finish(chance)
+                self._system.check_members()
                 self.replicas_agree = self._system.check_replicas()
         finally:
             with self._noting_problems():

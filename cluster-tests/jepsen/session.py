@@ -1,5 +1,7 @@
 """A client's connection, which sorts every mishap into "no effect" and "unknown"."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any
 
 import redis
@@ -19,6 +21,16 @@ class Unknown(Exception):
     """The operation may take effect, now or at any later time."""
 
 
+def connect(address: Address, greeting: Sequence[Command],
+            timeout_s: float = CLIENT_TIMEOUT_S) -> Client:
+    with ExitStack() as on_failure:
+        client = on_failure.enter_context(Client(address, timeout_s))
+        for command in greeting:
+            client.call(*command)
+        on_failure.pop_all()
+    return client
+
+
 class Session:
     """Connects when needed, and never sends a command twice.
 
@@ -26,8 +38,10 @@ class Session:
     An error that no fault explains is raised as it came.
     """
 
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, greeting: Sequence[Command]) -> None:
+        """Each connection begins with the commands of `greeting`."""
         self.address = address
+        self._greeting = greeting
         self._client: Client | None = None
 
     def close(self) -> None:
@@ -38,7 +52,7 @@ class Session:
     def write(self, *commands: Command) -> Any:
         """Pipelines commands of which only the last can take effect, and gives its reply."""
         try:
-            self._client = self._client or Client(self.address, CLIENT_TIMEOUT_S)
+            self._client = self._client or connect(self.address, self._greeting)
         except (redis.ConnectionError, redis.TimeoutError):
             raise NoEffect("cannot connect")
         try:

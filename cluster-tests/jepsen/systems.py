@@ -7,7 +7,7 @@ from typing import NamedTuple
 import redis
 
 from harness.address import Address
-from harness.client import Client, Command
+from harness.client import Client, Command, unavailable
 from harness.cluster import Cluster
 from harness.credentials import write_secret
 from harness.node import Node, Place
@@ -15,7 +15,7 @@ from harness.redis_server import start_redis
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 from jepsen.network import Network
-from jepsen.session import CLIENT_TIMEOUT_S
+from jepsen.session import CLIENT_TIMEOUT_S, connect
 
 NODE_NAMES = "abcdefghi"
 CLIENT_PORT = 6379
@@ -36,6 +36,8 @@ class System:
 
     addresses: dict[str, Address]  # for clients, by the name of the node
     network: Network | None = None
+    login: Sequence[Command] = ()
+    has_levels = True
 
     def serving(self) -> list[str]:
         """The nodes that clients should use now."""
@@ -51,6 +53,9 @@ class System:
 
     def check_running(self) -> None:
         """Spares the run a long wait for a node that has crashed."""
+
+    def check_members(self) -> None:
+        """Every node must know the members that the run began with."""
 
     def check_replicas(self) -> bool:
         """After the last write, compares the nodes' data. Returns whether it has a way to."""
@@ -68,15 +73,37 @@ def _places(sandbox: Sandbox, network: Network | None, count: int) -> list[Place
 
 
 class Rankd(System):
-    def __init__(self, sandbox: Sandbox, network: Network | None, count: int) -> None:
+    def __init__(self, sandbox: Sandbox, network: Network | None, voters: int,
+                 replicas: int) -> None:
         self.network = network
+        self.members = dict(zip(NODE_NAMES, ["voter"] * voters + ["replica"] * replicas))
+        count = len(self.members)
         self.nodes = {name: Node(sandbox, name, place=place)
                       for name, place in zip(NODE_NAMES, _places(sandbox, network, count))}
         self.addresses = {name: node.address for name, node in self.nodes.items()}
         # Peers use TLS. Clients give no password, since only this run can reach its namespaces.
-        security = {"--cluster-secret-file": write_secret(sandbox.directory / "secret"),
-                    "--insecure": True}
-        self._cluster = Cluster(sandbox, NODE_FLAGS | security, nodes=list(self.nodes.values()))
+        flags = NODE_FLAGS | {"--cluster-secret-file": write_secret(sandbox.directory / "secret"),
+                              "--insecure": True}
+        self._cluster = Cluster(sandbox, flags, nodes=self.with_role("voter"))
+        for number, node in enumerate(self.with_role("replica")):
+            contact = self._cluster.nodes[number % voters]
+            node.flags |= flags | {"--join": contact.peer_address, "--role": "replica"}
+        self._cluster.nodes += self.with_role("replica")
+
+    def with_role(self, role: str) -> list[Node]:
+        return [self.nodes[name] for name in self.members if self.members[name] == role]
+
+    def members_known_to(self, node: Node) -> dict[str, str]:
+        """Each member's role, or nothing unless the node is up to date."""
+        try:
+            with Client(node.address, CLIENT_TIMEOUT_S) as client:
+                replies = client.pipeline([("EXISTS", "key"), ("RAFT", "MEMBERS")])
+        except (redis.ConnectionError, redis.TimeoutError):
+            return {}
+        if any(map(unavailable, replies)):
+            return {}
+        rows = [dict(zip(row[::2], row[1::2])) for row in replies[-1]]
+        return {row["name"]: row["role"] for row in rows}
 
     def start(self) -> None:
         self._cluster.start()
@@ -84,6 +111,11 @@ class Rankd(System):
     def check_running(self) -> None:
         for node in self.nodes.values():
             assert node.process.running(), f"{node} has ended"
+
+    def check_members(self) -> None:
+        for node in self.nodes.values():
+            members = wait_for(f"{node} to list the members", lambda: self.members_known_to(node))
+            assert members == self.members, f"{node} has the members {members}"
 
     def check_replicas(self) -> bool:
         self._cluster.check_digests_agree()
@@ -95,6 +127,7 @@ class RedisPair(System):
 
     FLAGS = ("--appendonly", "yes", "--appendfsync", "always", "--protected-mode", "no",
              "--repl-diskless-sync-delay", 0)
+    has_levels = False
 
     def __init__(self, sandbox: Sandbox, network: Network | None) -> None:
         self.network = network
@@ -132,22 +165,23 @@ class RedisPair(System):
 
 
 class Existing(System):
-    """Is sent INFO, and commands on the run's own keys. Nothing else."""
+    """Is sent AUTH, CONSISTENCY, INFO, and commands on the run's own keys. Nothing else."""
 
-    def __init__(self, addresses: Sequence[Address]) -> None:
+    def __init__(self, addresses: Sequence[Address], password: str | None) -> None:
+        self.login = [("AUTH", password)] if password else []
         self.addresses = {str(address): address for address in addresses}
 
     def start(self) -> None:
         for name, address in self.addresses.items():
             try:
-                with Client(address, CLIENT_TIMEOUT_S) as client:
+                with connect(address, self.login) as client:
                     self.status(client)
             except redis.RedisError as error:
                 raise AssertionError(f"cannot use {name}: {error}")
 
     def remove(self, keys: Sequence[str]) -> None:
         for address in self.addresses.values():
-            with contextlib.suppress(redis.RedisError), Client(address, CLIENT_TIMEOUT_S) as client:
+            with contextlib.suppress(redis.RedisError), connect(address, self.login) as client:
                 client.call("DEL", *keys)
                 return
         raise AssertionError(f"no node would delete the keys {keys[0]} to {keys[-1]}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from jepsen.history import Call
+from jepsen.levels import Level
 
 LEAST_SUCCESSES = 20
 LEAST_SUCCESS_RATE = 0.02
@@ -27,9 +28,9 @@ class Verdict:
         return "failed" if self.problems and self.history != "invalid" else self.history
 
 
-def check_history(checker: Path, model: str, path: Path) -> Verdict:
-    result = subprocess.run([checker, "--model", model, "--json", path], text=True,
-                            capture_output=True)
+def check_history(checker: Path, model: str, level: Level, path: Path) -> Verdict:
+    result = subprocess.run([checker, "--model", model, *level.checker_flags(), "--json", path],
+                            text=True, capture_output=True)
     try:
         answer = json.loads(result.stdout)
     except ValueError:

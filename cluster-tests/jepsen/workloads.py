@@ -28,6 +28,7 @@ class Workload(ABC):
     model: str
     summary: str
     operations_per_key: int | None = None
+    takes_stale_reads = False  # whether the checker can then decide its histories
 
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
@@ -41,10 +42,14 @@ class Workload(ABC):
         """Those used so far."""
         return range(self._drawn // self.operations_per_key + 1 if self.operations_per_key else 1)
 
-    def draw(self, chance: Random, only_reads: bool) -> Operation:
+    def draw(self, chance: Random, only_reads: bool, looks_back: bool) -> Operation:
+        """With `looks_back`, earlier keys are read too: the newest may be younger than a bound."""
         self._drawn += 1
-        choose = self.read if only_reads or chance.random() < 0.2 else self.write
-        return choose(self.keys()[-1], chance)
+        key = self.keys()[-1]
+        if not only_reads and chance.random() >= 0.2:
+            return self.write(key, chance)
+        age = int(chance.expovariate(0.7)) if looks_back else 0
+        return self.read(max(key - age, 0), chance)
 
     def opening(self) -> list[Operation]:
         return []
@@ -84,6 +89,7 @@ def _pairs(reply: list[str]) -> list[tuple[str, int]]:
 class Register(Workload):
     model = "cas-register"
     summary = "reads, writes and compare-and-set of one score, with WATCH and MULTI"
+    takes_stale_reads = True
     operations_per_key = 200
     _latest = 0  # the value last proposed, which a compare has a fair chance to find
 
@@ -111,6 +117,7 @@ class Register(Workload):
 class Counter(Workload):
     model = "counter"
     summary = "ZINCRBY and ZSCORE of one member"
+    takes_stale_reads = True
     operations_per_key = 200
 
     def read(self, key: int, chance: Random) -> Operation:
@@ -125,6 +132,7 @@ class Counter(Workload):
 class GrowOnlySet(Workload):
     model = "set"
     summary = "ZADD of members that are all different, and ZRANGE of all"
+    takes_stale_reads = True
     operations_per_key = 400
 
     def read(self, key: int, chance: Random) -> Operation:
@@ -181,6 +189,7 @@ class Leaderboard(Workload):
 class Transfers(Workload):
     model = "transfer"
     summary = "two ZINCRBYs in MULTI move points between members, and ZRANGE reads all"
+    takes_stale_reads = True
     BALANCES = {account: 1_000_000 for account in "abcde"}  # so that none is ever overdrawn
 
     def opening(self) -> list[Operation]:
