@@ -25,12 +25,13 @@ PAIRINGS = {
     "register": "isolate-leader,pause",
     "counter": "one-way,terminate",
     "set": "halves,damage",
-    "leaderboard": "bridge,isolate-follower,hand-over",
+    "leaderboard": "bridge,hand-over",
     "transfer": "ring,kill",
     "queue": "loss,kill",
 }
 # Each with a step that the history must then tell of.
 MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back"}
+STALING_FAULT = "isolate-follower"
 QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
 
 needs_namespaces = pytest.mark.skipif(
@@ -84,8 +85,8 @@ def jepsen(sandbox: Sandbox) -> Iterator[Start]:
 
 def test_the_short_runs_cover_every_workload_and_fault() -> None:
     assert PAIRINGS.keys() == WORKLOADS.keys()
-    assert set(",".join(PAIRINGS.values()).split(",")) | MEMBERSHIP_FAULTS.keys() \
-        == RANKD_FAULTS.keys()
+    faults = ",".join([*PAIRINGS.values(), *MEMBERSHIP_FAULTS, STALING_FAULT])
+    assert set(faults.split(",")) == RANKD_FAULTS.keys()
 
 
 @needs_namespaces
@@ -115,7 +116,7 @@ def test_the_history_is_valid_while_members_change(jepsen: Start, fault: str) ->
 def test_nodes_that_are_cut_off_keep_their_read_level_and_fail_a_stricter_one(
         jepsen: Start, sandbox: Sandbox, level: str, too_strict: list[str], reason: str) -> None:
     run = jepsen("--workload", "set", "--nodes", 3, "--reads", level,
-                 "--faults", "isolate-follower", "--time", 1.5, "--pace", 0.7)
+                 "--faults", STALING_FAULT, "--time", 1.5, "--pace", 0.7)
     run.expect(0)
     stricter = subprocess.run(
         [sandbox.binary.with_name("rankd-check"), "--model", "set", *too_strict, "-"],
