@@ -28,7 +28,7 @@ PARALLEL := -j$(shell nproc) --output-sync=target
 
 # libraft comes from where `make deps` unpacks it, or else from pkg-config.
 UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
-PACKAGES := libuv libprotobuf-c libxxhash inih openssl mpfr $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
+PACKAGES := libuv hiredis libprotobuf-c libxxhash inih openssl mpfr $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
 PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))

@@ -14,7 +14,7 @@ readonly DEPS=$PWD/build/deps
 # starts a service on rankd's port.
 readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
     protobuf-c-compiler libxxhash-dev liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libmpfr-dev
-    libinih-dev libssl-dev redis-tools)
+    libinih-dev libssl-dev libhiredis-dev redis-tools)
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
     python3-redis iproute2 nftables openssl patch)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)

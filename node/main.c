@@ -8,6 +8,7 @@
 #include "node/cli/dev.h"
 #include "node/cli/serve.h"
 #include "node/server/log.h"
+#include "node/tools/tools.h"
 #include "node/version.h"
 #include "proto/base/memory.h"
 
@@ -19,6 +20,15 @@ static const struct tool {
 } tools[] = {
     {"serve", SUBCOMMAND_SERVE, "Run one node: alone, or in a cluster.", serve_run},
     {"dev", SUBCOMMAND_DEV, "Run a whole cluster on this machine, to try it out.", dev_run},
+    {"status", SUBCOMMAND_STATUS, "Show the members; exit with 0 if the cluster takes writes.",
+     status_run},
+    {"import", SUBCOMMAND_IMPORT, "Copy sorted sets and hashes from a live Redis or Valkey.",
+     import_run},
+    {"backup", SUBCOMMAND_BACKUP, "Write a consistent copy of all data to a file.", backup_run},
+    {"restore", SUBCOMMAND_RESTORE,
+     "Make a new cluster's first directory from a backup or a survivor.", restore_run},
+    {"inspect", SUBCOMMAND_INSPECT, "Verify and describe a data directory or a backup.",
+     inspect_run},
 };
 
 static void print_overview(void)

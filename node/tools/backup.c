@@ -1,0 +1,163 @@
+/* A backup is a snapshot file that a node has just taken. It is fetched piece by piece, so the tool
+ * sets the pace, and gets its name only when all of it is on disk and has been read back. */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "node/tools/file_place.h"
+#include "node/tools/login.h"
+#include "node/tools/terminal.h"
+#include "node/tools/tools.h"
+#include "replication/runtime/posix_disk.h"
+#include "replication/storage/files.h"
+#include "replication/storage/snapshot_file.h"
+
+struct backup {
+    const struct settings *settings;
+    struct login login;
+    struct remote *node;
+    struct disk *disk;
+    const char *name;
+    struct file_name draft;
+    struct interruption interruption;
+    struct progress_line progress;
+};
+
+/* A large snapshot takes longer than the timeout, which is for a node that has stopped working. */
+static bool node_is_alive(const struct backup *backup, struct error *error)
+{
+    struct remote *second = login_connect(&backup->login, backup->settings->node, NULL, error);
+    bool is_alive = second != NULL;
+    remote_close(second);
+    return is_alive;
+}
+
+static bool take_snapshot(struct backup *backup, struct error *error)
+{
+    progress_line_show(&backup->progress, "waiting for the node to take a snapshot");
+    for (struct retries retries = {0}; !node_pass_entry(backup->node, error);) {
+        if (!retries_allow(&retries, &backup->login.access, error))
+            return false;
+    }
+    if (!remote_send_words(backup->node, "RAFT SNAPSHOT", error))
+        return false;
+    redisReply *reply;
+    while ((reply = remote_expect(backup->node, REDIS_REPLY_STATUS, error)) == NULL) {
+        if (error->code != ETIMEDOUT || !node_is_alive(backup, error))
+            return false;
+    }
+    freeReplyObject(reply);
+    return true;
+}
+
+static bool ask_for_piece(struct backup *backup, uint64_t offset, struct error *error)
+{
+    char words[64];
+    (void)snprintf(words, sizeof words, "RAFT FETCH %" PRIu64, offset);
+    return remote_send_words(backup->node, words, error);
+}
+
+/* Asks for the next piece before it writes this one. */
+static bool take_piece(struct backup *backup, struct snapshot_receiver *receiver, uint64_t *offset,
+                       uint64_t *size, struct error *error)
+{
+    redisReply *reply = remote_expect(backup->node, REDIS_REPLY_ARRAY, error);
+    if (reply == NULL)
+        return false;
+    bool ok = (reply_is_pair(reply, REDIS_REPLY_INTEGER, REDIS_REPLY_STRING) &&
+               reply->element[1]->len > 0) ||
+              error_set(error, EPROTO, "%s sent no piece of a snapshot", backup->settings->node);
+    if (ok) {
+        *size = (uint64_t)reply->element[0]->integer;
+        *offset += reply->element[1]->len;
+        ok = (*offset >= *size || ask_for_piece(backup, *offset, error)) &&
+             snapshot_receiver_add(receiver, reply_bytes(reply->element[1]), error);
+    }
+    freeReplyObject(reply);
+    return ok;
+}
+
+static bool fetch(struct backup *backup, struct snapshot_receiver *receiver, struct error *error)
+{
+    if (!ask_for_piece(backup, 0, error))
+        return false;
+    for (uint64_t offset = 0, size = 1; offset < size;) {
+        if (!take_piece(backup, receiver, &offset, &size, error))
+            return false;
+        progress_line_show(&backup->progress, "copied %s of %s", size_text(offset).text,
+                           size_text(size).text);
+    }
+    return true;
+}
+
+static bool publish(struct backup *backup, const struct snapshot_reader *copy, struct error *error)
+{
+    interruption_end(&backup->interruption);
+    if (!disk_rename(backup->disk, backup->draft.text, backup->name, error)) {
+        file_discard(backup->disk, backup->draft.text);
+        return false;
+    }
+    if (!disk_sync_directory(backup->disk, error))
+        return false;
+    const Wire__SnapshotHeader *header = snapshot_reader_header(copy);
+    progress_line_clear(&backup->progress);
+    printf("Wrote %s (%s): the data as of %s, at log index %" PRIu64 ".\n", backup->settings->path,
+           size_text(snapshot_reader_file_size(copy)).text, time_text(header->time_ms).text,
+           header->index);
+    return true;
+}
+
+/* The draft comes first, so that a bad path costs the node nothing. */
+static bool copy(struct backup *backup, struct error *error)
+{
+    struct snapshot_receiver *receiver =
+        snapshot_receiver_start(backup->disk, backup->draft.text, error);
+    if (receiver == NULL)
+        return false;
+    backup->node = login_connect(&backup->login, backup->settings->node, NULL, error);
+    if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, receiver, error)) {
+        snapshot_receiver_abandon(receiver);
+        return false;
+    }
+    struct snapshot_reader *reader = snapshot_receiver_finish(receiver, error);
+    bool ok = reader != NULL
+                  ? publish(backup, reader, error)
+                  : error_wrap(error, "the copy from %s is no good", backup->settings->node);
+    snapshot_reader_close(reader);
+    return ok;
+}
+
+static bool copy_unless_interrupted(struct backup *backup, struct error *error)
+{
+    (void)snprintf(backup->draft.text, sizeof backup->draft.text, ".rankd-backup.%08x.partial",
+                   arc4random());
+    struct buffer draft_path = {0};
+    buffer_printf(&draft_path, "%s/%s", backup->disk->path, backup->draft.text);
+    backup->interruption.consequence = "no backup was written";
+    backup->interruption.draft_path = draft_path.data;
+    interruption_watch(&backup->interruption);
+    bool ok = copy(backup, error);
+    interruption_end(&backup->interruption);
+    buffer_release(&draft_path);
+    return ok;
+}
+
+bool backup_run(const struct settings *settings, struct error *error)
+{
+    struct stat existing;
+    if (lstat(settings->path, &existing) == 0 && !S_ISREG(existing.st_mode))
+        return error_set(error, 0, "%s is not a regular file, so a backup cannot replace it",
+                         settings->path);
+    struct backup backup = {.settings = settings};
+    backup.disk = file_place_open(settings->path, &backup.name, error);
+    if (backup.disk == NULL)
+        return false;
+    bool ok = login_load(&backup.login, settings, error) && copy_unless_interrupted(&backup, error);
+    progress_line_clear(&backup.progress);
+    remote_close(backup.node);
+    login_release(&backup.login);
+    posix_disk_close(backup.disk);
+    return ok;
+}

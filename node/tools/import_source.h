@@ -1,0 +1,47 @@
+/* Reads keys from a live Redis or Valkey, with commands that never hold it up for long. Scans are
+ * used throughout, so whatever exists from start to end is found, whatever else is written. */
+#pragma once
+
+#include "node/tools/import_target.h"
+
+enum {
+    SKIPPED_TYPES_MAX = 8 /* the last stands for all further ones */
+};
+
+struct skipped_type {
+    char name[16];
+    struct key_tally keys;
+};
+
+struct source_counts {
+    uint64_t pairs;           /* members and fields that were read */
+    struct key_tally changed; /* while they were read, in several pieces */
+    struct skipped_type skipped[SKIPPED_TYPES_MAX];
+};
+
+/* All zeros but for `redis` and `pattern`, until source_start(). */
+struct source {
+    struct remote *redis;
+    const char *pattern;
+    struct source_counts counts;
+    struct progress_line progress;
+    bool has_absolute_deadlines;
+    size_t group_size; /* how many keys to ask for at once */
+};
+
+bool source_start(struct source *source, struct error *error);
+
+/* One step of a scan through the sorted sets and hashes of a database. All zeros is the first. */
+struct key_scan {
+    struct import_keys keys;
+    redisReply *reply; /* which the keys borrow from */
+};
+
+bool source_select(struct source *source, unsigned database, struct error *error);
+bool source_scan(struct source *source, struct key_scan *scan, struct error *error);
+bool key_scan_is_over(const struct key_scan *scan);
+void key_scan_release(struct key_scan *scan);
+
+/* Reads the keys' values and deadlines into the target. It reorders the list. */
+bool source_copy(struct source *source, struct import_keys *keys, struct target *target,
+                 struct error *error);

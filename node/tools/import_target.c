@@ -1,0 +1,465 @@
+#include "node/tools/import_target.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <xxhash.h>
+
+#include "node/keyspace/keyspace.h"
+#include "node/session/limits.h"
+
+#define NAME_PREFIX "rankd-import:"
+#define JOURNAL_KEY_PREFIX "key:"
+
+enum {
+    BATCH_BYTES = 512 << 10,
+    BATCH_KEYS = 1000,
+
+    /* The rest of a transaction's limit is for the batch that it joins. */
+    MAX_PAIR_BYTES = MAX_TRANSACTION_BYTES - 4 * BATCH_BYTES,
+
+    NAME_ROOM = 96,
+};
+
+/* KEYS: the journal, then each key's staging name and name.
+ * ARGV: the run, whether to replace, the staging key that is not complete, then each deadline.
+ * The reply has an `enum fate` for each key. The first write is one that a full cluster refuses, as
+ * it will have refused the values, so that no part of a value is ever renamed. */
+static const char commit_script[] =
+    "local journal, run = KEYS[1], ARGV[1]\n"
+    "if redis.call('HGET', journal, 'run') ~= run then\n"
+    "  redis.call('DEL', ARGV[3])\n"
+    "  return redis.error_reply('ERR another import took over, or the database was flushed')\n"
+    "end\n"
+    "redis.call('HSET', journal, 'partial', ARGV[3])\n"
+    "local rename, fates = ARGV[2] == '1' and 'RENAME' or 'RENAMENX', {}\n"
+    "for i = 1, #ARGV - 3 do\n"
+    "  local key, deadline = KEYS[2 * i + 1], ARGV[i + 3]\n"
+    "  local field = '" JOURNAL_KEY_PREFIX "' .. key\n"
+    "  local finisher = redis.call('HGET', journal, field)\n"
+    "  if finisher == run then fates[i] = 'r'\n"
+    "  elseif redis.call(rename, KEYS[2 * i], key) == 0 then fates[i] = finisher and 'e' or 't'\n"
+    "  else\n"
+    "    if deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end\n"
+    "    redis.call('HSET', journal, field, run)\n"
+    "    fates[i] = 'c'\n"
+    "  end\n"
+    "end\n"
+    "return table.concat(fates)\n";
+
+enum fate {
+    FATE_COPIED = 'c',
+    FATE_REPEATED = 'r', /* SCAN may give a key twice */
+    FATE_EARLIER = 'e',
+    FATE_TAKEN = 't',
+};
+
+/* KEYS: the journal. ARGV: the first and last database, and the run that takes over, if any. */
+static const char tidy_script[] = "for database = tonumber(ARGV[1]), tonumber(ARGV[2]) do\n"
+                                  "  redis.call('SELECT', database)\n"
+                                  "  local partial = redis.call('HGET', KEYS[1], 'partial')\n"
+                                  "  if partial then redis.call('DEL', partial) end\n"
+                                  "  if ARGV[3] then redis.call('HSET', KEYS[1], 'run', ARGV[3])\n"
+                                  "  else redis.call('DEL', KEYS[1]) end\n"
+                                  "end\n"
+                                  "return 'OK'\n";
+
+/* A transaction. Between MULTI and EXEC it has `count` commands. */
+struct batch {
+    struct buffer commands;
+    size_t count;
+    struct buffer keys; /* a struct finished_key for each that it commits */
+    struct buffer names;
+};
+
+struct finished_key {
+    uint64_t staging_number;
+    size_t name_end;
+    int64_t deadline_ms;
+    bool is_hash;
+};
+
+struct target {
+    const struct access *access;
+    struct remote *node;
+    bool replaces;
+    unsigned database;
+    char journal[NAME_ROOM];
+    char run[sizeof "0123456789abcdef"];
+    uint64_t staging_number; /* of the key that is being built */
+    uint64_t staged_pairs;
+    uint64_t batch_number;
+    struct batch open;
+    struct batch sent; /* empty unless it is under way */
+    struct target_counts counts;
+};
+
+struct name {
+    char text[NAME_ROOM + 48];
+};
+
+static struct name numbered_name(const struct target *target, uint64_t number)
+{
+    struct name name;
+    (void)snprintf(name.text, sizeof name.text, NAME_PREFIX "%s:%" PRIu64, target->run, number);
+    return name;
+}
+
+struct target *target_open(const struct login *login, const char *address, struct slice job,
+                           bool replaces, struct error *error)
+{
+    struct remote *node = login_connect(login, address, NULL, error);
+    if (node == NULL)
+        return NULL;
+    struct target *target = must_calloc(1, sizeof *target);
+    target->access = &login->access;
+    target->node = node;
+    target->replaces = replaces;
+    (void)snprintf(target->journal, sizeof target->journal, NAME_PREFIX "%016" PRIx64,
+                   XXH3_64bits(job.data, job.size));
+    (void)snprintf(target->run, sizeof target->run, "%08x%08x", arc4random(), arc4random());
+    return target;
+}
+
+static void batch_release(struct batch *batch)
+{
+    buffer_release(&batch->commands);
+    buffer_release(&batch->keys);
+    buffer_release(&batch->names);
+    batch->count = 0;
+}
+
+void target_close(struct target *target)
+{
+    if (target == NULL)
+        return;
+    remote_close(target->node);
+    batch_release(&target->open);
+    batch_release(&target->sent);
+    free(target);
+}
+
+struct target_counts *target_counts(struct target *target)
+{
+    return &target->counts;
+}
+
+/* ---- Transactions ---- */
+
+/* Returns where the arguments go. */
+static struct buffer *begin_command(struct batch *batch, const char *name, size_t argument_count)
+{
+    batch->count++;
+    resp_write_array(&batch->commands, 1 + argument_count);
+    resp_write_bulk(&batch->commands, slice_of(name));
+    return &batch->commands;
+}
+
+static void put_number(struct buffer *out, int64_t number)
+{
+    char room[RESP_NUMBER_ROOM];
+    resp_write_bulk(out, number_argument(number, room));
+}
+
+static bool send_batch(struct target *target, const struct batch *batch, struct error *error)
+{
+    return remote_send_words(target->node, "MULTI", error) &&
+           remote_send(target->node, buffer_slice(&batch->commands), error) &&
+           remote_send_words(target->node, "EXEC", error);
+}
+
+static redisReply *receive_results_once(struct target *target, const struct batch *batch,
+                                        struct error *error)
+{
+    for (size_t i = 0; i <= batch->count; i++) {
+        redisReply *queued = remote_expect(target->node, REDIS_REPLY_STATUS, error);
+        if (queued == NULL)
+            return NULL;
+        freeReplyObject(queued);
+    }
+    redisReply *results = remote_expect(target->node, REDIS_REPLY_ARRAY, error);
+    if (results == NULL)
+        return NULL;
+    bool ok = results->elements == batch->count ||
+              error_set(error, EPROTO, "%s sent too few replies", remote_address(target->node));
+    for (size_t i = 0; ok && i < results->elements; i++) {
+        if (results->element[i]->type == REDIS_REPLY_ERROR)
+            ok = remote_check(target->node, results->element[i], REDIS_REPLY_STATUS, error);
+    }
+    if (ok)
+        return results;
+    freeReplyObject(results);
+    return NULL;
+}
+
+/* For a batch that has been sent. Returns EXEC's reply, which holds no error. */
+static redisReply *receive_results(struct target *target, const struct batch *batch,
+                                   struct error *error)
+{
+    struct retries retries = {0};
+    redisReply *results;
+    while ((results = receive_results_once(target, batch, error)) == NULL) {
+        if (!retries_allow(&retries, target->access, error) || !send_batch(target, batch, error))
+            return NULL;
+    }
+    return results;
+}
+
+/* ---- Batches of values ---- */
+
+static size_t finished_count(const struct batch *batch)
+{
+    return batch->keys.size / sizeof(struct finished_key);
+}
+
+static const struct finished_key *finished_key(const struct batch *batch, size_t place)
+{
+    return (const struct finished_key *)batch->keys.data + place;
+}
+
+static struct slice finished_name(const struct batch *batch, size_t place)
+{
+    size_t start = place > 0 ? finished_key(batch, place - 1)->name_end : 0;
+    size_t size = finished_key(batch, place)->name_end - start;
+    return (struct slice){size > 0 ? batch->names.data + start : "", size};
+}
+
+static void count_fates(struct target_counts *counts, const struct batch *batch, struct slice fates)
+{
+    for (size_t i = 0; i < fates.size && i < finished_count(batch); i++) {
+        if (fates.data[i] == FATE_COPIED && finished_key(batch, i)->is_hash)
+            counts->hashes++;
+        else if (fates.data[i] == FATE_COPIED)
+            counts->sorted_sets++;
+        else if (fates.data[i] == FATE_EARLIER)
+            counts->finished_earlier++;
+        else if (fates.data[i] == FATE_TAKEN)
+            key_tally_add(&counts->taken, finished_name(batch, i));
+    }
+}
+
+static bool await_sent(struct target *target, struct error *error)
+{
+    struct batch *batch = &target->sent;
+    if (batch->count == 0)
+        return true;
+    redisReply *results = receive_results(target, batch, error);
+    if (results == NULL)
+        return false;
+    size_t script_place = batch->count - 1 - (finished_count(batch) > 0);
+    count_fates(&target->counts, batch, reply_bytes(results->element[script_place]));
+    freeReplyObject(results);
+    batch_release(batch);
+    return true;
+}
+
+/* Under ONCE, a batch that is sent again builds its values again, but only to delete them. */
+static void add_commit(struct target *target, struct batch *batch)
+{
+    size_t count = finished_count(batch);
+    struct buffer *out = begin_command(batch, "ONCE", 8 + 3 * count);
+    resp_write_bulk(out, slice_of(numbered_name(target, target->batch_number++).text));
+    resp_write_bulk(out, slice_of("EVAL"));
+    resp_write_bulk(out, slice_of(commit_script));
+    put_number(out, (int64_t)(1 + 2 * count));
+    resp_write_bulk(out, slice_of(target->journal));
+    struct buffer staging_names = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct name staging = numbered_name(target, finished_key(batch, i)->staging_number);
+        resp_write_bulk(&staging_names, slice_of(staging.text));
+        resp_write_bulk(out, slice_of(staging.text));
+        resp_write_bulk(out, finished_name(batch, i));
+    }
+    resp_write_bulk(out, slice_of(target->run));
+    put_number(out, target->replaces);
+    resp_write_bulk(out, slice_of(numbered_name(target, target->staging_number).text));
+    for (size_t i = 0; i < count; i++)
+        put_number(out, finished_key(batch, i)->deadline_ms);
+
+    if (count > 0)
+        buffer_append(begin_command(batch, "DEL", count), staging_names.data, staging_names.size);
+    buffer_release(&staging_names);
+}
+
+/* A batch leaves only once the one before has taken effect, so no value can have a gap. */
+static bool send_open(struct target *target, struct error *error)
+{
+    if (!await_sent(target, error))
+        return false;
+    if (target->open.count == 0 && finished_count(&target->open) == 0)
+        return true;
+    add_commit(target, &target->open);
+    target->sent = target->open;
+    target->open = (struct batch){0};
+    return send_batch(target, &target->sent, error);
+}
+
+static bool send_if_full(struct target *target, struct error *error)
+{
+    const struct batch *batch = &target->open;
+    return (batch->commands.size + batch->names.size < BATCH_BYTES &&
+            finished_count(batch) < BATCH_KEYS) ||
+           send_open(target, error);
+}
+
+bool target_settle(struct target *target, struct error *error)
+{
+    return send_open(target, error) && await_sent(target, error);
+}
+
+/* A write that failed in the middle of a transaction would not stop the rename at its end. */
+static bool check_pair(struct target *target, const struct import_key *key, struct slice member,
+                       struct slice value, struct error *error)
+{
+    double score;
+    const char *fault = NULL;
+    if (member.size + value.size > MAX_PAIR_BYTES)
+        fault = "a member or field of more than 62 MB";
+    else if (!key->is_hash && !resp_parse_double(value, &score))
+        fault = "a score that is not a number";
+    else if (!key->is_hash && ++target->staged_pairs > ZSET_MAX_SIZE)
+        fault = "more members than a sorted set can have here";
+    return fault == NULL ||
+           error_set(error, 0, "the key %s has %s", quoted_text(key->name).text, fault);
+}
+
+bool target_add(struct target *target, const struct import_key *key, const redisReply *piece,
+                struct error *error)
+{
+    struct name staging = numbered_name(target, target->staging_number);
+    redisReply *const *elements = piece->element;
+    for (size_t start = 0, end = 0; start + 1 < piece->elements; start = end) {
+        if (!send_if_full(target, error))
+            return false;
+        for (size_t bytes = 0; end + 1 < piece->elements && bytes < BATCH_BYTES; end += 2) {
+            struct slice member = reply_bytes(elements[end]);
+            struct slice value = reply_bytes(elements[end + 1]);
+            if (!check_pair(target, key, member, value, error))
+                return false;
+            bytes += member.size + value.size;
+        }
+        struct buffer *out =
+            begin_command(&target->open, key->is_hash ? "HSET" : "ZADD", 1 + end - start);
+        resp_write_bulk(out, slice_of(staging.text));
+        for (size_t i = start; i < end; i += 2) {
+            resp_write_bulk(out, reply_bytes(elements[i + !key->is_hash]));
+            resp_write_bulk(out, reply_bytes(elements[i + key->is_hash]));
+        }
+    }
+    return true;
+}
+
+static void move_to_next_key(struct target *target)
+{
+    target->staging_number++;
+    target->staged_pairs = 0;
+}
+
+bool target_end_key(struct target *target, const struct import_key *key, int64_t deadline_ms,
+                    struct error *error)
+{
+    struct batch *batch = &target->open;
+    buffer_append(&batch->names, key->name.data, key->name.size);
+    struct finished_key finished = {target->staging_number, batch->names.size, deadline_ms,
+                                    key->is_hash};
+    buffer_append(&batch->keys, &finished, sizeof finished);
+    move_to_next_key(target);
+    return send_if_full(target, error);
+}
+
+void target_drop_key(struct target *target)
+{
+    resp_write_bulk(begin_command(&target->open, "DEL", 1),
+                    slice_of(numbered_name(target, target->staging_number).text));
+    move_to_next_key(target);
+}
+
+/* ---- Questions, and the journals ---- */
+
+/* Runs and releases a batch that is safe to send again. */
+static redisReply *ask(struct target *target, struct batch *batch, struct error *error)
+{
+    redisReply *results = await_sent(target, error) && send_batch(target, batch, error)
+                              ? receive_results(target, batch, error)
+                              : NULL;
+    batch_release(batch);
+    return results;
+}
+
+bool target_select(struct target *target, unsigned database, bool *is_empty, struct error *error)
+{
+    if (!target_settle(target, error))
+        return false;
+    target->database = database;
+    struct batch batch = {0};
+    put_number(begin_command(&batch, "SELECT", 1), database);
+    begin_command(&batch, "DBSIZE", 0);
+    redisReply *results = ask(target, &batch, error);
+    if (results == NULL)
+        return false;
+    *is_empty = results->element[1]->integer == 0;
+    freeReplyObject(results);
+    return true;
+}
+
+bool target_sift(struct target *target, struct import_keys *keys, struct error *error)
+{
+    struct batch batch = {0};
+    struct buffer field = {0};
+    for (size_t i = 0; i < keys->count; i++) {
+        struct slice name = keys->items[i].name;
+        resp_write_bulk(begin_command(&batch, "EXISTS", 1), name);
+        field.size = 0;
+        buffer_printf(&field, JOURNAL_KEY_PREFIX);
+        buffer_append(&field, name.data, name.size);
+        resp_write_bulk(begin_command(&batch, "HGET", 2), slice_of(target->journal));
+        resp_write_bulk(&batch.commands, buffer_slice(&field));
+    }
+    buffer_release(&field);
+    redisReply *results = ask(target, &batch, error);
+    if (results == NULL)
+        return false;
+
+    size_t kept = 0;
+    for (size_t i = 0; i < keys->count; i++) {
+        const redisReply *finisher = results->element[2 * i + 1];
+        if (results->element[2 * i]->integer == 0)
+            keys->items[kept++] = keys->items[i];
+        else if (finisher->type == REDIS_REPLY_NIL)
+            key_tally_add(&target->counts.taken, keys->items[i].name);
+        else if (!slice_equal(reply_bytes(finisher), slice_of(target->run)))
+            target->counts.finished_earlier++;
+    }
+    keys->count = kept;
+    freeReplyObject(results);
+    return true;
+}
+
+static bool tidy(struct target *target, unsigned first, unsigned last, const char *new_owner,
+                 struct error *error)
+{
+    struct batch batch = {0};
+    struct buffer *out = begin_command(&batch, "EVAL", 5 + (new_owner != NULL));
+    resp_write_bulk(out, slice_of(tidy_script));
+    put_number(out, 1);
+    resp_write_bulk(out, slice_of(target->journal));
+    put_number(out, first);
+    put_number(out, last);
+    if (new_owner != NULL)
+        resp_write_bulk(out, slice_of(new_owner));
+    redisReply *results = ask(target, &batch, error);
+    bool ok = results != NULL;
+    freeReplyObject(results);
+    return ok;
+}
+
+bool target_claim(struct target *target, struct error *error)
+{
+    return tidy(target, target->database, target->database, target->run, error);
+}
+
+bool target_finish(struct target *target, struct error *error)
+{
+    return tidy(target, 0, DATABASE_COUNT - 1, NULL, error);
+}

@@ -1,0 +1,175 @@
+#include "node/tools/survey.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "node/tools/info_text.h"
+
+struct visit {
+    pthread_t thread;
+    const struct login *login;
+    const char *address;
+    struct slice cluster_id;
+    struct finding *finding;
+};
+
+static struct slice member_line(struct slice info, size_t place)
+{
+    char name[32];
+    (void)snprintf(name, sizeof name, "raft_member%zu", place);
+    return info_field(info, name);
+}
+
+static uint64_t number_in(struct slice info, const char *name)
+{
+    return info_number(info_field(info, name));
+}
+
+static enum health trouble(struct finding *finding, enum health health, const char *text)
+{
+    error_set(&finding->trouble, 0, "%s", text);
+    return health;
+}
+
+/* An entry gets through a cluster that is out of memory, but most writes would not. */
+static enum health judge(struct finding *finding, struct remote *node)
+{
+    struct slice info = reply_bytes(finding->info);
+    finding->memory_bytes = number_in(info, "used_memory");
+    if (number_in(info, "loading") != 0)
+        return trouble(finding, HEALTH_LOADING, "it is loading a snapshot");
+    bool passed = node_pass_entry(node, &finding->trouble);
+    if (!passed && finding->trouble.code != EAGAIN && finding->trouble.code != ETIMEDOUT)
+        return HEALTH_UNREACHABLE;
+    uint64_t limit = number_in(info, "maxmemory");
+    bool is_over_limit = limit != 0 && finding->memory_bytes >= limit;
+    finding->takes_writes = passed && !is_over_limit;
+    if (number_in(info, "raft_disk_full") != 0)
+        return trouble(finding, HEALTH_DISK_FULL, "its disk is full");
+    if (!passed)
+        return HEALTH_NO_MAJORITY;
+    return is_over_limit ? trouble(finding, HEALTH_MEMORY_FULL, "its data has reached maxmemory")
+                         : HEALTH_OK;
+}
+
+/* A member may advertise a loopback address, or one that has since gone to another node. */
+static bool check_identity(const struct visit *visit, struct slice info)
+{
+    return (slice_equal(info_field(info, "raft_name"), visit->finding->name) &&
+            slice_equal(info_field(info, "raft_cluster_id"), visit->cluster_id)) ||
+           error_set(&visit->finding->trouble, 0, "another node answers at %s", visit->address);
+}
+
+static void *visit_member(void *argument)
+{
+    const struct visit *visit = argument;
+    struct finding *finding = visit->finding;
+    redisReply *info = NULL;
+    struct remote *node = login_connect(visit->login, visit->address, &info, &finding->trouble);
+    finding->health = HEALTH_UNREACHABLE;
+    if (node != NULL && check_identity(visit, reply_bytes(info))) {
+        finding->info = info;
+        finding->health = judge(finding, node);
+    } else {
+        freeReplyObject(info);
+    }
+    remote_close(node);
+    return NULL;
+}
+
+/* A node that has not entered a cluster lists no members, and is shown alone. */
+static void list_members(struct survey *survey, struct slice info, const char *address)
+{
+    struct slice own_name = info_field(info, "raft_name");
+    for (; survey->count < MEMBERS_MAX; survey->count++) {
+        struct slice line = member_line(info, survey->count);
+        if (line.size == 0 && survey->count > 0)
+            break;
+        struct finding *finding = &survey->findings[survey->count];
+        finding->name = line.size > 0 ? info_item(line, "name") : own_name;
+        finding->zone = info_item(line, "zone");
+        finding->role = info_item(line, "role");
+        struct slice listed = slice_equal(finding->name, own_name)
+                                  ? slice_of(address)
+                                  : info_item(line, "client_address");
+        (void)snprintf(finding->address, sizeof finding->address, "%.*s", (int)listed.size,
+                       listed.data);
+    }
+}
+
+static void visit_members(struct survey *survey, const struct login *login)
+{
+    struct visit visits[MEMBERS_MAX];
+    size_t count = survey->count;
+    for (size_t i = 0; i < count; i++) {
+        struct finding *finding = &survey->findings[i];
+        visits[i] = (struct visit){.login = login,
+                                   .address = finding->address,
+                                   .cluster_id = survey->cluster_id,
+                                   .finding = finding};
+        if (pthread_create(&visits[i].thread, NULL, visit_member, &visits[i]) != 0)
+            abort();
+    }
+    for (size_t i = 0; i < count; i++)
+        pthread_join(visits[i].thread, NULL);
+}
+
+/* The view of the latest term that names a leader, and the leader's own if that has answered. */
+static struct slice choose_view(const struct survey *survey)
+{
+    struct slice best = slice_of("");
+    for (size_t i = 0; i < survey->count; i++) {
+        if (survey->findings[i].info == NULL || survey->findings[i].health == HEALTH_NO_MAJORITY)
+            continue;
+        struct slice info = reply_bytes(survey->findings[i].info);
+        struct slice leader = info_field(info, "raft_leader");
+        uint64_t term = number_in(info, "raft_term");
+        uint64_t best_term = number_in(best, "raft_term");
+        if (leader.size > 0 &&
+            (term > best_term ||
+             (term == best_term && slice_equal(leader, survey->findings[i].name))))
+            best = info;
+    }
+    return best;
+}
+
+static void take_leaders_word(struct survey *survey)
+{
+    struct slice view = choose_view(survey);
+    survey->leader = info_field(view, "raft_leader");
+    for (size_t i = 0; i < survey->count; i++) {
+        struct finding *finding = &survey->findings[i];
+        if (slice_equal(finding->name, survey->leader))
+            finding->role = slice_of("leader");
+        for (size_t place = 0; place < MEMBERS_MAX && !finding->has_lag; place++) {
+            struct slice line = member_line(view, place);
+            finding->has_lag = slice_equal(info_item(line, "name"), finding->name);
+            finding->lag = info_number(info_item(line, "lag"));
+        }
+    }
+}
+
+bool survey_take(struct survey *survey, const struct login *login, const char *address,
+                 struct error *error)
+{
+    *survey = (struct survey){0};
+    struct remote *node = login_connect(login, address, &survey->first_info, error);
+    if (node == NULL)
+        return false;
+    remote_close(node);
+    struct slice info = reply_bytes(survey->first_info);
+    survey->cluster_id = info_field(info, "raft_cluster_id");
+    list_members(survey, info, address);
+    visit_members(survey, login);
+    take_leaders_word(survey);
+    return true;
+}
+
+void survey_release(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++)
+        freeReplyObject(survey->findings[i].info);
+    freeReplyObject(survey->first_info);
+}

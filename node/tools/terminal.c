@@ -1,0 +1,124 @@
+#include "node/tools/terminal.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "node/server/log.h"
+
+#define ERASE_LINE "\r\033[K"
+
+enum {
+    PROGRESS_INTERVAL_MS = 100,
+    QUOTED_MAX_BYTES = 64,
+};
+
+void progress_line_show(struct progress_line *line, const char *format, ...)
+{
+    uint64_t now_ms = uv_hrtime() / 1000000;
+    if (now_ms < line->next_ms)
+        return;
+    line->shown = isatty(STDERR_FILENO);
+    line->next_ms = line->shown ? now_ms + PROGRESS_INTERVAL_MS : UINT64_MAX;
+    if (!line->shown)
+        return;
+    char text[80];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    (void)fprintf(stderr, ERASE_LINE "%s", text);
+}
+
+void progress_line_clear(struct progress_line *line)
+{
+    if (line->shown)
+        (void)fputs(ERASE_LINE, stderr);
+    *line = (struct progress_line){0};
+}
+
+struct short_text quoted_text(struct slice bytes)
+{
+    struct short_text out = {"\""};
+    char *at = out.text + 1;
+    for (size_t i = 0; i < bytes.size && i < QUOTED_MAX_BYTES; i++) {
+        unsigned char byte = (unsigned char)bytes.data[i];
+        if (byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\')
+            *at++ = (char)byte;
+        else
+            at += sprintf(at, "\\x%02x", byte);
+    }
+    (void)sprintf(at, bytes.size > QUOTED_MAX_BYTES ? "\"..." : "\"");
+    return out;
+}
+
+struct short_text size_text(uint64_t bytes)
+{
+    static const char *const units[] = {"B", "KB", "MB", "GB", "TB", "PB", "EB"};
+    double scaled = (double)bytes;
+    size_t unit = 0;
+    for (; scaled >= 1024; unit++)
+        scaled /= 1024;
+    struct short_text out;
+    (void)snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0, scaled, units[unit]);
+    return out;
+}
+
+struct short_text time_text(int64_t unix_ms)
+{
+    struct short_text out = {"an unknown time"};
+    time_t seconds = unix_ms / 1000;
+    struct tm utc;
+    if (unix_ms > 0 && gmtime_r(&seconds, &utc) != NULL)
+        (void)strftime(out.text, sizeof out.text, "%FT%TZ", &utc);
+    return out;
+}
+
+/* One that is ignored, as under nohup, stays so. */
+static sigset_t interrupting_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    struct sigaction hang_up;
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+static void *await_signal(void *argument)
+{
+    const struct interruption *interruption = argument;
+    sigset_t signals = interrupting_signals();
+    int number;
+    sigwait(&signals, &number);
+    if (interruption->stopping)
+        return NULL;
+    if (interruption->draft_path != NULL)
+        unlink(interruption->draft_path);
+    if (isatty(STDERR_FILENO))
+        (void)fputs(ERASE_LINE, stderr);
+    struct error error;
+    error_set(&error, 0, "interrupted; %s", interruption->consequence);
+    _exit(report_failure(&error));
+}
+
+void interruption_watch(struct interruption *interruption)
+{
+    sigset_t signals = interrupting_signals();
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    if (pthread_create(&interruption->thread, NULL, await_signal, interruption) != 0)
+        abort();
+}
+
+void interruption_end(struct interruption *interruption)
+{
+    if (atomic_exchange(&interruption->stopping, true))
+        return;
+    pthread_kill(interruption->thread, SIGINT);
+    pthread_join(interruption->thread, NULL);
+}

@@ -1,0 +1,50 @@
+/* What the tools show a person, and how they take Ctrl-C. */
+#pragma once
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "proto/base/buffer.h"
+
+/* A line on stderr that is rewritten in place, if that is a terminal. All zeros is a new one. */
+struct progress_line {
+    uint64_t next_ms;
+    bool shown;
+};
+
+/* Cheap enough to call for every piece of work. */
+void progress_line_show(struct progress_line *line, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+void progress_line_clear(struct progress_line *line);
+
+struct short_text {
+    char text[272];
+};
+
+/* Anybody's bytes in quotes, as redis-cli takes them: "caf\xc3\xa9". Long ones are cut. */
+struct short_text quoted_text(struct slice bytes);
+
+struct short_text size_text(uint64_t bytes);
+struct short_text time_text(int64_t unix_ms);
+
+/* The ending of a noun that counts this many. */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+/* Ends the process with one line on SIGINT, SIGTERM or SIGHUP, whatever it is waiting for. */
+struct interruption {
+    const char *consequence; /* for that line */
+    const char *draft_path;  /* a file to remove first, or NULL */
+    pthread_t thread;
+    atomic_bool stopping;
+};
+
+/* Call it before there are other threads. */
+void interruption_watch(struct interruption *interruption);
+
+/* From here on the signals have no effect, so that a last step is never half done. May be called
+ * again. */
+void interruption_end(struct interruption *interruption);
