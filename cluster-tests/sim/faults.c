@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "cluster-tests/sim/servers.h"
+#include "cluster-tests/sim/roster.h"
 
 /* ---- Processes and machines ---- */
 
@@ -264,6 +264,38 @@ static void damage_a_file(struct run *run, int node, uint64_t until_us)
     fault_damage_a_file(run, node);
 }
 
+/* ---- Members ---- */
+
+static void promote(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_order(run, draw_node(run), ORDER_PROMOTE, node);
+}
+
+static void demote(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_order(run, draw_node(run), ORDER_DEMOTE, node);
+}
+
+static void remove_member(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_order(run, draw_node(run), ORDER_REMOVE, node);
+}
+
+static void transfer(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_order(run, node, ORDER_TRANSFER, draw_node(run));
+}
+
+static void wipe(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_wipe_if_safe(run, node);
+}
+
 const struct fault faults[FAULT_COUNT] = {
     [FAULT_KILL] = {"kill -9", kill_process, NULL},
     [FAULT_POWER_LOSS] = {"power loss", cut_power, NULL},
@@ -287,4 +319,9 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_FULL_DISK] = {"full disk", fill_disk, free_disk},
     [FAULT_FAILED_SYNC] = {"failed fsync", fail_a_sync, trust_syncs},
     [FAULT_DAMAGED_FILE] = {"damaged file", damage_a_file, NULL},
+    [FAULT_PROMOTE] = {"promotion", promote, NULL},
+    [FAULT_DEMOTE] = {"demotion", demote, NULL},
+    [FAULT_REMOVE] = {"removal", remove_member, NULL},
+    [FAULT_TRANSFER] = {"transfer of leadership", transfer, NULL},
+    [FAULT_WIPE] = {"lost disk", wipe, NULL},
 };

@@ -26,6 +26,13 @@ enum fault_kind {
     FAULT_FULL_DISK,
     FAULT_FAILED_SYNC,
     FAULT_DAMAGED_FILE,
+
+    /* The operator's doings. */
+    FAULT_PROMOTE,
+    FAULT_DEMOTE,
+    FAULT_REMOVE,
+    FAULT_TRANSFER,
+    FAULT_WIPE,
     FAULT_COUNT,
 };
 

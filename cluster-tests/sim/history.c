@@ -20,13 +20,21 @@ struct version {
     char states[];
 };
 
+/* When a reply first showed a position. Both rise from one to the next. */
+struct sighting {
+    uint64_t time_us;
+    uint64_t position;
+};
+
 struct history {
     struct run *run;
     struct buffer operations; /* pointers, by number */
     struct buffer versions;
     size_t version_size;
     uint64_t position; /* of the last version */
-    uint64_t floor;    /* the latest position that a reply has shown */
+    struct buffer sightings;
+    uint64_t
+        node_floors[SIM_MAX_NODES]; /* the latest position that each node's replies have shown */
     uint64_t fingerprint;
     struct buffer scratch;
 };
@@ -65,6 +73,7 @@ struct history *history_create(struct run *run)
     size_t size = history->version_size = sizeof(struct version) + state_offset(NULL);
     memset(buffer_reserve(&history->versions, size), 0, size);
     history->versions.size = size;
+    buffer_append(&history->sightings, &(struct sighting){0}, sizeof(struct sighting));
     return history;
 }
 
@@ -89,6 +98,7 @@ void history_destroy(struct history *history)
     }
     buffer_release(&history->operations);
     buffer_release(&history->versions);
+    buffer_release(&history->sightings);
     buffer_release(&history->scratch);
     free(history);
 }
@@ -105,6 +115,19 @@ static void require_of(const struct history *history, const struct operation *op
             TEXT_OF(operation->request), run_name(history->run, operation->node), otherwise);
 }
 
+/* The node measures the age on its own clock, which may be a tenth slow, in whole milliseconds. */
+static uint64_t seen_before(const struct history *history, uint64_t age_ms)
+{
+    if (age_ms == NEVER)
+        return 0;
+    uint64_t age_us = age_ms == 0 ? 0 : (age_ms + 1) * US_PER_MS * 10 / 9;
+    const struct sighting *sighting =
+        (const struct sighting *)(history->sightings.data + history->sightings.size) - 1;
+    while (sighting->position > 0 && sighting->time_us + age_us > run_now_us(history->run))
+        sighting--;
+    return sighting->position;
+}
+
 struct operation *history_begin(struct history *history, struct sequence *sequence,
                                 const struct action *action, int node)
 {
@@ -114,9 +137,11 @@ struct operation *history_begin(struct history *history, struct sequence *sequen
         .action = action,
         .tag = next_tag(history),
         .node = node,
+        .sent_us = run_now_us(run),
         .sequence = sequence,
         .previous = sequence->last,
-        .floor = history->floor,
+        .staleness_ms = sequence->staleness_ms,
+        .floor = MAX(seen_before(history, sequence->staleness_ms), history->node_floors[node]),
     };
     for (size_t i = 0; i < COUNT_OF(operation->picks); i++)
         operation->picks[i] = (unsigned)draw(run, 1 << 30);
@@ -162,7 +187,7 @@ static void apply_write(struct history *history, struct operation *write, uint64
                "was applied after a later command of its connection");
     sequence->settled_tag = write->tag;
     if (write->result == RESULT_UNKNOWN) {
-        sequence->floor = write->position;
+        sequence->doubtful_floor = write->position;
         run_count(history->run, EVENT_APPLIED_IN_DOUBT);
     }
 }
@@ -214,6 +239,8 @@ static _Noreturn void reject_read(struct history *history, const struct operatio
 static uint64_t place_read(struct history *history, const struct operation *read)
 {
     uint64_t first = MAX(read->floor, read->sequence->floor);
+    if (read->staleness_ms == 0)
+        first = MAX(first, read->sequence->doubtful_floor);
     uint64_t last = history->position;
     for (const struct operation *later = read->next; later != NULL; later = later->next) {
         if (later->position != 0)
@@ -240,10 +267,17 @@ static void check_success(struct history *history, struct operation *operation)
                 TEXT_OF(operation->expected));
     if ((operation->action->flags & ACTION_LOCAL) != 0)
         return;
+    bool is_weak = operation->position == 0 && operation->staleness_ms != 0;
     run_count(history->run, operation->position != 0 ? EVENT_WRITE : EVENT_READ);
-    history->floor = MAX(history->floor, position);
+    if (is_weak && position < seen_before(history, 0))
+        run_count(history->run, EVENT_STALE_READ);
+    if (position > seen_before(history, 0))
+        buffer_append(&history->sightings, &(struct sighting){run_now_us(history->run), position},
+                      sizeof(struct sighting));
+    history->node_floors[operation->node] = MAX(history->node_floors[operation->node], position);
     sequence->floor = MAX(sequence->floor, position);
-    sequence->settled_tag = MAX(sequence->settled_tag, operation->tag);
+    if (!is_weak)
+        sequence->settled_tag = MAX(sequence->settled_tag, operation->tag);
 }
 
 static bool reply_starts_with(const struct operation *operation, const char *text)
@@ -265,7 +299,8 @@ void history_end(struct history *history, struct operation *operation)
     } else if (reply_starts_with(operation, "-TIMEOUT ")) {
         operation->result = RESULT_UNKNOWN;
         run_count(run, EVENT_TIMEOUT);
-        operation->sequence->floor = MAX(operation->sequence->floor, operation->position);
+        operation->sequence->doubtful_floor =
+            MAX(operation->sequence->doubtful_floor, operation->position);
     } else {
         operation->result = RESULT_DONE;
         check_success(history, operation);

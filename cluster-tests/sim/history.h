@@ -5,6 +5,9 @@
  * reply of some state between the latest that anyone had seen when it was sent and the present one,
  * and counts as having seen the earliest such state. If all do, the history is linearizable.
  *
+ * A BOUNDED read may go as far back as what had been seen that long before it was sent, and a LOCAL
+ * one any way, but neither behind what its own node had shown.
+ *
  * Also checked: no write is applied twice or after a refusal, and a connection's operations take
  * effect in order, those that timed out included. */
 #pragma once
@@ -14,7 +17,9 @@
 /* One connection's operations. All zeros is a new one, and it must outlive them. */
 struct sequence {
     struct operation *last;
-    uint64_t floor;      /* the position that those which have ended have reached */
+    uint64_t staleness_ms;   /* of the read level that was last asked for */
+    uint64_t floor;          /* the position that those which have ended have reached */
+    uint64_t doubtful_floor; /* and those that timed out, which only a linearizable read must see */
     int64_t settled_tag; /* of the latest to have taken effect; no earlier one may from now on */
 };
 

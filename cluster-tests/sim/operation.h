@@ -29,6 +29,7 @@ struct operation {
     int64_t tag;       /* TAG_BASE plus its number */
     unsigned picks[3]; /* random numbers, for the action to choose keys and amounts by */
     int node;
+    uint64_t sent_us;
 
     struct buffer request; /* words, with ';' between commands */
     size_t replies_due;
@@ -37,7 +38,8 @@ struct operation {
 
     struct sequence *sequence;
     struct operation *previous, *next; /* on its connection */
-    uint64_t floor;                    /* what had been seen by anyone when it was sent */
+    uint64_t staleness_ms;             /* that its connection allowed a read; NEVER for LOCAL */
+    uint64_t floor;                    /* what had been seen by anyone so long before it was sent */
     uint64_t position;                 /* where it took effect as a write, or 0 */
     struct buffer expected;            /* the model's reply there */
 };

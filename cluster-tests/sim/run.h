@@ -3,6 +3,7 @@
  *   servers    real nodes on the simulated machines, restarted when they go down
  *   users      RESP clients, which draw their requests from the workloads
  *   nemesis    draws faults
+ *   roster     changes the members, and checks the changes
  *   ledger     checks that the nodes agree with each other
  *   history    checks every reply against a model
  *
@@ -25,6 +26,7 @@ struct run {
     struct servers *servers;
     struct users *users;
     struct nemesis *nemesis;
+    struct roster *roster;
     struct ledger *ledger;
     struct history *history;
 };

@@ -4,6 +4,7 @@
 
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/ledger.h"
+#include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "replication/log/log.h"
 
@@ -23,7 +24,8 @@ static struct state_machine *behind(struct state_machine *tap)
 static void check_log_time(const struct run *run, int64_t time_ms)
 {
     int64_t lead_ms = time_ms - sim_true_wall_ms(&run->world->clock);
-    bool may_be_wrong = __builtin_popcount(run->servers->wrong_clocks) > (run_node_count(run) > 1);
+    bool may_be_wrong = __builtin_popcount(run->servers->wrong_clocks) >
+                        (run_node_count(run) > 1 && !roster_has_changed(run));
     REQUIRE(run, may_be_wrong || lead_ms <= 2 + (int64_t)(run_now_us(run) / US_PER_MS / 10),
             "one wrong clock has put log time %" PRId64 " ms ahead", lead_ms);
 }
@@ -73,7 +75,8 @@ static void snapshot_ended(struct state_machine *tap, void *request, const struc
 static void change_ended(struct state_machine *tap, void *request, enum change_outcome outcome,
                          const struct error *reason)
 {
-    behind(tap)->change_ended(behind(tap), request, outcome, reason);
+    if (request != tap)
+        behind(tap)->change_ended(behind(tap), request, outcome, reason);
 }
 
 static uint64_t digest(struct state_machine *tap)
@@ -138,6 +141,7 @@ static void see_mail(struct sim_application *application, struct sim_node *node,
     struct run *run = server_on(application, node)->run;
     if (mail->kind == MAIL_COMMITTED) {
         ledger_see_entry(run->ledger, node->number, mail->entry);
+        roster_see_entry(run->roster, mail->entry);
     } else if (mail->kind == MAIL_VIEW && mail->view->status.role == ROLE_LEADER) {
         ledger_see_leader(run->ledger, node->number, mail->view->status.term);
     } else if (mail->kind == MAIL_LOAD && applier_status(node->applier)->node_id != 0) {
@@ -159,6 +163,8 @@ static void judge_failure(struct server *server, const struct error *error, enum
         run_count(run, if_disk);
         return;
     }
+    if (roster_excuses(run, server->number, error))
+        return;
     REQUIRE(run, server->is_damaged, "%s gave up for no good reason: %s",
             run_name(run, server->number), error->text);
     server->is_ruined = true;
@@ -271,6 +277,12 @@ void server_stop(struct run *run, int node)
         return;
     server->accepts = false;
     node_stop(server->node);
+    sim_loop_wake(&run_node(run, node)->applier_loop);
+}
+
+void server_request_change(struct run *run, int node, const struct change *change)
+{
+    applier_request_change(run_node(run, node)->applier, change, &server_of(run, node)->tap);
     sim_loop_wake(&run_node(run, node)->applier_loop);
 }
 

@@ -20,8 +20,9 @@ struct server {
     bool accepts;      /* new connections */
     LIST_HEAD(, guest) guests;
 
-    bool is_damaged;   /* set by whoever damages its files or its memory */
-    bool is_ruined;    /* it has refused to go on because of that, and stays down */
+    bool is_damaged; /* set by whoever damages its files or its memory */
+    bool is_ruined;  /* it has refused to go on because of that, and stays down */
+    bool was_wiped;
     bool has_diverged; /* set by whoever changes its data, which the ledger then ignores */
     struct error failure;
 
@@ -60,6 +61,9 @@ void servers_start_all(struct run *run);
 
 /* As SIGTERM does. */
 void server_stop(struct run *run, int node);
+
+/* Past the command and its barrier. The outcome is not reported. */
+void server_request_change(struct run *run, int node, const struct change *change);
 
 /* The node that is up and leads in the highest term, or NO_PEER. */
 int servers_leader(const struct run *run);

@@ -3,8 +3,11 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "cluster-tests/sim/roster.h"
+
 enum {
     RETRY_MS = 20,
+    TENDING_MS = 100,
     HOUR_MS = 3600000,
 };
 
@@ -25,6 +28,7 @@ void stage_open(struct run *run, struct sim_options options)
     run->world = sim_world_create(&options, &run->servers->application);
     run->users = users_create(run);
     run->nemesis = nemesis_create(run);
+    run->roster = roster_create(run);
     run->ledger = ledger_create(run);
     run->history = history_create(run);
     run_note(run,
@@ -52,6 +56,7 @@ void stage_close(struct run *run)
     run->tally = tally;
     users_destroy(run->users);
     history_destroy(run->history);
+    roster_destroy(run->roster);
     ledger_destroy(run->ledger);
     free(run->nemesis);
     free(run->servers);
@@ -132,17 +137,20 @@ static bool serves(struct run *run, int node)
 }
 
 /* A node that dropped a torn write cannot tell whether it had acknowledged it. It votes only for
- * one that has the write, until it has heard from every voter that none does. A ruined node never
- * says.
- */
-static bool waits_for_a_ruined_node(struct run *run)
+ * one that has the write, until it has heard from every voter that none does. One whose disk is
+ * ruined or lost never says. */
+static bool waits_for_a_lost_node(struct run *run)
 {
     struct log_position lost[SIM_MAX_NODES];
     struct log_position furthest = {0};
+    int voter_count = 0;
     int live_count = 0;
     run->servers->restart_bits = 0;
     for (int node = 0; node < run_node_count(run); node++) {
-        if (server_of(run, node)->is_ruined)
+        if (roster_member(run, node) == NULL || roster_member(run, node)->role != MEMBER_VOTER)
+            continue;
+        voter_count++;
+        if (server_of(run, node)->is_ruined || !roster_is_in(run, node))
             continue;
         struct autopsy autopsy = server_autopsy(run, node);
         lost[live_count++] = autopsy.state.lost;
@@ -152,7 +160,7 @@ static bool waits_for_a_ruined_node(struct run *run)
     int vote_count = 0;
     for (int i = 0; i < live_count; i++)
         vote_count += !log_position_before(furthest, lost[i]);
-    return live_count < run_node_count(run) && 2 * vote_count <= run_node_count(run);
+    return 2 * live_count > voter_count && 2 * vote_count <= voter_count;
 }
 
 static void wait_out_pauses(struct run *run)
@@ -169,8 +177,10 @@ void stage_recover(struct run *run)
     users_stop(run);
     nemesis_make_peace(run);
     wait_out_pauses(run);
+    roster_keep_tending(run, TENDING_MS);
     int limit_ms =
-        RECOVERY_MS + (nemesis_has_injected(run, FAULT_FULL_DISK) ? SNAPSHOT_RETRY_MS : 0);
+        RECOVERY_MS + (nemesis_has_injected(run, FAULT_FULL_DISK) ? SNAPSHOT_RETRY_MS : 0) +
+        (roster_has_changed(run) || nemesis_has_injected(run, FAULT_WIPE) ? REJOINING_MS : 0);
     uint64_t deadline_us = run_after_ms(run, limit_ms);
     for (int node = 0; node < run_node_count(run);) {
         if (server_of(run, node)->is_ruined || serves(run, node)) {
@@ -178,7 +188,7 @@ void stage_recover(struct run *run)
         } else if (run_now_us(run) < deadline_us) {
             stage_wait(run, RETRY_MS);
         } else {
-            REQUIRE(run, waits_for_a_ruined_node(run),
+            REQUIRE(run, waits_for_a_lost_node(run),
                     "%s does not serve, %d ms after the faults have ended", run_name(run, node),
                     limit_ms);
             run_count(run, EVENT_EXCUSED_STALL);
@@ -187,5 +197,7 @@ void stage_recover(struct run *run)
     }
     for (const struct operation *open; (open = users_find_open(run)) != NULL;)
         stage_await(run, open);
+    roster_keep_tending(run, 0);
+    roster_check(run);
     run->servers->restart_bits = 0;
 }

@@ -14,6 +14,9 @@ enum {
     /* This comes on top after a full disk: a node waits so long to try a snapshot again. */
     SNAPSHOT_RETRY_MS = 5000,
 
+    /* And this, for the operator to bring the nodes back that are not members. */
+    REJOINING_MS = 10000,
+
     EVERY = -1, /* as a set of nodes or of workloads */
 };
 

@@ -12,6 +12,8 @@ static const struct {
     [EVENT_SIMULATED_MS] = {"simulated milliseconds", false},
     [EVENT_WRITE] = {"acknowledged writes", false},
     [EVENT_READ] = {"checked reads", false},
+    [EVENT_STALE_READ] = {"BOUNDED or LOCAL ones that a state older than the latest explains",
+                          false},
     [EVENT_TRYAGAIN] = {"TRYAGAIN replies", false},
     [EVENT_TIMEOUT] = {"TIMEOUT replies", false},
     [EVENT_CUT_OFF] = {"requests cut off with their connection", false},
@@ -19,6 +21,8 @@ static const struct {
     [EVENT_ELECTION] = {"elections won", false},
     [EVENT_SNAPSHOT_TAKEN] = {"snapshots taken", false},
     [EVENT_SNAPSHOT_INSTALLED] = {"snapshots installed", false},
+    [EVENT_MEMBERSHIP_CHANGE] = {"changes of membership", false},
+    [EVENT_WIPE] = {"members that lost their disks", false},
     [EVENT_FAULT] = {"faults", false},
     [EVENT_CRASH] = {"crashes", false},
     [EVENT_CLEAN_STOP] = {"stops on request", false},
@@ -26,7 +30,7 @@ static const struct {
     [EVENT_FAILED_START] = {"starts cut short", false},
     [EVENT_REPAIR] = {"starts that dropped a torn write or restored a state file", false},
     [EVENT_RUINED] = {"nodes that refused to go on with damaged data", false},
-    [EVENT_EXCUSED_STALL] = {"runs left waiting for such a node to vouch for a torn write", true},
+    [EVENT_EXCUSED_STALL] = {"runs left waiting for a lost node to vouch for a torn write", true},
 };
 
 void tally_add(struct tally *sum, const struct tally *more)

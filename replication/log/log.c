@@ -8,8 +8,7 @@
 #include "proto/protobuf.h"
 
 enum {
-    SPARE_CACHE_BYTES = 16 << 20,
-    CONGESTED_BYTES = 48 << 20,
+    SPARE_CACHE_BYTES = 16 << 20
 };
 
 static void extend_runs(struct log *log, struct log_position last)

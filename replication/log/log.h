@@ -5,6 +5,10 @@
 #include "replication/entry.h"
 #include "replication/storage/store.h"
 
+enum {
+    CONGESTED_BYTES = 48 << 20
+};
+
 struct log {
     struct log_position snapshot; /* zeros if there is none */
     uint64_t first_index;         /* at most the snapshot's + 1 */

@@ -165,6 +165,7 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
     mirror_term_and_vote(consensus);
     if (has_flag(&update, RAFT_UPDATE_STATE) && raft_state(raft) != RAFT_FOLLOWER) {
         consensus->leader = NO_PEER;
+        consensus->role_since_ms = event->time;
         memset(consensus->follower_heard_ms, 0, sizeof consensus->follower_heard_ms);
     }
     if (has_flag(&update, RAFT_UPDATE_ENTRIES))

@@ -17,6 +17,7 @@ struct consensus {
     uint64_t leader_heard_ms;
     uint64_t stand_early_ms;
     bool never_stands;
+    uint64_t role_since_ms; /* of a leader or candidate */
     uint64_t follower_heard_ms[PEERS_MAX];
 
     /* An entry that is known to be committed, and may not have arrived yet. */

@@ -171,6 +171,12 @@ peer_set consensus_listeners(const struct consensus *consensus)
     return heard_within(consensus, consensus_election_timeout_ms(consensus));
 }
 
+bool consensus_has_led_for_a_timeout(const struct consensus *consensus)
+{
+    return adapter_now_ms(consensus) - consensus->role_since_ms >=
+           consensus_election_timeout_ms(consensus);
+}
+
 /* A peer that happened to be quiet since the last timeout would drop to probing, where each write
  * waits for a heartbeat. */
 static void vouch_for_live_followers(struct consensus *consensus)

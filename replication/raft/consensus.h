@@ -84,6 +84,9 @@ void consensus_submit_membership(struct consensus *consensus, const struct membe
 /* The peers that have shown within an election timeout that they follow this node. */
 peer_set consensus_listeners(const struct consensus *consensus);
 
+/* Until then, a peer may be missing from those only because its answer is on the way. */
+bool consensus_has_led_for_a_timeout(const struct consensus *consensus);
+
 /* How far the peer is known to have the log on its disk. */
 uint64_t consensus_match_index(const struct consensus *consensus, int peer);
 

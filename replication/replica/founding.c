@@ -45,9 +45,6 @@ static bool note_contacts(struct identity *identity, const struct replica_option
                           struct error *error)
 {
     const struct member *self = identity_self(identity);
-    if (membership_find_name(options->founders, self->name) == NULL)
-        return error_set(error, 0, "it belongs to the node %s, which is not in --cluster",
-                         self->name);
     for (int i = 0; i < options->founders->count; i++) {
         if (strcmp(options->founders->members[i].name, self->name) != 0)
             identity->contacts |= peer_bit(identity_meet(identity, &options->founders->members[i]));
@@ -105,8 +102,14 @@ static bool load(struct core *core, const struct replica_options *options, struc
     const struct member *listed = membership_find_id(&identity->latest, self->id);
     if (listed == NULL)
         listed = membership_find_name(options->founders, self->name);
+    if (listed == NULL && identity->cluster_id == 0)
+        return error_set(error, 0, "it belongs to the node %s, which is not in --cluster",
+                         self->name);
+    /* Until its log names the members, only a contact could tell it that it has been removed. */
+    bool knows_members =
+        identity->cluster_id != 0 && identity->latest_at.index >= identity->joined_index;
     return describe_self(identity, options, listed != NULL ? listed : self, error) &&
-           (identity->cluster_id != 0 || note_contacts(identity, options, error));
+           (knows_members || note_contacts(identity, options, error));
 }
 
 bool founding_load_identity(struct core *core, const struct replica_options *options,

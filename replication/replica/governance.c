@@ -26,6 +26,11 @@ peer_set governance_heirs(const struct governance *governance)
     return preferred != 0 ? preferred : ALL_PEERS;
 }
 
+static Wire__ChangeAnswer__Verdict refusal_for_silence(const struct core *core)
+{
+    return consensus_has_led_for_a_timeout(core->consensus) ? REFUSED : LATER;
+}
+
 static Wire__ChangeAnswer__Verdict hand_over(const struct governance *governance,
                                              peer_set successors, struct error *reason)
 {
@@ -34,14 +39,14 @@ static Wire__ChangeAnswer__Verdict hand_over(const struct governance *governance
     if (successors == 0) {
         error_set(reason, 0, "no other voter is there to take over from %s",
                   core_member(core, SELF)->name);
-        return REFUSED;
+        return refusal_for_silence(core);
     }
     handover_begin(governance->handover, core, successors);
     return UNDER_WAY;
 }
 
-static Wire__ChangeAnswer__Verdict
-check_majority(const struct core *core, const struct membership *next, struct error *reason)
+static bool keeps_majority(const struct core *core, const struct membership *next,
+                           struct error *reason)
 {
     peer_set voters = 0;
     for (int i = 0; i < next->count; i++) {
@@ -49,30 +54,23 @@ check_majority(const struct core *core, const struct membership *next, struct er
             voters |= peer_bit(identity_find(&core->identity, next->members[i].id));
     }
     peer_set missing = voters & ~standings_heard(core);
-    if (peer_set_is_majority(~missing, voters))
-        return UNDER_WAY;
-    error_set(reason, 0,
-              "that would lose the majority: of the %d voters after it, %d (such as %s) "
-              "would be out of reach",
-              peer_set_size(voters), peer_set_size(missing),
-              core_member(core, peer_set_first(missing))->name);
-    return REFUSED;
+    return peer_set_is_majority(~missing, voters) ||
+           error_set(reason, 0,
+                     "that would lose the majority: of the %d voters after it, %d (such as %s) "
+                     "would be out of reach",
+                     peer_set_size(voters), peer_set_size(missing),
+                     core_member(core, peer_set_first(missing))->name);
 }
 
-/* For one that is to vote, or to lead. */
-static Wire__ChangeAnswer__Verdict check_ready(const struct governance *governance, int peer,
-                                               struct error *reason)
+static bool is_ready(const struct governance *governance, int peer, struct error *reason)
 {
     const struct core *core = governance->core;
     const char *name = core_member(core, peer)->name;
     if (!peer_set_has(standings_heard(core), peer))
-        error_set(reason, 0, "%s is out of the leader's reach", name);
-    else if (!peer_set_has(standings_steady(&governance->pulses->standings, core, 0), peer) ||
-             consensus_match_index(core->consensus, peer) < core->identity.latest_at.index)
-        error_set(reason, 0, "%s has not caught up", name);
-    else
-        return UNDER_WAY;
-    return LATER;
+        return error_set(reason, 0, "%s is out of the leader's reach", name);
+    return (peer_set_has(standings_steady(&governance->pulses->standings, core, 0), peer) &&
+            consensus_match_index(core->consensus, peer) >= core->identity.latest_at.index) ||
+           error_set(reason, 0, "%s has not caught up", name);
 }
 
 static void submit(struct core *core, const struct change *change, const struct membership *next)
@@ -120,12 +118,12 @@ Wire__ChangeAnswer__Verdict governance_consider(const struct governance *governa
         return REFUSED;
     }
     bool must_be_ready = change->kind == CHANGE_PROMOTE || change->kind == CHANGE_LEAD;
-    if (must_be_ready && check_ready(governance, peer, reason) != UNDER_WAY)
+    if (must_be_ready && !is_ready(governance, peer, reason))
         return LATER;
     if (change->kind == CHANGE_LEAD)
         return hand_over(governance, peer_bit(peer), reason);
-    if (check_majority(core, &next, reason) != UNDER_WAY)
-        return REFUSED;
+    if (!keeps_majority(core, &next, reason))
+        return refusal_for_silence(core);
     if (peer == SELF && change->kind != CHANGE_DESCRIBE) {
         if (hand_over(governance, governance_heirs(governance), reason) == REFUSED)
             return REFUSED;
@@ -154,9 +152,12 @@ void governance_review(const struct governance *governance)
         return;
     promote_those_who_joined(governance);
 
-    /* With a full disk a leader could go on only for as long as its memory holds the entries. */
+    /* With a full disk a leader can go on for as long as its memory holds the entries. It does for
+     * a while, since the others' disks may be filling too, and a successor that has no room for the
+     * first entry of its term could not even serve reads. */
     peer_set writers = pulses_writers(governance->pulses, core);
-    if (!peer_set_has(writers, SELF) && core_has_majority(core, writers))
+    if (!peer_set_has(writers, SELF) && core_has_majority(core, writers) &&
+        core->journal.log.cache_bytes > CONGESTED_BYTES / 2)
         handover_offer(governance->handover, core, writers);
     else if (!identity_is_in_leader_zone(&core->identity, SELF))
         handover_offer(governance->handover, core,

@@ -121,8 +121,8 @@ bool manifest_load(struct manifest_files *files, struct disk *disk, struct manif
         return check_empty(disk, error);
     }
     if (!files->usable[0] && !files->usable[1])
-        return error_set(error, errors[0].code, "%s, and its copy is no use either: %s",
-                         errors[0].text, errors[1].text);
+        return error_set(error, errors[errors[0].code == ENOENT].code,
+                         "%s, and its copy is no use either: %s", errors[0].text, errors[1].text);
 
     int newer =
         !files->usable[0] || (files->usable[1] && copies[1].generation > copies[0].generation);

@@ -136,6 +136,7 @@ static void a_change_that_would_lose_the_majority_is_refused(void **state)
 {
     struct toy_cluster *cluster = *state;
     lead_from(cluster, A);
+    sim_world_run(cluster->world, ELECTION_TIMEOUT_MS);
     sim_node_crash(toy_node(cluster, C), SIM_KILL);
     sim_world_run(cluster->world, 10);
     for (int subject = A; subject <= B; subject++) {
@@ -151,6 +152,15 @@ static void a_change_that_would_lose_the_majority_is_refused(void **state)
     assert_stopped(cluster, C, "has been removed");
     struct error error;
     assert_false(sim_node_start(toy_node(cluster, C), &error));
+}
+
+static void a_new_leader_does_not_take_a_slow_voter_for_a_dead_one(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    lead_from(cluster, A);
+    sim_network_block(&cluster->world->network, C, B, cluster->world->clock.now_us + 100000);
+    assert_int_equal(change(cluster, A, CHANGE_LEAD, B), TOY_DONE);
+    assert_int_equal(change(cluster, B, CHANGE_REMOVE, A), TOY_DONE);
 }
 
 static void a_wiped_node_is_back_once_its_old_self_is_removed(void **state)
@@ -206,6 +216,19 @@ static void a_joiner_may_lose_power_at_any_step(void **state)
         if (survived && operations % 2 == 0)
             break;
     }
+}
+
+static void a_node_that_is_removed_before_it_has_any_log_hears_of_it(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    toy_start(cluster, D);
+    while (toy_status(cluster, D)->cluster_id == 0)
+        sim_world_step(cluster->world, NEVER);
+    sim_node_crash(toy_node(cluster, D), SIM_KILL);
+    toy_settle(cluster, TOY_TIMEOUT_MS);
+    assert_int_equal(change(cluster, A, CHANGE_REMOVE, D), TOY_DONE);
+    toy_start(cluster, D);
+    assert_stopped(cluster, D, "has been removed");
 }
 
 static void a_node_follows_a_leader_that_joined_while_it_was_down(void **state)
@@ -336,9 +359,11 @@ int main(void)
         TEST(one_node_grows_into_five_and_shrinks_back_under_load),
         TEST(a_replica_holds_the_data_but_never_a_commit),
         TEST_ON_THREE(a_change_that_would_lose_the_majority_is_refused),
+        TEST_ON_THREE(a_new_leader_does_not_take_a_slow_voter_for_a_dead_one),
         TEST_ON_THREE(a_wiped_node_is_back_once_its_old_self_is_removed),
         TEST(a_lone_founder_that_is_wiped_founds_no_second_cluster),
         cmocka_unit_test(a_joiner_may_lose_power_at_any_step),
+        TEST_ON_THREE(a_node_that_is_removed_before_it_has_any_log_hears_of_it),
         TEST_ON_THREE(a_node_follows_a_leader_that_joined_while_it_was_down),
         TEST_ON_THREE(a_change_that_never_committed_is_rolled_back),
         TEST_ON_THREE(a_demotion_that_only_its_subject_would_have_does_not_block_an_election),

@@ -89,7 +89,7 @@ static void power_loss_while_another_is_away(struct run *run)
 
 static void disks_fill_and_are_freed(struct run *run)
 {
-    int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 1));
+    stage_open_running(run, stage_options(run->seed % 2 ? 3 : 1));
     for (int node = 0; node < run_node_count(run); node++)
         sim_disk_set_capacity(run_node(run, node)->disk, 0);
     struct wire *wire = users_connect(run, draw_node(run));
@@ -98,11 +98,8 @@ static void disks_fill_and_are_freed(struct run *run)
         REQUIRE(run, left > 0, "no write is refused");
     struct slice reply = buffer_slice(&wire->sequence.last->reply);
     REQUIRE(run, memmem(reply.data, reply.size, "full", 4) != NULL, "the error names no cause");
-    /* A successor may find no room for the entry that opens its term, which reads need. */
     for (int node = 0; node < run_node_count(run); node++)
-        REQUIRE(run,
-                stage_ask(run, node, &board_list) == RESULT_DONE || servers_leader(run) != leader,
-                "%s serves no reads, though the leader has lasted", run_name(run, node));
+        stage_expect(run, node, &board_list);
     REQUIRE(run, run->tally.counts[EVENT_DISK_STOP] == 0, "a node has stopped");
 }
 

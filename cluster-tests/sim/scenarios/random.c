@@ -1,7 +1,13 @@
 #include <sys/param.h>
 
+#include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
+
+static bool changes_members(uint64_t seed)
+{
+    return seed % 5 < 2;
+}
 
 static struct sim_options draw_options(uint64_t seed)
 {
@@ -13,6 +19,8 @@ static struct sim_options draw_options(uint64_t seed)
     options.segment_size <<= random_below(&random, 3);
     options.applier.snapshot_log_size = 1024 << random_below(&random, 6);
     options.applier.request_timeout_ms = timeouts_ms[random_below(&random, COUNT_OF(timeouts_ms))];
+    if (changes_members(seed) && random_below(&random, 2) == 0)
+        options.founder_count = 1 + (int)random_below(&random, (uint64_t)options.node_count);
     return options;
 }
 
@@ -68,14 +76,32 @@ static uint64_t draw_faults(struct run *run)
 {
     uint64_t kinds = 0;
     for (uint64_t count = 2 + draw_scale(run, 4); count > 0; count--)
-        kinds |= UINT64_C(1) << draw(run, FAULT_COUNT);
-    return kinds;
+        kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
+    if (!changes_members(run->seed))
+        return kinds;
+    /* A lost disk stands in for damage, which could leave too few of the voters of the moment. */
+    kinds &= ~(UINT64_C(1) << FAULT_DAMAGED_FILE);
+    return kinds | (1 + draw(run, (1 << (FAULT_COUNT - FAULT_PROMOTE)) - 1)) << FAULT_PROMOTE;
+}
+
+static void draw_roles(struct run *run)
+{
+    static const char *const zones[] = {"east", "west"};
+    const char *leader_zone = one_in(run, 3) ? zones[0] : NULL;
+    for (int node = 0; node < run_node_count(run); node++) {
+        run_node(run, node)->as_replica = node > 0 && one_in(run, 4);
+        run_node(run, node)->zone = zones[draw(run, COUNT_OF(zones))];
+        run_node(run, node)->leader_zone = leader_zone;
+    }
+    roster_keep_tending(run, 50 + draw(run, 300));
 }
 
 static void play(struct run *run)
 {
     stage_open(run, draw_options(run->seed));
     draw_conditions(run);
+    if (changes_members(run->seed))
+        draw_roles(run);
     servers_start_all(run);
     users_start(run, draw_crowd(run));
     if (!one_in(run, 8))

@@ -5,7 +5,7 @@
 const struct scenario *scenario_at(size_t place)
 {
     static const struct scenario *const lists[] = {client_scenarios, snapshot_scenarios,
-                                                   disk_scenarios};
+                                                   disk_scenarios, member_scenarios};
     if (place == 0)
         return &random_scenario;
     for (size_t list = 0; list < COUNT_OF(lists); list++) {

@@ -17,6 +17,7 @@ extern const struct scenario random_scenario;
 extern const struct scenario client_scenarios[];
 extern const struct scenario snapshot_scenarios[];
 extern const struct scenario disk_scenarios[];
+extern const struct scenario member_scenarios[];
 
 /* All of them, the random one first. NULL past the last. */
 const struct scenario *scenario_at(size_t place);

@@ -1,5 +1,8 @@
 /* Keys that expire, by log time alone, whatever the nodes' clocks do. */
+#include <sys/param.h>
+
 #include "cluster-tests/sim/workloads/workloads.h"
+#include "proto/resp/number.h"
 
 enum {
     LEASE_COUNT = 2
@@ -55,8 +58,15 @@ static void request_ttl(struct operation *operation)
 static bool model_ttl(struct trial *trial)
 {
     const struct lease *lease = find_lease(trial, lease_of(trial->operation));
+    int64_t left_ms = lease->deadline_ms - trial->time_ms;
+    int64_t told_ms;
+    /* A BOUNDED or LOCAL read counts down by the node's own clock, where that is ahead of the log.
+     */
+    if (trial->operation->staleness_ms != 0 &&
+        resp_parse_integer(buffer_slice(&trial->operation->reply), &told_ms) && told_ms >= 0)
+        left_ms = MIN(left_ms, told_ms);
     if (lease->deadline_ms != 0)
-        REPLY(trial, "%" PRId64, lease->deadline_ms - trial->time_ms);
+        REPLY(trial, "%" PRId64, left_ms);
     else
         REPLY(trial, lease->score != 0 ? "-1" : "-2");
     return false;

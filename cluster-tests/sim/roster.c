@@ -1,0 +1,293 @@
+#include "cluster-tests/sim/roster.h"
+
+#include <stdlib.h>
+
+#include "cluster-tests/sim/users.h"
+#include "cluster-tests/sim/workloads/workloads.h"
+
+struct order {
+    struct action action;
+    enum order_kind kind;
+    int subject;
+};
+
+struct seat {
+    uint64_t id;      /* of its directory, or 0 if that has not been seen */
+    uint64_t lost_id; /* of one that was wiped, while that may be a member */
+    bool is_removed;  /* it has said so */
+    const struct operation *removal;
+};
+
+/* Bits by node. */
+struct epoch {
+    uint64_t end_us;
+    unsigned members;
+    unsigned voters;
+};
+
+struct roster {
+    struct run *run;
+    struct membership members;
+    uint64_t index;
+    struct buffer epochs;
+    struct buffer removed_ids;
+    struct seat seats[SIM_MAX_NODES];
+    struct order orders[ORDER_KIND_COUNT][SIM_MAX_NODES];
+    int doubtful_shrinks; /* orders that may yet take a voter away */
+    struct sim_timer timer;
+    uint64_t interval_ms;
+};
+
+static struct epoch *last_epoch(const struct roster *roster)
+{
+    return (struct epoch *)(roster->epochs.data + roster->epochs.size) - 1;
+}
+
+const struct member *roster_member(const struct run *run, int node)
+{
+    return membership_find_name(&run->roster->members, run_name(run, node));
+}
+
+bool roster_has_changed(const struct run *run)
+{
+    return run->roster->index > 1 ||
+           membership_voter_count(&run->roster->members) < run_node_count(run);
+}
+
+void roster_see_entry(struct roster *roster, const struct entry *entry)
+{
+    struct run *run = roster->run;
+    if (entry->kind != ENTRY_MEMBERSHIP || entry->index <= roster->index)
+        return;
+    struct error error;
+    REQUIRE(run, membership_decode_formed(entry_payload(entry), &roster->members, &error), "%s",
+            error.text);
+    struct epoch epoch = {.end_us = NEVER};
+    for (int node = 0; node < run_node_count(run); node++) {
+        const struct member *member = roster_member(run, node);
+        epoch.members |= (unsigned)(member != NULL) << node;
+        epoch.voters |= (unsigned)(member != NULL && member->role == MEMBER_VOTER) << node;
+    }
+    if (roster->index != 0) {
+        REQUIRE(run, __builtin_popcount(epoch.voters ^ last_epoch(roster)->voters) <= 1,
+                "entry %" PRIu64 " changes more than one voter", entry->index);
+        last_epoch(roster)->end_us = run_now_us(run);
+        run_count(run, EVENT_MEMBERSHIP_CHANGE);
+    }
+    run_note(run, "from index %" PRIu64 " the members are %#x and the voters %#x", entry->index,
+             epoch.members, epoch.voters);
+    roster->index = entry->index;
+    buffer_append(&roster->epochs, &epoch, sizeof epoch);
+}
+
+/* ---- Orders ---- */
+
+static const struct order *order_of(const struct operation *operation)
+{
+    return CONTAINER_OF(operation->action, struct order, action);
+}
+
+static bool may_take_a_voter(const struct order *order)
+{
+    return order->kind == ORDER_DEMOTE || order->kind == ORDER_REMOVE;
+}
+
+static void request_order(struct operation *operation)
+{
+    static const char *const verbs[] = {"PROMOTE", "DEMOTE", "REMOVE", "TRANSFER"};
+    const struct order *order = order_of(operation);
+    REQUEST(operation, "RAFT %s %c", verbs[order->kind], 'a' + order->subject);
+}
+
+static bool was_made_since(const struct roster *roster, const struct order *order, uint64_t time_us)
+{
+    unsigned bit = 1U << order->subject;
+    const struct epoch *first = (const struct epoch *)roster->epochs.data;
+    for (const struct epoch *epoch = first; epoch <= last_epoch(roster); epoch++) {
+        bool is_voter = (epoch->voters & bit) != 0;
+        bool is_member = (epoch->members & bit) != 0;
+        bool fits = order->kind == ORDER_REMOVE   ? !is_member
+                    : order->kind == ORDER_DEMOTE ? is_member && !is_voter
+                                                  : is_voter;
+        if (fits && epoch->end_us >= time_us)
+            return true;
+    }
+    return false;
+}
+
+/* A removed node may hear of that before any applier has. roster_check() covers it. */
+static bool model_order(struct trial *trial)
+{
+    const struct operation *operation = trial->operation;
+    const struct order *order = order_of(operation);
+    struct slice reply = buffer_slice(&operation->reply);
+    bool is_own_removal = order->kind == ORDER_REMOVE && order->subject == operation->node;
+    if (reply.size > 4 && memcmp(reply.data, "-ERR", 4) == 0)
+        buffer_append(trial->reply, reply.data, reply.size);
+    else if (is_own_removal || was_made_since(trial->run->roster, order, operation->sent_us))
+        REPLY(trial, "OK");
+    else
+        REPLY(trial, "an error, since no such change is committed");
+    return false;
+}
+
+struct operation *roster_order(struct run *run, int through, enum order_kind kind, int subject)
+{
+    const struct order *order = &run->roster->orders[kind][subject];
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (may_take_a_voter(order) && node != subject && run->roster->seats[node].lost_id != 0)
+            return NULL;
+    }
+    run->roster->doubtful_shrinks += may_take_a_voter(order);
+    return wire_send(users_connect(run, through), &order->action);
+}
+
+/* ---- Nodes that come and go ---- */
+
+static void note_id(struct run *run, int node)
+{
+    if (server_of(run, node)->node != NULL && server_status(run, node)->node_id != 0)
+        run->roster->seats[node].id = server_status(run, node)->node_id;
+}
+
+bool roster_is_in(const struct run *run, int node)
+{
+    const struct seat *seat = &run->roster->seats[node];
+    return roster_member(run, node) != NULL && seat->lost_id == 0 && !seat->is_removed;
+}
+
+static void wipe(struct run *run, int node)
+{
+    sim_node_crash(run_node(run, node), SIM_KILL);
+    sim_node_wipe(run_node(run, node));
+    run->roster->seats[node] = (struct seat){0};
+    server_of(run, node)->was_wiped = true;
+    run_note(run, "%s: gets an empty disk", run_name(run, node));
+}
+
+/* Two of the founders without their disks could found a cluster of their own, as could a lone one.
+ */
+static void point_at(struct run *run, int node, int contact)
+{
+    run_node(run, node)->contact = run->world->network.ports[contact].address;
+}
+
+void roster_wipe_if_safe(struct run *run, int node)
+{
+    struct roster *roster = run->roster;
+    note_id(run, node);
+    for (int each = 0; each < run_node_count(run); each++) {
+        if (roster->seats[each].lost_id != 0 || server_of(run, each)->is_damaged)
+            return;
+    }
+    const struct member *member = roster_member(run, node);
+    if (member == NULL || member->id != roster->seats[node].id ||
+        server_of(run, node)->applied_index < 2 ||
+        membership_voter_count(&roster->members) - roster->doubtful_shrinks < 3)
+        return;
+    wipe(run, node);
+    roster->seats[node].lost_id = member->id;
+    if (run->world->founders.count == 1)
+        point_at(run, node, (node + 1) % run_node_count(run));
+    run_count(run, EVENT_WIPE);
+}
+
+bool roster_excuses(struct run *run, int node, const struct error *error)
+{
+    struct seat *seat = &run->roster->seats[node];
+    if (strstr(error->text, "has been removed") != NULL) {
+        note_id(run, node);
+        seat->is_removed = true;
+        buffer_append(&run->roster->removed_ids, &seat->id, sizeof seat->id);
+        return true;
+    }
+    /* Its contact may not know yet that its old self is gone. */
+    return strstr(error->text, "turned away") != NULL && server_of(run, node)->was_wiped;
+}
+
+static int draw_running_member(struct run *run)
+{
+    int node = draw_node(run);
+    return server_of(run, node)->accepts && roster_is_in(run, node) ? node : NO_PEER;
+}
+
+static void tend_seat(struct run *run, int node, int helper)
+{
+    struct roster *roster = run->roster;
+    struct seat *seat = &roster->seats[node];
+    struct server *server = server_of(run, node);
+    if (seat->lost_id != 0 && membership_find_id(&roster->members, seat->lost_id) == NULL)
+        seat->lost_id = 0;
+    if (seat->lost_id != 0 && (seat->removal == NULL || seat->removal->result != RESULT_OPEN))
+        seat->removal = roster_order(run, helper, ORDER_REMOVE, node);
+
+    bool waits = server->node != NULL && server_status(run, node)->cluster_id == 0 &&
+                 (server->was_wiped || run_node(run, node)->contact != NULL);
+    if (seat->is_removed && server->node == NULL) {
+        wipe(run, node);
+        run_node(run, node)->as_replica = one_in(run, 3);
+    } else if (waits && one_in(run, 8)) {
+        sim_node_crash(run_node(run, node), SIM_KILL);
+    } else if (!server->was_wiped || server->node != NULL) {
+        return;
+    }
+    point_at(run, node, helper);
+    server_start(run, node);
+}
+
+void roster_tend(struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        int helper = draw_running_member(run);
+        if (helper != NO_PEER && helper != node)
+            tend_seat(run, node, helper);
+    }
+}
+
+static void tend_again(struct sim_timer *timer)
+{
+    struct roster *roster = CONTAINER_OF(timer, struct roster, timer);
+    roster_tend(roster->run);
+    roster_keep_tending(roster->run, roster->interval_ms);
+}
+
+void roster_keep_tending(struct run *run, uint64_t interval_ms)
+{
+    run->roster->interval_ms = interval_ms;
+    run_set_timer(run, &run->roster->timer,
+                  interval_ms != 0 ? run_after_ms(run, interval_ms) : NEVER);
+}
+
+void roster_check(const struct run *run)
+{
+    const struct buffer *ids = &run->roster->removed_ids;
+    for (size_t i = 0; i < ids->size / sizeof(uint64_t); i++) {
+        const struct member *member =
+            membership_find_id(&run->roster->members, ((const uint64_t *)ids->data)[i]);
+        REQUIRE(run, member == NULL, "%s took itself for removed, and is a member", member->name);
+    }
+}
+
+struct roster *roster_create(struct run *run)
+{
+    struct roster *roster = must_calloc(1, sizeof *roster);
+    roster->run = run;
+    roster->timer.fire = tend_again;
+    for (int kind = 0; kind < ORDER_KIND_COUNT; kind++) {
+        for (int node = 0; node < SIM_MAX_NODES; node++)
+            roster->orders[kind][node] = (struct order){
+                {&session_workload, 0, request_order, model_order, ACTION_LOCAL | ACTION_BLOCKS,
+                 NULL},
+                kind,
+                node,
+            };
+    }
+    return roster;
+}
+
+void roster_destroy(struct roster *roster)
+{
+    buffer_release(&roster->epochs);
+    buffer_release(&roster->removed_ids);
+    free(roster);
+}

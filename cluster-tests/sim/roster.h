@@ -1,0 +1,51 @@
+/* The cluster's members, and the operator who changes them: with RAFT commands through any node, by
+ * wiping disks, and by bringing back the nodes that have left.
+ *
+ * It checks that the voters change one at a time, that a change which got OK was made, and that a
+ * node which believes that it was removed, or is turned away, is right. */
+#pragma once
+
+#include "cluster-tests/sim/wire.h"
+
+enum order_kind {
+    ORDER_PROMOTE,
+    ORDER_DEMOTE,
+    ORDER_REMOVE,
+    ORDER_TRANSFER,
+    ORDER_KIND_COUNT,
+};
+
+struct roster *roster_create(struct run *run);
+void roster_destroy(struct roster *roster);
+
+/* For each entry that any node has committed. */
+void roster_see_entry(struct roster *roster, const struct entry *entry);
+
+/* The member of that node's name in the latest committed membership, or NULL. */
+const struct member *roster_member(const struct run *run, int node);
+
+/* Whether the voters have ever been other than all the nodes. */
+bool roster_has_changed(const struct run *run);
+
+/* Whether the node runs as the member of its name, or will when it is started. */
+bool roster_is_in(const struct run *run, int node);
+
+/* Sends nothing, and returns NULL, if it might cost the majority along with a lost disk. */
+struct operation *roster_order(struct run *run, int through, enum order_kind kind, int subject);
+
+/* Loses the node's disk, unless the cluster could not get over that. */
+void roster_wipe_if_safe(struct run *run, int node);
+
+/* Takes note of why a node stopped or did not start. False if that is nothing to do with members.
+ */
+bool roster_excuses(struct run *run, int node, const struct error *error);
+
+/* What an operator would do next: remove the members whose disks are lost, give removed nodes an
+ * empty one, and point those that wait to join at a live member. */
+void roster_tend(struct run *run);
+
+/* Tends it every so often, or with 0 no longer. */
+void roster_keep_tending(struct run *run, uint64_t interval_ms);
+
+/* For the end of a run. */
+void roster_check(const struct run *run);
