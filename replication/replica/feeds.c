@@ -41,10 +41,11 @@ void feeds_request(struct feeds *feeds, const struct core *core, int peer,
                    struct log_position previous, uint64_t count)
 {
     struct feed *feed = &feeds->to[peer];
-    bool continues = feed->term == core_term(core) && has_unsent_entries(feed) &&
-                     previous.index == feed->end_index;
-    if (!continues)
+    bool continues = feed->term == core_term(core) && previous.index == feed->end_index;
+    if (!continues || !has_unsent_entries(feed)) {
         feed->sent = previous;
+        feed->due_ms = continues ? core->host->monotonic_ms(core->host) + STRAGGLER_WAIT_MS : 0;
+    }
     feed->term = core_term(core);
     feed->end_index = previous.index + count;
     feed->owes_message = true;
@@ -52,7 +53,7 @@ void feeds_request(struct feeds *feeds, const struct core *core, int peer,
 
 void feeds_note_awaited(struct feeds *feeds, int peer, uint64_t index)
 {
-    feeds->to[peer].awaited_index = index;
+    feeds->to[peer].awaited_index = MAX(feeds->to[peer].awaited_index, index);
 }
 
 /* Returns false if it has to wait for the disk. */
@@ -118,11 +119,23 @@ static void tell_commit(struct feed *feed, struct core *core, int peer)
 static void abandon(struct feed *feed)
 {
     feed->end_index = feed->sent.index;
+    feed->awaited_index = 0;
     feed->owes_message = false;
     log_cursor_release(&feed->cursor);
 }
 
-void feeds_turn(struct feeds *feeds, struct core *core)
+static bool should_wait(const struct feed *feed, struct core *core, int peer,
+                        const struct pace *pace)
+{
+    if (!has_unsent_entries(feed))
+        return false;
+    if (feed->sent.index >= pace->released_index)
+        return true;
+    return !peer_set_has(pace->quick, peer) && feed->sent.index >= feed->awaited_index &&
+           !alarm_due(&core->alarm, feed->due_ms);
+}
+
+void feeds_turn(struct feeds *feeds, struct core *core, const struct pace *pace)
 {
     FOR_EACH_PEER (core, peer) {
         struct feed *feed = &feeds->to[peer];
@@ -132,11 +145,13 @@ void feeds_turn(struct feeds *feeds, struct core *core)
         }
         if (has_unsent_entries(feed) && feed->sent.index + 1 < core->journal.log.first_index)
             abandon(feed);
-        while ((feed->owes_message || has_unsent_entries(feed)) &&
+        bool waits = should_wait(feed, core, peer, pace);
+        while (!waits && (feed->owes_message || has_unsent_entries(feed)) &&
                links_backlog(core->links, peer, LANE_RAFT) < LINK_BACKLOG_BYTES &&
                send_append(feed, core, peer))
             continue;
-        tell_commit(feed, core, peer);
+        if (!waits || feed->told_commit_index < feed->awaited_index)
+            tell_commit(feed, core, peer);
     }
 }
 

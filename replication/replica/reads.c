@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
+#include "replication/replica/pace.h"
 
 enum {
     MAX_WAITING_PER_PEER = 256
@@ -17,7 +18,7 @@ struct waiting_read {
 
 void reads_init(struct reads *reads)
 {
-    *reads = (struct reads){0};
+    *reads = (struct reads){.quick = ALL_PEERS};
     TAILQ_INIT(&reads->waiting);
 }
 
@@ -51,16 +52,23 @@ static void forget_if_deposed(struct reads *reads, const struct core *core)
     reads->term = core_term(core);
 }
 
+static peer_set those_who_answered(const struct reads *reads, const struct core *core,
+                                   uint64_t round)
+{
+    peer_set answered = peer_bit(SELF);
+    FOR_EACH_IN (core_voters(core), peer) {
+        if (reads->answered_round[peer] >= round)
+            answered |= peer_bit(peer);
+    }
+    return answered;
+}
+
 /* The request itself shows its sender's term, so with three voters a follower needs no round. */
 static bool is_confirmed(const struct reads *reads, const struct core *core,
                          const struct waiting_read *read)
 {
-    peer_set confirming = peer_bit(SELF) | peer_bit(read->peer);
-    FOR_EACH_PEER (core, peer) {
-        if (reads->answered_round[peer] >= read->round)
-            confirming |= peer_bit(peer);
-    }
-    return core_has_majority(core, confirming);
+    return core_has_majority(core,
+                             those_who_answered(reads, core, read->round) | peer_bit(read->peer));
 }
 
 /* The answer to a read also serves its sender's earlier ones. It is the newest that makes way, so
@@ -113,14 +121,35 @@ void reads_link_changed(struct reads *reads, int peer)
     reads->wants_round = !TAILQ_EMPTY(&reads->waiting);
 }
 
-static void send_round(struct reads *reads, struct core *core)
+static void send_round(struct reads *reads, struct core *core, peer_set peers)
 {
     Wire__Ping ping = WIRE__PING__INIT;
     ping.term = reads->term;
     ping.round = ++reads->sent_round;
-    reads->asked = core_voters(core);
-    FOR_EACH_IN (reads->asked, peer)
+    reads->asked = peers;
+    reads->round_end_ms = core->alarm.now_ms + ROUND_MAX_MS;
+    reads->round_is_open = true;
+    reads->wants_round = false;
+    FOR_EACH_IN (peers, peer)
         core_send(core, peer, &ping.base);
+}
+
+static void send_round_if_due(struct reads *reads, struct core *core)
+{
+    peer_set answered = those_who_answered(reads, core, reads->sent_round);
+    if (!core_has_majority(core, answered)) {
+        reads->round_is_open = true; /* also if the voters have changed since */
+    } else if (reads->round_is_open) {
+        reads->round_is_open = false;
+        reads->quick = answered;
+    }
+    if (!reads->round_is_open && reads->wants_round)
+        send_round(reads, core, reads->quick);
+    else if (reads->round_is_open && (reads->wants_round || reads->asked != core_voters(core)) &&
+             alarm_due(&core->alarm, reads->round_end_ms))
+        send_round(reads, core, core_voters(core));
+    if (reads->round_is_open && reads->asked != core_voters(core))
+        alarm_set(&core->alarm, reads->round_end_ms);
 }
 
 static void answer(struct core *core, const struct waiting_read *read)
@@ -143,10 +172,11 @@ static void answer(struct core *core, const struct waiting_read *read)
 void reads_turn(struct reads *reads, struct core *core)
 {
     forget_if_deposed(reads, core);
-    if ((reads->wants_round || reads->asked != core_voters(core)) && !TAILQ_EMPTY(&reads->waiting))
-        send_round(reads, core);
-    reads->wants_round = false;
-
+    if (TAILQ_EMPTY(&reads->waiting)) {
+        reads->wants_round = false;
+        return;
+    }
+    send_round_if_due(reads, core);
     if (!consensus_has_committed_in_term(core->consensus))
         return;
     for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {

@@ -2,7 +2,8 @@
  *
  * A read may be answered with the commit index once a majority has shown, after the read arrived,
  * that it knows of no later term: then no other leader can have committed anything before the read.
- * One round of Pings serves all reads that are waiting. No clock and no disk has a part in it. */
+ * One round of Pings serves all reads that are waiting. No disk has a part in it, and no clock in
+ * its outcome. Rounds are paced as those of writes are (pace.h). */
 #pragma once
 
 #include <sys/queue.h>
@@ -15,6 +16,9 @@ struct reads {
     uint64_t term;
     uint64_t sent_round;
     peer_set asked; /* in that round */
+    uint64_t round_end_ms;
+    bool round_is_open;
+    peer_set quick; /* those who made up the last round's majority */
     uint64_t answered_round[PEERS_MAX];
     bool wants_round;
 };

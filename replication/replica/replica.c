@@ -45,6 +45,7 @@ struct replica {
     struct consensus_output consensus_output;
 
     struct route route;
+    struct pace pace;
     struct feeds feeds;
     struct reads reads;
     struct pulses pulses;
@@ -140,6 +141,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
         route_retry_soon(&replica->route, core);
         return true;
     case WIRE__MESSAGE__BODY_READ_REQUEST:
+        feeds_note_awaited(&replica->feeds, peer, core->journal.log.commit_index);
         reads_add(&replica->reads, core, peer, message->read_request->number,
                   message->read_request->term);
         return true;
@@ -348,7 +350,8 @@ static void run_cluster(struct replica *replica)
     petitions_turn(&replica->petitions);
     handover_turn(&replica->handover, core);
 
-    feeds_turn(&replica->feeds, core);
+    pace_turn(&replica->pace, core);
+    feeds_turn(&replica->feeds, core, &replica->pace);
     reads_turn(&replica->reads, core);
     delivery_turn(&replica->delivery, core);
     shipments_turn(&replica->shipments, core);
@@ -358,7 +361,8 @@ static void run_cluster(struct replica *replica)
     view_publish(&replica->published, core, &replica->route, &replica->pulses, is_heartbeat);
     follow_membership(replica);
 
-    journal_turn(&core->journal, &core->alarm);
+    if (!pace_holds_journal(&replica->pace, core))
+        journal_turn(&core->journal, &core->alarm);
     log_trim_cache(&core->journal.log,
                    MIN(replica->delivery.index + 1, feeds_wanted_index(&replica->feeds, core)));
     fail(replica, consensus_failure(core->consensus));
