@@ -15,7 +15,8 @@ enum role {
 struct member_report {
     struct member member;
     bool live;
-    uint64_t lag; /* committed entries that are not on its disk */
+    bool fronts_zone; /* its zone's clients are sent to it */
+    uint64_t lag;     /* committed entries that are not on its disk */
 };
 
 struct replication_status {
@@ -26,6 +27,7 @@ struct replication_status {
     uint64_t cluster_id;                 /* 0 until the cluster has formed */
     const struct member_report *members; /* the committed ones, in order of name */
     size_t member_count;
+    uint64_t members_version; /* rises whenever they change */
     uint64_t term;
     uint64_t commit_index;
     uint64_t applied_index;

@@ -35,6 +35,7 @@ static struct node_options node_options(const struct settings *settings)
 {
     return (struct node_options){
         .request_timeout_ms = settings->request_timeout_ms,
+        .staleness_ms = settings->staleness_ms,
         .once_retention_ms = settings->once_retention_ms,
     };
 }

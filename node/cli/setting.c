@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "node/commands/staleness.h"
 #include "proto/base/memory.h"
 #include "replication/membership.h"
 #include "replication/runtime/address.h"
@@ -83,6 +84,20 @@ static bool assign_quantity(const struct setting *setting, uint64_t *field, cons
                      setting->least, setting->most);
 }
 
+static bool assign_read_level(uint64_t *field, const char *text, struct error *error)
+{
+    static const char prefix[] = "bounded:";
+    *field = is_choice("local", text) ? STALENESS_ANY : STALENESS_NONE;
+    return is_choice("linearizable|local", text) ||
+           (strncasecmp(text, prefix, strlen(prefix)) == 0 &&
+            parse_quantity(KIND_DURATION, text + strlen(prefix), field) &&
+            *field <= MAX_BOUND_MS) ||
+           error_set(error, 0,
+                     "'%s' is not linearizable, local, or bounded with a time of up to 24h, as in "
+                     "bounded:100ms",
+                     text);
+}
+
 static bool assign_switch(bool *field, const char *text, struct error *error)
 {
     *field = is_choice("yes|true|on|1", text);
@@ -107,6 +122,8 @@ bool setting_assign(const struct setting *setting, void *values, const char *tex
     void *field = (char *)values + setting->offset;
     if (text[0] == '\0')
         return error_set(error, 0, "it needs a value: %s", setting->placeholder);
+    if (setting->kind == KIND_READ_LEVEL)
+        return assign_read_level(field, text, error);
     if (is_quantity(setting->kind))
         return assign_quantity(setting, field, text, error);
     if (setting->kind == KIND_SWITCH)
@@ -131,12 +148,22 @@ bool setting_assign(const struct setting *setting, void *values, const char *tex
     }
 }
 
+static const char *read_level_text(uint64_t staleness_ms, char room[SETTING_TEXT_ROOM])
+{
+    if (staleness_ms == STALENESS_NONE || staleness_ms == STALENESS_ANY)
+        return staleness_ms == STALENESS_NONE ? "linearizable" : "local";
+    (void)snprintf(room, SETTING_TEXT_ROOM, "bounded:%" PRIu64 "ms", staleness_ms);
+    return room;
+}
+
 const char *setting_text(const struct setting *setting, const void *values,
                          char room[SETTING_TEXT_ROOM])
 {
     const void *field = (const char *)values + setting->offset;
     if (setting->kind == KIND_SWITCH)
         return *(const bool *)field ? "yes" : "no";
+    if (setting->kind == KIND_READ_LEVEL)
+        return read_level_text(*(const uint64_t *)field, room);
     if (!is_quantity(setting->kind))
         return *(const char *const *)field != NULL ? *(const char *const *)field : "";
     (void)snprintf(room, SETTING_TEXT_ROOM, "%" PRIu64 "%s", *(const uint64_t *)field,

@@ -22,6 +22,7 @@ enum setting_kind {
     KIND_COUNT,
     KIND_SIZE,
     KIND_DURATION,
+    KIND_READ_LEVEL, /* a staleness */
 };
 
 struct setting {
@@ -39,7 +40,7 @@ struct setting {
 };
 
 enum {
-    SETTING_TEXT_ROOM = sizeof "18446744073709551615ms"
+    SETTING_TEXT_ROOM = sizeof "bounded:18446744073709551615ms"
 };
 
 /* Whether `name` is the setting's, in any case and with _ for -. */

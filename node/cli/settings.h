@@ -46,6 +46,7 @@ struct settings {
     const char *tls_key_file;
     bool insecure;
     uint64_t request_timeout_ms;
+    uint64_t staleness_ms;
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;

@@ -3,6 +3,7 @@
 #include "node/commands/families.h"
 #include "node/commands/transaction.h"
 #include "node/commands/users.h"
+#include "node/sentinel/subscriptions.h"
 #include "node/version.h"
 
 struct OPTIONS_LAYOUT hello_options {
@@ -18,10 +19,15 @@ static bool parse_ping(struct call *call, struct error *error)
 
 static void run_ping(struct call *call)
 {
-    if (call->argc == 2)
+    if (call->connection != NULL && connection_only_listens(call->connection)) {
+        reply_array(call->reply, 2);
+        reply_text(call->reply, "pong");
+        reply_bulk(call->reply, call->argc == 2 ? call->argv[1] : slice_of(""));
+    } else if (call->argc == 2) {
         reply_bulk(call->reply, call->argv[1]);
-    else
+    } else {
         reply_status(call->reply, "PONG");
+    }
 }
 
 static void run_echo(struct call *call)
@@ -80,6 +86,7 @@ static bool parse_reset(struct call *call, struct error *error)
 static void run_reset(struct call *call)
 {
     client_label_set(&call->connection->name, slice_of(""));
+    buffer_release(&call->connection->subscriptions);
     call->reply->version = RESP2;
     reply_status(call->reply, "RESET");
 }

@@ -17,7 +17,9 @@
     FAMILY(raft_commands)                                                                          \
     FAMILY(script_commands)                                                                        \
     FAMILY(read_level_commands)                                                                    \
+    FAMILY(sentinel_commands)                                                                      \
     FAMILY(server_commands)                                                                        \
+    FAMILY(subscription_commands)                                                                  \
     FAMILY(transaction_commands)                                                                   \
     FAMILY(unsupported_commands)                                                                   \
     FAMILY(waiter_commands)                                                                        \

@@ -59,6 +59,7 @@ struct instance {
     struct command_table *commands;
     struct scripts *scripts; /* NULL until one is used */
     struct applier *applier;
+    const struct services *services;
     struct host *host;
     struct process process;
     struct statistics statistics;
@@ -113,6 +114,8 @@ struct connection {
     struct reply reply;
     struct transaction transaction;
     enum ending ending;
+    struct buffer subscriptions;
+    size_t unread_message_bytes;  /* at most */
     struct snapshot_fetch *fetch; /* NULL unless it is in the middle of one */
 
     /* For CLIENT LIST. The three labels are owned, and NULL if they are not set. */

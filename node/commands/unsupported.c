@@ -17,7 +17,7 @@
 #define ARRAYS(word) LACKING(word, "arrays")
 #define VECTORS(word) LACKING(word, "vector sets")
 #define FIELD_EXPIRY(word) LACKING(word, "expiry of hash fields")
-#define PUBSUB(word) LACKING(word, "publish and subscribe")
+#define PUBSUB(word) LACKING(word, "channels but Sentinel's")
 #define FUNCTIONS(word) LACKING(word, "functions or modules")
 #define REPLICAS(word) LACKING(word, "Redis replication")
 
@@ -71,9 +71,8 @@ const struct command unsupported_commands[] = {
     FIELD_EXPIRY("hpexpireat"), FIELD_EXPIRY("hpexpiretime"), FIELD_EXPIRY("hpttl"),
     FIELD_EXPIRY("hsetex"), FIELD_EXPIRY("httl"),
 
-    PUBSUB("psubscribe"), PUBSUB("publish"), PUBSUB("pubsub"), PUBSUB("punsubscribe"),
-    PUBSUB("spublish"), PUBSUB("ssubscribe"), PUBSUB("subscribe"), PUBSUB("sunsubscribe"),
-    PUBSUB("unsubscribe"),
+    PUBSUB("publish"), PUBSUB("pubsub"), PUBSUB("spublish"), PUBSUB("ssubscribe"),
+    PUBSUB("sunsubscribe"),
 
     FUNCTIONS("fcall"), FUNCTIONS("fcall_ro"), FUNCTIONS("function"), FUNCTIONS("module"),
 

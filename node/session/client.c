@@ -122,6 +122,7 @@ void client_free(struct client *client)
     buffer_release(&client->output);
     buffer_release(&client->sending);
     transaction_reset(&client->connection.transaction);
+    buffer_release(&client->connection.subscriptions);
     free(client->connection.name);
     free(client->connection.library_name);
     free(client->connection.library_version);

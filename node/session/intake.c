@@ -6,6 +6,7 @@
 #include "node/commands/proposal.h"
 #include "node/commands/table.h"
 #include "node/commands/transaction.h"
+#include "node/sentinel/subscriptions.h"
 #include "node/session/state.h"
 
 enum {
@@ -242,6 +243,8 @@ static bool resolve(struct call *call, struct sessions *sessions, struct error *
 {
     call->command = command_table_resolve(call->instance->commands, call->argv, call->argc, error);
     if (call->command == NULL)
+        return false;
+    if (connection_only_listens(call->connection) && !listener_may_send(call->command, error))
         return false;
     call->connection->last_command = call->command->name;
     call->connection->active_ms = sessions->now_ms;

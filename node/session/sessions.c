@@ -2,8 +2,15 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/sentinel/subscriptions.h"
 #include "node/session/state.h"
 #include "replication/io/alarm.h"
+
+static void announce(struct announcer *announcer, const char *channel, const char *message)
+{
+    subscriptions_publish(CONTAINER_OF(announcer, struct sessions, announcer)->instance, channel,
+                          message);
+}
 
 struct sessions *sessions_create(struct instance *instance, uint64_t request_timeout_ms)
 {
@@ -16,6 +23,8 @@ struct sessions *sessions_create(struct instance *instance, uint64_t request_tim
     TAILQ_INIT(&sessions->stalled);
     TAILQ_INIT(&sessions->spare_segments);
     waiters_init(&sessions->waiters);
+    sessions->announcer.announce = announce;
+    instance->services = &sessions->services;
     TAILQ_INIT(&instance->connections);
     instance->report_connection = client_report;
     instance->wake_connection = client_wake_connection;
@@ -158,10 +167,14 @@ void sessions_end_turn(struct sessions *sessions)
     answer_decided_segments(sessions);
     waiters_turn(sessions);
     index_waits_turn(sessions);
+    services_update(&sessions->services, applier_status(sessions->instance->applier),
+                    sessions->now_ms, &sessions->announcer);
     take_new_commands(sessions);
     answer_ready_reads(sessions);
     flush_awake(sessions);
 
+    if (sessions->services.grace_end_ms != 0)
+        wake_by(sessions, sessions->services.grace_end_ms);
     wake_by(sessions, sessions->index_waits.first.deadline_ms);
     if (!sessions->refusing)
         wake_by(sessions, freshness_next_barrier_ms(&sessions->freshness, sessions->instance,

@@ -5,6 +5,7 @@
 
 #include "node/commands/users.h"
 #include "node/commands/window.h"
+#include "node/sentinel/services.h"
 #include "node/session/freshness.h"
 #include "node/session/limits.h"
 #include "node/session/pool.h"
@@ -136,6 +137,8 @@ struct sessions {
     struct client_queue stalled; /* longest first */
     struct waiters waiters;
     struct index_waits index_waits;
+    struct services services;
+    struct announcer announcer;
 
     /* What this turn has gathered. A batch is NULL until it has a segment. */
     struct batch *barrier_batch;

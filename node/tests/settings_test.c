@@ -190,6 +190,7 @@ static void a_bad_flag_is_named_in_its_error(void **state)
         {{"--dir", "--name=a"}, "--dir needs a value"},
         {{"--listen", "6379"}, "--listen: '6379' is not HOST:PORT"},
         {{"--request-timeout", "1500"}, "--request-timeout: '1500' is not a time"},
+        {{"--read-consistency", "bounded:100"}, "as in bounded:100ms"},
         {{"--request-timeout", "0ms"}, "from 10ms to 1h"},
         {{"--segment-size", "-8mb"}, "--segment-size: '-8mb' is not a size"},
         {{"--segment-size", "17179869185gb"}, "is not a size"},

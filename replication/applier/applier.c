@@ -55,6 +55,7 @@ struct applier {
     struct snapshots snapshots;
     struct change_requests changes;
     struct buffer members;
+    uint64_t members_version;
 
     struct mail_queue backlog; /* entries to apply and snapshots to load, in order */
     struct progress progress;
@@ -195,6 +196,7 @@ static void note_progress(struct applier *applier)
     status->snapshot_index = applier->snapshots.durable_index;
     status->log_time_ms = applier->progress.time_ms;
     status->members = (const struct member_report *)applier->members.data;
+    status->members_version = applier->members_version;
     status->member_count = applier->members.size / sizeof *status->members;
 }
 
@@ -224,6 +226,7 @@ static void take_mail(struct applier *applier, struct mail *mail)
     case MAIL_MEMBERS:
         buffer_release(&applier->members);
         applier->members = mail->bytes;
+        applier->members_version++;
         mail->bytes = (struct buffer){0};
         break;
     case MAIL_CHANGE_ENDED:

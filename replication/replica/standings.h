@@ -12,11 +12,13 @@ struct standing {
     uint64_t target_ms;
     uint64_t level_ms;    /* it has all that the leader had then; 0 if that is not known */
     uint64_t unsteady_ms; /* when it last failed to keep up */
+    uint64_t steady_ms;   /* when it last kept up, or this node took over */
 };
 
 struct standings {
     struct standing of[PEERS_MAX];
     peer_set live;
+    peer_set fronts;     /* at most one in each zone, to which its clients are sent */
     peer_set keeping_up; /* on the leader */
     uint64_t term;
     struct buffer published; /* as an array of struct member_report */
