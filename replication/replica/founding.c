@@ -67,8 +67,9 @@ static bool load_state(struct core *core, const struct replica_options *options,
 {
     struct store_state *state = &core->journal.state;
     const char *name = options->name;
-    if (state->node_id == 0) {
+    if (state->node_id == 0)
         state->node_id = core->host->random(core->host) | 1;
+    if (state->name[0] == '\0') {
         (void)snprintf(state->name, sizeof state->name, "%s",
                        name != NULL ? name : options->founders->members[0].name);
     } else if (name != NULL && strcmp(name, state->name) != 0) {
@@ -90,17 +91,39 @@ static bool load_state(struct core *core, const struct replica_options *options,
     return member_set_name(&identity->peers[SELF], state->name, error);
 }
 
+/* The snapshot of a restored directory lists this node alone, under no real name. The entry that
+ * corrects it comes before the name is saved, so after a crash it is only written again. */
+static bool name_restored_node(struct core *core, const struct replica_options *options,
+                               struct error *error)
+{
+    if (options->contact != NULL || options->as_replica)
+        return error_set(error, 0,
+                         "it was restored as a cluster of its own, so its first start takes "
+                         "neither --join nor --role replica; a node that joins needs an empty one");
+    struct membership alone = {1, {*identity_self(&core->identity)}};
+    struct buffer bytes = {0};
+    membership_encode(&alone, &bytes);
+    struct journal *journal = &core->journal;
+    struct log_position next = {journal->log.last.index + 1, journal->state.term};
+    struct entry *entry = entry_copy_of(next, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
+    buffer_release(&bytes);
+    host_log(core->host, LOG_INFO, "starting a new cluster of one node from restored data");
+    return journal_append_now(journal, entry, error) &&
+           identity_set_latest(&core->identity, entry, error);
+}
+
 static bool load(struct core *core, const struct replica_options *options, struct error *error)
 {
     struct identity *identity = &core->identity;
     const struct entry *latest = log_membership(&core->journal.log);
+    bool is_restored = core->journal.state.cluster_id != 0 && core->journal.state.name[0] == '\0';
     if (!load_state(core, options, error) ||
         (latest != NULL && !identity_set_latest(identity, latest, error)))
         return false;
 
     const struct member *self = identity_self(identity);
     const struct member *listed = membership_find_id(&identity->latest, self->id);
-    if (listed == NULL)
+    if (listed == NULL || is_restored)
         listed = membership_find_name(options->founders, self->name);
     if (listed == NULL && identity->cluster_id == 0)
         return error_set(error, 0, "it belongs to the node %s, which is not in --cluster",
@@ -109,6 +132,7 @@ static bool load(struct core *core, const struct replica_options *options, struc
     bool knows_members =
         identity->cluster_id != 0 && identity->latest_at.index >= identity->joined_index;
     return describe_self(identity, options, listed != NULL ? listed : self, error) &&
+           (!is_restored || name_restored_node(core, options, error)) &&
            (knows_members || note_contacts(identity, options, error));
 }
 
