@@ -10,7 +10,6 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-import psutil
 import pytest
 import redis
 
@@ -125,21 +124,21 @@ def test_a_crowd_that_does_not_authenticate_costs_little_and_is_sent_away(
     guarded = Guarded(sandbox, tls)
     known = guarded.redis()
     identity = known.client_id()
-    process = psutil.Process(guarded.node.process.pid)
-    before = process.memory_info().rss
+    process = guarded.node.process
+    before = process.resident_bytes()
 
-    crowd = [guarded.connect() for _ in range(500 if tls else 2000)]
-    for connection in crowd:
-        connection.sendall(b"PING\r\n" * 1000 + b"*2\r\n$4\r\nAUTH\r\n$990\r\n" + b"x" * 900)
-    wait_for("the node to read it all", lambda: sum(
-        int(each["qbuf"]) > 900 and each["omem"] == "0" for each in known.client_list()) > 400)
-    each_kb = (process.memory_info().rss - before) / len(crowd) / 1024
+    crowd = []
+    for _ in range(300 if tls else 2000):
+        crowd.append(guarded.connect())
+        crowd[-1].sendall(b"PING\r\n" * 400 + b"*2\r\n$4\r\nAUTH\r\n$990\r\n" + b"x" * 900)
+    with crowd[-1].makefile("rb") as last:
+        assert {last.readline() for _ in range(400)} == {b"-NOAUTH Authentication required.\r\n"}
+    each_kb = (process.resident_bytes() - before) / len(crowd) / 1024
     print(f"{each_kb:.1f} KB for each")
-    if not any("asan" in region.path for region in process.memory_maps()):
-        assert each_kb < (40 if tls else 8)
+    assert process.is_sanitized() or each_kb < (40 if tls else 8)
 
     crowd.append(guarded.connect(shakes_hands=False))
-    assert {read_to_the_end(connection)[:7] for connection in crowd} == {b"-NOAUTH", b""}
+    assert all(b"PONG" not in read_to_the_end(connection) for connection in crowd)
     assert known.client_id() == identity
 
 

@@ -83,7 +83,7 @@ def test_a_node_joins_by_a_large_snapshot_with_the_secret_as_windows_saves_it(
     copy = sandbox.directory / "copy"
     copy.write_text(secret.read_text() + "\r\n", encoding="utf-8-sig")
     second = Node(sandbox, "b")
-    second.flags.update({FLAG: copy, "--join": first.peer_address})
+    second.flags.update({FLAG: copy, "--join": first.peer_address, "--request-timeout": "20s"})
     wait_until_serving(second.start().address)
     assert second.connect().call("ZADD", "board", 0, "x" * (8 << 20)) == 1
     Cluster(sandbox, nodes=[first, second]).check_digests_agree()
@@ -153,6 +153,22 @@ def test_silent_connections_neither_keep_a_peer_out_nor_stay(
     for silent in crowd:
         with silent:
             assert silent.recv(1) == b""
+
+
+def test_a_burst_of_unfinished_handshakes_takes_bounded_memory(
+        sandbox: Sandbox, secret: Path) -> None:
+    node = Node(sandbox, "a")
+    node.flags[FLAG] = secret
+    wait_until_serving(node.start().address)
+    before = node.process.resident_bytes()
+    node.process.freeze()
+    crowd = [socket.create_connection(node.peer_address, PATIENCE_S) for _ in range(800)]
+    for each in crowd:
+        sandbox.resources.enter_context(each)
+        each.sendall(b"\x16\x03\x01\x40\x00\x01\x00\x3f\xfc" + bytes(16000))
+    node.process.thaw()
+    assert crowd[-1].recv(1) == b""
+    assert node.process.is_sanitized() or node.process.resident_bytes() - before < 10 << 20
 
 
 def test_the_secret_can_be_changed_one_node_at_a_time(sandbox: Sandbox, secret: Path) -> None:

@@ -37,6 +37,13 @@ class Process:
     def children(self) -> list[psutil.Process]:
         return psutil.Process(self.pid).children()
 
+    def resident_bytes(self) -> int:
+        return int(psutil.Process(self.pid).memory_info().rss)
+
+    def is_sanitized(self) -> bool:
+        """If so, its use of memory says nothing."""
+        return "asan" in Path(f"/proc/{self.pid}/maps").read_text()
+
     def wait(self) -> int:
         """Waits for an exit that the test expects, and returns its status."""
         status = self._child.wait(PATIENCE_S)

@@ -43,9 +43,7 @@ static uv_stream_t *stream_of(struct channel *channel)
 
 static void free_channel(uv_handle_t *handle)
 {
-    struct channel *channel = CONTAINER_OF(handle, struct channel, socket);
-    tls_session_destroy(channel->tls);
-    free(channel);
+    free(CONTAINER_OF(handle, struct channel, socket));
 }
 
 static void remove_stranger(struct channel *channel)
@@ -55,9 +53,12 @@ static void remove_stranger(struct channel *channel)
     TAILQ_REMOVE(&channel->network->strangers, channel, in_strangers);
 }
 
+/* The session goes at once, since a flood can close thousands before the loop frees any. */
 static void close_channel(struct channel *channel)
 {
     channel->events = NULL;
+    tls_session_destroy(channel->tls);
+    channel->tls = NULL;
     if (channel->is_stranger)
         remove_stranger(channel);
     if (channel->looking_up)
