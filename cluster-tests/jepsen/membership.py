@@ -77,6 +77,9 @@ class Operator:
 
     def _rejoin(self, node: Node) -> Procedure:
         role = self._system.members[node.name]
+        if "--join" in node.flags:  # its contact may be waiting to be replaced too
+            running = [each for each in self._system.nodes.values() if each.process.running()]
+            node.flags["--join"] = self._chance.choice(running).peer_address
         node.spawn()
         while self._system.members_known_to(node).get(node.name) != role:
             if not node.process.running():
