@@ -17,6 +17,11 @@ enum {
     /* A turn applies or loads about this much, so that clients are served in between. */
     TURN_BYTES = 512 << 10,
 
+    /* On a slow machine it ends sooner, or ordinary work would pass for a long turn and put every
+     * deadline off until the backlog is gone. The clock is read once for each slice. */
+    TURN_MS = 20,
+    SLICE_BYTES = 16 << 10,
+
     /* A turn that takes this long has run a command that is slow by nature. */
     LONG_TURN_MS = 100,
 
@@ -411,13 +416,23 @@ static bool has_work(const struct applier *applier)
     return !applier->failed && (applier->loading != NULL || applier->backlog.first != NULL);
 }
 
-static void catch_up(struct applier *applier, struct mail_queue *outbox)
+static void work_for_a_turn(struct applier *applier)
 {
     struct error error;
-    for (size_t bytes = 0; has_work(applier) && bytes < TURN_BYTES;) {
+    for (size_t bytes = 0, slice_end = SLICE_BYTES; has_work(applier) && bytes < TURN_BYTES;) {
+        if (bytes >= slice_end) {
+            if (applier->host->monotonic_ms(applier->host) >= applier->alarm.now_ms + TURN_MS)
+                return;
+            slice_end = bytes + SLICE_BYTES;
+        }
         if (!work(applier, &bytes, &error))
             fail(applier, &error);
     }
+}
+
+static void catch_up(struct applier *applier, struct mail_queue *outbox)
+{
+    work_for_a_turn(applier);
     if (has_work(applier))
         alarm_set(&applier->alarm, applier->alarm.now_ms);
     /* Rarely, since mail may have to wake the replica. */

@@ -80,6 +80,21 @@ static void a_write_does_not_time_out_while_its_node_applies_a_slow_one(void **s
     assert_in_range(applier_waiting_clock_ms(applier) - start_ms, 0, TOY_TIMEOUT_MS - 1);
 }
 
+static void a_request_ends_in_time_while_its_node_replays_many_quick_writes(void **state)
+{
+    struct scene *scene = *state;
+    for (int i = 0; i < 3 * TOY_TIMEOUT_MS; i++)
+        toy_write(scene->cluster, scene->leader, 0);
+    toy_settle(scene->cluster, 5000);
+    sim_node_crash(toy_node(scene->cluster, scene->first), SIM_KILL);
+    toy_start(scene->cluster, scene->first);
+    scene->cluster->nodes[scene->first].each_apply_takes_ms = 1;
+
+    const struct sim_machine *machine = &toy_node(scene->cluster, scene->first)->machine;
+    toy_await(scene->cluster, toy_barrier(scene->cluster, scene->first));
+    assert_in_range(machine->worked_ms, TOY_TIMEOUT_MS / 2, TOY_TIMEOUT_MS * 11 / 10);
+}
+
 static void a_long_divergent_log_is_replaced_in_few_round_trips(void **state)
 {
     struct scene *scene = *state;
@@ -268,6 +283,7 @@ int main(void)
         SCENE_TEST(a_follower_hears_of_a_commit_without_waiting_for_a_heartbeat),
         SCENE_TEST(more_entries_than_fit_in_a_message_cost_no_extra_round_trip),
         SCENE_TEST(a_write_does_not_time_out_while_its_node_applies_a_slow_one),
+        SCENE_TEST(a_request_ends_in_time_while_its_node_replays_many_quick_writes),
         SCENE_TEST(a_long_divergent_log_is_replaced_in_few_round_trips),
         SCENE_TEST(an_entry_that_takes_long_to_arrive_causes_no_election),
         SCENE_TEST(a_deposed_leader_passes_no_stale_barrier),

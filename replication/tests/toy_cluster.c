@@ -76,7 +76,7 @@ static void apply(struct state_machine *machine, const struct committed *committ
     struct toy_cluster *cluster = toy->cluster;
     struct toy_request *write;
     memcpy(&write, committed->commands.data, sizeof(struct toy_request *));
-    toy->node->machine.worked_ms += toy->next_apply_takes_ms;
+    toy->node->machine.worked_ms += toy->next_apply_takes_ms + toy->each_apply_takes_ms;
     toy->next_apply_takes_ms = 0;
     toy->hash = random_next(&(struct random){toy->hash + write->serial});
     struct history_item item = {committed->index, committed->time_ms, toy->hash};
