@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.checksums import set_word
 from harness.client import error_code, wait_until_serving
 from harness.cluster import Cluster
 from harness.credentials import write_secret
@@ -156,7 +157,8 @@ def test_a_restored_directory_keeps_the_name_of_its_first_start(sandbox: Sandbox
 
 
 @pytest.mark.parametrize("mishap", ["Ctrl-C", "dead node", "frozen node", "damage"])
-def test_a_backup_that_fails_leaves_the_older_one(sandbox: Sandbox, node: Node, mishap: str) -> None:
+def test_a_backup_that_fails_leaves_the_older_one(sandbox: Sandbox, node: Node,
+                                                  mishap: str) -> None:
     folder = sandbox.directory / "backups"
     folder.mkdir()
     (folder / "copy").write_text("older")
@@ -190,6 +192,19 @@ def test_a_slow_backup_keeps_its_snapshot_while_the_node_moves_on(sandbox: Sandb
     relay.resume()
     assert backup.wait() == 0
     assert "1 key with 30 members" in run_tool(sandbox, "inspect", "n" * 255)
+
+
+def test_a_backup_asks_again_for_a_snapshot_that_has_just_been_replaced(sandbox: Sandbox,
+                                                                        node: Node) -> None:
+    relay = Relay(sandbox, node.address)
+    relay.stop_before(b"RAFT FETCH")
+    backup = sandbox.spawn("backup", relay.address, "copy")
+    relay.wait_until_stopped()
+    next(node.directory.glob("snapshot.0*")).unlink()
+    relay.resume()
+    wait_for("a refusal", lambda: b"-TRYAGAIN" in relay.replies)
+    assert node.connect().pipeline([["DEL", "absent"], ["RAFT", "SNAPSHOT"]]) == [0, "OK"]
+    assert backup.wait() == 0
 
 
 def test_fetching_is_checked_and_is_for_administrators(sandbox: Sandbox, node: Node) -> None:
@@ -239,7 +254,8 @@ def test_a_restore_that_was_cut_short_does_not_start_and_can_be_repeated(sandbox
     assert "too large" in failure_of(sandbox.spawn(*command, launcher=["prlimit", "--fsize=9999"]))
     assert list(files_in(sandbox.directory / "new")) == ["rankd.lock"]
     (sandbox.directory / "new" / "snapshot.received").write_text("as SIGKILL would leave it")
-    assert "missing" in tool_failure(sandbox, "serve", "--dir", "new", "--listen", sandbox.address())
+    assert "missing" in tool_failure(sandbox, "serve", "--dir", "new", "--listen",
+                                     sandbox.address())
     run_tool(sandbox, *command)
     assert read_all(serve(lone_node(sandbox, "new")).address) == read_all(node.address)
 
@@ -285,3 +301,14 @@ def test_inspect_makes_no_directory_and_tells_of_a_removed_node(sandbox: Sandbox
     cluster.leader().connect().call("RAFT", "REMOVE", removed.name)
     assert removed.process.wait() != 0
     assert "so it will not start" in run_tool(sandbox, "inspect", removed.directory)
+
+
+def test_a_directory_that_has_diverged_is_described_but_not_restored(sandbox: Sandbox,
+                                                                     node: Node) -> None:
+    assert node.process.terminate() == 0
+    for copy in node.directory.glob("rankd.state.*"):
+        set_word(copy, offset=192, value=7)
+    inspect = sandbox.spawn("inspect", node.directory)
+    assert "RAFT REMOVE" in failure_of(inspect)
+    assert "at index 7" in inspect.output() and "30 members" in inspect.output()
+    assert "differ" in tool_failure(sandbox, "restore", node.directory, "--dir", "new")

@@ -187,11 +187,11 @@ def test_an_import_that_another_has_taken_over_commits_nothing(sandbox: Sandbox)
     assert read_all(target) == read_all(run.source)
 
 
-@pytest.mark.parametrize("write", [["ZADD", "big", "1", "new"], ["DEL", "big"], ["SET", "big", "1"]])
-def test_a_key_may_be_written_while_it_is_read(sandbox: Sandbox, write: Words) -> None:
+@pytest.mark.parametrize("write", ["ZADD big 1 new", "DEL big", "SET big 1"])
+def test_a_key_may_be_written_while_it_is_read(sandbox: Sandbox, write: str) -> None:
     target = lone_node(sandbox)
     run = Halfway(sandbox, target)
-    send(run.source, [["SELECT", "1"], write])
+    send(run.source, [["SELECT", "1"], write.split()])
     run.relay.resume()
     assert run.process.wait() == 0
     assert 'The source changed 1 key in the middle of the copy, such as "big"' in (

@@ -1,7 +1,6 @@
 """Old files open, newer ones are refused, and nodes restart one by one under load."""
 
 import contextlib
-import ctypes
 import re
 import shutil
 import socket
@@ -12,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.history import describe
+from harness.checksums import checksum, set_word, words
 from harness.client import wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
@@ -22,16 +22,7 @@ from harness.writer import Writer
 
 FIXTURES = Path(__file__).parent / "fixtures"
 FORMAT_1 = FIXTURES / "format-1"
-
-
-def checksum(data: bytes, seed: int = 0) -> int:
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits_withSeed
-    function.restype = ctypes.c_uint64
-    return int(function(data, ctypes.c_size_t(len(data)), ctypes.c_uint64(seed)))
-
-
-def words(*numbers: int) -> bytes:
-    return struct.pack(f"<{len(numbers)}Q", *numbers)
+VERSION_OFFSET = 8  # in a state file and in a segment
 
 
 def serve_in(sandbox: Sandbox, name: str) -> Node:
@@ -44,10 +35,11 @@ def serve_in(sandbox: Sandbox, name: str) -> Node:
 @pytest.mark.parametrize("fixture", sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
 def test_the_files_of_every_format_open(sandbox: Sandbox, fixture: Path) -> None:
     contents = (fixture / "contents.jsonl").read_text()
+    digest = (fixture / "digest.txt").read_text()
     shutil.copytree(fixture / "data", sandbox.directory / "a")
     assert describe(serve_in(sandbox, "a").address) == contents
     for source in "data", "backup":
-        assert (fixture / "digest.txt").read_text() in run_tool(sandbox, "inspect", fixture / source)
+        assert digest in run_tool(sandbox, "inspect", fixture / source)
         run_tool(sandbox, "restore", fixture / source, "--dir", source)
         assert describe(serve_in(sandbox, source).address) == contents
 
@@ -69,13 +61,6 @@ def edit_first_entry(path: Path, edit: Callable[[bytes], bytes]) -> None:
     path.write_bytes(data.replace(data[40:96], words(*mark, checksum(words(*mark), seed))))
 
 
-def raise_block_version(path: Path, size: int, seed: int) -> None:
-    """The version is a block's second word, and the checksum its last."""
-    data = path.read_bytes()
-    block = data[:8] + words(2) + data[16:size - 8]
-    path.write_bytes(block + words(checksum(block, seed)) + data[size:])
-
-
 def raise_snapshot_version(path: Path) -> None:
     """Only the header is made whole again, since nothing after it may be read."""
     data = path.read_bytes()
@@ -94,9 +79,9 @@ def test_a_directory_of_a_newer_format_is_refused_and_left_alone(sandbox: Sandbo
     if pattern == "snapshot.*":
         raise_snapshot_version(path)
     elif pattern == "log.*":
-        raise_block_version(path, 40, segment_seed(path))
+        set_word(path, VERSION_OFFSET, 2, block_size=40, seed=segment_seed(path))
     else:
-        raise_block_version(path, 512, 0)
+        set_word(path, VERSION_OFFSET, 2)
     before = {file: file.read_bytes() for file in directory.iterdir()}
 
     for command in (("serve", "--listen", sandbox.address(), "--dir", directory),

@@ -1,5 +1,6 @@
 #include "node/commands/snapshot_fetch.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -79,7 +80,9 @@ static void answer(struct job *job)
     struct connection *connection = fetch->connection;
     bool is_over = fetch->failed || connection->reply.out == NULL;
     if (fetch->failed) {
-        error_wrap(&fetch->error, "ERR cannot read the snapshot");
+        /* A newer snapshot may have replaced it just before it was to be opened. */
+        error_wrap(&fetch->error, "%s cannot read the snapshot",
+                   fetch->error.code == ENOENT ? "TRYAGAIN" : "ERR");
         reply_error(&connection->reply, fetch->error.text);
     } else {
         uint64_t file_size = snapshot_reader_file_size(fetch->reader);

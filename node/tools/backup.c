@@ -81,10 +81,12 @@ static bool take_piece(struct backup *backup, struct snapshot_receiver *receiver
 
 static bool fetch(struct backup *backup, struct snapshot_receiver *receiver, struct error *error)
 {
-    if (!ask_for_piece(backup, 0, error))
-        return false;
+    struct retries retries = {0};
     for (uint64_t offset = 0, size = 1; offset < size;) {
-        if (!take_piece(backup, receiver, &offset, &size, error))
+        if (offset == 0 && !ask_for_piece(backup, 0, error))
+            return false;
+        if (!take_piece(backup, receiver, &offset, &size, error) &&
+            (offset > 0 || !retries_allow(&retries, &backup->login.access, error)))
             return false;
         progress_line_show(&backup->progress, "copied %s of %s", size_text(offset).text,
                            size_text(size).text);
