@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 import redis
+import redis.sentinel
 
 from harness.credentials import write_certificate, write_secret
 from harness.node import Node, Place
@@ -71,6 +72,16 @@ def test_redis_py_and_redis_cli_work_over_tls_with_their_rights(sandbox: Sandbox
                str(guarded.authority), "ZINCRBY", "board", "2", "ada"]
     variables = os.environ | {"REDISCLI_AUTH": guarded.passwords["default"]}
     assert subprocess.check_output(command, env=variables, timeout=PATIENCE_S) == b"3\n"
+
+
+def test_sentinel_mode_needs_a_user_for_the_sentinels_too(sandbox: Sandbox) -> None:
+    guarded = Guarded(sandbox, tls=False)
+    nodes, password = [guarded.node.address], guarded.passwords["default"]
+    with pytest.raises(redis.sentinel.MasterNotFoundError):
+        redis.sentinel.Sentinel(nodes, password=password).discover_master("rankd")
+    reader = {"username": "web", "password": guarded.passwords["web"]}
+    sentinel = redis.sentinel.Sentinel(nodes, password=password, sentinel_kwargs=reader)
+    assert sentinel.master_for("rankd").zadd("board", {"ada": 1}) == 1
 
 
 def test_large_replies_reach_a_client_that_reads_late_over_tls(sandbox: Sandbox) -> None:
