@@ -1,7 +1,7 @@
 #!/bin/bash
 # Installs what is missing on Debian 12 to build and run rankd, and for each purpose named.
 #
-#   deploy/install-deps.sh [test] [fuzz] [lint]
+#   deploy/install-deps.sh [test] [fuzz] [lint] [package]
 #
 # libraft is not installed but unpacked in build/deps, so the machine's apt sources do not change.
 set -euo pipefail
@@ -14,9 +14,11 @@ readonly DEPS=$PWD/build/deps
 # starts a service on rankd's port.
 readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
     protobuf-c-compiler libxxhash-dev liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libmpfr-dev
-    libinih-dev libssl-dev libhiredis-dev redis-tools)
+    libinih-dev libssl-dev libhiredis-dev libhttp-parser-dev redis-tools)
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
+    python3-yaml dpkg-dev groff-base
     python3-redis iproute2 nftables openssl patch)
+readonly PACKAGE_PACKAGES=(dpkg-dev)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)
 readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
 
@@ -84,13 +86,27 @@ fetch_libraft() (
     rm -rf "$DEPS/download"
 )
 
+# For its promtool and to be scraped by it. Installing the package would start a service.
+fetch_prometheus() (
+    echo "fetching prometheus"
+    [[ -n $(debian_mirror) ]] || refresh_lists
+    rm -rf "$DEPS/download"
+    mkdir -p "$DEPS/download"
+    cd "$DEPS/download"
+    apt-get -qq -o APT::Sandbox::User="$(id -un)" download prometheus || fail "cannot fetch prometheus"
+    dpkg -x prometheus_*.deb unpacked
+    mv unpacked/usr/bin "$DEPS/prometheus"
+    rm -rf "$DEPS/download"
+)
+
 packages=("${BUILD_PACKAGES[@]}")
 for purpose in "$@"; do
     case $purpose in
     test) packages+=("${TEST_PACKAGES[@]}") ;;
     fuzz) packages+=("${FUZZ_PACKAGES[@]}") ;;
     lint) packages+=("${LINT_PACKAGES[@]}") ;;
-    *) fail "unknown purpose '$purpose': give any of test, fuzz and lint" ;;
+    package) packages+=("${PACKAGE_PACKAGES[@]}") ;;
+    *) fail "unknown purpose '$purpose': give any of test, fuzz, lint and package" ;;
     esac
 done
 
@@ -101,4 +117,7 @@ fi
 install_missing "${packages[@]}"
 if [[ ! -d $DEPS/usr ]] && ! pkg-config --exact-version="$RAFT_VERSION" raft; then
     fetch_libraft
+fi
+if [[ " $* " == *" test "* && ! -d $DEPS/prometheus ]]; then
+    fetch_prometheus
 fi

@@ -19,6 +19,14 @@ struct member_report {
     uint64_t lag;     /* committed entries that are not on its disk */
 };
 
+/* Since this node started. */
+struct snapshot_record {
+    uint64_t written;
+    uint64_t failed;
+    uint64_t loaded;
+    uint64_t last_duration_ms;
+};
+
 struct replication_status {
     char name[NODE_NAME_MAX + 1];
     char leader[NODE_NAME_MAX + 1]; /* empty if none is known */
@@ -29,6 +37,8 @@ struct replication_status {
     size_t member_count;
     uint64_t members_version; /* rises whenever they change */
     uint64_t term;
+    uint64_t leader_changes; /* terms in which it has known a leader, less the first */
+    struct snapshot_record snapshots;
     uint64_t commit_index;
     uint64_t applied_index;
     uint64_t snapshot_index;

@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -14,6 +15,7 @@
 
 #include "node/cli/sources.h"
 #include "node/server/log.h"
+#include "node/server/machine.h"
 #include "node/server/server.h"
 #include "node/server/signals.h"
 #include "proto/base/memory.h"
@@ -30,7 +32,7 @@ enum {
     /* Logs are held back this long, so that a failed start is one line. */
     QUIET_START_MS = 3000,
 
-    ARGUMENT_COUNT = 10,
+    ARGUMENT_COUNT = 14,
 };
 
 struct child {
@@ -56,6 +58,8 @@ struct dev {
     struct stop_signals signals;
     char program[PATH_MAX];
     struct buffer cluster;
+    char max_memory[sizeof "18446744073709551615mb"];
+    char max_client_memory[sizeof "18446744073709551615mb"];
     struct buffer held_lines;
     bool quiet;
     bool serving;
@@ -232,14 +236,36 @@ static char **variables_for_nodes(void)
     return variables;
 }
 
+static void share_memory(struct dev *dev)
+{
+    uint64_t share = machine_memory_bytes() / dev->settings->nodes;
+    (void)snprintf(dev->max_memory, sizeof dev->max_memory, "%" PRIu64 "mb",
+                   (default_max_memory(share) >> 20) + 1);
+    (void)snprintf(dev->max_client_memory, sizeof dev->max_client_memory, "%" PRIu64 "mb",
+                   default_max_client_memory(share) >> 20);
+}
+
 /* With no --peer-listen, a node listens at the address that its directory remembers, so the peer
  * ports stay the same even if --port changes. */
 static bool spawn(struct child *child)
 {
     struct dev *dev = child->dev;
-    char *arguments[] = {
-        dev->program, "serve",       "--name",    child->name,       "--dir", child->directory.data,
-        "--listen",   child->listen, "--cluster", dev->cluster.data, NULL};
+    share_memory(dev);
+    char *arguments[] = {dev->program,
+                         "serve",
+                         "--name",
+                         child->name,
+                         "--dir",
+                         child->directory.data,
+                         "--listen",
+                         child->listen,
+                         "--maxmemory",
+                         dev->max_memory,
+                         "--maxmemory-clients",
+                         dev->max_client_memory,
+                         "--cluster",
+                         dev->cluster.data,
+                         NULL};
     static_assert(sizeof arguments == sizeof child->arguments, "ARGUMENT_COUNT");
     memcpy(child->arguments, arguments, sizeof arguments);
 

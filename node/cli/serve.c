@@ -5,6 +5,7 @@
 
 #include "node/cli/credentials.h"
 #include "node/server/log.h"
+#include "node/server/machine.h"
 #include "node/server/server.h"
 
 static struct runtime_options replication_options(const struct settings *settings,
@@ -33,7 +34,16 @@ static struct runtime_options replication_options(const struct settings *setting
 
 static struct node_options node_options(const struct settings *settings)
 {
+    uint64_t machine_bytes = machine_memory_bytes();
     return (struct node_options){
+        .max_memory = (int64_t)(settings->max_memory != SETTING_AUTOMATIC
+                                    ? settings->max_memory
+                                    : default_max_memory(machine_bytes)),
+        .max_client_memory = (int64_t)(settings->max_client_memory != SETTING_AUTOMATIC
+                                           ? settings->max_client_memory
+                                           : default_max_client_memory(machine_bytes)),
+        .slow_us = (int64_t)settings->slow_us,
+        .slowlog_length = (int64_t)settings->slowlog_length,
         .request_timeout_ms = settings->request_timeout_ms,
         .staleness_ms = settings->staleness_ms,
         .once_retention_ms = settings->once_retention_ms,
@@ -54,6 +64,7 @@ static bool run(const struct settings *settings, const struct credentials *crede
     const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
     const struct server_options options = {
         .listen = settings->listen,
+        .metrics_listen = settings->metrics_listen,
         .client_tls = credentials->client_tls,
         .users = credentials->users,
         .insecure = settings->insecure,

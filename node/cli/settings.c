@@ -69,6 +69,20 @@ static const struct setting table[] = {
     {"segment-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(segment_size),
      "8mb", "4kb", "1gb",
      .help = "The size of each file of the log."},
+    {"maxmemory", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(max_memory),
+     NULL, "0", "9223372036854775807", .tunable = true,
+     .help = "Refuse to grow the data past this, or 0. The default is about a third of the memory."},
+    {"maxmemory-clients", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(max_client_memory),
+     NULL, "0", "9223372036854775807", .tunable = true,
+     .help = "The limit on all clients' buffers, or 0. The default is an eighth of the memory."},
+    {"metrics-listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(metrics_listen),
+     .help = "Where it serves /metrics, /healthz and /readyz over HTTP, with no password."},
+    {"slowlog-log-slower-than", "N", SUBCOMMAND_SERVE, KIND_COUNT, FIELD(slow_us),
+     "10000", "0", "9223372036854775807", .tunable = true,
+     .help = "SLOWLOG keeps the commands that run for at least this many microseconds."},
+    {"slowlog-max-len", "N", SUBCOMMAND_SERVE, KIND_COUNT, FIELD(slowlog_length),
+     "128", "0", "9223372036854775807", .tunable = true,
+     .help = "How many of them it keeps."},
     {"zset-max-listpack-entries", "N", SUBCOMMAND_SERVE, KIND_COUNT, FIELD(packed_max_members),
      "128", "0", "9223372036854775807", .tunable = true,
      .help = "The most members that a sorted set has in its packed form."},
@@ -142,7 +156,8 @@ static bool read_file(struct settings *settings, struct sources *sources, struct
 bool settings_load(struct settings *settings, enum subcommand subcommand, char *const *arguments,
                    char *const *variables, struct error *error)
 {
-    *settings = (struct settings){0};
+    *settings =
+        (struct settings){.max_memory = SETTING_AUTOMATIC, .max_client_memory = SETTING_AUTOMATIC};
     struct sources sources = {
         .rows = table, .row_count = COUNT_OF(table), .subcommand = subcommand, .values = settings};
     return sources_read_arguments(&sources, arguments, error) &&

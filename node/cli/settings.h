@@ -7,6 +7,9 @@
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
+/* The value of a size that has no default and was not given. */
+#define SETTING_AUTOMATIC UINT64_MAX
+
 enum subcommand {
     SUBCOMMAND_SERVE = 1 << 0,
     SUBCOMMAND_DEV = 1 << 1,
@@ -50,6 +53,11 @@ struct settings {
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;
+    uint64_t max_memory;
+    uint64_t max_client_memory;
+    uint64_t slow_us;
+    uint64_t slowlog_length;
+    const char *metrics_listen;
     uint64_t packed_max_members;
     uint64_t packed_max_member_size;
     uint64_t nodes;

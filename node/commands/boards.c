@@ -442,7 +442,7 @@ const struct command board_commands[] = {
     {
         .name = "lb.create",
         .arity = -2,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = BOARD_CODES + 0,
         .keys = {1, 1, 1, 0},
         .summary = "Make a leaderboard, or turn a sorted set into one.",
@@ -452,7 +452,7 @@ const struct command board_commands[] = {
     {
         .name = "lb.submit",
         .arity = 5,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = BOARD_CODES + 1,
         .keys = {1, 1, 1, 0},
         .summary = "Set, add to or improve a member's score, and get its rank.",

@@ -58,6 +58,12 @@ size_t command_next_key(const struct command *command, const struct slice *argv,
     return next < argc && (int64_t)(next - counted_at) <= count ? next : 0;
 }
 
+const char *command_public_name(const struct command *command)
+{
+    const char *dash = (command->flags & COMMAND_INTERNAL) != 0 ? strchr(command->name, '-') : NULL;
+    return dash != NULL ? dash + 1 : command->name;
+}
+
 void run_ok(struct call *call)
 {
     reply_status(call->reply, "OK");

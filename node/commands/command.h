@@ -52,6 +52,9 @@ enum command_flags {
 
     /* Its arguments may hold a password, so they must not be recorded or shown anywhere. */
     COMMAND_SECRET = 1 << 12,
+
+    /* A write that may add to the data, and is refused over the memory limit. See growth.h. */
+    COMMAND_GROWS = 1 << 13,
 };
 
 enum {
@@ -145,6 +148,9 @@ static inline size_t call_next_key(const struct call *call, size_t previous)
 {
     return command_next_key(call->command, call->argv, call->argc, previous);
 }
+
+/* The name by which clients know it. An internal row is named "variant-name". */
+const char *command_public_name(const struct command *command);
 
 /* Replies OK. It is the whole handler of a command whose parser has done all there is to do. */
 void run_ok(struct call *call);

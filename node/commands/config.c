@@ -1,22 +1,32 @@
 /* CONFIG: this node's settings, and Redis's names for how it behaves, which clients ask about.
  *
- * What can be set belongs to this node and lasts until it stops. It decides only the form of a set,
+ * What can be set belongs to this node and lasts until it stops. No write depends on it directly,
  * so replicas that differ in it still hold the same data. */
 #include "node/commands/families.h"
 #include "node/commands/glob.h"
 
-/* A limit of the packed form. */
 struct tunable {
     const char *name;
-    size_t offset; /* in struct zset_context */
+    size_t offset; /* of a 64-bit number in struct instance, or else in struct zset_context */
+    bool in_instance;
     bool in_bytes;
+    bool may_be_off; /* at -1 */
 };
 
+#define IN_ZSETS(field) .offset = offsetof(struct zset_context, field)
+#define IN_INSTANCE(field) .offset = offsetof(struct instance, field), .in_instance = true
+
+static_assert(sizeof(size_t) == sizeof(int64_t), "rankd needs a 64-bit machine");
+
 static const struct tunable tunables[] = {
-    {"zset-max-listpack-entries", offsetof(struct zset_context, packed_max_members), false},
-    {"zset-max-ziplist-entries", offsetof(struct zset_context, packed_max_members), false},
-    {"zset-max-listpack-value", offsetof(struct zset_context, packed_max_member_size), true},
-    {"zset-max-ziplist-value", offsetof(struct zset_context, packed_max_member_size), true},
+    {"maxmemory", IN_INSTANCE(max_memory), .in_bytes = true},
+    {"maxmemory-clients", IN_INSTANCE(max_client_memory), .in_bytes = true},
+    {"slowlog-log-slower-than", IN_INSTANCE(activity.slowlog.threshold_us), .may_be_off = true},
+    {"slowlog-max-len", IN_INSTANCE(activity.slowlog.max_length)},
+    {"zset-max-listpack-entries", IN_ZSETS(packed_max_members)},
+    {"zset-max-ziplist-entries", IN_ZSETS(packed_max_members)},
+    {"zset-max-listpack-value", IN_ZSETS(packed_max_member_size), .in_bytes = true},
+    {"zset-max-ziplist-value", IN_ZSETS(packed_max_member_size), .in_bytes = true},
 };
 
 /* As in struct process. The log is an append-only file that is synced before each reply. */
@@ -26,7 +36,6 @@ static const char *const facts[] = {
     "appendfsync", "always",
     "save", "",
     "cluster-enabled", "no",
-    "maxmemory", "0",
     "maxmemory-policy", "noeviction",
     "notify-keyspace-events", "",
     "replica-read-only", "no",
@@ -37,7 +46,7 @@ static const char *const facts[] = {
 /* clang-format on */
 
 enum {
-    MAX_PARAMETERS = 64
+    MAX_PARAMETERS = 128
 };
 
 /* Everything that CONFIG GET can tell. */
@@ -50,9 +59,10 @@ struct parameters {
     } items[MAX_PARAMETERS];
 };
 
-static size_t *field_of(const struct instance *instance, const struct tunable *tunable)
+static int64_t *field_of(const struct instance *instance, const struct tunable *tunable)
 {
-    return (size_t *)((char *)&instance->keyspace->zsets + tunable->offset);
+    char *base = tunable->in_instance ? (char *)instance : (char *)&instance->keyspace->zsets;
+    return (int64_t *)(base + tunable->offset);
 }
 
 static void add(struct parameters *parameters, const char *name, const char *text, int64_t number)
@@ -76,7 +86,7 @@ static void gather(const struct instance *instance, struct parameters *parameter
     add(parameters, "maxclients", NULL, (int64_t)instance->process.max_clients);
     add(parameters, "port", NULL, instance->process.port);
     for (size_t i = 0; i < COUNT_OF(tunables); i++)
-        add(parameters, tunables[i].name, NULL, (int64_t)*field_of(instance, &tunables[i]));
+        add(parameters, tunables[i].name, NULL, *field_of(instance, &tunables[i]));
 }
 
 /* The name under which the call asks for a parameter, which is the client's own spelling if it gave
@@ -185,6 +195,8 @@ static const char *parse_value(const struct tunable *tunable, struct slice text,
         return "argument must be a memory value";
     if (!is_integer)
         return "argument couldn't be parsed into an integer";
+    if (tunable->may_be_off)
+        return *value < -1 ? "argument must be between -1 and 9223372036854775807 inclusive" : NULL;
     if (*value < 0 || __builtin_mul_overflow(*value, scale, value))
         return "argument must be between 0 and 9223372036854775807 inclusive";
     return NULL;
@@ -221,7 +233,7 @@ static void run_set(struct call *call)
         const struct tunable *tunable = find_tunable(call->argv[at]);
         int64_t value = 0;
         (void)parse_value(tunable, call->argv[at + 1], &value);
-        *field_of(call->instance, tunable) = (size_t)value;
+        *field_of(call->instance, tunable) = value;
     }
     run_ok(call);
 }
@@ -236,6 +248,8 @@ static void run_resetstat(struct call *call)
     statistics->output_bytes = 0;
     statistics->proposals = 0;
     statistics->barriers = 0;
+    statistics->connections_evicted = 0;
+    activity_reset_totals(&call->instance->activity);
     run_ok(call);
 }
 

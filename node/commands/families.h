@@ -19,6 +19,7 @@
     FAMILY(read_level_commands)                                                                    \
     FAMILY(sentinel_commands)                                                                      \
     FAMILY(server_commands)                                                                        \
+    FAMILY(slowlog_commands)                                                                       \
     FAMILY(subscription_commands)                                                                  \
     FAMILY(transaction_commands)                                                                   \
     FAMILY(unsupported_commands)                                                                   \

@@ -235,7 +235,7 @@ const struct command hash_commands[] = {
     {
         .name = "hset",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = HASH_CODES + 0,
         .keys = {1, 1, 1, 0},
         .summary = "Set fields of a hash.",
@@ -245,7 +245,7 @@ const struct command hash_commands[] = {
     {
         .name = "hmset",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = HASH_CODES + 1,
         .keys = {1, 1, 1, 0},
         .summary = "Set fields of a hash, and reply OK.",
@@ -255,7 +255,7 @@ const struct command hash_commands[] = {
     {
         .name = "hsetnx",
         .arity = 4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = HASH_CODES + 2,
         .keys = {1, 1, 1, 0},
         .summary = "Set a field of a hash, unless it exists.",
@@ -264,7 +264,7 @@ const struct command hash_commands[] = {
     {
         .name = "hincrby",
         .arity = 4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = HASH_CODES + 3,
         .keys = {1, 1, 1, 0},
         .summary = "Add to the integer in a field of a hash.",

@@ -3,6 +3,7 @@
 
 #include "node/commands/families.h"
 #include "node/commands/raft.h"
+#include "node/commands/table.h"
 #include "node/version.h"
 
 static void put_number(struct buffer *out, const char *name, uint64_t value)
@@ -52,9 +53,11 @@ static void put_clients(struct buffer *out, const struct instance *instance)
 
 static void put_memory(struct buffer *out, const struct instance *instance)
 {
-    put_bytes(out, "used_memory", sizeof(struct keyspace) + keyspace_memory(instance->keyspace));
+    put_bytes(out, "used_memory", instance_used_bytes(instance));
     put_bytes(out, "used_memory_rss", instance->process.measure().resident_bytes);
-    put_bytes(out, "maxmemory", 0);
+    put_bytes(out, "maxmemory", (uint64_t)instance->max_memory);
+    put_bytes(out, "maxmemory_cluster", applier_status(instance->applier)->memory_limit);
+    put_number(out, "mem_clients_normal", instance->statistics.client_buffer_bytes);
     put_text(out, "maxmemory_policy", "noeviction");
 }
 
@@ -73,6 +76,30 @@ static void put_stats(struct buffer *out, const struct instance *instance)
     put_number(out, "total_net_output_bytes", statistics->output_bytes);
     put_number(out, "rejected_connections", statistics->connections_rejected);
     put_number(out, "evicted_keys", 0);
+    put_number(out, "evicted_clients", statistics->connections_evicted);
+}
+
+static void put_commandstats(struct buffer *out, const struct instance *instance)
+{
+    for (const struct command_listing *each = command_table_list(instance->commands);
+         each->command != NULL; each++) {
+        struct command_tally tally = activity_tally(&instance->activity, each->command);
+        if (tally.calls > 0)
+            buffer_printf(out,
+                          "cmdstat_%s:calls=%" PRIu64 ",usec=%" PRIu64
+                          ",usec_per_call=%.2f,rejected_calls=0,failed_calls=%" PRIu64 "\r\n",
+                          each->command->name, tally.calls, tally.time_ns / NS_PER_US,
+                          (double)tally.time_ns / NS_PER_US / (double)tally.calls, tally.failures);
+    }
+}
+
+static void put_errorstats(struct buffer *out, const struct instance *instance)
+{
+    for (size_t i = 0; i < ERROR_CODE_COUNT; i++) {
+        if (instance->activity.errors[i] > 0)
+            buffer_printf(out, "errorstat_%s:count=%" PRIu64 "\r\n", activity_error_code(i),
+                          instance->activity.errors[i]);
+    }
 }
 
 static void put_replication(struct buffer *out, const struct instance *instance)
@@ -131,13 +158,14 @@ static void put_keyspace(struct buffer *out, const struct instance *instance)
 
 static bool is_requested(const struct call *call, const char *title)
 {
+    bool is_default = strcmp(title, "Commandstats") != 0;
     for (size_t at = 1; at < call->argc; at++) {
         struct slice word = call->argv[at];
-        if (argument_is(word, title) || argument_is(word, "default") || argument_is(word, "all") ||
-            argument_is(word, "everything"))
+        if (argument_is(word, title) || (is_default && argument_is(word, "default")) ||
+            argument_is(word, "all") || argument_is(word, "everything"))
             return true;
     }
-    return call->argc == 1;
+    return is_default && call->argc == 1;
 }
 
 static void run_info(struct call *call)
@@ -146,11 +174,18 @@ static void run_info(struct call *call)
         const char *title;
         void (*put)(struct buffer *out, const struct instance *instance);
     } sections[] = {
-        {"Server", put_server},   {"Clients", put_clients},
-        {"Memory", put_memory},   {"Persistence", put_persistence},
-        {"Stats", put_stats},     {"Replication", put_replication},
-        {"CPU", put_cpu},         {"Raft", put_raft},
-        {"Cluster", put_cluster}, {"Keyspace", put_keyspace},
+        {"Server", put_server},
+        {"Clients", put_clients},
+        {"Memory", put_memory},
+        {"Persistence", put_persistence},
+        {"Stats", put_stats},
+        {"Replication", put_replication},
+        {"CPU", put_cpu},
+        {"Raft", put_raft},
+        {"Commandstats", put_commandstats},
+        {"Errorstats", put_errorstats},
+        {"Cluster", put_cluster},
+        {"Keyspace", put_keyspace},
     };
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {

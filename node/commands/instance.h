@@ -3,6 +3,7 @@
 
 #include <sys/queue.h>
 
+#include "node/commands/activity.h"
 #include "node/commands/reply.h"
 #include "node/commands/staleness.h"
 #include "node/keyspace/keyspace.h"
@@ -12,6 +13,7 @@
 enum {
     MAX_CLIENTS = 10000,
     ADDRESS_TEXT_SIZE = 64,
+    KEY_OVERHEAD_BYTES = 24,
 };
 
 struct process_usage {
@@ -26,6 +28,7 @@ struct process {
     int port;
     size_t max_clients;
     struct process_usage (*measure)(void);
+    struct stopwatch stopwatch;
     const char *const *settings; /* for CONFIG GET: name, value, name, value, ..., NULL */
     const struct users *users;   /* NULL if everyone may do everything */
 };
@@ -35,6 +38,8 @@ struct statistics {
     uint64_t blocked_clients;
     uint64_t connections_received;
     uint64_t connections_rejected;
+    uint64_t connections_evicted;
+    uint64_t client_buffer_bytes;
     uint64_t commands_processed;
     uint64_t input_bytes;
     uint64_t output_bytes;
@@ -63,6 +68,9 @@ struct instance {
     struct host *host;
     struct process process;
     struct statistics statistics;
+    struct activity activity;
+    int64_t max_memory;         /* in bytes, or 0 for no limit */
+    int64_t max_client_memory;  /* the same */
     struct random random;       /* for reads; it differs between replicas */
     uint64_t started_ms;        /* monotonic */
     uint64_t once_retention_ms; /* for the tokens that this node receives */
@@ -81,6 +89,16 @@ static inline int64_t instance_time_ms(const struct instance *instance)
     return instance->read_time_ms > log_time_ms ? instance->read_time_ms : log_time_ms;
 }
 
+/* What the allocator adds to a key and its value is a third of the whole, if both are tiny. */
+static inline uint64_t instance_used_bytes(const struct instance *instance)
+{
+    const struct keyspace *keyspace = instance->keyspace;
+    uint64_t bytes = sizeof *keyspace + keyspace_memory(keyspace);
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
+        bytes += keyspace->databases[i].keys.size * KEY_OVERHEAD_BYTES;
+    return bytes;
+}
+
 /* What a connection has watched, and has queued since MULTI. All zeros is neither. */
 struct transaction {
     struct buffer watches;
@@ -88,6 +106,7 @@ struct transaction {
 
     bool open;
     bool aborted;
+    bool grows;
     bool needs_time;
     bool selects;      /* a SELECT is queued */
     unsigned database; /* of the next command to be queued */

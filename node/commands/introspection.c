@@ -55,6 +55,7 @@ static struct words flags_of(const struct command *command)
 {
     struct words flags = {0};
     add_word_if(&flags, command->flags & COMMAND_WRITE, "write");
+    add_word_if(&flags, command->flags & COMMAND_GROWS, "denyoom");
     add_word_if(&flags, command->flags & COMMAND_READ, "readonly");
     add_word_if(&flags, command->flags & COMMAND_BLOCKS, "blocking");
     add_word_if(&flags, command->flags & COMMAND_ADMIN, "admin");

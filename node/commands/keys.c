@@ -1,6 +1,7 @@
 /* Commands on keys of any type, and on whole databases. */
 #include "node/commands/families.h"
 #include "node/commands/glob.h"
+#include "node/commands/growth.h"
 #include "node/commands/scan.h"
 
 static void run_del(struct call *call)
@@ -136,17 +137,19 @@ static void run_copy(struct call *call)
         options->has_database ? &source->keyspace->databases[options->database] : source;
     struct slice name = call->argv[2];
     const struct key *key = call_key(call);
+    const struct key *old = database_find(target, name);
 
     if (target == source && slice_equal(call->argv[1], name)) {
         reply_error(call->reply, "ERR source and destination objects are the same");
     } else if (key != NULL && !database_has_room_for_deadline(target) &&
                database_deadline(source, key) != NO_DEADLINE) {
         reply_error(call->reply, "ERR the destination database has too many keys with an expiry");
-    } else {
-        bool copies = key != NULL && vacate(target, name, options->replace);
-        if (copies)
-            database_copy(source, key, target, name);
-        reply_integer(call->reply, copies);
+    } else if (key == NULL || (old != NULL && !options->replace)) {
+        reply_integer(call->reply, 0);
+    } else if (growth_admit_value(call, growth_of_copy(key), old)) {
+        vacate(target, name, true);
+        database_copy(source, key, target, name);
+        reply_integer(call->reply, 1);
     }
 }
 
@@ -309,7 +312,7 @@ const struct command key_commands[] = {
     {
         .name = "copy",
         .arity = -3,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = KEY_CODES + 4,
         .keys = {1, 2, 1, 0},
         .summary = "Copy a key's value and expiry to another key.",

@@ -9,6 +9,7 @@
 #include <xxhash.h>
 
 #include "node/commands/families.h"
+#include "node/commands/growth.h"
 #include "node/commands/reply_reader.h"
 #include "node/commands/scripts.h"
 #include "node/commands/table.h"
@@ -137,6 +138,7 @@ static void remember(const struct call *call, struct slice name, struct slice fi
     const struct once_options *options = (const void *)&call->options;
     struct database *tokens = tokens_of(call);
     int64_t steps = (tokens->keyspace->time_ms + options->retention_ms - 1) / DEADLINE_STEP_MS + 1;
+    growth_charge(tokens->keyspace, reply.size);
     struct key *token = database_add(tokens, name, KEY_HASH);
     hash_set(tokens, token, fingerprint, reply);
     database_set_deadline(tokens, token, steps * DEADLINE_STEP_MS);
@@ -153,7 +155,7 @@ static void run_first(struct call *call, struct call *write, struct slice name,
         .portable = true,
     };
     write->reply = &capture;
-    write->command->run(write);
+    growth_run_write(write);
     if (!write->declined)
         remember(call, name, fingerprint, buffer_slice(&answer));
     reply_render(call->reply, buffer_slice(&answer));
@@ -185,10 +187,10 @@ static void run_once(struct call *call)
     const struct key *token = database_find(tokens_of(call), name);
     if (token != NULL)
         run_repeat(call, token, fingerprint);
-    else if (database_has_room_for_deadline(tokens_of(call)))
-        run_first(call, &write, name, fingerprint);
-    else
+    else if (!database_has_room_for_deadline(tokens_of(call)))
         reply_error(call->reply, "ERR too many tokens are being kept; the command did not run");
+    else if (growth_admit(call, GROWTH_KEY_BYTES + name.size))
+        run_first(call, &write, name, fingerprint);
 }
 
 const struct command once_commands[] = {
@@ -204,6 +206,15 @@ const struct command once_commands[] = {
     },
     {0},
 };
+
+bool call_may_grow(const struct call *call)
+{
+    struct error unused;
+    const struct command *command = command_is_once(call->command)
+                                        ? resolve_write(call, call->argc - 1, &unused)
+                                        : call->command;
+    return (command->flags & COMMAND_GROWS) != 0;
+}
 
 bool command_is_once(const struct command *command)
 {

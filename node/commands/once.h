@@ -8,3 +8,6 @@ enum {
 };
 
 bool command_is_once(const struct command *command);
+
+/* Whether a parsed call, or the write inside it, has COMMAND_GROWS. */
+bool call_may_grow(const struct call *call);

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "node/commands/growth.h"
 #include "node/commands/table.h"
 
 enum {
@@ -96,7 +97,7 @@ bool proposal_apply(struct window *window, struct slice proposal, struct error *
                 continue;
             }
             call->reply = &discard;
-            call->command->run(call);
+            growth_run_write(call);
             calls_to_skip = call->sequel_runs ? 0 : call->sequel_length;
         }
         window_clear(window);

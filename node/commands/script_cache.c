@@ -46,6 +46,7 @@ static bool read_flag(struct script *script, struct slice flag, struct error *er
     for (size_t i = 0; i < COUNT_OF(known); i++) {
         if (slice_equal(flag, slice_of(known[i]))) {
             script->no_writes |= i == 0;
+            script->allows_oom |= i == 1;
             return true;
         }
     }

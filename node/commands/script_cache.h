@@ -11,6 +11,7 @@ struct script {
     struct image image;
     bool has_flags; /* it starts with "#!lua" */
     bool no_writes;
+    bool allows_oom;
     bool was_read; /* a read brought it, so reads may name it though the store lacks it */
 
     /* Private. */

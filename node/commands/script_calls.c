@@ -5,6 +5,7 @@
 
 #include <sys/param.h>
 
+#include "node/commands/growth.h"
 #include "node/commands/scan.h"
 #include "node/commands/script_listings.h"
 #include "node/commands/script_store.h"
@@ -34,37 +35,17 @@ struct random *script_random(struct script_caller *caller)
 
 /* ---- Charges. The walks that measure are paid for before they start. ---- */
 
-static void add_field_bytes(void *total, struct slice name, struct slice value)
-{
-    *(uint64_t *)total += name.size + value.size;
-}
-
 static void add_key_bytes(void *total, const struct key *key)
 {
     *(uint64_t *)total += key_name(key).size;
-}
-
-static size_t element_count(const struct key *key)
-{
-    if (key == NULL)
-        return 0;
-    return key_type(key) == KEY_HASH ? fields_count(&key->fields) : zset_size(&key->zset);
 }
 
 static void charge_passes(const struct key *key, uint64_t passes)
 {
     if (key == NULL)
         return;
-    meter_charge(element_count(key) * ELEMENT_STEPS * passes);
-    uint64_t bytes = 0;
-    if (key_type(key) == KEY_HASH) {
-        fields_visit(&key->fields, add_field_bytes, &bytes);
-    } else {
-        struct zset_cursor cursor = walk_all(&key->zset);
-        for (struct zset_entry entry; zset_next(&cursor, &entry);)
-            bytes += entry.size;
-    }
-    meter_charge(bytes / BYTES_EXAMINED * passes);
+    meter_charge(key_element_count(key) * ELEMENT_STEPS * passes);
+    meter_charge(key_text_bytes(key) / BYTES_EXAMINED * passes);
 }
 
 static void charge_first_key(const struct call *call)
@@ -93,7 +74,7 @@ static void charge_intersection(const struct call *call)
     const struct key *smallest = NULL;
     uint64_t count = 0;
     for (size_t at = 0; (at = next_operand(call, at)) != 0; count++) {
-        if (count == 0 || element_count(key_at(call, at)) < element_count(smallest))
+        if (count == 0 || key_element_count(key_at(call, at)) < key_element_count(smallest))
             smallest = key_at(call, at);
     }
     charge_passes(smallest, count);
@@ -134,7 +115,7 @@ static void run_scan_as(struct script_caller *caller, struct call *call, enum sc
     probe.reply = &(struct reply){0};
     if (scan_begin(&scan, &probe, word)) {
         bool of_keys = word == SCAN_TYPE;
-        size_t size = of_keys ? call->database->keys.size : element_count(call_key(call));
+        size_t size = of_keys ? call->database->keys.size : key_element_count(call_key(call));
         uint64_t passes = passes_to_match(scan.pattern);
         if (!caller->is_logged)
             meter_charge(MIN(size, MAX(scan.count, FIELDS_PACKED_MAX_COUNT)) * ELEMENT_STEPS *
@@ -311,6 +292,21 @@ static bool charge_arguments(const struct call *call, struct error *error)
     return true;
 }
 
+/* As in Redis, a script that has begun to write is not stopped half way for lack of memory. */
+static bool admit_write(struct script_caller *caller, const struct call *call)
+{
+    if ((call->command->flags & COMMAND_GROWS) != 0) {
+        if (growth_is_over_limit(call) && !caller->has_written && !caller->allows_oom) {
+            caller->was_refused = true;
+            return false;
+        }
+        for (size_t at = 1; at < call->argc; at++)
+            growth_charge(call->database->keyspace, call->argv[at].size + GROWTH_ELEMENT_BYTES / 2);
+    }
+    caller->has_written = true;
+    return true;
+}
+
 void script_call(const struct script_rules *rules, struct script_caller *caller,
                  const struct slice *argv, size_t argc, struct buffer *out)
 {
@@ -325,6 +321,11 @@ void script_call(const struct script_rules *rules, struct script_caller *caller,
         charge_arguments(&call, &error) ? admit(rules, caller, &call, &error) : NULL;
     if (rule == NULL) {
         reply_error(&reply, error.text);
+        return;
+    }
+
+    if ((call.command->flags & COMMAND_WRITE) != 0 && !admit_write(caller, &call)) {
+        growth_refuse(&call);
         return;
     }
 

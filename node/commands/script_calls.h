@@ -11,6 +11,9 @@ struct script_caller {
     enum resp_version version;
     bool is_logged; /* every replica runs it */
     bool may_write;
+    bool allows_oom;
+    bool has_written;
+    bool was_refused; /* a command, for lack of memory */
     bool is_seeded;
     struct random random; /* through script_random() */
 };

@@ -312,11 +312,13 @@ void script_run(struct script_runner *runner, const struct script *script, struc
         .version = RESP2,
         .is_logged = is_logged,
         .may_write = is_logged && !script->no_writes,
+        .allows_oom = script->allows_oom,
     };
 
     struct buffer *out = call->reply->out;
     size_t start = out != NULL ? out->size : 0;
     enum stop stop = sandbox_run(runner->sandbox, &script->image, run_in_sandbox, runner);
+    call->declined = runner->caller.was_refused && !runner->caller.has_written;
     if (stop != STOP_NONE && out != NULL) {
         out->size = start;
         reply_with_stop(call->reply, stop);

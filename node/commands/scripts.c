@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "node/commands/families.h"
+#include "node/commands/growth.h"
 #include "node/commands/script_runner.h"
 
 #define NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
@@ -140,13 +141,25 @@ static bool find_source(struct call *call, const struct script_name *name, struc
     return false;
 }
 
+/* Returns false after an error reply. Past the ceiling a script does not even start, since it could
+ * get round the limit by removing something first. */
+static bool has_memory_for(struct call *call, const struct script *script)
+{
+    if (script->no_writes || script->allows_oom)
+        return true;
+    if (!script->has_flags || !growth_is_over_limit(call))
+        return growth_admit(call, 1);
+    growth_refuse(call);
+    return false;
+}
+
 static void run_write(struct call *call)
 {
     const struct eval_options *options = (const void *)&call->options;
     struct slice source;
     const struct script *script =
         find_source(call, &options->name, &source) ? compile(call, &options->name, source) : NULL;
-    if (script == NULL)
+    if (script == NULL || !has_memory_for(call, script))
         return;
     script_store_use(call->instance->keyspace, &options->name, source);
     script_run(scripts_of(call->instance)->runner, script, call, options->key_count);
@@ -182,7 +195,10 @@ static bool parse_load(struct call *call, struct error *error)
 static void run_load(struct call *call)
 {
     struct script_name name = script_name_of(call->argv[2]);
-    if (compile(call, &name, call->argv[2]) == NULL)
+    struct slice known;
+    bool is_new = !script_store_find(call->instance->keyspace, &name, &known);
+    if (compile(call, &name, call->argv[2]) == NULL ||
+        (is_new && !growth_admit(call, call->argv[2].size)))
         return;
     script_store_load(call->instance->keyspace, &name, call->argv[2]);
     reply_bulk(call->reply, script_name_text(&name));

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "node/commands/families.h"
+#include "node/commands/growth.h"
 #include "node/keyspace/pack.h"
 
 enum {
@@ -48,6 +49,15 @@ static void run_opening(struct call *call)
     }
     reply_array(call->reply, call->sequel_length);
     call->sequel_runs = true;
+}
+
+/* All of it or none, where each command for itself would let the removals through. */
+static void run_growing_opening(struct call *call)
+{
+    if (growth_is_over_limit(call))
+        reply_error(call->reply, "EXECABORT Transaction discarded because of: " OUT_OF_MEMORY_TEXT);
+    else
+        run_opening(call);
 }
 
 static void forget_watches(struct transaction *transaction)
@@ -138,6 +148,7 @@ static bool parse_unwatch(struct call *call, struct error *error)
 enum {
     EXEC_ROW,
     WRITING_OPENING_ROW,
+    GROWING_OPENING_ROW,
     READING_OPENING_ROW,
 };
 
@@ -153,16 +164,25 @@ const struct command transaction_commands[] = {
         },
     [WRITING_OPENING_ROW] =
         {
-            .name = "writing-transaction",
+            .name = "writing-exec",
             .arity = 3,
             .flags = COMMAND_WRITE | COMMAND_INTERNAL,
             .code = TRANSACTION_CODES + 0,
             .parse = parse_opening,
             .run = run_opening,
         },
+    [GROWING_OPENING_ROW] =
+        {
+            .name = "growing-exec",
+            .arity = 3,
+            .flags = COMMAND_WRITE | COMMAND_INTERNAL,
+            .code = TRANSACTION_CODES + 1,
+            .parse = parse_opening,
+            .run = run_growing_opening,
+        },
     [READING_OPENING_ROW] =
         {
-            .name = "reading-transaction",
+            .name = "reading-exec",
             .arity = 3,
             .flags = COMMAND_READ | COMMAND_INTERNAL,
             .run = run_opening,
@@ -209,8 +229,9 @@ bool command_is_exec(const struct command *command)
 
 void transaction_prepare_opening(const struct transaction *transaction, struct opening *opening)
 {
-    opening->command = &transaction_commands[transaction->write_count > 0 ? WRITING_OPENING_ROW
-                                                                          : READING_OPENING_ROW];
+    opening->command = &transaction_commands[transaction->grows             ? GROWING_OPENING_ROW
+                                             : transaction->write_count > 0 ? WRITING_OPENING_ROW
+                                                                            : READING_OPENING_ROW];
     (void)snprintf(opening->write_count, sizeof opening->write_count, "%zu",
                    transaction->write_count);
     opening->argv[0] = slice_of("");

@@ -184,7 +184,7 @@ const struct command zset_combine_commands[] = {
     {
         .name = "zunionstore",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_COMBINE_CODES + 0,
         .keys = {1, 1, 1, 2},
         .summary = "Store the union of sorted sets.",
@@ -203,7 +203,7 @@ const struct command zset_combine_commands[] = {
     {
         .name = "zinterstore",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_COMBINE_CODES + 1,
         .keys = {1, 1, 1, 2},
         .summary = "Store the intersection of sorted sets.",
@@ -222,7 +222,7 @@ const struct command zset_combine_commands[] = {
     {
         .name = "zdiffstore",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_COMBINE_CODES + 2,
         .keys = {1, 1, 1, 2},
         .summary = "Store the members of a sorted set that the others lack.",

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/commands/growth.h"
 #include "node/keyspace/sorted_set.h"
 
 enum {
@@ -221,6 +222,12 @@ void zset_list_store(struct zset_list *list, struct call *call)
 
     struct zset_interval kept =
         board_interval(board, list->count, 0, board_kept(board, list->count));
+    uint64_t bytes = kept.count * GROWTH_ELEMENT_BYTES;
+    for (size_t i = kept.first; i < kept.first + kept.count; i++)
+        bytes += list->entries[i].size;
+    if (!growth_admit_value(call, bytes, old))
+        return;
+
     struct zset_builder builder =
         zset_build_start(&call->database->keyspace->zsets, board_ties(board));
     for (size_t i = kept.first; i < kept.first + kept.count; i++) {

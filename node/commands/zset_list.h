@@ -25,7 +25,7 @@ void zset_list_sort(struct zset_list *list);
 void zset_list_reply(struct zset_list *list, struct reply *reply, enum entry_form form);
 
 /* Sorts a list of up to ZSET_MAX_SIZE entries, makes it the value of the call's first key, which
- * may be one that it borrows from, and replies with the size of that.
+ * may be one that it borrows from, and replies with the size of that, or with OOM.
  *
  * A board there keeps its settings, and the result obeys them. Under TIES FIRST, members whose
  * scores do not change keep their places, and the others come behind them in the list's order. */

@@ -252,7 +252,7 @@ const struct command zset_member_commands[] = {
     {
         .name = "zadd",
         .arity = -4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_MEMBER_CODES + 0,
         .keys = {1, 1, 1, 0},
         .summary = "Add members to a sorted set, or change their scores.",
@@ -263,7 +263,7 @@ const struct command zset_member_commands[] = {
     {
         .name = "zincrby",
         .arity = 4,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_MEMBER_CODES + 1,
         .keys = {1, 1, 1, 0},
         .summary = "Add to a member's score.",

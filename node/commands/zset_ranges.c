@@ -337,7 +337,7 @@ const struct command zset_range_commands[] = {
     {
         .name = "zrangestore",
         .arity = -5,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_GROWS,
         .code = ZSET_RANGE_CODES + 0,
         .keys = {1, 2, 1, 0},
         .summary = "Store the members in a range of ranks, scores or members.",

@@ -21,6 +21,7 @@ struct node {
     struct ticker ticker;
     struct records_loader *loader;
     bool probing; /* a barrier of its own, with the node as its request, is open or has passed */
+    bool has_been_ready;
     bool stopping;
 
     /* An entry could not be applied. While the node stops, its state is neither served nor saved.
@@ -51,6 +52,7 @@ static void apply(struct state_machine *machine, const struct committed *committ
     void *request = committed->request;
     /* A batch of clients' commands runs from their sessions, with the reads in between. */
     bool is_batch = request != NULL && request != &node->ticker && request != node->sessions;
+    node->instance.keyspace->memory_stamp = committed->memory;
     if (!node->stuck)
         keyspace_advance(node->instance.keyspace, committed->time_ms);
     if (!node->stuck && !is_batch &&
@@ -65,6 +67,7 @@ static void apply(struct state_machine *machine, const struct committed *committ
 static void become_ready(struct node *node)
 {
     sessions_note_caught_up(node->sessions);
+    node->has_been_ready = true;
     node->owner->ready(node->owner);
 }
 
@@ -123,6 +126,13 @@ static uint64_t digest(struct state_machine *machine)
 static uint64_t size(struct state_machine *machine)
 {
     return keyspace_memory(node_of(machine)->instance.keyspace);
+}
+
+static struct memory_use memory(struct state_machine *machine)
+{
+    const struct instance *instance = &node_of(machine)->instance;
+    return (struct memory_use){(uint64_t)instance->max_memory, instance_used_bytes(instance),
+                               instance->keyspace->charged_bytes};
 }
 
 static void write_record(void *writer, struct slice record)
@@ -188,6 +198,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .end_turn = end_turn,
         .digest = digest,
         .size = size,
+        .memory = memory,
         .save = save,
         .begin_load = begin_load,
         .load_record = load_record,
@@ -199,6 +210,9 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     node->instance.process = options->process;
     node->instance.once_retention_ms = options->once_retention_ms;
     node->instance.default_staleness_ms = options->staleness_ms;
+    node->instance.max_memory = options->max_memory;
+    node->instance.max_client_memory = options->max_client_memory;
+    slowlog_init(&node->instance.activity.slowlog, options->slow_us, options->slowlog_length);
     node->sessions = sessions_create(&node->instance, options->request_timeout_ms);
     node->window.instance = &node->instance;
     return node;
@@ -229,6 +243,24 @@ struct keyspace *node_keyspace(struct node *node)
     return node->instance.keyspace;
 }
 
+const struct instance *node_instance(const struct node *node)
+{
+    return &node->instance;
+}
+
+enum node_condition node_condition(const struct node *node)
+{
+    const struct replication_status *status = applier_status(node->instance.applier);
+    if (node->stopping)
+        return NODE_STOPPING;
+    if (status->node_id != 0 && status->cluster_id == 0)
+        return NODE_FORMING;
+    if (status->leader[0] == '\0')
+        return NODE_LEADERLESS;
+    return node->has_been_ready && !applier_is_loading(node->instance.applier) ? NODE_READY
+                                                                               : NODE_CATCHING_UP;
+}
+
 void node_stop(struct node *node)
 {
     if (node->stopping)
@@ -246,6 +278,7 @@ void node_destroy(struct node *node)
     if (node->instance.keyspace != NULL)
         keyspace_destroy(node->instance.keyspace);
     scripts_destroy(node->instance.scripts);
+    slowlog_clear(&node->instance.activity.slowlog);
     command_table_destroy(node->instance.commands);
     free(node);
 }

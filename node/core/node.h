@@ -21,7 +21,19 @@ struct node_options {
     uint64_t request_timeout_ms;
     uint64_t once_retention_ms;
     uint64_t staleness_ms; /* the read level of a new connection */
+    int64_t max_memory;    /* these four are as CONFIG SET takes them */
+    int64_t max_client_memory;
+    int64_t slow_us;
+    int64_t slowlog_length;
     struct process process;
+};
+
+enum node_condition {
+    NODE_READY,
+    NODE_FORMING,
+    NODE_LEADERLESS,
+    NODE_CATCHING_UP,
+    NODE_STOPPING,
 };
 
 struct node *node_create(const struct node_options *options, struct node_owner *owner);
@@ -32,6 +44,8 @@ void node_start(struct node *node, struct host *host, struct applier *applier);
 
 struct sessions *node_sessions(struct node *node);
 struct keyspace *node_keyspace(struct node *node);
+const struct instance *node_instance(const struct node *node);
+enum node_condition node_condition(const struct node *node);
 
 /* Refuses new work and lets the rest end; then the owner hears of it. May be called again. */
 void node_stop(struct node *node);

@@ -3,7 +3,20 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
+
+/* How many bytes at the start of `text` could end a line or command a terminal: in ASCII, or in
+ * UTF-8 as a C1 control, a line separator or a paragraph separator. */
+static size_t control_size(const char *text)
+{
+    const unsigned char *bytes = (const unsigned char *)text;
+    if (bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] <= 0x9f)
+        return 2;
+    if (strncmp(text, "\u2028", 3) == 0 || strncmp(text, "\u2029", 3) == 0)
+        return 3;
+    return iscntrl(bytes[0]) ? 1 : 0;
+}
 
 /* One write, so that the lines of different threads do not mix. Control characters are masked, so
  * that no text can forge a line. */
@@ -13,8 +26,7 @@ static void put_line(const char *prefix, const char *text)
     (void)snprintf(line, sizeof line, "%s%s", prefix, text);
     size_t size = 0;
     for (; line[size] != '\0'; size++) {
-        if (iscntrl((unsigned char)line[size]))
-            line[size] = '?';
+        memset(line + size, '?', control_size(line + size));
     }
     line[size++] = '\n';
     (void)fwrite(line, 1, size, stderr);

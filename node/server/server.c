@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "node/server/machine.h"
+#include "node/server/monitor.h"
 #include "node/server/signals.h"
 #include "node/server/sockets.h"
 #include "node/version.h"
@@ -23,6 +25,7 @@ struct server {
     uv_timer_t patrol;
     struct stop_signals signals;
     struct sockets sockets;
+    struct monitor monitor;
     const char *listen;
     struct node *node;
     struct runtime *runtime;
@@ -108,6 +111,7 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
     }
     stop_listening(server);
     stop_signals_close(&server->signals);
+    monitor_close(&server->monitor);
     uv_timer_start(&server->farewell, on_farewell_over, FAREWELL_MS, 0);
 }
 
@@ -120,12 +124,16 @@ static bool start(struct server *server, const struct server_options *given)
     if (!address_parse(server->listen, &address, server->error) ||
         !address_listen(&server->listener, server->listen, lacking, on_connection, server->error))
         return false;
+    if (given->metrics_listen != NULL &&
+        !monitor_listen(&server->monitor, &server->loop, given->metrics_listen, server->error))
+        return false;
 
     struct node_options options = given->node;
     options.process = (struct process){.id = getpid(),
                                        .port = (int)strtol(address.port, NULL, 10),
                                        .max_clients = raise_descriptor_limit(),
                                        .measure = measure_process,
+                                       .stopwatch = machine_stopwatch(),
                                        .settings = given->settings,
                                        .users = given->users};
     server->node = node_create(&options, &server->owner);
@@ -139,6 +147,7 @@ static bool start(struct server *server, const struct server_options *given)
     struct zset_context *zsets = &node_keyspace(server->node)->zsets;
     zsets->packed_max_members = given->packed_max_members;
     zsets->packed_max_member_size = given->packed_max_member_size;
+    monitor_start(&server->monitor, &server->loop, server->node, server->runtime);
     server->sockets.sessions = node_sessions(server->node);
     server->sockets.tls = given->client_tls;
     if (given->users != NULL || given->client_tls != NULL)

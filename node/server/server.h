@@ -9,6 +9,7 @@
 
 struct server_options {
     const char *listen;
+    const char *metrics_listen;     /* or NULL */
     struct tls_context *client_tls; /* or NULL */
     const struct users *users;      /* or NULL, to let everyone do everything */
     bool insecure;                  /* it may do that beyond loopback */

@@ -10,7 +10,7 @@ enum {
 
 static struct batch *batch_open(struct sessions *sessions)
 {
-    struct batch *batch = must_malloc(sizeof *batch);
+    struct batch *batch = must_calloc(1, sizeof *batch);
     TAILQ_INIT(&batch->segments);
     LIST_INSERT_HEAD(&sessions->batches, batch, in_sessions);
     batch->started_ms = sessions->now_ms;
@@ -22,6 +22,7 @@ static void join(struct sessions *sessions, struct batch **batch, struct segment
     if (*batch == NULL)
         *batch = batch_open(sessions);
     segment->batch = *batch;
+    (*batch)->step_count += segment->step_count;
     TAILQ_INSERT_TAIL(&(*batch)->segments, segment, in_batch);
 }
 
@@ -34,6 +35,9 @@ void batch_free(struct batch *batch)
 static void submit_proposal(struct sessions *sessions)
 {
     struct instance *instance = sessions->instance;
+    sessions->proposal_batch->submitted = stopwatch_start(&instance->process.stopwatch);
+    histogram_add(&instance->activity.batch_commands, sessions->proposal_batch->step_count, 1);
+    histogram_add(&instance->activity.batch_bytes, sessions->proposal.size, 1);
     applier_propose_late(instance->applier, buffer_slice(&sessions->proposal),
                          sessions->proposal_batch, sessions->waited_ms);
     instance->statistics.proposals++;
@@ -83,6 +87,8 @@ void batches_submit(struct sessions *sessions)
         sessions->barrier_batch = batch_open(sessions);
     if (sessions->barrier_batch != NULL) {
         sessions->freshness.asked_ms = sessions->now_ms;
+        sessions->barrier_batch->submitted =
+            stopwatch_start(&sessions->instance->process.stopwatch);
         applier_request_barrier(sessions->instance->applier, sessions->barrier_batch);
         sessions->instance->statistics.barriers++;
         sessions->barrier_batch = NULL;
@@ -101,8 +107,14 @@ static void give_up_on_waiting_input(struct sessions *sessions, const struct bat
         intake_mark_overdue(TAILQ_FIRST(&sessions->crowded));
 }
 
+static uint64_t waited_ns(const struct sessions *sessions, const struct batch *batch)
+{
+    return stopwatch_ns_since(&sessions->instance->process.stopwatch, batch->submitted);
+}
+
 void sessions_end_barrier(struct sessions *sessions, struct batch *batch, bool passed)
 {
+    histogram_add_time(&sessions->instance->activity.barrier_times, waited_ns(sessions, batch));
     if (passed) {
         struct host *host = sessions->instance->host;
         freshness_note_barrier(&sessions->freshness, batch->started_ms, host->monotonic_ms(host));
@@ -134,6 +146,7 @@ void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum 
         [OUTCOME_REFUSED] = VERDICT_REFUSED,
         [OUTCOME_UNKNOWN] = VERDICT_UNKNOWN,
     };
+    histogram_add_time(&sessions->instance->activity.commit_times, waited_ns(sessions, batch));
     if (outcome == OUTCOME_DONE)
         freshness_confirm(&sessions->freshness, batch->started_ms);
     else

@@ -171,8 +171,43 @@ void client_sent(struct client *client)
     attend(client);
 }
 
+static void count_bytes(struct client *client, size_t bytes)
+{
+    client->sessions->instance->statistics.client_buffer_bytes += bytes - client->counted_bytes;
+    client->counted_bytes = bytes;
+}
+
+static size_t held_bytes(const struct client *client)
+{
+    const struct transaction *transaction = &client->connection.transaction;
+    if (client->connection.ending == ENDING_AT_ONCE)
+        return 0; /* soon */
+    return client->input.size + client->unanswered_bytes + client_unread_bytes(client) +
+           transaction->steps.size + transaction->watches.size;
+}
+
+void clients_evict(struct sessions *sessions)
+{
+    struct instance *instance = sessions->instance;
+    uint64_t limit = (uint64_t)instance->max_client_memory;
+    while (limit != 0 && instance->statistics.client_buffer_bytes > limit) {
+        struct client *largest = LIST_FIRST(&sessions->clients);
+        for (struct client *each = largest; each != NULL; each = LIST_NEXT(each, in_sessions))
+            largest = each->counted_bytes > largest->counted_bytes ? each : largest;
+        assert(largest != NULL);
+        if (instance->statistics.connections_evicted++ == 0)
+            host_log(
+                instance->host, LOG_WARNING,
+                "clients' buffers have reached maxmemory-clients, so the largest are being closed");
+        largest->connection.ending = ENDING_AT_ONCE;
+        count_bytes(largest, 0);
+        client_wake(largest);
+    }
+}
+
 void client_close(struct client *client)
 {
+    count_bytes(client, 0);
     struct sessions *sessions = client->sessions;
     sessions->instance->statistics.connected_clients--;
     TAILQ_REMOVE(&sessions->instance->connections, &client->connection, in_instance);
@@ -261,6 +296,7 @@ void client_flush(struct client *client)
 
     bool was_backed_up = client_is_backed_up(client);
     send_output(client);
+    count_bytes(client, held_bytes(client));
     set_stalled(client, client->hold == HOLD_UNREAD && !client->input_ended &&
                             !wants_input(client) && !client_is_stranger(client));
     if (client->hold == HOLD_TURN || (was_backed_up && !client_is_backed_up(client)))

@@ -100,7 +100,7 @@ static void accept_call(struct intake *intake, struct call *call, enum need need
     bool reads = (call->command->flags & COMMAND_READ) != 0;
     if (need == NEEDS_NOTHING && !reads && TAILQ_EMPTY(&client->segments)) {
         client_lend(client, &client->output);
-        run_within_limit(call, client);
+        answer_at_once(call, client);
         return;
     }
 
@@ -143,6 +143,7 @@ static void accept_wait(struct intake *intake, const struct call *pop, enum need
 {
     struct buffer encoded = {0};
     call_encode(pop, &encoded);
+    activity_note(&pop->instance->activity, pop, 0, (struct slice){0});
     accept_stand_in(intake, &wait_command, buffer_slice(&encoded), need);
     buffer_release(&encoded);
 }

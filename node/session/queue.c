@@ -1,4 +1,5 @@
 /* What a client queues between MULTI and EXEC: steps, in the form that a segment holds them. */
+#include "node/commands/once.h"
 #include "node/commands/proposal.h"
 #include "node/commands/transaction.h"
 #include "node/session/state.h"
@@ -18,6 +19,7 @@ bool queue_add(struct transaction *transaction, const struct call *call, struct 
     transaction->command_bytes += step_encode(call, &transaction->steps).size;
     transaction->step_count++;
     transaction->write_count += (flags & COMMAND_WRITE) != 0;
+    transaction->grows |= call_may_grow(call);
     transaction->needs_time |= (flags & COMMAND_NEEDS_TIME) != 0;
     if (transaction->command_bytes <= MAX_TRANSACTION_BYTES &&
         transaction->step_count <= MAX_TRANSACTION_COMMANDS)

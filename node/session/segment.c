@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/commands/growth.h"
 #include "node/session/state.h"
 
 enum {
@@ -104,7 +105,7 @@ static void run_or_replace_reply(struct call *call, struct client *client, size_
 {
     size_t start = client->output.size;
     call->reply->limit = limit;
-    call->command->run(call);
+    growth_run_write(call);
     call->reply->limit = SIZE_MAX;
     if (client->output.size > limit) {
         client->output.size = start;
@@ -112,7 +113,7 @@ static void run_or_replace_reply(struct call *call, struct client *client, size_
     }
 }
 
-void run_within_limit(struct call *call, struct client *client)
+static void run_within_limit(struct call *call, struct client *client)
 {
     run_or_replace_reply(call, client, output_limit(client),
                          "ERR the reply would leave more than 512 MB unread on this connection; "
@@ -123,7 +124,7 @@ void run_within_limit(struct call *call, struct client *client)
 static void run_write(struct call *call, struct client *client)
 {
     if (client->output.size < output_limit(client))
-        call->command->run(call);
+        growth_run_write(call);
     else
         run_or_replace_reply(call, client, client->output.size + SHORT_REPLY_BYTES,
                              "ERR the command took effect, but its reply was dropped: more than "
@@ -170,28 +171,51 @@ static void run(struct call *call, const struct segment *segment)
     call->instance->read_time_ms = 0;
 }
 
-static void answer(struct call *call, const struct segment *segment)
+static void note_answer(const struct call *call, const struct client *client, uint64_t started,
+                        size_t reply_start)
+{
+    struct instance *instance = call->instance;
+    struct slice reply = {0};
+    if (client->output.size > reply_start)
+        reply =
+            (struct slice){client->output.data + reply_start, client->output.size - reply_start};
+    activity_note(&instance->activity, call,
+                  stopwatch_ns_since(&instance->process.stopwatch, started), reply);
+}
+
+void answer_at_once(struct call *call, struct client *client)
+{
+    size_t reply_start = client->output.size;
+    uint64_t started = stopwatch_start(&call->instance->process.stopwatch);
+    run_within_limit(call, client);
+    note_answer(call, client, started, reply_start);
+}
+
+static void answer(struct call *call, const struct segment *segment, bool runs)
 {
     bool writes = (call->command->flags & COMMAND_WRITE) != 0;
-    if (may_run(call, segment))
+    size_t reply_start = segment->client->output.size;
+    uint64_t started = stopwatch_start(&call->instance->process.stopwatch);
+    if (runs)
         run(call, segment);
     else
         reply_error(call->reply,
                     failure_text(call->instance, writes && segment->verdict == VERDICT_UNKNOWN));
+    note_answer(call, segment->client, started, reply_start);
 }
 
 static void answer_or_skip(struct call *call, const struct segment *segment)
 {
     struct client *client = segment->client;
     if (client->sequel_left == 0) {
-        answer(call, segment);
+        answer(call, segment, may_run(call, segment));
         client->sequel_left = call->sequel_length;
         client->sequel_runs = call->sequel_runs;
         return;
     }
     client->sequel_left--;
     if (client->sequel_runs)
-        run(call, segment);
+        answer(call, segment, true);
 }
 
 /* Not in the middle of a transaction, whose reads must all see one state. */

@@ -172,6 +172,7 @@ void sessions_end_turn(struct sessions *sessions)
     take_new_commands(sessions);
     answer_ready_reads(sessions);
     flush_awake(sessions);
+    clients_evict(sessions);
 
     if (sessions->services.grace_end_ms != 0)
         wake_by(sessions, sessions->services.grace_end_ms);

@@ -58,6 +58,8 @@ struct batch {
     struct segment_list segments;
     LIST_ENTRY(batch) in_sessions;
     uint64_t started_ms;
+    uint64_t submitted; /* by the stopwatch */
+    size_t step_count;
 };
 
 /* What a RAFT WAIT waits for. */
@@ -115,6 +117,7 @@ struct client {
 
     struct buffer output;
     struct buffer sending; /* lent to the link */
+    size_t counted_bytes;  /* its share of client_buffer_bytes */
     bool output_ended;
     bool closing;
 };
@@ -211,6 +214,9 @@ void client_drop_input(struct client *client);
 void client_flush(struct client *client);
 void client_free(struct client *client);
 
+/* Closes the clients that hold the most, until all of them together are within their limit. */
+void clients_evict(struct sessions *sessions);
+
 /* For the instance. */
 void client_report(struct connection *connection, struct connection_report *report);
 void client_wake_connection(struct connection *connection);
@@ -231,7 +237,7 @@ struct slice segment_add(struct segment *segment, const struct call *call);
 void segment_add_steps(struct segment *segment, struct slice steps, size_t count);
 
 /* Runs a call that writes nothing, and gives an error instead of a reply that is too large. */
-void run_within_limit(struct call *call, struct client *client);
+void answer_at_once(struct call *call, struct client *client);
 
 /* The error for a command that the cluster did not get done. */
 const char *failure_text(const struct instance *instance, bool may_take_effect);

@@ -199,6 +199,7 @@ static void note_progress(struct applier *applier)
     status->applied_index = applier->progress.applied.index;
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
+    status->snapshots = applier->snapshots.record;
     status->log_time_ms = applier->progress.time_ms;
     status->members = (const struct member_report *)applier->members.data;
     status->members_version = applier->members_version;

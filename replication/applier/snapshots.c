@@ -34,6 +34,10 @@ static void on_written(struct frozen_job *job, const struct error *error)
     snapshots->stage = error == NULL ? SNAPSHOT_WRITTEN : SNAPSHOT_UNWRITTEN;
     if (error != NULL)
         snapshots->error = *error;
+    snapshots->record.written += error == NULL;
+    snapshots->record.failed += error != NULL;
+    snapshots->record.last_duration_ms =
+        snapshots->host->monotonic_ms(snapshots->host) - snapshots->started_ms;
 }
 
 void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
@@ -99,6 +103,7 @@ void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index)
 {
     snapshots->durable_index = MAX(snapshots->durable_index, index);
     snapshots->log_weight = snapshots->covered_weight = 0;
+    snapshots->record.loaded++;
 }
 
 static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
@@ -145,6 +150,7 @@ const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *al
     answer_requests(snapshots);
     if (snapshots->stage == SNAPSHOT_IDLE && is_due(snapshots, alarm)) {
         snapshots->stage = SNAPSHOT_WRITING;
+        snapshots->started_ms = alarm->now_ms;
         snapshots->position = snapshots->progress->applied;
         snapshots->covered_weight = snapshots->log_weight;
         snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);

@@ -35,7 +35,9 @@ struct snapshots {
     enum snapshot_stage stage;
     struct log_position position;
     uint64_t covered_weight;
+    uint64_t started_ms;
     uint64_t retry_ms;
+    struct snapshot_record record;
     struct error error;
 };
 

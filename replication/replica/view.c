@@ -41,7 +41,11 @@ void view_publish(struct published_view *published, struct core *core, const str
         return;
 
     memcpy(view.status.name, core_member(core, SELF)->name, sizeof view.status.name);
+    view.status.leader_changes = published->view.status.leader_changes;
     if (leader != NO_PEER) {
+        view.status.leader_changes +=
+            published->led_term != 0 && published->led_term != view.status.term;
+        published->led_term = view.status.term;
         memcpy(view.status.leader, core_member(core, leader)->name, sizeof view.status.leader);
         if (leader_changed || view.status.term != published->view.status.term)
             host_log(core->host, LOG_INFO, "%s is the leader in term %" PRIu64, view.status.leader,

@@ -7,6 +7,7 @@
 struct published_view {
     struct view view;
     int leader;
+    uint64_t led_term; /* the last with a known leader */
     uint64_t membership_index;
 };
 

@@ -91,7 +91,9 @@ static void work(void *argument)
     struct roaming_loop *roaming = argument;
     pthread_setname_np(pthread_self(), "rankd-log");
     for (uv_sem_wait(&roaming->work); !roaming->stopping; uv_sem_wait(&roaming->work)) {
+        uint64_t started_ns = uv_hrtime();
         roaming->job->run(roaming->job);
+        histogram_add_time(&roaming->job_times, uv_hrtime() - started_ns);
         visit(roaming, roaming->job);
     }
 }

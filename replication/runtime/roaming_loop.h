@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+#include "proto/base/histogram.h"
 #include "replication/io/host.h"
 
 struct roaming_loop {
@@ -26,6 +27,7 @@ struct roaming_loop {
     uv_sem_t work;
     struct job *job;
     bool job_is_new;
+    struct histogram job_times;
 
     uv_thread_t stand_in;
     atomic_uint_fast64_t home_busy_since_ms; /* 0 while it is not */

@@ -166,6 +166,11 @@ struct applier *runtime_applier(struct runtime *runtime)
     return runtime->applier;
 }
 
+const struct histogram *runtime_sync_times(const struct runtime *runtime)
+{
+    return &runtime->replica_loop.job_times;
+}
+
 struct host *runtime_host(struct runtime *runtime)
 {
     return &runtime->applier_host.host;

@@ -4,6 +4,7 @@
 
 #include <uv.h>
 
+#include "proto/base/histogram.h"
 #include "replication/applier/applier.h"
 #include "replication/replica/options.h"
 #include "replication/runtime/tls.h"
@@ -37,6 +38,9 @@ struct applier *runtime_applier(struct runtime *runtime);
 
 /* The host of the caller's loop. */
 struct host *runtime_host(struct runtime *runtime);
+
+/* How long each write to the log took, with its sync. */
+const struct histogram *runtime_sync_times(const struct runtime *runtime);
 
 /* Call it when the loop has ended. */
 void runtime_destroy(struct runtime *runtime);

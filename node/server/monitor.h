@@ -1,0 +1,24 @@
+/* Tells others how a node is doing: over HTTP, and to the service manager that started it. */
+#pragma once
+
+#include "node/core/node.h"
+#include "node/server/http.h"
+#include "replication/runtime/runtime.h"
+
+/* All zeros is a monitor that tells nobody. */
+struct monitor {
+    struct node *node;
+    struct runtime *runtime;
+    struct http_server http;
+    uv_timer_t timer;
+    bool has_http;
+    bool has_timer;
+    const char *told; /* the service manager, last */
+};
+
+/* Nothing is answered before the loop runs, by which time the monitor is started or closed. */
+bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *address,
+                    struct error *error);
+void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
+                   struct runtime *runtime);
+void monitor_close(struct monitor *monitor);
