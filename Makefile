@@ -5,6 +5,8 @@
 # make deps     only install (Debian 12)
 # make check    run the tests of one build; or unit-tests, or cluster-tests PYTEST_FLAGS='-k wiped'
 # make fuzz     install what is missing, and run each fuzz target for FUZZ_SECONDS (default 60)
+# make install  install the program, its man page and its systemd unit (PREFIX, DESTDIR)
+# make deb      build a Debian package in build/
 # make format   reformat the C code
 # make clean    remove what was built
 #
@@ -31,7 +33,7 @@ UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
 PACKAGES := libuv hiredis libprotobuf-c libxxhash inih openssl mpfr $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
 PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
+PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
@@ -81,6 +83,7 @@ prerequisites:
 	for package in $(PACKAGES) $(LUA_PACKAGES); do \
 		pkg-config --exists "$$package" 2>/dev/null || missing="$$missing, $$package"; \
 	done; \
+	$(CC) $(CPPFLAGS) -E -include http_parser.h -xc /dev/null >/dev/null 2>&1 || missing="$$missing, http-parser"; \
 	[ -z "$$missing" ] || { echo "missing:$${missing#,} (on Debian 12, run 'make deps')" >&2; exit 1; }
 
 $(BUILD)/rankd: $(BUILD)/node/main.o $(node_LIBS)
@@ -99,6 +102,7 @@ endef
 $(foreach module,$(MODULES),$(eval $(call module_rules,$(module))))
 $(BUILD)/libproto.a: $(SCHEMAS:.c=.o)
 include node/lua/rules.mk
+include deploy/rules.mk
 
 $(BUILD)/%.a:
 	@mkdir -p $(@D)
@@ -209,6 +213,6 @@ lint-python:
 		$(shell find cluster-tests deploy -name '*.py' -not -name '*_test.py')
 
 lint-shell:
-	shellcheck .ci/run $(shell find cluster-tests deploy -name '*.sh')
+	shellcheck .ci/run $(wildcard deploy/debian/p*) $(shell find cluster-tests deploy -name '*.sh')
 
 -include $(shell find $(addprefix $(BUILD)/,$(MODULES) cluster-tests generated) -name '*.d' 2>/dev/null)

@@ -1,0 +1,112 @@
+"""What deploy/ holds installs, runs, and names only flags and metrics that exist."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from harness.cluster import Cluster
+from harness.metrics import PROMETHEUS, fetch, give_metrics_port, scrape
+from harness.node import Node
+from harness.sandbox import Sandbox
+from harness.waiting import wait_for
+
+ROOT = Path(__file__).parent.parent
+DEPLOY = ROOT / "deploy"
+
+
+def output_of(*command: object) -> str:
+    return subprocess.run([str(word) for word in command], check=True, text=True,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+
+
+def test_the_unpacked_package_runs_a_cluster(sandbox: Sandbox) -> None:
+    build = sandbox.binary.parent
+    output_of("env", "-u", "MAKEFLAGS", "make", "-C", ROOT, "deb", f"BUILD={build}",
+              f"--old-file={sandbox.binary}", f"DEB_DIRECTORY={sandbox.directory}")
+    [package] = sandbox.directory.glob("rankd_*.deb")
+    assert "libuv1" in output_of("dpkg-deb", "--field", package, "Depends")
+    root = sandbox.directory / "root"
+    output_of("dpkg-deb", "--extract", package, root)
+    assert "linking exception" in (root / "usr/share/doc/rankd/copyright").read_text()
+    assert output_of("groff", "-man", "-ww", "-z", build / "rankd.1") == ""
+    assert r"\fB\-\-maxmemory\fR SIZE" in (build / "rankd.1").read_text()
+
+    unit = (root / "lib/systemd/system/rankd.service").read_text()
+    [(program, settings)] = re.findall(r"^ExecStart=/(\S+) serve --config /(\S+)$", unit, re.M)
+    sandbox.binary = root / program
+    cluster = Cluster(sandbox, {"--config": root / settings}).start()
+    cluster.nodes[0].connect().call("ZADD", "board", 1, "ann")
+    assert cluster.nodes[1].connect().scores("board") == {"ann": 1}
+
+
+def test_every_setting_that_is_named_exists(sandbox: Sandbox) -> None:
+    flags = set(re.findall(r"^  --([a-z-]+)", output_of(sandbox.binary, "serve", "--help"), re.M))
+    named = set(re.findall(r"^#?([a-z-]+) = ", (DEPLOY / "systemd/rankd.ini").read_text(), re.M))
+    for name in "systemd/rankd.service", "docker/compose.yaml", "kubernetes/rankd.yaml":
+        named |= set(re.findall(r"[ ]--([a-z-]+)", (DEPLOY / name).read_text()))
+    for name in "docker/Dockerfile", "docker/compose.yaml":
+        variables = re.findall(r"RANKD_(\w+)", (DEPLOY / name).read_text())
+        named |= {variable.lower().replace("_", "-") for variable in variables}
+    assert len(named) > 10 and named <= flags
+
+
+def test_the_stateful_set_s_command_line_forms_a_ready_cluster(sandbox: Sandbox) -> None:
+    """With loopback addresses in the place of the pods' own."""
+    objects = yaml.safe_load_all((DEPLOY / "kubernetes/rankd.yaml").read_text())
+    [spec] = [each["spec"] for each in objects if each["kind"] == "StatefulSet"]
+    [container] = spec["template"]["spec"]["containers"]
+    for secret in "cluster-secret", "password":
+        (sandbox.directory / secret).write_text("0123456789abcdef" * 4)
+    names = [f"rankd-{number}" for number in range(spec["replicas"])]
+    peers = {name: sandbox.address() for name in names}
+    ports = {name: sandbox.address() for name in names}
+    for name in names:
+        line = "\n".join(container["args"])
+        for old, new in {"$(POD_NAME)": name, "$(POD_NAMESPACE)": "default",
+                         "/etc/rankd/secrets": sandbox.directory, "0.0.0.0:7379": peers[name],
+                         **{f"{each}.rankd-peers:7379": peers[each] for each in names}}.items():
+            line = line.replace(old, str(new))
+        sandbox.spawn(*line.split("\n"), "--dir", name, "--listen", sandbox.address(),
+                      "--metrics-listen", ports[name])
+
+    def passes(name: str, probe: str) -> bool:
+        try:
+            return fetch(ports[name], container[probe]["httpGet"]["path"])[0] == 200
+        except ConnectionError:
+            return False
+
+    for probe in "startupProbe", "livenessProbe", "readinessProbe":
+        wait_for(probe, lambda: all(passes(name, probe) for name in names))
+
+
+def test_rules_dashboard_and_manual_agree_with_a_node_s_metrics(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "a")
+    port = give_metrics_port(sandbox, node)
+    node.start().connect().call("ZADD", "z", 1, "x")
+    served = {sample.partition("{")[0] for sample in scrape(port)}
+
+    def names_in(path: Path) -> set[str]:
+        return set(re.findall(r"\brankd_\w+", path.read_text()))
+
+    for name in "alerts.yml", "dashboard.json":
+        assert set() < names_in(DEPLOY / "monitoring" / name) <= served
+    families = set(re.findall(r"^# TYPE (\S+)", fetch(port, "/metrics")[1], re.M))
+    assert families <= names_in(ROOT / "docs/monitoring.md") <= families | served
+
+
+def test_the_dashboard_s_queries_are_valid(tmp_path: Path) -> None:
+    panels = json.loads((DEPLOY / "monitoring/dashboard.json").read_text())["panels"]
+    rules = [{"record": f"panel{panel['id']}{target['refId']}",
+              "expr": target["expr"].replace("$__rate_interval", "1m")}
+             for panel in panels for target in panel["targets"]]
+    (tmp_path / "rules").write_text(json.dumps({"groups": [{"name": "all", "rules": rules}]}))
+    output_of(PROMETHEUS / "promtool", "check", "rules", tmp_path / "rules")
+
+
+@pytest.mark.parametrize("command, name", [("check", "alerts.yml"), ("test", "alerts_test.yml")])
+def test_promtool_passes_the_alerts(command: str, name: str) -> None:
+    output_of(PROMETHEUS / "promtool", command, "rules", DEPLOY / "monitoring" / name)
