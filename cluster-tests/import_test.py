@@ -75,9 +75,11 @@ def awkward_data(seed: int) -> list[Words]:
     return [*commands, ["ZADD", "", "1", ""], ["HSET", "wide", "field", "x" * 3_000_000]]
 
 
-def test_every_bit_is_copied_and_what_is_skipped_is_reported(sandbox: Sandbox) -> None:
+@pytest.mark.parametrize("flags", [[], ["--rename-command", "WATCH", ""]], ids=["ranks", "scans"])
+def test_every_bit_is_copied_and_what_is_skipped_is_reported(sandbox: Sandbox,
+                                                             flags: list[str]) -> None:
     others = [["SET", "text\n", "1"], ["RPUSH", "list", "1"], ["SELECT", "20"], fill("far", 1)]
-    source = redis_with(sandbox, awkward_data(1) + others, "--databases", 32)
+    source = redis_with(sandbox, awkward_data(1) + others, "--databases", 32, *flags)
     target = lone_node(sandbox)
     output = run_tool(sandbox, "import", f"redis://{source}", target)
     assert read_all(target) == read_all(source)
@@ -191,6 +193,10 @@ def test_an_import_that_another_has_taken_over_commits_nothing(sandbox: Sandbox)
 def test_a_key_may_be_written_while_it_is_read(sandbox: Sandbox, write: str) -> None:
     target = lone_node(sandbox)
     run = Halfway(sandbox, target)
+    send(run.source, [["SELECT", "1"], ["ZPOPMIN", "big"]])  # which shifts every rank
+    run.relay.stop_before(b"ZSCAN", 3)
+    run.relay.resume()
+    run.relay.wait_until_stopped()
     send(run.source, [["SELECT", "1"], write.split()])
     run.relay.resume()
     assert run.process.wait() == 0

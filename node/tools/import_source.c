@@ -1,6 +1,9 @@
 /* Most keys are small, so the first page of many is asked for at once, and usually is all there is.
- * The others are then read one by one. Scores travel as the server prints them, which in every
- * version has enough digits to give back the same double. */
+ * The others are then read one by one. A sorted set is read in order of rank, which costs both ends
+ * far less than a scan. But a write shifts the ranks, so if there was one, the set is read again
+ * with a scan.
+ *
+ * Scores travel as the server prints them, with enough digits to give back the same double. */
 #include "node/tools/import_source.h"
 
 #include <errno.h>
@@ -71,17 +74,29 @@ bool source_select(struct source *source, unsigned database, struct error *error
     return remote_run(source->redis, words, REDIS_REPLY_STATUS, error);
 }
 
-/* ---- Pages of a scan: a cursor, and a list ---- */
+/* ---- Pages: of a scan, a cursor and a list; of ranks, only the list ---- */
 
-static bool check_page(struct source *source, const redisReply *page, struct error *error)
+static bool page_has_cursor(const redisReply *page)
+{
+    return reply_is_pair(page, REDIS_REPLY_STRING, REDIS_REPLY_ARRAY);
+}
+
+static const redisReply *page_list(const redisReply *page)
+{
+    return page_has_cursor(page) ? page->element[1] : page;
+}
+
+static bool check_page(struct source *source, const redisReply *page, bool by_rank,
+                       struct error *error)
 {
     if (!remote_check(source->redis, page, REDIS_REPLY_ARRAY, error))
         return false;
-    bool ok = reply_is_pair(page, REDIS_REPLY_STRING, REDIS_REPLY_ARRAY);
-    for (size_t i = 0; ok && i < page->element[1]->elements; i++)
-        ok = page->element[1]->element[i]->type == REDIS_REPLY_STRING;
-    return ok || error_set(error, EPROTO, "%s sent a malformed page of a scan",
-                           remote_address(source->redis));
+    bool ok = page_has_cursor(page) != by_rank;
+    const redisReply *list = page_list(page);
+    for (size_t i = 0; ok && i < list->elements; i++)
+        ok = list->element[i]->type == REDIS_REPLY_STRING;
+    return ok ||
+           error_set(error, EPROTO, "%s sent a malformed list", remote_address(source->redis));
 }
 
 static struct slice page_cursor(const redisReply *page)
@@ -97,8 +112,9 @@ static bool page_is_last(const redisReply *page)
 static size_t page_bytes(const redisReply *page)
 {
     size_t bytes = 0;
-    for (size_t i = 0; i < page->element[1]->elements; i++)
-        bytes += sizeof(redisReply) + page->element[1]->element[i]->len;
+    const redisReply *list = page_list(page);
+    for (size_t i = 0; i < list->elements; i++)
+        bytes += sizeof(redisReply) + list->element[i]->len;
     return bytes;
 }
 
@@ -150,7 +166,7 @@ bool source_scan(struct source *source, struct key_scan *scan, struct error *err
     if (!send_commands(source, &command, error))
         return false;
     scan->reply = remote_receive(source->redis, error);
-    return scan->reply != NULL && check_page(source, scan->reply, error) &&
+    return scan->reply != NULL && check_page(source, scan->reply, false, error) &&
            sort_by_type(source, scan, error);
 }
 
@@ -176,14 +192,23 @@ static void ask_for_page(struct buffer *out, const struct import_key *key, struc
             number_argument((int64_t)count, room));
 }
 
+static void ask_for_ranks(struct buffer *out, const struct import_key *key, size_t first,
+                          size_t count)
+{
+    char rooms[2][RESP_NUMBER_ROOM];
+    COMMAND(out, slice_of("ZRANGE"), key->name, number_argument((int64_t)first, rooms[0]),
+            number_argument((int64_t)(first + count - 1), rooms[1]), slice_of("WITHSCORES"));
+}
+
 /* Leaves `page` NULL if the key has been replaced by one of another type. */
-static bool receive_page(struct source *source, redisReply **page, struct error *error)
+static bool receive_page(struct source *source, bool by_rank, redisReply **page,
+                         struct error *error)
 {
     *page = remote_receive(source->redis, error);
     if (*page == NULL)
         return false;
     bool is_replaced = reply_has_code(*page, "WRONGTYPE");
-    if (!is_replaced && check_page(source, *page, error))
+    if (!is_replaced && check_page(source, *page, by_rank, error))
         return true;
     freeReplyObject(*page);
     *page = NULL;
@@ -234,34 +259,48 @@ static bool receive_deadline(struct source *source, int64_t *deadline_ms, struct
 static bool pass_on(struct source *source, const struct import_key *key, const redisReply *page,
                     struct target *target, struct error *error)
 {
-    source->counts.pairs += page->element[1]->elements / 2;
+    source->counts.pairs += page_list(page)->elements / 2;
     const struct target_counts *copied = target_counts(target);
     progress_line_show(&source->progress, "copied %" PRIu64 " keys; read %" PRIu64 " members",
                        copied->sorted_sets + copied->hashes, source->counts.pairs);
-    return target_add(target, key, page->element[1], error);
+    return target_add(target, key, page_list(page), error);
 }
 
+/* One pass over a large key. */
+struct reading {
+    const struct import_key *key;
+    bool by_rank;
+    size_t pairs; /* 0 if the key has gone */
+    int64_t deadline_ms;
+    bool changed;
+};
+
 /* The source makes the next page while this one is passed on. */
-static bool copy_pages(struct source *source, const struct import_key *key, struct target *target,
-                       bool *exists, struct error *error)
+static bool copy_pages(struct source *source, struct reading *reading, struct target *target,
+                       struct error *error)
 {
+    const struct import_key *key = reading->key;
     size_t count = FIRST_PAGE_COUNT;
     struct buffer command = {0};
-    ask_for_page(&command, key, slice_of("0"), count);
+    if (reading->by_rank)
+        ask_for_ranks(&command, key, 0, count);
+    else
+        ask_for_page(&command, key, slice_of("0"), count);
     bool ok = send_commands(source, &command, error);
-    *exists = false;
     for (bool is_last = false; ok && !is_last;) {
         redisReply *page;
-        if (!receive_page(source, &page, error))
-            return false;
+        ok = receive_page(source, reading->by_rank, &page, error);
         if (page == NULL) {
-            *exists = false;
-            return true;
+            reading->pairs = 0;
+            break;
         }
-        *exists |= page->element[1]->elements > 0;
-        is_last = page_is_last(page);
+        size_t pairs = page_list(page)->elements / 2;
+        reading->pairs += pairs;
+        is_last = reading->by_rank ? pairs < count : page_is_last(page);
         count = adjust_count(count, page_bytes(page), MAX_PAGE_COUNT);
-        if (!is_last)
+        if (!is_last && reading->by_rank)
+            ask_for_ranks(&command, key, reading->pairs, count);
+        else if (!is_last)
             ask_for_page(&command, key, page_cursor(page), count);
         ok = send_commands(source, &command, error) && pass_on(source, key, page, target, error);
         freeReplyObject(page);
@@ -270,33 +309,47 @@ static bool copy_pages(struct source *source, const struct import_key *key, stru
 }
 
 /* An empty transaction is aborted if the key that is watched has been written. */
-static bool note_if_changed(struct source *source, struct slice name, struct error *error)
+static bool read_large(struct source *source, struct reading *reading, struct target *target,
+                       struct error *error)
 {
+    struct buffer command = {0};
+    COMMAND(&command, slice_of("WATCH"), reading->key->name);
     int type;
-    if (!run_optional(source, "MULTI", &type, error) || !run_optional(source, "EXEC", &type, error))
+    if (!send_commands(source, &command, error) || !receive_optional(source, &type, error))
         return false;
-    if (type == REDIS_REPLY_NIL)
-        key_tally_add(&source->counts.changed, name);
+    bool is_watched = type == REDIS_REPLY_STATUS;
+    reading->by_rank &= is_watched;
+    if (!copy_pages(source, reading, target, error))
+        return false;
+    ask_for_deadline(source, &command, reading->key->name);
+    if (!send_commands(source, &command, error) ||
+        !receive_deadline(source, &reading->deadline_ms, error))
+        return false;
+    if (is_watched && (!run_optional(source, "MULTI", &type, error) ||
+                       !run_optional(source, "EXEC", &type, error)))
+        return false;
+    reading->changed = is_watched && type != REDIS_REPLY_ARRAY;
     return true;
 }
 
 static bool copy_large(struct source *source, const struct import_key *key, struct target *target,
                        struct error *error)
 {
-    struct buffer command = {0};
-    COMMAND(&command, slice_of("WATCH"), key->name);
-    int type;
-    bool exists;
-    if (!send_commands(source, &command, error) || !receive_optional(source, &type, error) ||
-        !copy_pages(source, key, target, &exists, error))
+    uint64_t pairs_before = source->counts.pairs;
+    struct reading reading = {key, .by_rank = !key->is_hash};
+    if (!read_large(source, &reading, target, error))
         return false;
-    ask_for_deadline(source, &command, key->name);
-    int64_t deadline_ms;
-    if (!send_commands(source, &command, error) || !receive_deadline(source, &deadline_ms, error) ||
-        (type == REDIS_REPLY_STATUS && !note_if_changed(source, key->name, error)))
-        return false;
-    if (exists && deadline_ms != NO_SUCH_KEY)
-        return target_end_key(target, key, deadline_ms, error);
+    if (reading.by_rank && reading.changed) {
+        target_drop_key(target);
+        source->counts.pairs = pairs_before;
+        reading = (struct reading){.key = key};
+        if (!read_large(source, &reading, target, error))
+            return false;
+    }
+    if (reading.changed)
+        key_tally_add(&source->counts.changed, key->name);
+    if (reading.pairs > 0 && reading.deadline_ms != NO_SUCH_KEY)
+        return target_end_key(target, key, reading.deadline_ms, error);
     target_drop_key(target);
     return true;
 }
@@ -306,7 +359,8 @@ static bool copy_if_small(struct source *source, const struct import_key *key,
 {
     redisReply *page;
     int64_t deadline_ms = NO_SUCH_KEY;
-    bool ok = receive_page(source, &page, error) && receive_deadline(source, &deadline_ms, error);
+    bool ok =
+        receive_page(source, false, &page, error) && receive_deadline(source, &deadline_ms, error);
     if (ok && page != NULL && deadline_ms != NO_SUCH_KEY) {
         *bytes += page_bytes(page);
         *is_large = !page_is_last(page);

@@ -1,5 +1,5 @@
-/* Reads keys from a live Redis or Valkey, with commands that never hold it up for long. Scans are
- * used throughout, so whatever exists from start to end is found, whatever else is written. */
+/* Reads keys from a live Redis or Valkey, with commands that never hold it up for long. Whatever
+ * exists from start to end is found, whatever else is written. */
 #pragma once
 
 #include "node/tools/import_target.h"
