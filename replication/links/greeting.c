@@ -69,7 +69,8 @@ static enum verdict judge_as_member(struct identity *identity, const Wire__Hello
     if (identity_knows_removed(identity, sender->id, hello->joined_index))
         return VERDICT_NOT_YET; /* it learns that from this node's Hello */
     if (sender->id == own_id)
-        return stranger(judgement, "runs on a copy of this node's data directory");
+        return stranger(judgement, "is this very node, or runs on a copy of its data directory; "
+                                   "check the peer addresses");
     /* The dialler goes by an older membership, in which another node had this address. */
     if (hello->peer_id != own_id ||
         (dialled != NO_PEER && sender->id != identity->peers[dialled].id))
@@ -94,8 +95,9 @@ static enum verdict judge_fellow_founder(struct identity *identity, struct judge
     int peer = identity_find_name(identity, judgement->sender.name);
     if (peer == NO_PEER || peer == SELF || !have_same_names(&founders, &judgement->membership))
         return stranger(judgement, "has other names in its --cluster than this node");
-    /* Each founder's own word on itself counts, so that all make the same list. */
-    if (identity_find(identity, judgement->sender.id) == NO_PEER)
+    /* Each founder's own latest word on itself counts, so that all make the same list. */
+    int holder = identity_find(identity, judgement->sender.id);
+    if (holder == NO_PEER || holder == peer)
         identity->peers[peer] = judgement->sender;
     return VERDICT_NOT_YET;
 }
@@ -108,22 +110,24 @@ static enum verdict judge_as_newcomer(struct identity *identity, const Wire__Hel
         return judge_fellow_founder(identity, judgement);
     if (membership_find_id(&judgement->membership, self->id) != NULL)
         return VERDICT_ADMITTED;
-    /* Anyone may dial in. Only the cluster that this node was pointed at can turn it away, or, if
-     * it was pointed at none, one that looks for it here. */
-    if (dialled == NO_PEER && identity->contacts != 0)
+    /* Anyone may dial in, and a node with --join heeds only its contact. One that could found a
+     * cluster must heed any that looks for it here, or there would be two. */
+    struct membership founders;
+    bool may_found = identity_founders(identity, &founders);
+    if (dialled == NO_PEER && !may_found)
         return VERDICT_NOT_YET;
+    bool would_ask = !may_found || membership_find_name(&founders, judgement->sender.name) != NULL;
     if (membership_find_name(&judgement->membership, self->name) != NULL)
         error_set(&judgement->reason, 0,
                   "turned away by %s: the cluster has a member named %s, with another data "
                   "directory. If that is lost, run RAFT REMOVE %s on a live node, and start this "
                   "one again%s",
-                  judgement->sender.name, self->name, self->name,
-                  identity->contacts != 0 ? "" : " with --join");
+                  judgement->sender.name, self->name, self->name, would_ask ? "" : " with --join");
     else if (judgement->membership.count == MEMBERS_MAX)
         error_set(&judgement->reason, 0, "turned away by %s: the cluster is full, at %d members",
                   judgement->sender.name, MEMBERS_MAX);
     else
-        return VERDICT_NOT_YET;
+        return VERDICT_UNLISTED;
     return VERDICT_TURNED_AWAY;
 }
 

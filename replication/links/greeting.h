@@ -22,6 +22,7 @@ enum verdict {
 
     /* About this node. */
     VERDICT_ADMITTED, /* `membership` has it */
+    VERDICT_UNLISTED, /* it does not, but has room for it */
     VERDICT_REMOVED,
     VERDICT_TURNED_AWAY, /* `reason` says why */
 };

@@ -69,16 +69,34 @@ static peer_set those_agreeing_with(const struct audit *audit, int peer)
     return agreeing;
 }
 
+static void mark_directory(struct core *core, uint64_t index)
+{
+    core->journal.state.diverged_index = index;
+    journal_state_changed(&core->journal);
+}
+
+/* A node that drops a damaged last write raises its term, so this does not take it for a copy. */
+void audit_check_acknowledged(struct core *core, const Wire__Pulse *pulse)
+{
+    uint64_t last_index = core->journal.log.last.index;
+    if (pulse->term != core_term(core) || pulse->acknowledged_index <= last_index ||
+        core->journal.state.diverged_index != 0)
+        return;
+    host_log(core->host, LOG_WARNING,
+             "this node has acknowledged log entry %" PRIu64 ", but its log ends at %" PRIu64
+             ": %s is an old copy of its directory, or the disk has lost synced writes",
+             pulse->acknowledged_index, last_index, core->disk->path);
+    mark_directory(core, last_index + 1);
+}
+
 static void end_round_if_decided(struct audit *audit, struct core *core)
 {
     uint64_t index = audit->round.index;
     peer_set on_our_side = those_agreeing_with(audit, SELF);
     peer_set against = audit->round.reported & ~on_our_side;
     FOR_EACH_IN (against, peer) {
-        if (core_has_majority(core, those_agreeing_with(audit, peer))) {
-            core->journal.state.diverged_index = index;
-            journal_state_changed(&core->journal);
-        }
+        if (core_has_majority(core, those_agreeing_with(audit, peer)))
+            mark_directory(core, index);
     }
     if (core_has_majority(core, on_our_side))
         audit->agreed_index = index;

@@ -29,6 +29,10 @@ void audit_answer_query(const struct audit *audit, struct core *core, int peer,
 void audit_take_report(struct audit *audit, int peer, const Wire__DigestReport *report);
 void audit_turn(struct audit *audit, struct core *core);
 
+/* Marks the directory, too, if its log lacks entries that the leader has had this node's word for.
+ * The leader would never send those again, and this node's vote could lose them. */
+void audit_check_acknowledged(struct core *core, const Wire__Pulse *pulse);
+
 /* Fails if the directory has been marked. */
 bool audit_check_directory(const struct core *core, struct error *error);
 

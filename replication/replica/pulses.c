@@ -34,6 +34,7 @@ static void send_pulse(const struct pulses *pulses, struct core *core, int peer)
     pulse.fit_to_lead = is_fit_to_lead(pulses, core);
     if (leader == SELF) {
         pulse.out_of_space = pulses_out_of_space(pulses, core);
+        pulse.acknowledged_index = consensus_match_index(core->consensus, peer);
         standings_tell(&pulses->standings, core, &pulse, &room);
     }
     core_send(core, peer, &pulse.base);

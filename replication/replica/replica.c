@@ -10,6 +10,7 @@
 #include "proto/protobuf.h"
 #include "replication/replica/audit.h"
 #include "replication/replica/compaction.h"
+#include "replication/replica/entrance.h"
 #include "replication/replica/feeds.h"
 #include "replication/replica/founding.h"
 #include "replication/replica/handover.h"
@@ -20,12 +21,6 @@
 #include "replication/replica/reads.h"
 #include "replication/replica/view.h"
 
-enum {
-    /* A node that would found a cluster alone may be a member of one, with its disk wiped. That
-     * cluster dials it well within this time, and turns it away. */
-    LONE_FOUNDER_WAIT_MS = 600
-};
-
 enum life {
     LIFE_RUNNING,
     LIFE_STOPPING,
@@ -33,17 +28,12 @@ enum life {
     LIFE_STOPPED,
 };
 
-struct admission {
-    uint64_t cluster_id;
-    uint64_t index;
-    struct membership membership;
-};
-
 struct replica {
     struct core core;
     struct link_events link_events;
     struct consensus_output consensus_output;
 
+    struct entrance entrance;
     struct route route;
     struct pace pace;
     struct feeds feeds;
@@ -60,8 +50,6 @@ struct replica {
     struct petitions petitions;
     struct published_view published;
 
-    uint64_t found_ms;
-    struct admission *admission; /* for the next turn */
     enum life life;
     struct error failure;
 };
@@ -133,6 +121,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
         return true;
     case WIRE__MESSAGE__BODY_PULSE:
         pulses_take(&replica->pulses, core, peer, message->pulse);
+        audit_check_acknowledged(core, message->pulse);
         return true;
     case WIRE__MESSAGE__BODY_FORWARD:
         take_forward(replica, peer, message->forward);
@@ -214,17 +203,12 @@ static void on_greeted(struct link_events *events, const Wire__Hello *hello,
                        const struct judgement *judgement)
 {
     struct replica *replica = CONTAINER_OF(events, struct replica, link_events);
-    if (judgement->verdict == VERDICT_APPLICANT) {
+    if (judgement->verdict == VERDICT_APPLICANT)
         petitions_add_applicant(&replica->petitions, &judgement->sender);
-    } else if (judgement->verdict == VERDICT_REMOVED) {
+    else if (judgement->verdict == VERDICT_REMOVED)
         note_removal(replica, hello->membership_index);
-    } else if (judgement->verdict == VERDICT_TURNED_AWAY) {
-        fail(replica, &judgement->reason);
-    } else if (replica->admission == NULL) {
-        replica->admission = must_malloc(sizeof *replica->admission);
-        *replica->admission =
-            (struct admission){hello->cluster_id, hello->membership_index, judgement->membership};
-    }
+    else
+        entrance_hear(&replica->entrance, &replica->core, hello, judgement);
 }
 
 static void on_send(struct consensus_output *output, int peer, const ProtobufCMessage *body)
@@ -302,20 +286,10 @@ static void read_mail(struct replica *replica, const struct mail *mail)
     }
 }
 
-static bool enter_cluster_if_possible(struct replica *replica, struct error *error)
-{
-    struct core *core = &replica->core;
-    const struct admission *admission = replica->admission;
-    if (admission != NULL)
-        return founding_enter(core, admission->cluster_id, &admission->membership, admission->index,
-                              error);
-    return !alarm_due(&core->alarm, replica->found_ms) || founding_form_if_possible(core, error);
-}
-
 static bool start_consensus_if_possible(struct replica *replica, struct error *error)
 {
     struct core *core = &replica->core;
-    if (core->identity.cluster_id == 0 && !enter_cluster_if_possible(replica, error))
+    if (core->identity.cluster_id == 0 && !entrance_turn(&replica->entrance, core, error))
         return false;
     if (core->identity.cluster_id == 0)
         return true;
@@ -429,8 +403,7 @@ static bool begin(struct replica *replica, const struct replica_options *options
     struct core *core = &replica->core;
     if (!check_directory(core, error) || !founding_load_identity(core, options, error))
         return false;
-    if (core->identity.contacts == 0 && replica_peer_address(replica)[0] != '\0')
-        replica->found_ms = core->host->monotonic_ms(core->host) + LONE_FOUNDER_WAIT_MS;
+    entrance_init(&replica->entrance, core);
     if (!start_consensus_if_possible(replica, error))
         return false;
     if (core->consensus == NULL && options->contact != NULL)
@@ -505,7 +478,7 @@ void replica_close(struct replica *replica)
     shipments_release(&replica->shipments);
     petitions_release(&replica->petitions);
     standings_release(&replica->pulses.standings);
-    free(replica->admission);
+    entrance_release(&replica->entrance);
     audit_release(&replica->audit);
     install_release(&replica->install);
     log_cursor_release(&replica->delivery.cursor);

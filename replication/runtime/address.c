@@ -40,6 +40,14 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     return true;
 }
 
+bool address_is_wildcard(const char *text)
+{
+    struct address address;
+    struct error unused;
+    return text != NULL && address_parse(text, &address, &unused) &&
+           address.host[strspn(address.host, "0.:")] == '\0';
+}
+
 void address_format(const struct sockaddr *address, char *text, size_t size)
 {
     char host[INET6_ADDRSTRLEN] = "?";

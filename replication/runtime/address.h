@@ -16,6 +16,9 @@ struct address {
 
 bool address_parse(const char *text, struct address *address, struct error *error);
 
+/* Whether it is 0.0.0.0 or [::], which can be listened on but not dialled. Takes NULL too. */
+bool address_is_wildcard(const char *text);
+
 /* Writes an IPv4 or IPv6 address and its port, in numbers. */
 void address_format(const struct sockaddr *address, char *text, size_t size);
 

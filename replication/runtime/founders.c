@@ -42,6 +42,15 @@ bool founders_parse(const char *text, struct membership *founders, struct error 
     return ok;
 }
 
+static bool check_dialable(const char *flag, const char *address, struct error *error)
+{
+    return !address_is_wildcard(address) ||
+           error_set(error, 0,
+                     "%s has %s, which other nodes cannot dial; give the host's own address there, "
+                     "and this one to --peer-listen",
+                     flag, address);
+}
+
 bool founders_from_options(const struct runtime_options *options, struct membership *founders,
                            struct error *error)
 {
@@ -54,6 +63,10 @@ bool founders_from_options(const struct runtime_options *options, struct members
                          "--cluster founds a cluster and --join enters one; give only one");
     if (options->contact != NULL && name == NULL)
         return error_set(error, 0, "--join needs --name, for this node");
+    const char *advertised = options->placement.peer_advertise;
+    if ((options->contact != NULL || options->founders != NULL) &&
+        !check_dialable("--peer-advertise", advertised, error))
+        return false;
     if (options->founders == NULL)
         return add(founders, name != NULL ? name : DEFAULT_NAME, "", error);
 
@@ -63,5 +76,9 @@ bool founders_from_options(const struct runtime_options *options, struct members
         return error_set(error, 0, "--cluster needs --name, to say which of its nodes this is");
     if (membership_find_name(founders, name) == NULL)
         return error_set(error, 0, "--name %s is not in --cluster '%s'", name, options->founders);
+    for (int i = 0; founders->count > 1 && i < founders->count; i++) {
+        if (!check_dialable("--cluster", founders->members[i].address, error))
+            return false;
+    }
     return true;
 }

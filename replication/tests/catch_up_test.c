@@ -118,6 +118,8 @@ static void the_first_entry_alone_makes_no_snapshot(void **state)
     struct toy_cluster *cluster = toy_create(toy_options());
     for (int node = 0; node < 3; node++)
         toy_start(cluster, node);
+    while (toy_status(cluster, 0)->cluster_id == 0)
+        sim_world_step(cluster->world, NEVER);
     sim_world_run(cluster->world, ELECTION_TIMEOUT_MS / 2);
     assert_int_equal(toy_status(cluster, 0)->applied_index, 1);
     assert_int_equal(toy_await(cluster, toy_snapshot(cluster, 0)), TOY_REFUSED);

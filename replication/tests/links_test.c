@@ -17,7 +17,7 @@ static struct toy_cluster *start_two_of_three(void)
     struct toy_cluster *cluster = toy_create(toy_options());
     toy_start(cluster, 0);
     toy_start(cluster, 1);
-    sim_world_run(cluster->world, 100);
+    sim_world_run(cluster->world, 1000);
     return cluster;
 }
 
@@ -41,7 +41,7 @@ static void a_founder_may_lose_power_at_any_step(void **state)
         struct error error;
         sim_node_doom(node, SIM_POWER_LOSS, operations);
         if (sim_node_start(node, &error))
-            sim_world_run(cluster->world, 100);
+            sim_world_run(cluster->world, 1000);
         bool survived = sim_node_is_up(node);
         sim_node_crash(node, SIM_POWER_LOSS);
         toy_start(cluster, 2);
@@ -60,6 +60,19 @@ static void a_founder_may_be_wiped_before_the_cluster_has_formed(void **state)
     sim_node_wipe(toy_node(cluster, 1));
     toy_start(cluster, 1);
     sim_world_run(cluster->world, 100);
+    toy_start(cluster, 2);
+    assert_one_cluster(cluster);
+    toy_destroy(cluster);
+}
+
+static void a_founder_may_change_its_flags_before_the_cluster_has_formed(void **state)
+{
+    (void)state;
+    struct toy_cluster *cluster = start_two_of_three();
+    sim_node_crash(toy_node(cluster, 1), SIM_KILL);
+    toy_node(cluster, 1)->zone = "eu";
+    toy_start(cluster, 1);
+    sim_world_run(cluster->world, 1000);
     toy_start(cluster, 2);
     assert_one_cluster(cluster);
     toy_destroy(cluster);
@@ -157,6 +170,7 @@ int main(void)
         cmocka_unit_test(founders_wait_for_the_last_of_them),
         cmocka_unit_test(a_founder_may_lose_power_at_any_step),
         cmocka_unit_test(a_founder_may_be_wiped_before_the_cluster_has_formed),
+        cmocka_unit_test(a_founder_may_change_its_flags_before_the_cluster_has_formed),
         SCENE_TEST(a_wiped_member_is_turned_away_and_makes_no_majority),
         SCENE_TEST(ends_that_dial_at_once_keep_the_same_connection),
         cmocka_unit_test(any_flipped_bit_makes_a_frame_invalid_at_once),

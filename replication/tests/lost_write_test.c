@@ -35,10 +35,21 @@ static void it_takes_two_full_rounds_in_which_no_voter_has_the_write(void **stat
     links_destroy(core.links);
 }
 
+static void a_voter_that_knows_of_a_later_membership_does_not_end_a_round(void **state)
+{
+    (void)state;
+    struct lost_write lost_write = {0};
+    struct core core = {.identity.latest_at.index = 3};
+    lost_write_take_report(&lost_write, &core, 1, &(Wire__LogReport){.membership_index = 3});
+    lost_write_take_report(&lost_write, &core, 2, &(Wire__LogReport){.membership_index = 4});
+    assert_int_equal(lost_write.reported, peer_bit(1));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_takes_two_full_rounds_in_which_no_voter_has_the_write),
+        cmocka_unit_test(a_voter_that_knows_of_a_later_membership_does_not_end_a_round),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -194,6 +194,54 @@ static void a_lone_founder_that_is_wiped_founds_no_second_cluster(void **state)
     assert_stopped(cluster, A, "with --join");
 }
 
+static void founders_that_are_all_wiped_found_no_second_cluster(void **state)
+{
+    struct toy_cluster *cluster = *state = create(2);
+    start_founders(cluster);
+    for (int node = C; node <= E; node++)
+        join(cluster, node, A);
+    for (int node = A; node <= B; node++) {
+        sim_node_crash(toy_node(cluster, node), SIM_KILL);
+        sim_node_wipe(toy_node(cluster, node));
+    }
+    sim_world_run(cluster->world, 1000);
+    toy_start(cluster, A);
+    toy_start(cluster, B);
+    assert_stopped(cluster, A, "with --join");
+    assert_stopped(cluster, B, "with --join");
+}
+
+static void a_member_that_missed_a_removal_does_not_turn_the_replacement_away(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    struct sim_network *network = &cluster->world->network;
+    join(cluster, D, A);
+    join(cluster, E, A);
+    lead_from(cluster, A);
+    sim_node_isolate(toy_node(cluster, B));
+    sim_node_crash(toy_node(cluster, C), SIM_KILL);
+    sim_node_wipe(toy_node(cluster, C));
+    assert_int_equal(change(cluster, A, CHANGE_REMOVE, C), TOY_DONE);
+
+    sim_network_block(network, B, C, 0);
+    sim_network_block(network, C, B, 0);
+    sim_network_block(network, A, C, cluster->world->clock.now_us + 300000); /* b answers first */
+    toy_start(cluster, C);
+    sim_world_run(cluster->world, 2000);
+    assert_true(sim_node_is_up(toy_node(cluster, C)));
+    sim_network_unblock_all(network);
+    assert_roles(cluster, "VVVVV");
+}
+
+static void nodes_may_join_at_once_and_before_their_contact_is_up(void **state)
+{
+    struct toy_cluster *cluster = *state = create(1);
+    for (int node = E; node >= A; node--)
+        toy_start(cluster, node);
+    sim_world_run(cluster->world, 3000);
+    assert_roles(cluster, "VVVVV");
+}
+
 static void a_joiner_may_lose_power_at_any_step(void **state)
 {
     (void)state;
@@ -267,6 +315,78 @@ static void a_demotion_that_only_its_subject_would_have_does_not_block_an_electi
     sim_world_run(cluster->world, 20);
     sim_node_crash(toy_node(cluster, A), SIM_POWER_LOSS);
     assert_roles(cluster, "VVV--");
+}
+
+static void a_request_that_was_held_up_does_not_undo_a_later_change(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    join(cluster, D, A);
+    lead_from(cluster, A);
+    sim_network_block(&cluster->world->network, B, A, NEVER);
+    assert_int_equal(change(cluster, B, CHANGE_DEMOTE, D), TOY_UNKNOWN);
+    assert_int_equal(change(cluster, A, CHANGE_DEMOTE, D), TOY_DONE);
+    assert_int_equal(change(cluster, A, CHANGE_PROMOTE, D), TOY_DONE);
+    sim_network_unblock_all(&cluster->world->network);
+    sim_world_run(cluster->world, 100);
+    assert_roles(cluster, "VVVV-");
+}
+
+static void a_replica_gets_no_vote_while_it_lacks_the_latest_membership(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    for (int node = D; node <= E; node++) {
+        toy_node(cluster, node)->as_replica = true;
+        join(cluster, node, A);
+    }
+    lead_from(cluster, A);
+    sim_world_run(cluster->world, ELECTION_TIMEOUT_MS);
+    sim_network_block(&cluster->world->network, A, D, NEVER);
+    assert_int_equal(change(cluster, A, CHANGE_REMOVE, E), TOY_DONE);
+    assert_int_equal(change(cluster, A, CHANGE_PROMOTE, D), TOY_REFUSED);
+}
+
+static void a_distant_voter_can_take_over_under_load(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    lead_from(cluster, A);
+    cluster->world->network.routes[A][C].delay = (struct sim_delay){20000, 20000};
+    toy_commit(cluster, A);
+    struct toy_request *transfer = toy_change(cluster, A, CHANGE_LEAD, C);
+    while (transfer->result == TOY_OPEN) {
+        toy_write(cluster, A, 0);
+        sim_world_run(cluster->world, 5);
+    }
+    assert_int_equal(transfer->result, TOY_DONE);
+}
+
+static struct sim_disk *copy_of(const struct sim_disk *original)
+{
+    struct sim_disk *copy = sim_disk_create(1);
+    struct error error;
+    for (size_t i = 0; i < sim_disk_file_count(original); i++) {
+        const char *name = sim_disk_file_name(original, i);
+        struct slice bytes = sim_disk_file_bytes(original, name);
+        struct disk_file *file = disk_open(sim_disk_interface(copy), name, DISK_CREATE, &error);
+        assert_true(file != NULL && disk_write(file, 0, &bytes, 1, &error));
+        disk_close(file);
+    }
+    return copy;
+}
+
+static void a_node_that_is_put_back_to_an_old_copy_stops_for_good(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    struct sim_node *node = toy_node(cluster, C);
+    lead_from(cluster, A);
+    struct sim_disk *copy = copy_of(node->disk);
+    toy_settle(cluster, TOY_TIMEOUT_MS);
+    sim_node_crash(node, SIM_KILL);
+    sim_disk_destroy(node->disk);
+    node->disk = copy;
+    toy_start(cluster, C);
+    assert_stopped(cluster, C, "RAFT REMOVE");
+    struct error error;
+    assert_false(sim_node_start(node, &error));
 }
 
 static void a_member_moves_to_another_address_and_zone(void **state)
@@ -362,11 +482,18 @@ int main(void)
         TEST_ON_THREE(a_new_leader_does_not_take_a_slow_voter_for_a_dead_one),
         TEST_ON_THREE(a_wiped_node_is_back_once_its_old_self_is_removed),
         TEST(a_lone_founder_that_is_wiped_founds_no_second_cluster),
+        TEST(founders_that_are_all_wiped_found_no_second_cluster),
+        TEST_ON_THREE(a_member_that_missed_a_removal_does_not_turn_the_replacement_away),
+        TEST(nodes_may_join_at_once_and_before_their_contact_is_up),
         cmocka_unit_test(a_joiner_may_lose_power_at_any_step),
         TEST_ON_THREE(a_node_that_is_removed_before_it_has_any_log_hears_of_it),
         TEST_ON_THREE(a_node_follows_a_leader_that_joined_while_it_was_down),
         TEST_ON_THREE(a_change_that_never_committed_is_rolled_back),
         TEST_ON_THREE(a_demotion_that_only_its_subject_would_have_does_not_block_an_election),
+        TEST_ON_THREE(a_request_that_was_held_up_does_not_undo_a_later_change),
+        TEST_ON_THREE(a_replica_gets_no_vote_while_it_lacks_the_latest_membership),
+        TEST_ON_THREE(a_distant_voter_can_take_over_under_load),
+        TEST_ON_THREE(a_node_that_is_put_back_to_an_old_copy_stops_for_good),
         TEST_ON_THREE(a_member_moves_to_another_address_and_zone),
         TEST(the_leadership_stays_in_its_zone_while_that_is_healthy),
         TEST(nodes_that_prefer_each_others_zones_do_not_pass_the_leadership_about),
