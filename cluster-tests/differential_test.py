@@ -109,12 +109,15 @@ def test_replicas_agree_where_redis_specifies_nothing(sandbox: Sandbox, cluster:
         cluster.check_digests_agree()
 
 
-def test_every_command_with_a_key_is_compared(cluster: Cluster) -> None:
+def test_every_command_with_a_key_is_compared(sandbox: Sandbox, cluster: Cluster) -> None:
     chance = random.Random(1)
     grammar = Grammar(chance, (8, 8))
     drawn = {grammar.command()[0].lower() for _ in range(10000)}
     with_keys = {name for name, _, flags, *_ in cluster.nodes[0].connect().call("COMMAND")
                  if {"readonly", "write"} & set(flags)}
     assert len([name for name in with_keys if name.startswith(("z", "bz"))]) == 35
-    # Scripts have differential_scripts_test.py, and Redis has no ONCE.
-    assert with_keys <= drawn | {"eval", "evalsha", "eval_ro", "evalsha_ro", "once"}
+    scripts = {"eval", "evalsha", "eval_ro", "evalsha_ro"}  # in differential_scripts_test.py
+    rest = sorted(with_keys - drawn - scripts)
+    with Wire(Reference(sandbox).address) as theirs:
+        known = [name for name in rest if "unknown command" not in str(theirs.call(name).text)]
+    assert not known

@@ -52,6 +52,18 @@ struct vm_thread {
     const struct vm_strings *strings; /* the front of the global state */
 };
 
+struct vm_token {
+    int kind;
+    lua_Number payload;
+};
+
+struct vm_lexer {
+    int byte, line, last_line;
+    struct vm_token token, next_token;
+    const void *function;
+    const lua_State *lua;
+};
+
 /* clang-format off */
 struct vm_string *vm_intern(lua_State *, const char *, size_t) __asm__("luaS_newlstr");
 struct vm_value *vm_get(struct vm_table *, const struct vm_value *) __asm__("luaH_get");
@@ -65,7 +77,10 @@ int vm_next(lua_State *, struct vm_table *, struct vm_value *) __asm__("luaH_nex
 int vm_length(struct vm_table *) __asm__("luaH_getn");
 int vm_enter(lua_State *, struct vm_value *, int) __asm__("luaD_precall");
 int vm_leave(lua_State *, struct vm_value *) __asm__("luaD_poscall");
+void *vm_capture(lua_State *, struct vm_value *) __asm__("luaF_findupval");
+void vm_read_token(struct vm_lexer *) __asm__("luaX_next");
 int vm_read_number(const char *, lua_Number *) __asm__("luaO_str2d");
 const char *vm_push_message(lua_State *, const char *, va_list) __asm__("luaO_pushvfstring");
+double json_read_number(const char *, char **) __asm__("fpconv_strtod");
 int json_print_number(char *, double, int) __asm__("fpconv_g_fmt");
 /* clang-format on */

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <lua5.1/lualib.h>
+#include <math.h>
 #include <stdio.h>
 
 #include "node/lua/strings.h"
@@ -93,6 +94,28 @@ static void open_without(lua_State *lua, lua_CFunction open, const char *const *
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* The library's own, which is the upvalue, writes outside its buffer if asked for -2^31 digits. */
+static int to_hex(lua_State *lua)
+{
+    static const lua_Number most_digits = 8;
+    if (lua_isnumber(lua, 2)) {
+        lua_Number digits = lua_tonumber(lua, 2);
+        lua_pushnumber(lua, fabs(digits) < most_digits ? digits
+                            : digits < 0               ? -most_digits
+                                                       : most_digits);
+        lua_replace(lua, 2);
+    }
+    return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+}
+
+static void open_bit(lua_State *lua)
+{
+    open_without(lua, luaopen_bit, NAMES(NULL));
+    lua_getfield(lua, -1, "tohex");
+    lua_pushcclosure(lua, to_hex, 1);
+    lua_setfield(lua, -2, "tohex");
+}
+
 /* A kept buffer would be filled again and again free of charge. */
 static void open_json(lua_State *lua)
 {
@@ -126,7 +149,7 @@ void library_open(lua_State *lua)
     luaL_register(lua, NULL, bounded_string_functions);
     open_without(lua, luaopen_table, NAMES(NULL));
     open_without(lua, luaopen_math, NAMES("random", "randomseed"));
-    open_without(lua, luaopen_bit, NAMES(NULL));
+    open_bit(lua);
     open_json(lua);
     lua_settop(lua, 0);
 }

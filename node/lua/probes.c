@@ -19,6 +19,7 @@ enum {
     BYTES_COMPARED = 128,
     SMALL_TABLE_SLOTS = 16,
     NUMBER_STEPS = 20, /* to read or print one */
+    SCOPE_STEPS = 8,   /* to look for a name among the locals of one function */
 };
 
 static const struct vm_thread *thread_of(const lua_State *lua)
@@ -92,6 +93,13 @@ INTERCEPT(__sprintf_chk,
     va_end(arguments);
     meter_charge(NUMBER_STEPS + 4 * (uint64_t)MAX(size, 0));
     return size;
+}
+
+INTERCEPT(fpconv_strtod, double probe_json_digits(const char *text, char **end))
+{
+    double number = json_read_number(text, end);
+    meter_charge(NUMBER_STEPS + (uint64_t)(*end - text));
+    return number;
 }
 
 INTERCEPT(fpconv_g_fmt, int probe_json_number(char *out, double number, int digits))
@@ -251,6 +259,13 @@ INTERCEPT(luaD_poscall, int probe_leave(lua_State *lua, struct vm_value *results
     return vm_leave(lua, results);
 }
 
+/* For each local that it captures, a new closure passes over the captured ones above it. */
+INTERCEPT(luaF_findupval, void *probe_capture(lua_State *lua, struct vm_value *local))
+{
+    meter_charge(1 + (uint64_t)MAX(thread_of(lua)->top - local, 0) / VALUES_PER_STEP);
+    return vm_capture(lua, local);
+}
+
 /* error() can blame any level. */
 INTERCEPT(lua_getstack, int probe_level(lua_State *lua, int level, lua_Debug *frame))
 {
@@ -263,6 +278,17 @@ INTERCEPT(lua_checkstack, int probe_room(lua_State *lua, int count))
 {
     meter_charge((uint64_t)MAX(MIN(count, LUAI_MAXCSTACK), 0));
     return lua_checkstack(lua, count);
+}
+
+/* ---- The compiler ---- */
+
+/* A name is looked for in every function around it, and each of those has two values on the stack.
+ */
+INTERCEPT(luaX_next, void probe_token(struct vm_lexer *lexer))
+{
+    const struct vm_thread *thread = thread_of(lexer->lua);
+    meter_charge((uint64_t)(thread->top - thread->base) / 2 * SCOPE_STEPS);
+    vm_read_token(lexer);
 }
 
 /* ---- cjson's buffers, which must be in the arena too. Each follows its size. ---- */

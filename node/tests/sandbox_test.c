@@ -94,6 +94,7 @@ static void work_between_instructions_is_charged(void **state)
          "for i = 1, 100 do local v = t.x end"},
         {"", "for i = 1, 10 do string.format('%99.99f', 1e308) end"},
         {"", "pcall(error, 'x', 19000)"},
+        {"local s = '[' .. ('1e-320,'):rep(500) .. '1]'", "cjson.decode(s)"},
         {"", "for i = 1, 10 do math.fmod(1e308, 1e-308) end"},
     };
     struct fake_cluster *cluster = *state;
@@ -103,6 +104,23 @@ static void work_between_instructions_is_charged(void **state)
         if (rounds > 2500)
             fail_msg("%s made %g rounds", cases[i][1], rounds);
     }
+}
+
+static void print_locals(struct buffer *source, int count)
+{
+    for (int i = 1; i <= count; i++)
+        buffer_printf(source, "local v%d ", i);
+}
+
+static void capturing_a_local_is_charged(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct buffer setup = {0};
+    print_locals(&setup, 180);
+    assert_true(rounds_until_stopped(
+                    cluster, fake_connect(cluster), setup.data,
+                    "for i = 1, 100 do local function f() return v1, v2, v3, v4 end end") < 2500);
+    buffer_release(&setup);
 }
 
 static void the_work_of_commands_is_charged(void **state)
@@ -128,11 +146,14 @@ static void the_work_of_commands_is_charged(void **state)
                 "for i = 1, 5000 do redis.call('zadd', 'z', i, i) redis.call('hset', 'h', i, i) "
                 "redis.call('hset', i, i, i) end redis.call('zadd', 'big', 1, ('x'):rep(2^20))",
                 "$-1");
+    assert_eval(cluster, client, "for i = 1, 500 do redis.call('hset', 'packed', -i, i) end",
+                "$-1");
     assert_exchange(cluster, client, "LB.CREATE top CAP 1\n", "+OK");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         char body[80];
         (void)snprintf(body, sizeof body, "redis.call(%s)", commands[i]);
-        double rounds = rounds_until_stopped(cluster, client, "", body);
+        double rounds = rounds_until_stopped(
+            cluster, client, "local names = {} for i = 1, 500 do names[i] = i end", body);
         if (rounds > 500)
             fail_msg("%s made %g rounds", body, rounds);
     }
@@ -186,6 +207,25 @@ static void what_would_crash_lua_is_an_error(void **state)
     }
 }
 
+/* Each function of the libraries gets the integers at which C's arithmetic overflows. */
+static void no_extreme_argument_crashes_a_library(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_eval(
+        cluster, client,
+        "local numbers = {0, -1, 2^31 - 1, 2^31, -2^31, 2^32, 2^63, -2^63, 1 / 0, 0 / 0} "
+        "string.rep, table.insert = nil " /* which would rightly spend a budget */
+        "for _, library in ipairs{bit, cjson, math, string, table, {select, tonumber, unpack}} do "
+        "  for _, f in pairs(library) do "
+        "    for _, a in ipairs(numbers) do for _, b in ipairs(numbers) do "
+        "      pcall(f, a, b) pcall(f, 'text', a, b) pcall(f, {1}, a, b) pcall(f, {1}, '', a, b) "
+        "    end end "
+        "  end "
+        "end return {bit.tohex(255, -2^31), bit.tohex(255, -3), bit.tohex(255, 2), bit.tohex(255)}",
+        "*4 $8 000000FF $3 0FF $2 ff $8 000000ff");
+}
+
 static void compiling_is_bounded(void **state)
 {
     static const struct {
@@ -208,6 +248,25 @@ static void compiling_is_bounded(void **state)
         assert_received_part(client, cases[i].error);
         buffer_release(&source);
     }
+}
+
+static void looking_for_names_in_nested_functions_is_bounded(void **state)
+{
+    enum {
+        DEPTH = 150
+    };
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    struct buffer source = {0};
+    for (int i = 0; i < DEPTH; i++)
+        buffer_printf(&source, "local function f() ");
+    for (int i = 0; i < 50000; i++)
+        buffer_printf(&source, "g() ");
+    for (int i = 0; i < DEPTH; i++)
+        buffer_printf(&source, "end ");
+    fake_eval(cluster, client, source.data);
+    assert_received_part(client, "too complex to compile");
+    buffer_release(&source);
 }
 
 static void it_has_only_these_globals(void **state)
@@ -255,13 +314,13 @@ static void addresses_collection_and_prices_are_the_same_in_every_build(void **s
     for (int run = 0; run < 2; run++) {
         fake_send_script(client, "EVAL_RO", "local t = {} for i = 1, 1e4 do t[i] = {i} end", "0");
         assert_eval(cluster, client, OBSERVATIONS "return {digest, left < 1e5}",
-                    "$-1 *2 $40 8bf15887e6ccffa462cc20784423b36d1a391a1d :1");
+                    "$-1 *2 $40 10313e9865617c9020f7a0500263029efa28d212 :1");
     }
     assert_int_equal(
         rounds_until_stopped(cluster, client, OBSERVATIONS,
                              "local t = cjson.decode(cjson.encode({round, 'a' .. round})) "
                              "t[2]:gsub('%d', '%0') bit.band(round, 2^3)"),
-        33827);
+        32432);
 }
 
 static void the_budget_ends_alike_on_a_node_that_must_compile_afresh(void **state)
@@ -334,10 +393,13 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(nothing_catches_the_end_of_the_budget),
         CLUSTER_TEST(work_between_instructions_is_charged),
+        CLUSTER_TEST(capturing_a_local_is_charged),
         CLUSTER_TEST(the_work_of_commands_is_charged),
         CLUSTER_TEST(memory_runs_out_at_one_point),
         CLUSTER_TEST(what_would_crash_lua_is_an_error),
+        CLUSTER_TEST(no_extreme_argument_crashes_a_library),
         CLUSTER_TEST(compiling_is_bounded),
+        CLUSTER_TEST(looking_for_names_in_nested_functions_is_bounded),
         CLUSTER_TEST(it_has_only_these_globals),
         CLUSTER_TEST(nothing_outlasts_a_script),
         CLUSTER_TEST(addresses_collection_and_prices_are_the_same_in_every_build),
