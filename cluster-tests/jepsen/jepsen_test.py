@@ -109,19 +109,20 @@ def test_the_history_is_valid_while_members_change(jepsen: Start, fault: str) ->
 
 
 @needs_namespaces
-@pytest.mark.parametrize("level, too_strict, reason", [
-    ("local", ["--staleness", "100"], "beyond the bound of 100 ms: stale"),
-    ("bounded:100", [], "stale"),
+@pytest.mark.parametrize("level, too_strict", [
+    ("local", {"--staleness=100": "beyond the bound of 100 ms: stale", "": "stale"}),
+    ("bounded:100", {"": "stale"}),
 ])
 def test_nodes_that_are_cut_off_keep_their_read_level_and_fail_a_stricter_one(
-        jepsen: Start, sandbox: Sandbox, level: str, too_strict: list[str], reason: str) -> None:
+        jepsen: Start, sandbox: Sandbox, level: str, too_strict: dict[str, str]) -> None:
     run = jepsen("--workload", "set", "--nodes", 3, "--reads", level,
                  "--faults", STALING_FAULT, "--time", 1.5, "--pace", 0.7)
     run.expect(0)
-    stricter = subprocess.run(
-        [sandbox.binary.with_name("rankd-check"), "--model", "set", *too_strict, "-"],
-        input=run.file("history.edn"), text=True, capture_output=True)
-    assert stricter.returncode == 1 and reason in stricter.stdout, stricter.stdout
+    for flags, reason in too_strict.items():
+        stricter = subprocess.run(
+            [sandbox.binary.with_name("rankd-check"), "--model", "set", *flags.split(), "-"],
+            input=run.file("history.edn"), text=True, capture_output=True)
+        assert stricter.returncode == 1 and reason in stricter.stdout, stricter.stdout
 
 
 @needs_namespaces
