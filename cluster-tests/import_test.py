@@ -227,6 +227,26 @@ def test_it_waits_out_a_cluster_that_has_no_majority(sandbox: Sandbox) -> None:
     assert read_all(leader.address) == read_all(run.source)
 
 
+@pytest.mark.parametrize("keys, size", [(1, 20_000), (4000, 5)])
+def test_it_stops_at_the_memory_limit_and_goes_on_once_that_is_raised(sandbox: Sandbox, keys: int,
+                                                                      size: int) -> None:
+    source = redis_with(sandbox, [fill(f"board:{n}", size, padding=100) for n in range(keys)])
+    target = lone_node(sandbox, {"--maxmemory": "1mb"})
+    command = "import", f"redis://{source}", target
+    assert "OOM" in tool_failure(sandbox, *command)
+    client = sandbox.connect(target)
+
+    def sizes(pattern: str) -> list[int]:
+        return client.pipeline([("ZCARD", key) for key in client.call("KEYS", pattern)])
+
+    assert set(sizes("board:*")) <= {size}
+    client.call("CONFIG", "SET", "maxmemory", "1gb")
+    wait_for("room", lambda: client.attempt("HSET", "probe", 1, 1) == 1)
+    client.call("DEL", "probe")
+    run_tool(sandbox, *command)
+    assert sizes("*") == [size] * keys
+
+
 def test_a_node_of_a_redis_cluster_is_refused_unless_one_shard_is_meant(sandbox: Sandbox) -> None:
     relay = Relay(sandbox, redis_with(sandbox, [fill("board", 1)]))
     relay.edit_replies = lambda data: data.replace(b"cluster_enabled:0", b"cluster_enabled:1")

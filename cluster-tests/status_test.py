@@ -62,6 +62,15 @@ def test_a_founder_that_waits_for_the_others_is_shown_alone(sandbox: Sandbox) ->
     assert healths(status(sandbox, node.address)) == {"a": "no-majority"}
 
 
+def test_a_cluster_that_is_out_of_memory_does_not_take_writes(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "a")
+    node.flags["--maxmemory"] = "1mb"
+    wait_until_serving(node.start().address)
+    node.connect().call("HSET", "hash", "field", "x" * 2**20)
+    report = status(sandbox, node.address)
+    assert not report["takes_writes"] and healths(report) == {"a": "memory-full"}
+
+
 def test_a_servers_text_stays_text(sandbox: Sandbox) -> None:
     node = Node(sandbox, "a")
     node.flags["--zone"] = "europe"

@@ -22,27 +22,31 @@ enum {
     NAME_ROOM = 96,
 };
 
-/* KEYS: the journal, then each key's staging name and name.
+/* A journal's fields are "run" for its owner, that run's id for its partial key, and one for each
+ * finished key, with the run that finished it.
+ *
+ * KEYS: the journal, then each key's staging name and name.
  * ARGV: the run, whether to replace, the staging key that is not complete, then each deadline.
- * The reply has an `enum fate` for each key. The first write is one that a full cluster refuses, as
- * it will have refused the values, so that no part of a value is ever renamed. */
+ * The reply has an `enum fate` for each key. A cluster that is nearly full may refuse the note in
+ * the journal, and never the rename, so the note comes first. */
 static const char commit_script[] =
-    "local journal, run = KEYS[1], ARGV[1]\n"
+    "local journal, run, fates = KEYS[1], ARGV[1], {}\n"
     "if redis.call('HGET', journal, 'run') ~= run then\n"
     "  redis.call('DEL', ARGV[3])\n"
+    "  redis.call('HDEL', journal, run)\n"
     "  return redis.error_reply('ERR another import took over, or the database was flushed')\n"
     "end\n"
-    "redis.call('HSET', journal, 'partial', ARGV[3])\n"
-    "local rename, fates = ARGV[2] == '1' and 'RENAME' or 'RENAMENX', {}\n"
     "for i = 1, #ARGV - 3 do\n"
     "  local key, deadline = KEYS[2 * i + 1], ARGV[i + 3]\n"
     "  local field = '" JOURNAL_KEY_PREFIX "' .. key\n"
     "  local finisher = redis.call('HGET', journal, field)\n"
     "  if finisher == run then fates[i] = 'r'\n"
-    "  elseif redis.call(rename, KEYS[2 * i], key) == 0 then fates[i] = finisher and 'e' or 't'\n"
+    "  elseif ARGV[2] == '0' and redis.call('EXISTS', key) == 1 then\n"
+    "    fates[i] = finisher and 'e' or 't'\n"
     "  else\n"
-    "    if deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end\n"
     "    redis.call('HSET', journal, field, run)\n"
+    "    redis.call('RENAME', KEYS[2 * i], key)\n"
+    "    if deadline ~= '0' then redis.call('PEXPIREAT', key, deadline) end\n"
     "    fates[i] = 'c'\n"
     "  end\n"
     "end\n"
@@ -58,7 +62,8 @@ enum fate {
 /* KEYS: the journal. ARGV: the first and last database, and the run that takes over, if any. */
 static const char tidy_script[] = "for database = tonumber(ARGV[1]), tonumber(ARGV[2]) do\n"
                                   "  redis.call('SELECT', database)\n"
-                                  "  local partial = redis.call('HGET', KEYS[1], 'partial')\n"
+                                  "  local owner = redis.call('HGET', KEYS[1], 'run')\n"
+                                  "  local partial = owner and redis.call('HGET', KEYS[1], owner)\n"
                                   "  if partial then redis.call('DEL', partial) end\n"
                                   "  if ARGV[3] then redis.call('HSET', KEYS[1], 'run', ARGV[3])\n"
                                   "  else redis.call('DEL', KEYS[1]) end\n"
@@ -254,11 +259,18 @@ static bool await_sent(struct target *target, struct error *error)
     return true;
 }
 
-/* Under ONCE, a batch that is sent again builds its values again, but only to delete them. */
+/* The partial key is noted outside the script, so that this happens whenever values are written.
+ * Under ONCE, a batch that is sent again builds its values again, but only to delete them. */
 static void add_commit(struct target *target, struct batch *batch)
 {
+    struct name partial = numbered_name(target, target->staging_number);
+    struct buffer *out = begin_command(batch, "HSET", 3);
+    resp_write_bulk(out, slice_of(target->journal));
+    resp_write_bulk(out, slice_of(target->run));
+    resp_write_bulk(out, slice_of(partial.text));
+
     size_t count = finished_count(batch);
-    struct buffer *out = begin_command(batch, "ONCE", 8 + 3 * count);
+    begin_command(batch, "ONCE", 8 + 3 * count);
     resp_write_bulk(out, slice_of(numbered_name(target, target->batch_number++).text));
     resp_write_bulk(out, slice_of("EVAL"));
     resp_write_bulk(out, slice_of(commit_script));
@@ -273,7 +285,7 @@ static void add_commit(struct target *target, struct batch *batch)
     }
     resp_write_bulk(out, slice_of(target->run));
     put_number(out, target->replaces);
-    resp_write_bulk(out, slice_of(numbered_name(target, target->staging_number).text));
+    resp_write_bulk(out, slice_of(partial.text));
     for (size_t i = 0; i < count; i++)
         put_number(out, finished_key(batch, i)->deadline_ms);
 

@@ -43,7 +43,7 @@ static enum health judge(struct finding *finding, struct remote *node)
     bool passed = node_pass_entry(node, &finding->trouble);
     if (!passed && finding->trouble.code != EAGAIN && finding->trouble.code != ETIMEDOUT)
         return HEALTH_UNREACHABLE;
-    uint64_t limit = number_in(info, "maxmemory");
+    uint64_t limit = number_in(info, "maxmemory_cluster");
     bool is_over_limit = limit != 0 && finding->memory_bytes >= limit;
     finding->takes_writes = passed && !is_over_limit;
     if (number_in(info, "raft_disk_full") != 0)
