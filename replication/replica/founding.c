@@ -1,6 +1,7 @@
 #include "replication/replica/founding.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "replication/io/disk.h"
 
@@ -62,6 +63,14 @@ static bool note_contacts(struct identity *identity, const struct replica_option
     return true;
 }
 
+/* It keeps up with the clock. A directory that was put back to an older copy would otherwise repeat
+ * one, and take the entries of that time for its clients' writes. */
+static uint64_t next_incarnation(const struct core *core)
+{
+    int64_t wall_ms = core->host->wall_ms(core->host);
+    return MAX(core->journal.state.incarnation + 1, (uint64_t)MAX(wall_ms, 0));
+}
+
 static bool load_state(struct core *core, const struct replica_options *options,
                        struct error *error)
 {
@@ -85,7 +94,7 @@ static bool load_state(struct core *core, const struct replica_options *options,
     struct identity *identity = &core->identity;
     identity->cluster_id = state->cluster_id;
     identity->joined_index = state->joined_index;
-    identity->incarnation = ++state->incarnation;
+    identity->incarnation = state->incarnation = next_incarnation(core);
     identity->known = peer_bit(SELF);
     identity->peers[SELF].id = state->node_id;
     return member_set_name(&identity->peers[SELF], state->name, error);

@@ -60,20 +60,12 @@ static uint64_t turn_replica(struct roaming_loop *loop)
     return next_ms;
 }
 
-static bool is_wildcard(const char *text)
-{
-    struct address address;
-    struct error unused;
-    return text != NULL && address_parse(text, &address, &unused) &&
-           address.host[strspn(address.host, "0.:")] == '\0';
-}
-
 /* Nobody can dial 0.0.0.0 or [::]. */
 static struct placement without_wildcards(struct placement placement)
 {
-    if (is_wildcard(placement.peer_listen))
+    if (address_is_wildcard(placement.peer_listen))
         placement.peer_listen = NULL;
-    if (is_wildcard(placement.client_address))
+    if (address_is_wildcard(placement.client_address))
         placement.client_address = strrchr(placement.client_address, ':');
     return placement;
 }

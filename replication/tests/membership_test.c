@@ -389,6 +389,25 @@ static void a_node_that_is_put_back_to_an_old_copy_stops_for_good(void **state)
     assert_false(sim_node_start(node, &error));
 }
 
+static void an_old_copy_that_goes_unnoticed_does_not_repeat_an_incarnation(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    struct sim_node *node = toy_node(cluster, C);
+    lead_from(cluster, A);
+    struct sim_disk *copy = copy_of(node->disk);
+    for (int start = 0; start < 2; start++) {
+        sim_node_crash(node, SIM_KILL);
+        toy_start(cluster, C);
+        toy_commit(cluster, C);
+    }
+    sim_node_crash(node, SIM_KILL);
+    sim_disk_destroy(node->disk);
+    node->disk = copy;
+    lead_from(cluster, B);
+    toy_start(cluster, C);
+    toy_commit(cluster, C);
+}
+
 static void a_member_moves_to_another_address_and_zone(void **state)
 {
     struct toy_cluster *cluster = *state;
@@ -494,6 +513,7 @@ int main(void)
         TEST_ON_THREE(a_replica_gets_no_vote_while_it_lacks_the_latest_membership),
         TEST_ON_THREE(a_distant_voter_can_take_over_under_load),
         TEST_ON_THREE(a_node_that_is_put_back_to_an_old_copy_stops_for_good),
+        TEST_ON_THREE(an_old_copy_that_goes_unnoticed_does_not_repeat_an_incarnation),
         TEST_ON_THREE(a_member_moves_to_another_address_and_zone),
         TEST(the_leadership_stays_in_its_zone_while_that_is_healthy),
         TEST(nodes_that_prefer_each_others_zones_do_not_pass_the_leadership_about),
