@@ -12,7 +12,7 @@ shift
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-cp -a Makefile zset proto replication node cluster-tests "$scratch"
+cp -a Makefile zset proto replication node cluster-tests deploy "$scratch"
 mkdir "$scratch/build"
 [ ! -e build/deps ] || ln -s "$PWD/build/deps" "$scratch/build/deps"
 # The objects' lists of prerequisites name their build directory, so they are left behind. No patch
