@@ -22,5 +22,5 @@ $(BUILD)/rankd.1: deploy/man-page.sh deploy/rankd.1.in $(BUILD)/rankd
 DEB_DIRECTORY ?= $(BUILD)
 deb: $(BUILD)/rankd $(BUILD)/rankd.1
 	rm -rf '$(DEB_DIRECTORY)/debian'
-	$(MAKE) install PREFIX=/usr DESTDIR='$(DEB_DIRECTORY)/debian/rankd'
+	$(MAKE) install --old-file=$(BUILD)/rankd PREFIX=/usr DESTDIR='$(DEB_DIRECTORY)/debian/rankd'
 	deploy/debian/build.sh '$(DEB_DIRECTORY)'
