@@ -1,10 +1,13 @@
 """rankd backup, restore and inspect: the ways back from a disaster."""
 
+import os
 import re
+import signal
 import stat
 from pathlib import Path
 
 import pytest
+import redis
 
 from harness.checksums import set_word
 from harness.client import error_code, wait_until_serving
@@ -56,13 +59,13 @@ def wait_for_voters(node: Node, count: int) -> None:
 
 def test_from_redis_through_a_total_loss_to_three_new_nodes(sandbox: Sandbox,
                                                             cluster: Cluster) -> None:
-    redis = sandbox.address()
-    start_redis(sandbox, redis)
-    sandbox.connect(redis).pipeline([
+    source = sandbox.address()
+    start_redis(sandbox, source)
+    sandbox.connect(source).pipeline([
         *(("ZADD", f"board:{n % 7}", n / 3, f"player:{n}") for n in range(3000)),
         ("EXPIRE", "board:0", 9999), ("SELECT", 5), ("HSET", "profile", "name", "ann")])
     a, b, c = cluster.nodes
-    run_tool(sandbox, "import", f"redis://{redis}", a.address)
+    run_tool(sandbox, "import", f"redis://{source}", a.address)
 
     with Writer(b.address, "load") as load:
         load.wait_for_more(1000)
@@ -72,7 +75,7 @@ def test_from_redis_through_a_total_loss_to_three_new_nodes(sandbox: Sandbox,
     assert not load.errors
     run_tool(sandbox, "backup", cluster.follower().address, "final")
     data, old_identity = read_all(a.address), a.info()
-    assert data == read_all(redis) | {(0, "load"): data[0, "load"]}
+    assert data == read_all(source) | {(0, "load"): data[0, "load"]}
     for lost in cluster.nodes:
         lost.process.kill()
         lost.wipe()
@@ -227,6 +230,21 @@ def test_fetching_is_checked_and_is_for_administrators(sandbox: Sandbox, node: N
     with Wire(node.address) as wire:
         assert wire.call("AUTH", "app", password.read_text()).text == "OK"
         assert wire.call("RAFT", "FETCH", "0").text.startswith("NOPERM")
+
+
+def test_a_node_that_stops_in_the_middle_of_a_fetch_ends_cleanly(node: Node) -> None:
+    fetcher, idler = node.connect(), node.connect()
+    fetcher.call("RAFT", "SNAPSHOT")
+    (snapshot,) = node.directory.glob("snapshot.0*")
+    snapshot.unlink()
+    os.mkfifo(snapshot)  # opening it waits for a writer
+    fetcher.send(("RAFT", "FETCH", 0))
+    wait_for("the fetch", lambda: "raft|fetch" in idler.call("CLIENT", "LIST"))
+    os.kill(node.process.pid, signal.SIGTERM)
+    with pytest.raises(redis.ConnectionError):
+        idler.receive()
+    snapshot.write_bytes(b"")
+    assert node.process.wait() == 0
 
 
 def test_restore_refuses_damage_and_directories_with_data(sandbox: Sandbox, node: Node) -> None:

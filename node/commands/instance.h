@@ -80,6 +80,9 @@ struct instance {
     TAILQ_HEAD(, connection) connections; /* those that are open, oldest first */
     void (*report_connection)(struct connection *connection, struct connection_report *report);
     void (*wake_connection)(struct connection *connection); /* after a change to its `ending` */
+
+    /* For a job that has written a suspended connection's reply. It may free the connection. */
+    void (*resume_connection)(struct connection *connection);
 };
 
 /* Log time stands still while nobody writes, so a read that takes no entry goes by the clock. */

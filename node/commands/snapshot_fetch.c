@@ -93,10 +93,10 @@ static void answer(struct job *job)
     }
     buffer_release(&fetch->piece);
     fetch->job.run = NULL;
-    connection->suspended = false;
-    fetch->instance->wake_connection(connection);
+    struct instance *instance = fetch->instance;
     if (is_over)
         snapshot_fetch_end(connection);
+    instance->resume_connection(connection);
 }
 
 bool snapshot_fetch_parse(struct call *call, struct error *error)

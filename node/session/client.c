@@ -228,6 +228,12 @@ void client_wake_connection(struct connection *connection)
     client_wake(client_of(connection));
 }
 
+void client_resume_after_job(struct connection *connection)
+{
+    connection->suspended = false;
+    attend(client_of(connection));
+}
+
 void client_resume(struct connection *connection)
 {
     connection->suspended = false;

@@ -28,6 +28,7 @@ struct sessions *sessions_create(struct instance *instance, uint64_t request_tim
     TAILQ_INIT(&instance->connections);
     instance->report_connection = client_report;
     instance->wake_connection = client_wake_connection;
+    instance->resume_connection = client_resume_after_job;
     return sessions;
 }
 

@@ -220,6 +220,7 @@ void clients_evict(struct sessions *sessions);
 /* For the instance. */
 void client_report(struct connection *connection, struct connection_report *report);
 void client_wake_connection(struct connection *connection);
+void client_resume_after_job(struct connection *connection);
 
 /* segment.c */
 
