@@ -1,6 +1,6 @@
 /* A command is charged for its arguments and its reply, which bound the work of most. Removals are
  * paid for by the writes that added what they remove. The rest have a rule here, which charges by
- * counts and lengths: never by memory or by the form of a value, on which replicas differ. */
+ * counts and lengths: never by memory or by the form of a sorted set, on which replicas differ. */
 #include "node/commands/script_calls.h"
 
 #include <sys/param.h>
@@ -17,6 +17,7 @@ enum {
     CALL_STEPS = 30,
     ARGUMENT_STEPS = 10,
     ELEMENT_STEPS = 20, /* for a member, field or key that a command goes through */
+    PACKED_FIELDS_PER_STEP = 4,
 
     /* As for a client's command, so that what a script writes fits in a snapshot's record. */
     MAX_ARGUMENT_BYTES = 64 << 20,
@@ -34,11 +35,6 @@ struct random *script_random(struct script_caller *caller)
 }
 
 /* ---- Charges. The walks that measure are paid for before they start. ---- */
-
-static void add_key_bytes(void *total, const struct key *key)
-{
-    *(uint64_t *)total += key_name(key).size;
-}
 
 static void charge_passes(const struct key *key, uint64_t passes)
 {
@@ -86,23 +82,64 @@ static void charge_difference(const struct call *call)
         charge_passes(key_at(call, next_operand(call, 0)), 1);
 }
 
-/* Matching takes at worst the pattern's length times the name's. */
-static uint64_t passes_to_match(struct slice pattern)
+/* Each field that a command names is searched for from the front of a packed hash. */
+static void charge_fields(const struct call *call)
 {
-    return 1 + pattern.size / 16;
+    const struct key *key = call_key(call);
+    if (key != NULL && key_type(key) == KEY_HASH && fields_are_packed(&key->fields))
+        meter_charge((call->argc - 2) * key_element_count(key) / PACKED_FIELDS_PER_STEP);
 }
 
-static void charge_all_keys(const struct call *call, uint64_t passes)
+/* ---- Charges for matching. The order of a walk does not change their sum. ---- */
+
+/* What follows the first star may be tried at every byte of the name. */
+static void charge_match(const struct scan *scan, size_t name_size)
 {
-    meter_charge(call->database->keys.size * ELEMENT_STEPS * passes);
-    uint64_t bytes = 0;
-    database_scan(call->database, 0, SIZE_MAX, add_key_bytes, &bytes);
-    meter_charge(bytes / BYTES_EXAMINED * passes);
+    struct slice pattern = scan->pattern;
+    const char *star = memchr(pattern.data, '*', pattern.size);
+    size_t tries = star != NULL ? (size_t)(pattern.data + pattern.size - star) : 1;
+    meter_charge(ELEMENT_STEPS + (pattern.size + name_size * tries) / BYTES_EXAMINED);
+}
+
+static void charge_key_match(void *scan, const struct key *key)
+{
+    charge_match(scan, key_name(key).size);
+}
+
+static void charge_field_match(void *scan, struct slice name, struct slice value)
+{
+    (void)value;
+    charge_match(scan, name.size);
+}
+
+static void charge_member_match(void *scan, const struct zset_entry *entry)
+{
+    charge_match(scan, entry->size);
+}
+
+/* A walk passes over the keys that are due without showing them. */
+static void charge_key_page(const struct database *database, struct scan *scan)
+{
+    meter_charge(MIN(database->keys.size - database_size(database), scan->count) * ELEMENT_STEPS);
+    database_scan(database, scan->cursor, scan->count, charge_key_match, scan);
 }
 
 static void charge_keys(const struct call *call)
 {
-    charge_all_keys(call, passes_to_match(call->argv[1]));
+    charge_key_page(call->database, &(struct scan){.count = SIZE_MAX, .pattern = call->argv[1]});
+}
+
+static void charge_element_page(const struct key *key, struct scan *scan)
+{
+    if (key_type(key) == KEY_HASH) {
+        fields_scan(&key->fields, scan->cursor, scan->count, charge_field_match, scan);
+    } else if (scan->count < zset_size(&key->zset)) {
+        zset_scan(&key->zset, scan->cursor, scan->count, charge_member_match, scan);
+    } else {
+        struct zset_cursor cursor = walk_all(&key->zset);
+        for (struct zset_entry entry; zset_next(&cursor, &entry);)
+            charge_member_match(scan, &entry);
+    }
 }
 
 /* ---- Handlers ---- */
@@ -114,16 +151,12 @@ static void run_scan_as(struct script_caller *caller, struct call *call, enum sc
     struct scan scan;
     probe.reply = &(struct reply){0};
     if (scan_begin(&scan, &probe, word)) {
-        bool of_keys = word == SCAN_TYPE;
-        size_t size = of_keys ? call->database->keys.size : key_element_count(call_key(call));
-        uint64_t passes = passes_to_match(scan.pattern);
-        if (!caller->is_logged)
-            meter_charge(MIN(size, MAX(scan.count, FIELDS_PACKED_MAX_COUNT)) * ELEMENT_STEPS *
-                         passes);
-        else if (of_keys)
-            charge_all_keys(call, passes);
-        else
-            charge_passes(call_key(call), passes);
+        if (caller->is_logged)
+            scan = (struct scan){.count = SIZE_MAX, .pattern = scan.pattern};
+        if (word == SCAN_TYPE)
+            charge_key_page(call->database, &scan);
+        else if (call_key(call) != NULL)
+            charge_element_page(call_key(call), &scan);
     }
     (caller->is_logged ? run_ordered : call->command->run)(call);
 }
@@ -206,9 +239,17 @@ static const struct rule named_rules[] = {
     {.name = "echo"},
     {.name = "flushall"},
     {.name = "flushdb"},
+    {"hdel", .charge = charge_fields},
+    {"hexists", .charge = charge_fields},
+    {"hget", .charge = charge_fields},
     {"hgetall", .charge = charge_first_key, .run_if_logged = run_ordered_hgetall},
+    {"hincrby", .charge = charge_fields},
     {"hkeys", .charge = charge_first_key, .run_if_logged = run_ordered_hkeys},
+    {"hmget", .charge = charge_fields},
+    {"hmset", .charge = charge_fields},
     {"hscan", .run = run_hscan},
+    {"hset", .charge = charge_fields},
+    {"hsetnx", .charge = charge_fields},
     {"hvals", .charge = charge_first_key, .run_if_logged = run_ordered_hvals},
     {"keys", .charge = charge_keys, .run_if_logged = run_ordered_keys},
     {"memory|usage", .run = refuse_as_local},

@@ -139,6 +139,8 @@ static void the_work_of_commands_is_charged(void **state)
         "'keys', 'x'",
         "'zrangestore', 'top', 'z', 0, -1",
         "'scan', 0, 'match', 'x'",
+        "'hmget', 'packed', unpack(names)",
+        "'hdel', 'packed', unpack(names)",
     };
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
@@ -156,6 +158,29 @@ static void the_work_of_commands_is_charged(void **state)
             cluster, client, "local names = {} for i = 1, 500 do names[i] = i end", body);
         if (rounds > 500)
             fail_msg("%s made %g rounds", body, rounds);
+    }
+}
+
+/* One match takes 2^17 times 4,000 tries, which is past the budget, in a page as in a whole. */
+static void matching_a_long_name_is_charged(void **state)
+{
+    static const char *const commands[] = {"'keys'", "'scan', 0, 'match'",
+                                           "'hscan', 'h', 0, 'match'", "'zscan', 'z', 0, 'match'"};
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_eval(cluster, client,
+                "local s = ('a'):rep(2^17) redis.call('hset', s, 1, 1) "
+                "redis.call('hset', 'h', s, 1) redis.call('zadd', 'z', 1, s)",
+                "$-1");
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        char source[80];
+        (void)snprintf(source, sizeof source, "redis.call(%s, '*' .. ('a'):rep(4000) .. 'b')",
+                       commands[i]);
+        fake_eval(cluster, client, source);
+        assert_received_part(client, OUT_OF_WORK);
+        fake_send_script(client, "EVAL_RO", source, "0");
+        fake_settle(cluster);
+        assert_received_part(client, OUT_OF_WORK);
     }
 }
 
@@ -395,6 +420,7 @@ int main(void)
         CLUSTER_TEST(work_between_instructions_is_charged),
         CLUSTER_TEST(capturing_a_local_is_charged),
         CLUSTER_TEST(the_work_of_commands_is_charged),
+        CLUSTER_TEST(matching_a_long_name_is_charged),
         CLUSTER_TEST(memory_runs_out_at_one_point),
         CLUSTER_TEST(what_would_crash_lua_is_an_error),
         CLUSTER_TEST(no_extreme_argument_crashes_a_library),
