@@ -1,108 +1,19 @@
-/* The LB commands. They count from the best member, whichever end of the set that is: a place is a
- * position in that order, from 0, and a rank here is what a row shows, from 1. */
-#include <math.h>
+/* The LB commands. board_view.h has what they know of places and ranks. */
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/commands/board_view.h"
 #include "node/commands/families.h"
-#include "node/commands/zset_access.h"
 #include "node/keyspace/sorted_set.h"
 
-enum rank_style {
-    RANKS_ORDINAL, /* 1 2 3 4 */
-    RANKS_SHARED,  /* 1 2 2 4 */
-    RANKS_DENSE,   /* 1 2 2 3 */
-};
-
-/* ---- Standings ---- */
-
-/* A board, a plain set or an absent key, for reading. */
-struct standings {
-    const struct zset *set;
-    struct board board;
-    size_t size;
-};
-
-struct row {
-    size_t place;
-    struct zset_entry entry;
-};
-
-static struct standings standings_of(const struct key *key)
-{
-    return (struct standings){&key->zset, key_board(key), zset_size(&key->zset)};
-}
-
 /* Returns false after an error. */
-static bool call_standings(struct call *call, struct standings *standings)
+static bool call_board_view(struct call *call, struct board_view *view)
 {
     const struct key *key = call_key(call);
-    *standings = (struct standings){.set = call_zset_in(call, key)};
-    if (standings->set != NULL && key != NULL)
-        *standings = standings_of(key);
-    return standings->set != NULL;
-}
-
-static bool find_row(const struct standings *standings, struct slice member, struct row *row)
-{
-    size_t rank;
-    row->entry = (struct zset_entry){member.data, member.size, 0};
-    if (!zset_rank(standings->set, member.data, member.size, &rank, &row->entry.score))
-        return false;
-    row->place = standings->board.ascending ? rank : standings->size - 1 - rank;
-    return true;
-}
-
-static size_t count_beyond(const struct zset *set, double score, bool higher)
-{
-    struct zset_score_bound bound = {score, true};
-    struct zset_range range = {.by = ZSET_BY_SCORE,
-                               .score = {{-INFINITY, false}, {INFINITY, false}}};
-    *(higher ? &range.score.min : &range.score.max) = bound;
-    return zset_resolve(set, &range, NULL).count;
-}
-
-static size_t rank_of(const struct standings *standings, const struct row *row,
-                      enum rank_style style)
-{
-    const struct zset *set = standings->set;
-    if (style == RANKS_ORDINAL || row->place == 0)
-        return row->place + 1;
-    if (style == RANKS_SHARED)
-        return count_beyond(set, row->entry.score, !standings->board.ascending) + 1;
-    if (standings->board.ascending)
-        return zset_distinct_scores(set, row->place + 1);
-    return zset_distinct_scores(set, standings->size) -
-           zset_distinct_scores(set, standings->size - row->place) + 1;
-}
-
-static void reply_row(struct reply *reply, size_t rank, const struct zset_entry *entry)
-{
-    reply_array(reply, 3);
-    reply_integer(reply, (int64_t)rank);
-    reply_entry(reply, entry, ENTRY_FLAT);
-}
-
-/* Up to `count` rows from the place `first`. Only the first row's rank needs a search. */
-static void reply_page(struct reply *reply, const struct standings *standings, size_t first,
-                       size_t count, enum rank_style style)
-{
-    first = MIN(first, standings->size);
-    count = MIN(count, standings->size - first);
-    reply_array(reply, count);
-    struct zset_interval interval = board_interval(standings->board, standings->size, first, count);
-    struct zset_cursor cursor = zset_walk(standings->set, interval, !standings->board.ascending);
-    size_t rank = 0;
-    double score = 0;
-    for (struct row row = {.place = first};
-         reply_is_wanted(reply) && zset_next(&cursor, &row.entry); row.place++) {
-        if (row.place == first)
-            rank = rank_of(standings, &row, style);
-        else if (style == RANKS_ORDINAL || row.entry.score != score)
-            rank = style == RANKS_DENSE ? rank + 1 : row.place + 1;
-        score = row.entry.score;
-        reply_row(reply, rank, &row.entry);
-    }
+    *view = (struct board_view){.set = call_zset_in(call, key)};
+    if (view->set != NULL && key != NULL)
+        *view = board_view_of(key);
+    return view->set != NULL;
 }
 
 /* ---- LB.CREATE and LB.INFO ---- */
@@ -166,12 +77,12 @@ static bool parse_create(struct call *call, struct error *error)
 static void run_create(struct call *call)
 {
     const struct create_options *options = (const void *)&call->options;
-    struct standings standings;
-    if (!call_standings(call, &standings))
+    struct board_view view;
+    if (!call_board_view(call, &view))
         return;
-    if (!standings.board.created) {
+    if (!view.board.created) {
         sorted_set_make_board(call->database, call->argv[1], options->board);
-    } else if (board_code(standings.board) != board_code(options->board)) {
+    } else if (board_code(view.board) != board_code(options->board)) {
         reply_error(call->reply, "ERR the board exists with other settings; LB.INFO shows them");
         return;
     }
@@ -247,9 +158,9 @@ static void reply_own_row(struct reply *reply, const struct key *key, struct sli
 {
     if (!reply_is_wanted(reply))
         return;
-    struct standings standings = standings_of(key);
+    struct board_view view = board_view_of(key);
     struct row row;
-    if (find_row(&standings, member, &row))
+    if (board_view_find(&view, member, &row))
         reply_row(reply, row.place + 1, &row.entry);
     else
         reply_null_array(reply);
@@ -333,9 +244,9 @@ static bool parse_top(struct call *call, struct error *error)
 static void run_top(struct call *call)
 {
     const struct rows_options *options = (const void *)&call->options;
-    struct standings standings;
-    if (call_standings(call, &standings))
-        reply_page(call->reply, &standings, options->offset, options->count, options->style);
+    struct board_view view;
+    if (call_board_view(call, &view))
+        reply_page(call->reply, &view, options->offset, options->count, options->style);
 }
 
 static bool parse_around(struct call *call, struct error *error)
@@ -350,18 +261,18 @@ static bool parse_around(struct call *call, struct error *error)
 static void run_around(struct call *call)
 {
     const struct rows_options *options = (const void *)&call->options;
-    struct standings standings;
-    if (!call_standings(call, &standings))
+    struct board_view view;
+    if (!call_board_view(call, &view))
         return;
     struct row row;
-    if (!find_row(&standings, call->argv[2], &row)) {
+    if (!board_view_find(&view, call->argv[2], &row)) {
         reply_null_array(call->reply);
         return;
     }
-    size_t radius = MIN(options->count, standings.size);
-    size_t count = MIN(2 * radius + 1, standings.size);
-    size_t first = MIN(row.place - MIN(row.place, radius), standings.size - count);
-    reply_page(call->reply, &standings, first, count, options->style);
+    size_t radius = MIN(options->count, view.size);
+    size_t count = MIN(2 * radius + 1, view.size);
+    size_t first = MIN(row.place - MIN(row.place, radius), view.size - count);
+    reply_page(call->reply, &view, first, count, options->style);
 }
 
 static bool parse_members(struct call *call, struct error *error)
@@ -401,19 +312,19 @@ static size_t sort_rows(struct row *rows, size_t count)
 static void run_members(struct call *call)
 {
     const struct rows_options *options = (const void *)&call->options;
-    struct standings standings;
-    if (!call_standings(call, &standings))
+    struct board_view view;
+    if (!call_board_view(call, &view))
         return;
     struct row *rows = must_malloc((call->argc - options->first_member) * sizeof *rows);
     size_t count = 0;
     for (size_t at = options->first_member; at < call->argc; at++) {
-        prefetch_members(call, standings.set, ZSET_HINT_RANK, options->first_member, at);
-        count += find_row(&standings, call->argv[at], &rows[count]);
+        prefetch_members(call, view.set, ZSET_HINT_RANK, options->first_member, at);
+        count += board_view_find(&view, call->argv[at], &rows[count]);
     }
     count = sort_rows(rows, count);
     reply_array(call->reply, count);
     for (size_t i = 0; i < count && reply_is_wanted(call->reply); i++)
-        reply_row(call->reply, rank_of(&standings, &rows[i], options->style), &rows[i].entry);
+        reply_row(call->reply, board_view_rank(&view, &rows[i], options->style), &rows[i].entry);
     free(rows);
 }
 
@@ -426,16 +337,16 @@ static size_t hint_percentile(const struct call *call, struct zset_hint *hints)
 
 static void run_percentile(struct call *call)
 {
-    struct standings standings;
-    if (!call_standings(call, &standings))
+    struct board_view view;
+    if (!call_board_view(call, &view))
         return;
     double score;
-    if (!zset_score(standings.set, call->argv[2].data, call->argv[2].size, &score)) {
+    if (!zset_score(view.set, call->argv[2].data, call->argv[2].size, &score)) {
         reply_null(call->reply);
         return;
     }
-    size_t worse = count_beyond(standings.set, score, standings.board.ascending);
-    reply_double(call->reply, 100.0 * (double)worse / (double)standings.size);
+    size_t worse = board_view_count_worse(&view, score);
+    reply_double(call->reply, 100.0 * (double)worse / (double)view.size);
 }
 
 const struct command board_commands[] = {
