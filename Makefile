@@ -42,7 +42,9 @@ SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sani
 INCLUDES := -D_GNU_SOURCE -I. -isystem $(GENERATED) $(PACKAGE_CFLAGS)
 C_DIALECT := -std=gnu17
 CXX_DIALECT := -std=gnu++17 -fno-exceptions
-COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -pthread -MD -MP
+# A fused multiply and add rounds once, so builds would disagree on a weighted sum of scores.
+COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -ffp-contract=off \
+	-pthread -MD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) -lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
