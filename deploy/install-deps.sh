@@ -18,6 +18,7 @@ readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
     python3-yaml dpkg-dev groff-base
     python3-redis iproute2 nftables openssl patch)
+readonly NPM_PACKAGES=(redis-rank@2.2.3 ioredis@5.9.2)
 readonly PACKAGE_PACKAGES=(dpkg-dev)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)
 readonly LINT_PACKAGES=(clang-format clang-tidy flake8 mypy python3-typeshed shellcheck)
@@ -99,6 +100,14 @@ fetch_prometheus() (
     rm -rf "$DEPS/download"
 )
 
+# A Node.js from elsewhere brings its own npm, and conflicts with Debian's.
+fetch_node_modules() {
+    command -v npm >/dev/null || install_missing npm
+    echo "fetching ${NPM_PACKAGES[*]}"
+    npm install --prefix "$DEPS/npm" --ignore-scripts --no-audit --no-fund "${NPM_PACKAGES[@]}" \
+        >/dev/null || fail "cannot fetch ${NPM_PACKAGES[*]}"
+}
+
 packages=("${BUILD_PACKAGES[@]}")
 for purpose in "$@"; do
     case $purpose in
@@ -120,4 +129,7 @@ if [[ ! -d $DEPS/usr ]] && ! pkg-config --exact-version="$RAFT_VERSION" raft; th
 fi
 if [[ " $* " == *" test "* && ! -d $DEPS/prometheus ]]; then
     fetch_prometheus
+fi
+if [[ " $* " == *" test "* && ! -d $DEPS/npm/node_modules/redis-rank ]]; then
+    fetch_node_modules
 fi
