@@ -25,7 +25,8 @@ def output_of(*command: object) -> str:
 
 def test_the_unpacked_package_runs_a_cluster(sandbox: Sandbox) -> None:
     build = sandbox.binary.parent
-    output_of("env", "-u", "MAKEFLAGS", "make", "-C", ROOT, "deb", f"BUILD={build}",
+    output_of("env", "-u", "MAKEFLAGS", "DPKG_DEB_COMPRESSOR_TYPE=none",
+              "make", "-C", ROOT, "deb", f"BUILD={build}",
               f"--old-file={sandbox.binary}", f"DEB_DIRECTORY={sandbox.directory}")
     [package] = sandbox.directory.glob("rankd_*.deb")
     assert "libuv1" in output_of("dpkg-deb", "--field", package, "Depends")
