@@ -23,8 +23,12 @@ static inline int member_compare(const struct zset_entry *a, const struct zset_e
     return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
 }
 
+/* memcmp() reads a whole vector, and so waits for a cache line that a short member is not in. */
 static inline bool member_equal(const struct zset_entry *entry, const char *member, size_t size)
 {
+    if (entry->size == size && size >= 8 && size <= 16)
+        return (memcmp(entry->member, member, 8) == 0) &
+               (memcmp(entry->member + size - 8, member + size - 8, 8) == 0);
     return entry->size == size && (size == 0 || memcmp(entry->member, member, size) == 0);
 }
 

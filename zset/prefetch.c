@@ -95,7 +95,14 @@ static void fetch_block(const struct flight *flight)
     }
 }
 
-/* The score that the operation will search for, or NaN. */
+/* Most changes of score in a leaderboard are small, and end in the leaf where they start. */
+static bool stays_in(const struct leaf *leaf, double score)
+{
+    const struct zset_block *block = &leaf->block;
+    return block_score(block, 0) < score && score < block_score(block, block->count - 1U);
+}
+
+/* The score that the operation will search the lanes for, or NaN. */
 static double target_score(const struct flight *flight)
 {
     const struct zset_hint *hint = flight->hint;
@@ -104,8 +111,13 @@ static double target_score(const struct flight *flight)
     for (unsigned i = 0; hint->kind == ZSET_HINT_INCREMENT && i < flight->guesses; i++) {
         const struct leaf *leaf = flight->leaves[i];
         int position = leaf_find(leaf, hash_tag(flight->hash), hint->member, hint->size);
-        if (position >= 0)
-            return hint->score + block_score(&leaf->block, (unsigned)position);
+        if (position < 0)
+            continue;
+        double score = hint->score + block_score(&leaf->block, (unsigned)position);
+        if (!stays_in(leaf, score))
+            return score;
+        block_prefetch(&leaf->block);
+        return NAN;
     }
     return hint->score;
 }

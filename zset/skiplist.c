@@ -236,14 +236,14 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
 {
     struct place old = lookup->place;
     struct long_member *long_member = NULL;
+    uint32_t old_id = old.leaf ? old.leaf->id : LEAF_NONE;
     if (old.leaf) {
         const struct zset_block *block = &old.leaf->block;
         if (key->entry.size > LEAF_MAX_INLINE)
             long_member =
                 block_long_member(block, old.position, block_text_offset(block, old.position));
         if (likely_leaf >= list->leaves.count)
-            likely_leaf = old.leaf->id;
-        member_index_remove(&list->index, lookup->hash, old.leaf->id);
+            likely_leaf = old_id;
         erase(list, old, 1);
         settle(list, old.leaf);
     } else {
@@ -251,9 +251,12 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
     }
     struct place gap = skiplist_seek(list, key, likely_leaf);
     struct leaf *leaf = insert(list, gap, &key->entry, lookup->hash, long_member);
-    member_index_add(&list->index, lookup->hash, leaf->id);
-    if (!old.leaf)
+    if (!old.leaf) {
+        member_index_add(&list->index, lookup->hash, leaf->id);
         member_index_tidy(&list->index, &list->leaves, lookup->hash);
+    } else if (leaf->id != old_id) { /* its slot has kept that number through any merge or split */
+        member_index_move(&list->index, lookup->hash, old_id, leaf->id);
+    }
 }
 
 static void remove_entries(struct skiplist *list, struct place from, unsigned count,

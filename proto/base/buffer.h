@@ -21,6 +21,24 @@ static inline bool slice_equal(struct slice a, struct slice b)
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
 
+/* memcpy(), but without a call for the short texts that most members and keys are. */
+static inline void copy_bytes(char *to, const char *from, size_t size)
+{
+    if (size > 16) {
+        memcpy(to, from, size);
+    } else if (size >= 8) {
+        memcpy(to, from, 8);
+        memcpy(to + size - 8, from + size - 8, 8);
+    } else if (size >= 4) {
+        memcpy(to, from, 4);
+        memcpy(to + size - 4, from + size - 4, 4);
+    } else if (size > 0) {
+        to[0] = from[0];
+        to[size / 2] = from[size / 2];
+        to[size - 1] = from[size - 1];
+    }
+}
+
 /* All zeros is an empty buffer. */
 struct buffer {
     char *data;
@@ -42,7 +60,7 @@ static inline char *buffer_reserve(struct buffer *buffer, size_t extra)
 static inline void buffer_append(struct buffer *buffer, const void *data, size_t size)
 {
     if (size > 0)
-        memcpy(buffer_reserve(buffer, size), data, size);
+        copy_bytes(buffer_reserve(buffer, size), data, size);
     buffer->size += size;
 }
 

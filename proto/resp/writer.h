@@ -39,8 +39,7 @@ static inline char *resp_put_header(char *at, char type, int64_t number)
 static inline char *resp_put_bulk(char *at, struct slice text)
 {
     at = resp_put_header(at, '$', (int64_t)text.size);
-    if (text.size > 0)
-        memcpy(at, text.data, text.size);
+    copy_bytes(at, text.data, text.size);
     at += text.size;
     *at++ = '\r';
     *at++ = '\n';
