@@ -306,17 +306,30 @@ static bool stands_before_this_node(const struct identity *identity, int peer)
     return strcmp(identity->peers[peer].name, identity_self(identity)->name) < 0;
 }
 
+static void plan_early_stand(struct consensus *consensus, peer_set rivals, uint64_t delay_ms)
+{
+    uint64_t rank = 0;
+    FOR_EACH_IN (consensus->identity->voters &rivals, other)
+        rank += stands_before_this_node(consensus->identity, other);
+    consensus->stand_early_ms = adapter_now_ms(consensus) + delay_ms +
+                                rank * (EARLY_STAND_STAGGER_MS + 2 * consensus->round_trip_ms);
+}
+
 void consensus_link_lost(struct consensus *consensus, int peer)
 {
     consensus->follower_heard_ms[peer] = 0;
     if (peer != consensus->leader)
         return;
-    uint64_t rank = 0;
-    FOR_EACH_IN (consensus->identity->voters & ~peer_bit(peer), other)
-        rank += stands_before_this_node(consensus->identity, other);
     consensus->leader = NO_PEER;
-    consensus->stand_early_ms =
-        adapter_now_ms(consensus) + rank * (EARLY_STAND_STAGGER_MS + 2 * consensus->round_trip_ms);
+    plan_early_stand(consensus, ~peer_bit(peer), 0);
+}
+
+/* A node that has heard of no leader since it started need wait only for one heartbeat. */
+void consensus_link_made(struct consensus *consensus, peer_set linked)
+{
+    if (consensus->leader_heard_ms == 0 && consensus->role_since_ms == 0 &&
+        peer_set_is_majority(linked | peer_bit(SELF), consensus->identity->voters))
+        plan_early_stand(consensus, linked, HEARTBEAT_MS + EARLY_STAND_STAGGER_MS);
 }
 
 bool consensus_is_leaving(const struct consensus *consensus)

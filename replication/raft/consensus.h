@@ -58,6 +58,7 @@ int consensus_leader(const struct consensus *consensus);
 void consensus_peer_is_sending(struct consensus *consensus, int peer, uint64_t heard_ms);
 void consensus_follower_is_listening(struct consensus *consensus, int peer);
 
+void consensus_link_made(struct consensus *consensus, peer_set linked);
 void consensus_link_lost(struct consensus *consensus, int peer);
 
 /* For a node that is shutting down. */

@@ -181,10 +181,12 @@ static void on_link_changed(struct link_events *events, int peer, enum lane lane
     }
     if (lane == LANE_RAFT) {
         reads_link_changed(&replica->reads, peer);
-        if (up)
+        if (up) {
             pulses_greet(&replica->pulses, &replica->core, peer);
-        else
+            consensus_link_made(replica->core.consensus, core_linked_peers(&replica->core));
+        } else {
             consensus_link_lost(replica->core.consensus, peer);
+        }
     }
 }
 

@@ -120,7 +120,7 @@ static void the_first_entry_alone_makes_no_snapshot(void **state)
         toy_start(cluster, node);
     while (toy_status(cluster, 0)->cluster_id == 0)
         sim_world_step(cluster->world, NEVER);
-    sim_world_run(cluster->world, ELECTION_TIMEOUT_MS / 2);
+    sim_world_run(cluster->world, HEARTBEAT_MS); /* too short for an election */
     assert_int_equal(toy_status(cluster, 0)->applied_index, 1);
     assert_int_equal(toy_await(cluster, toy_snapshot(cluster, 0)), TOY_REFUSED);
     toy_destroy(cluster);

@@ -71,6 +71,16 @@ static void a_cluster_comes_back_from_the_same_write_torn_on_every_node(void **s
     assert_false(write->applied);
 }
 
+static void a_cluster_that_restarts_waits_for_no_election_timeout(void **state)
+{
+    struct scene *scene = *state;
+    for (int node = 0; node < 3; node++)
+        sim_node_crash(toy_node(scene->cluster, node), SIM_KILL);
+    for (int node = 0; node < 3; node++)
+        toy_start(scene->cluster, node);
+    toy_settle(scene->cluster, ELECTION_TIMEOUT_MS / 2);
+}
+
 static void a_leader_that_stops_under_load_hands_over_without_an_error(void **state)
 {
     struct scene *scene = *state;
@@ -237,6 +247,7 @@ int main(void)
         SCENE_TEST(nobody_is_elected_on_a_vote_that_is_not_yet_durable),
         SCENE_TEST(a_node_that_lost_an_acknowledged_write_waits_for_one_that_has_it),
         SCENE_TEST(a_cluster_comes_back_from_the_same_write_torn_on_every_node),
+        SCENE_TEST(a_cluster_that_restarts_waits_for_no_election_timeout),
         SCENE_TEST(a_leader_that_stops_under_load_hands_over_without_an_error),
         SCENE_TEST(a_node_whose_disk_fails_stops_though_requests_keep_coming),
         SCENE_TEST(a_node_that_is_told_to_stop_does_though_requests_keep_coming),
