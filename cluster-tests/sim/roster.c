@@ -258,10 +258,13 @@ void roster_keep_tending(struct run *run, uint64_t interval_ms)
                   interval_ms != 0 ? run_after_ms(run, interval_ms) : NEVER);
 }
 
-void roster_check(const struct run *run)
+void roster_check(struct run *run)
 {
     const struct buffer *ids = &run->roster->removed_ids;
-    for (size_t i = 0; i < ids->size / sizeof(uint64_t); i++) {
+    size_t count = ids->size / sizeof(uint64_t);
+    if (count > 0)
+        sim_world_run(run->world, 50); /* for the entry to reach an applier */
+    for (size_t i = 0; i < count; i++) {
         const struct member *member =
             membership_find_id(&run->roster->members, ((const uint64_t *)ids->data)[i]);
         REQUIRE(run, member == NULL, "%s took itself for removed, and is a member", member->name);

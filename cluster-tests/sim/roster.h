@@ -48,4 +48,4 @@ void roster_tend(struct run *run);
 void roster_keep_tending(struct run *run, uint64_t interval_ms);
 
 /* For the end of a run. */
-void roster_check(const struct run *run);
+void roster_check(struct run *run);

@@ -16,12 +16,14 @@ static const struct {
     const char *scenario;
     uint64_t seed;
 } once_failed[] = {
-    {"random", 185},   /* the simulator's: a damaged node had no file left */
-    {"random", 216},   /* the simulator's: its bound left no time to try a snapshot again */
-    {"random", 11682}, /* the simulator's: its links were too slow for its request timeout */
-    {"random", 736},   /* the simulator's: it trusted the clock of an only voter */
-    {"random", 5},     /* a read error in a new directory was reported as damage */
-    {"random", 3610},  /* a node that was removed before it had any log never heard of it */
+    {"random", 185},    /* the simulator's: a damaged node had no file left */
+    {"random", 216},    /* the simulator's: its bound left no time to try a snapshot again */
+    {"random", 11682},  /* the simulator's: its links were too slow for its request timeout */
+    {"random", 736},    /* the simulator's: it trusted the clock of an only voter */
+    {"random", 112685}, /* the simulator's: it ended just before it saw a removal */
+    {"random", 113311},
+    {"random", 5},    /* a read error in a new directory was reported as damage */
+    {"random", 3610}, /* a node that was removed before it had any log never heard of it */
 
     /* A new leader had cut its log just past a survivor, whose clients then got errors. */
     {"leader-dies-unnoticed", 244},
