@@ -196,7 +196,8 @@ unsigned block_search(const struct zset_block *block, const struct key *key)
     if (!key_has_member(key) || low == block->count || block_score(block, low) != score)
         return low;
 
-    unsigned high = count_codes_below(block, threshold(block, score, true));
+    bool is_alone = low + 1 == block->count || block_score(block, low + 1) != score;
+    unsigned high = is_alone ? low + 1 : count_codes_below(block, threshold(block, score, true));
     while (low < high) {
         unsigned middle = (low + high) / 2;
         struct zset_entry entry;

@@ -4,6 +4,7 @@
 
 #include "zset/zset.h"
 
+#include <endian.h>
 #include <string.h>
 
 struct key {
@@ -16,20 +17,33 @@ struct key {
     } side;
 };
 
-static inline int member_compare(const struct zset_entry *a, const struct zset_entry *b)
+/* Eight bytes, as a number that sorts as they do. */
+static inline uint64_t word_at(const char *bytes)
 {
-    size_t common = a->size < b->size ? a->size : b->size;
-    int order = common > 0 ? memcmp(a->member, b->member, common) : 0;
-    return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return be64toh(word);
 }
 
 /* memcmp() reads a whole vector, and so waits for a cache line that a short member is not in. */
+static inline int bytes_compare(const char *a, const char *b, size_t size)
+{
+    if (size < 8 || size > 16)
+        return size > 0 ? memcmp(a, b, size) : 0;
+    unsigned __int128 first = (unsigned __int128)word_at(a) << 64 | word_at(a + size - 8);
+    unsigned __int128 second = (unsigned __int128)word_at(b) << 64 | word_at(b + size - 8);
+    return (first > second) - (first < second);
+}
+
+static inline int member_compare(const struct zset_entry *a, const struct zset_entry *b)
+{
+    int order = bytes_compare(a->member, b->member, a->size < b->size ? a->size : b->size);
+    return order != 0 ? order : (a->size > b->size) - (a->size < b->size);
+}
+
 static inline bool member_equal(const struct zset_entry *entry, const char *member, size_t size)
 {
-    if (entry->size == size && size >= 8 && size <= 16)
-        return (memcmp(entry->member, member, 8) == 0) &
-               (memcmp(entry->member + size - 8, member + size - 8, 8) == 0);
-    return entry->size == size && (size == 0 || memcmp(entry->member, member, size) == 0);
+    return entry->size == size && bytes_compare(entry->member, member, size) == 0;
 }
 
 /* Where a newly arrived entry belongs. This is all there is to arrival order: an entry is found

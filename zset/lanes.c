@@ -16,10 +16,8 @@ enum {
 static inline uint64_t leading_word(const char *bytes, size_t size)
 {
     uint64_t word = 0;
-    if (size >= sizeof word) {
-        memcpy(&word, bytes, sizeof word);
-        return be64toh(word);
-    }
+    if (size >= sizeof word)
+        return word_at(bytes);
     for (size_t i = 0; i < size; i++)
         word |= (uint64_t)(uint8_t)bytes[i] << (56 - 8 * i);
     return word;
