@@ -35,7 +35,7 @@ PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
@@ -132,13 +132,15 @@ TEST_FOLDERS := $(MODULES:=/tests) cluster-tests/checker/tests
 test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:=/*_$(1).c)))
 UNIT_TEST_RUNS := $(addsuffix .run,$(call test_programs,test))
 PLAIN_BUILD := $(BUILD:%/sanitize=%)
-PYTEST_FLAGS ?= --numprocesses=$(shell nproc)
+# The cluster tests mostly wait.
+PYTEST_FLAGS ?= --numprocesses=$(shell echo $$((2 * $$(nproc) + 1)))
 
 .PHONY: test check programs unit-tests cluster-tests $(UNIT_TEST_RUNS)
+# The fault runs and the benchmarks take long, so each is tested in one of the two builds.
 test:
 	deploy/install-deps.sh test
-	$(MAKE) $(PARALLEL) check SANITIZE= BUILD=$(PLAIN_BUILD)
-	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize
+	$(MAKE) $(PARALLEL) check SANITIZE= BUILD=$(PLAIN_BUILD) LEFT_OUT=cluster-tests/jepsen
+	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize LEFT_OUT=cluster-tests/bench
 
 # The cluster tests go last and alone: a compiler beside them would starve their nodes.
 check: programs unit-tests
@@ -154,7 +156,8 @@ $(UNIT_TEST_RUNS): %.run: %
 
 cluster-tests: all
 	echo "cluster-tests on $(BUILD)/rankd"
-	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests $(PYTEST_FLAGS)
+	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests \
+		$(addprefix --ignore=,$(LEFT_OUT)) $(PYTEST_FLAGS)
 
 # Fuzzing. A target's corpus and findings stay beside its program, and NAME_fuzz.dict is optional.
 

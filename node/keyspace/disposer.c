@@ -78,7 +78,7 @@ static void end_job(struct job *job)
 struct disposer *disposer_create(struct host *host)
 {
     struct disposer *disposer = must_malloc(sizeof *disposer);
-    *disposer = (struct disposer){.host = host, .job = {run_job, end_job}};
+    *disposer = (struct disposer){.host = host, .job = {.run = run_job, .done = end_job}};
     return disposer;
 }
 

@@ -3,6 +3,7 @@
  * allocation, with the value after the name. */
 #include "node/keyspace/fields.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
@@ -85,6 +86,7 @@ static void packed_put(struct fields *fields, struct field_place place, struct s
     size_t offset = place.found ? (size_t)((char *)place.at - fields->packed) : fields->packed_size;
     packed_resize(fields, offset, place.found ? packed_size(place.at) : 0,
                   HEADER_SIZE + name.size + value.size);
+    assert(fields->packed != NULL);
     char *at = fields->packed + offset;
     at[0] = (char)name.size;
     at[1] = (char)value.size;
