@@ -1,6 +1,7 @@
 #include "replication/membership.h"
 
 #include <ctype.h>
+#include <sys/param.h>
 
 #include "proto/protobuf.h"
 
@@ -117,6 +118,25 @@ const struct member *membership_find_id(const struct membership *membership, uin
     return NULL;
 }
 
+bool membership_has_removed(const struct membership *membership, uint64_t id)
+{
+    for (size_t i = 0; i < membership->removed_count; i++) {
+        if (membership->removed_ids[i] == id)
+            return true;
+    }
+    return false;
+}
+
+static void remove_member(struct membership *membership, struct member *member)
+{
+    uint64_t *ids = membership->removed_ids;
+    membership->removed_count = MIN(membership->removed_count + 1, REMOVED_IDS_MAX);
+    memmove(ids + 1, ids, (membership->removed_count - 1) * sizeof *ids);
+    ids[0] = member->id;
+    const struct member *end = membership->members + --membership->count;
+    memmove(member, member + 1, (size_t)(end - member) * sizeof *member);
+}
+
 int membership_voter_count(const struct membership *membership)
 {
     int count = 0;
@@ -137,12 +157,14 @@ void membership_encode(const struct membership *membership, struct buffer *out)
     message.version = MEMBERSHIP_VERSION;
     message.n_members = (size_t)membership->count;
     message.members = pointers;
+    message.n_removed_ids = membership->removed_count;
+    message.removed_ids = (uint64_t *)membership->removed_ids;
     protobuf_append(out, &message.base);
 }
 
 bool membership_decode(struct slice bytes, struct membership *membership, struct error *error)
 {
-    membership->count = 0;
+    membership_clear(membership);
     Wire__Membership *message = protobuf_parse(&wire__membership__descriptor, bytes);
     if (message == NULL)
         return error_set(error, 0, "the list of members cannot be decoded");
@@ -155,6 +177,8 @@ bool membership_decode(struct slice bytes, struct membership *membership, struct
         ok = member_from_wire(message->members[i], &member, error) &&
              membership_add(membership, &member, error);
     }
+    for (size_t i = 0; i < MIN(message->n_removed_ids, REMOVED_IDS_MAX); i++)
+        membership->removed_ids[membership->removed_count++] = message->removed_ids[i];
     protobuf_free(message);
     return ok;
 }
@@ -209,7 +233,9 @@ bool change_make(const struct change *change, struct membership *membership, str
     if (change->kind == CHANGE_ADD) {
         if (wanted.role == MEMBER_VOTER)
             wanted.role = MEMBER_JOINING;
-        return membership_add(membership, &wanted, error);
+        return membership_has_removed(membership, wanted.id)
+                   ? error_set(error, 0, "%s has been removed", wanted.name)
+                   : membership_add(membership, &wanted, error);
     }
     struct member *member = (struct member *)membership_find_id(membership, wanted.id);
     if (member == NULL)
@@ -224,8 +250,7 @@ bool change_make(const struct change *change, struct membership *membership, str
     } else if (change->kind == CHANGE_DEMOTE) {
         member->role = MEMBER_REPLICA;
     } else if (change->kind == CHANGE_REMOVE) {
-        const struct member *end = membership->members + --membership->count;
-        memmove(member, member + 1, (size_t)(end - member) * sizeof *member);
+        remove_member(membership, member);
     }
     return membership_voter_count(membership) > 0 ||
            error_set(error, 0, "%s is the only voter", wanted.name);

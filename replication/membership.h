@@ -9,6 +9,7 @@
 
 enum {
     MEMBERS_MAX = 32,
+    REMOVED_IDS_MAX = 16,
     NODE_NAME_MAX = 64, /* and a zone's */
     ADDRESS_MAX = 263,
 };
@@ -45,7 +46,20 @@ bool member_from_wire(const Wire__Member *message, struct member *member, struct
 struct membership {
     int count;
     struct member members[MEMBERS_MAX]; /* in order of name */
+
+    /* The last few that were removed, so that an application which was held up on the way cannot
+     * bring one back. */
+    size_t removed_count;
+    uint64_t removed_ids[REMOVED_IDS_MAX];
 };
+
+static inline void membership_clear(struct membership *membership)
+{
+    membership->count = 0;
+    membership->removed_count = 0;
+}
+
+bool membership_has_removed(const struct membership *membership, uint64_t id);
 
 bool membership_add(struct membership *membership, const struct member *member,
                     struct error *error);

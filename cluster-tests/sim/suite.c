@@ -25,6 +25,11 @@ static const struct {
     {"random", 5},    /* a read error in a new directory was reported as damage */
     {"random", 3610}, /* a node that was removed before it had any log never heard of it */
 
+    /* An application that was held up brought a removed node back. */
+    {"random", 6250},
+    {"random", 6480},
+    {"random", 16295},
+
     /* A new leader had cut its log just past a survivor, whose clients then got errors. */
     {"leader-dies-unnoticed", 244},
     {"leader-dies-unnoticed", 256},

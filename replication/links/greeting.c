@@ -117,7 +117,12 @@ static enum verdict judge_as_newcomer(struct identity *identity, const Wire__Hel
     if (dialled == NO_PEER && !may_found)
         return VERDICT_NOT_YET;
     bool would_ask = !may_found || membership_find_name(&founders, judgement->sender.name) != NULL;
-    if (membership_find_name(&judgement->membership, self->name) != NULL)
+    if (membership_has_removed(&judgement->membership, self->id))
+        error_set(&judgement->reason, 0,
+                  "%s has been removed from the cluster; to have it join again as a new member, "
+                  "start it with an empty directory",
+                  self->name);
+    else if (membership_find_name(&judgement->membership, self->name) != NULL)
         error_set(&judgement->reason, 0,
                   "turned away by %s: the cluster has a member named %s, with another data "
                   "directory. If that is lost, run RAFT REMOVE %s on a live node, and start this "
@@ -135,7 +140,7 @@ static bool decode(const Wire__Hello *hello, struct judgement *judgement)
 {
     struct error *reason = &judgement->reason;
     struct slice membership = protobuf_slice(hello->membership);
-    judgement->membership.count = 0;
+    membership_clear(&judgement->membership);
     if (hello->version != PROTOCOL_VERSION)
         return error_set(reason, 0, "a peer speaks protocol %u, and this rankd speaks %d",
                          hello->version, PROTOCOL_VERSION);

@@ -77,7 +77,7 @@ bool identity_knows_removed(const struct identity *identity, uint64_t id, uint64
 bool identity_founders(const struct identity *identity, struct membership *founders)
 {
     struct error unused;
-    founders->count = 0;
+    membership_clear(founders);
     FOR_EACH_IN (identity->known, peer) {
         if (identity->peers[peer].name[0] == '\0')
             return false;

@@ -55,7 +55,7 @@ bool founders_from_options(const struct runtime_options *options, struct members
                            struct error *error)
 {
     const char *name = options->name;
-    founders->count = 0;
+    membership_clear(founders);
     if (name != NULL && !member_set_name(&(struct member){0}, name, error))
         return error_wrap(error, "bad --name '%s'", name);
     if (options->contact != NULL && options->founders != NULL)

@@ -279,6 +279,21 @@ static void a_node_that_is_removed_before_it_has_any_log_hears_of_it(void **stat
     assert_stopped(cluster, D, "has been removed");
 }
 
+static void an_application_that_was_held_up_brings_no_removed_node_back(void **state)
+{
+    struct toy_cluster *cluster = *state;
+    join(cluster, D, A);
+    struct change application = {CHANGE_ADD, toy_member(cluster, A, D)->member};
+    assert_int_equal(change(cluster, A, CHANGE_REMOVE, D), TOY_DONE);
+    assert_stopped(cluster, D, "has been removed");
+
+    struct toy_request request = {0};
+    applier_request_change(toy_node(cluster, A)->applier, &application, &request);
+    sim_loop_wake(&toy_node(cluster, A)->applier_loop);
+    assert_int_equal(toy_await(cluster, &request), TOY_REFUSED);
+    assert_roles(cluster, "VVV--");
+}
+
 static void a_node_follows_a_leader_that_joined_while_it_was_down(void **state)
 {
     struct toy_cluster *cluster = *state;
@@ -506,6 +521,7 @@ int main(void)
         TEST(nodes_may_join_at_once_and_before_their_contact_is_up),
         cmocka_unit_test(a_joiner_may_lose_power_at_any_step),
         TEST_ON_THREE(a_node_that_is_removed_before_it_has_any_log_hears_of_it),
+        TEST_ON_THREE(an_application_that_was_held_up_brings_no_removed_node_back),
         TEST_ON_THREE(a_node_follows_a_leader_that_joined_while_it_was_down),
         TEST_ON_THREE(a_change_that_never_committed_is_rolled_back),
         TEST_ON_THREE(a_demotion_that_only_its_subject_would_have_does_not_block_an_election),

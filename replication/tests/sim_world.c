@@ -129,7 +129,7 @@ bool sim_node_start(struct sim_node *node, struct error *error)
     struct sim_world *world = node->world;
     struct disk *disk = sim_disk_interface(node->disk);
     struct membership alone;
-    alone.count = 0;
+    membership_clear(&alone);
     add_founder(&alone, node);
     struct replica_options options = {
         .name = node->machine.name,
