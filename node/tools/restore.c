@@ -82,7 +82,7 @@ static void write_record(void *argument, struct slice record)
 static bool write_snapshot(struct restore *restore, struct disk *disk, uint64_t node_id,
                            struct error *error)
 {
-    struct membership alone = {1, {{.id = node_id, .name = PROVISIONAL_NAME}}};
+    struct membership alone = {.count = 1, .members = {{.id = node_id, .name = PROVISIONAL_NAME}}};
     struct buffer membership = {0};
     membership_encode(&alone, &membership);
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;

@@ -62,7 +62,7 @@ bool saved_data_membership(const struct saved_data *saved, struct membership *me
 {
     const struct entry_list *entries = &saved->contents.memberships;
     const struct entry *last = entries->count > 0 ? entries->items[entries->count - 1] : NULL;
-    membership->count = 0;
+    membership_clear(membership);
     if (last != NULL && last->index > saved->snapshot.index)
         return membership_decode(entry_payload(last), membership, error);
     return saved->contents.snapshot == NULL ||

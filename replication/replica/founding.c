@@ -109,7 +109,7 @@ static bool name_restored_node(struct core *core, const struct replica_options *
         return error_set(error, 0,
                          "it was restored as a cluster of its own, so its first start takes "
                          "neither --join nor --role replica; a node that joins needs an empty one");
-    struct membership alone = {1, {*identity_self(&core->identity)}};
+    struct membership alone = {.count = 1, .members = {*identity_self(&core->identity)}};
     struct buffer bytes = {0};
     membership_encode(&alone, &bytes);
     struct journal *journal = &core->journal;

@@ -122,7 +122,7 @@ static void a_node_votes_though_its_promotion_has_not_reached_it(void **state)
     bench->disk = sim_disk_create(1);
     buffer_release(&bench->founders);
     struct membership members = {
-        2, {{1, MEMBER_JOINING, .name = "a"}, {2, MEMBER_VOTER, .name = "b"}}};
+        .count = 2, .members = {{1, MEMBER_JOINING, .name = "a"}, {2, MEMBER_VOTER, .name = "b"}}};
     membership_encode(&members, &bench->founders);
     bench_start(bench);
     assert_true(gives_pre_vote(bench, B, 2, at(2, 1)));

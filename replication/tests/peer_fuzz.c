@@ -120,7 +120,8 @@ static void take_step(struct bench *bench, uint8_t choice, struct slice body)
 static void found_cluster(struct bench *bench, struct disk *disk)
 {
     struct error error;
-    struct membership founders = {3, {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
+    struct membership founders = {.count = 3,
+                                  .members = {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
     struct replica_options options = {.name = "a", .founders = &founders, .segment_size = 4096};
     bench->replica = replica_open(&options, &bench->loop.host, disk, &bench->network, &error);
     bench->members = founders;
