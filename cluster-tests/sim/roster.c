@@ -223,7 +223,7 @@ static void tend_seat(struct run *run, int node, int helper)
 
     bool waits = server->node != NULL && server_status(run, node)->cluster_id == 0 &&
                  (server->was_wiped || run_node(run, node)->contact != NULL);
-    if (seat->is_removed && server->node == NULL) {
+    if (seat->is_removed) {
         wipe(run, node);
         run_node(run, node)->as_replica = one_in(run, 3);
     } else if (waits && one_in(run, 8)) {
