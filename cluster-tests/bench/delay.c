@@ -128,7 +128,8 @@ int main(int argc, char **argv)
         errx(1, "cannot listen on %s", argv[1]);
     warnx("listening");
     for (;;) {
-        int near = BIO_accept_ex((int)BIO_get_fd(listener, NULL), NULL, BIO_SOCK_NODELAY);
+        int near = BIO_accept_ex((int)BIO_get_fd(listener, NULL), NULL, 0);
+        BIO_set_tcp_ndelay(near, 1); /* which BIO_accept_ex() takes as an option, and ignores */
         if (near < 0)
             err(1, "cannot accept a connection");
         struct link *link = must_malloc(sizeof *link);
