@@ -6,10 +6,23 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* A block shrinks only when this much would still be free, so that it does not flap. */
 enum {
-    SHRINK_MARGIN = 64
+    /* A block shrinks only when this much would still be free, so that it does not flap. */
+    SHRINK_MARGIN = 64,
+
+    /* Small sets come in large numbers and are cheap to copy, so they get little room to spare.
+     * With malloc's own word, such a block fills a whole number of steps. */
+    SMALL_BYTES = 512,
+    SMALL_STEP = 32,
+    MALLOC_OVERHEAD = sizeof(size_t),
 };
+
+static size_t capacity_for(size_t needed)
+{
+    size_t roomy = heap_round(needed);
+    size_t snug = roundup(needed + MALLOC_OVERHEAD, SMALL_STEP) - MALLOC_OVERHEAD;
+    return needed > 64 && roomy <= SMALL_BYTES ? MIN(snug, roomy) : roomy;
+}
 
 static unsigned width_of(double score)
 {
@@ -81,28 +94,31 @@ static void reallocate(struct zset_block *block, size_t capacity, unsigned score
 }
 
 /* Opens a gap for `count` entries at `position`, and returns where their text starts. */
-static uint8_t *open_gap(struct zset_block *block, unsigned position, unsigned count,
-                         unsigned score_size, unsigned text_size, size_t *bytes)
+static inline __attribute__((always_inline)) uint8_t *open_gap(struct zset_block *block,
+                                                               size_t position, size_t count,
+                                                               size_t score_size, size_t text_size,
+                                                               size_t *bytes)
 {
     score_size = MAX(score_size, block->score_size);
     size_t needed = bytes_needed(block->count + count, score_size, block->text_size + text_size);
     if (needed > block->capacity || score_size != block->score_size)
-        reallocate(block, heap_round(needed), score_size, bytes);
+        reallocate(block, capacity_for(needed), score_size, bytes);
 
-    unsigned offset = block->text_size;
-    uint8_t *later_sizes = block->data + position;
-    uint8_t *later_scores = block_score_bytes(block, position);
-    if (position < block->count) {
-        offset = block_text_offset(block, position);
-        uint8_t *later_text = block_text_end(block, block->text_size);
-        memmove(later_text - text_size, later_text, block->text_size - offset);
-        memmove(later_scores + (size_t)count * (1 + score_size), later_scores,
-                (size_t)(block->count - position) * score_size);
-    }
-    memmove(later_sizes + count, later_sizes, (size_t)(later_scores - later_sizes));
+    const struct zset_block old = *block; /* which no store to the bytes can alias */
     block->count += count;
     block->text_size += text_size;
-    return block_text_end(block, offset + text_size);
+    size_t offset = old.text_size;
+    uint8_t *later_sizes = old.data + position;
+    uint8_t *later_scores = block_score_bytes(&old, position);
+    if (position < old.count) {
+        offset = block_text_offset(&old, position);
+        uint8_t *later_text = block_text_end(&old, old.text_size);
+        memmove(later_text - text_size, later_text, old.text_size - offset);
+        memmove(later_scores + count * (1 + score_size), later_scores,
+                (old.count - position) * score_size);
+    }
+    memmove(later_sizes + count, later_sizes, (size_t)(later_scores - later_sizes));
+    return block_text_end(&old, offset + text_size);
 }
 
 bool block_has_room(const struct zset_block *block, size_t text_size)
@@ -120,7 +136,7 @@ void block_insert(struct zset_block *block, unsigned position, const void *text,
     block->data[position] = size_byte;
     store_score(block, position, score);
     if (text_size > 0)
-        memcpy(gap, text, text_size);
+        memmove(gap, text, text_size); /* GCC would make memcpy a slow "rep movs" here */
 }
 
 void block_append(struct zset_block *block, const struct zset_block *source, unsigned position,
@@ -158,8 +174,8 @@ void block_erase(struct zset_block *block, unsigned position, unsigned count, si
     block->text_size -= text_size;
 
     size_t needed = bytes_needed(block->count, block->score_size, block->text_size);
-    if (heap_round(needed + SHRINK_MARGIN) < block->capacity)
-        reallocate(block, heap_round(needed), block->score_size, bytes);
+    if (capacity_for(needed + SHRINK_MARGIN) < block->capacity)
+        reallocate(block, capacity_for(needed), block->score_size, bytes);
 }
 
 /* The lowest code of this block's width whose score is above `score`, or else at or above it. */
@@ -172,19 +188,20 @@ static inline int64_t threshold(const struct zset_block *block, double score, bo
     return whole + (above ? (double)whole <= score : (double)whole < score);
 }
 
-/* Narrows by quarters: three independent loads a round, and no branch on their outcome. A probe
- * past the end reads the last score instead. */
+/* A bisection with no branch on the outcome. Codes are compared at the top of a word. */
 static inline unsigned count_codes_below(const struct zset_block *block, int64_t code)
 {
-    unsigned base = 0, last = block->count - 1;
-    for (unsigned step = 1U << ((31 - __builtin_clz(block->count)) & ~1); step > 0; step /= 4) {
-        unsigned passed = 0;
-#pragma GCC unroll 3
-        for (unsigned i = 1; i <= 3; i++)
-            passed += block_score_code(block, MIN(base + i * step - 1, last)) < code;
-        base += passed * step;
+    size_t width = block->score_size, low = 0;
+    unsigned excess = 64 - 8 * block->score_size;
+    int64_t limit = (int64_t)((uint64_t)code << excess);
+    if (limit >> excess != code)
+        return code < 0 ? 0 : block->count;
+    const uint8_t *scores = block_score_bytes(block, 0);
+    for (size_t span = block->count; span > 1; span -= span / 2) {
+        size_t middle = low + span / 2;
+        low = code_on_top(scores + middle * width, excess) < limit ? middle : low;
     }
-    return MIN(base, last + 1);
+    return (unsigned)low + (code_on_top(scores + low * width, excess) < limit);
 }
 
 unsigned block_search(const struct zset_block *block, const struct key *key)

@@ -55,13 +55,19 @@ static inline uint8_t *block_score_bytes(const struct zset_block *block, unsigne
     return block->data + block->count + (size_t)position * block->score_size;
 }
 
+/* The code at `bytes`, moved up to fill a word that is `excess` bits wider. */
+static inline int64_t code_on_top(const uint8_t *bytes, unsigned excess)
+{
+    uint64_t bits;
+    memcpy(&bits, bytes, sizeof bits);
+    return (int64_t)(le64toh(bits) << excess);
+}
+
 /* A stored score, as an integer that sorts as the score does. */
 static inline int64_t block_score_code(const struct zset_block *block, unsigned position)
 {
-    uint64_t bits;
-    memcpy(&bits, block_score_bytes(block, position), sizeof bits);
     unsigned excess = 64 - 8 * block->score_size;
-    return (int64_t)(le64toh(bits) << excess) >> excess;
+    return code_on_top(block_score_bytes(block, position), excess) >> excess;
 }
 
 union double_bits {
@@ -128,19 +134,12 @@ static inline void block_prefetch_scores(const struct zset_block *block)
         prefetch_bytes(block->data, block->count * (1 + (size_t)block->score_size));
 }
 
-/* Prefetches all that a change at or after `position` touches. */
-static inline void block_prefetch_from(const struct zset_block *block, unsigned position)
+static inline void block_prefetch(const struct zset_block *block)
 {
     if (block->count == 0)
         return;
-    const uint8_t *text = block_text_end(block, block->text_size);
     block_prefetch_scores(block);
-    prefetch_bytes(text, (size_t)(block_guess_text_end(block, position) - text));
-}
-
-static inline void block_prefetch(const struct zset_block *block)
-{
-    block_prefetch_from(block, 0);
+    prefetch_bytes(block_text_end(block, block->text_size), block->text_size);
 }
 
 /* How many entries come before `key`. */

@@ -1,11 +1,12 @@
 /* Allocation that cannot fail, and that keeps its owner's total of bytes. */
 #pragma once
 
+#include "zset/vector.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
-/* Rounds up to one of four sizes per doubling. These are the size classes of mimalloc and
- * jemalloc, so the room that they would waste anyway becomes room to grow. */
+/* Rounds up to one of four sizes per doubling, which leaves room to grow. */
 static inline size_t heap_round(size_t size)
 {
     if (size <= 64)
@@ -27,6 +28,13 @@ static inline void *heap_allocate(size_t *total, size_t size)
 {
     *total += size;
     return heap_require(malloc(size), size);
+}
+
+/* Starts on a cache line. `size` is a multiple of one. */
+static inline void *heap_allocate_lines(size_t *total, size_t size)
+{
+    *total += size;
+    return heap_require(aligned_alloc(CACHE_LINE, size), size);
 }
 
 static inline void *heap_resize(size_t *total, void *memory, size_t old_size, size_t size)

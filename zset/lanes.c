@@ -74,15 +74,12 @@ static unsigned search_ties(const struct lane *lane, const struct key *key, unsi
  * are quicker than the five dependent ones of a bisection. */
 static inline unsigned last_score_below(const struct lane *lane, double score, bool or_equal)
 {
-    unsigned group = 0, within = 0;
+    unsigned group = 0;
 #pragma GCC unroll 8
     for (unsigned i = 8; i < LANE_CAPACITY; i += 8)
         group += or_equal ? lane->scores[i] <= score : lane->scores[i] < score;
-    const double *scores = lane->scores + 8 * group;
-#pragma GCC unroll 8
-    for (unsigned i = 1; i < 8; i++)
-        within += or_equal ? scores[i] <= score : scores[i] < score;
-    return 8 * group + within;
+    unsigned below = 8 * group + vector_count_below(lane->scores + 8 * group, score, or_equal);
+    return below - (below > 0);
 }
 
 unsigned lane_search(const struct lane *lane, const struct key *key)
@@ -254,7 +251,7 @@ static void move_tail(struct lane *lane, unsigned slot, struct lane *source, uns
 
 static struct lane *new_lane(struct lanes *lanes, unsigned level)
 {
-    struct lane *lane = heap_allocate(&lanes->bytes, sizeof *lane);
+    struct lane *lane = heap_allocate_lines(&lanes->bytes, sizeof *lane);
     *lane = (struct lane){.level = (uint8_t)level};
     return lane;
 }

@@ -8,7 +8,7 @@
 enum {
     LANE_CAPACITY = 32,
     LANE_THIN = 10, /* no two neighbours both have fewer links */
-    LANE_MAX_SHARED = 200,
+    LANE_MAX_SHARED = 160,
 };
 
 /* What a link passes over: members, and runs of equal scores that start among them. Sums wrap
@@ -27,17 +27,17 @@ union child {
     struct lane *lane;
 };
 
-struct lane {
-    struct lane *parent;
-    uint8_t slot;
-    uint8_t count;
-    uint8_t level;
-    uint8_t shared_size;
+struct __attribute__((aligned(CACHE_LINE))) lane {
     uint32_t members[LANE_CAPACITY];
     uint32_t runs[LANE_CAPACITY];
     double scores[LANE_CAPACITY]; /* NaN past the last link, which no search goes beyond */
     union child children[LANE_CAPACITY];
     excerpt_t excerpts[LANE_CAPACITY];
+    struct lane *parent;
+    uint8_t slot;
+    uint8_t count;
+    uint8_t level;
+    uint8_t shared_size;
     char shared[LANE_MAX_SHARED]; /* a prefix of the member of every link */
     struct lane *previous, *next;
 };
@@ -63,20 +63,21 @@ unsigned lane_search(const struct lane *lane, const struct key *key);
 /* Prefetches what a search by score reads. */
 static inline void lane_prefetch(const struct lane *lane)
 {
-    prefetch_bytes(lane->scores, sizeof lane->scores + sizeof lane->children);
+    prefetch_lines(lane->scores, sizeof lane->scores + sizeof lane->children);
 }
 
 /* Prefetches what a climb for a rank reads. */
 static inline void lane_prefetch_ranks(const struct lane *lane)
 {
-    prefetch_bytes(lane, offsetof(struct lane, runs));
+    prefetch(&lane->parent);
+    prefetch_lines(lane->members, sizeof lane->members);
 }
 
 /* Prefetches what a search among equal scores reads besides. */
 static inline void lane_prefetch_ties(const struct lane *lane)
 {
-    prefetch(lane);
-    prefetch_bytes(lane->excerpts, sizeof lane->excerpts + CACHE_LINE);
+    prefetch(&lane->parent);
+    prefetch_lines(lane->excerpts, sizeof lane->excerpts);
 }
 
 /* The last leaf whose first entry comes before `key`, or else the first leaf. */

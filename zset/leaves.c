@@ -7,9 +7,10 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum {
-    CHUNK_BYTES = LEAVES_PER_CHUNK * sizeof(struct leaf)
-};
+static size_t chunk_bytes(uint32_t id)
+{
+    return (id < LARGE_CHUNK ? SMALL_CHUNK : LARGE_CHUNK) * sizeof(struct leaf);
+}
 
 static void resize_table(struct leaves *leaves, uint32_t capacity)
 {
@@ -21,12 +22,12 @@ static void resize_table(struct leaves *leaves, uint32_t capacity)
 
 static struct leaf *new_leaf(struct leaves *leaves, uint32_t previous, uint32_t next)
 {
-    uint32_t id = leaves->count++, chunk = id / LEAVES_PER_CHUNK;
+    uint32_t id = leaves->count++, chunk = chunk_of(id);
     assert(id < LEAF_NONE);
-    if (id % LEAVES_PER_CHUNK == 0) {
+    if (place_in_chunk(id) == 0) {
         if (chunk == leaves->chunk_capacity)
             resize_table(leaves, chunk > 0 ? 2 * chunk : 1);
-        leaves->chunks[chunk] = heap_allocate(&leaves->bytes, CHUNK_BYTES);
+        leaves->chunks[chunk] = heap_allocate_lines(&leaves->bytes, chunk_bytes(id));
     }
     struct leaf *leaf = leaves_at(leaves, id);
     *leaf = (struct leaf){.previous = previous, .next = next, .id = id};
@@ -58,8 +59,8 @@ void leaves_release(struct leaves *leaves)
         leaves_free_long(leaves, (struct place){leaf, 0}, leaf->block.count);
         free(leaf->block.data);
     }
-    for (uint32_t id = 0; id < leaves->count; id += LEAVES_PER_CHUNK)
-        free(leaves->chunks[id / LEAVES_PER_CHUNK]);
+    for (uint32_t chunk = 0; chunk <= chunk_of(leaves->count - 1); chunk++)
+        free(leaves->chunks[chunk]);
     free(leaves->chunks);
 }
 
@@ -74,14 +75,14 @@ bool leaves_remove(struct leaves *leaves, struct leaf *leaf)
 {
     assert(leaf->block.count == 0 && leaves->count > 1);
     join(leaves, leaf->previous, leaf->next);
-    uint32_t id = leaf->id, highest = --leaves->count, chunk = highest / LEAVES_PER_CHUNK;
+    uint32_t id = leaf->id, highest = --leaves->count, chunk = chunk_of(highest);
     if (id != highest) {
         *leaf = *leaves_at(leaves, highest);
         leaf->id = id;
         link_in(leaves, leaf);
     }
-    if (highest % LEAVES_PER_CHUNK == 0) {
-        heap_free(&leaves->bytes, leaves->chunks[chunk], CHUNK_BYTES);
+    if (place_in_chunk(highest) == 0) {
+        heap_free(&leaves->bytes, leaves->chunks[chunk], chunk_bytes(highest));
         if (chunk <= leaves->chunk_capacity / 4)
             resize_table(leaves, leaves->chunk_capacity / 2);
     }

@@ -2,7 +2,8 @@
  *
  * Leaves sit in a table and go by number, which lets the hash index name one in three bytes. The
  * numbers are dense: removing a leaf moves the last one into its place, so the table shrinks with
- * the set. The table is in small chunks, so that it grows without copying leaves. */
+ * the set. The table is in chunks, so that it grows without copying leaves. The first are small,
+ * for the sake of small sets, and the rest large, so that the leaves take few pages. */
 #pragma once
 
 #include "zset/block.h"
@@ -11,10 +12,11 @@ enum {
     LEAF_CAPACITY = 64,
     LEAF_MAX_INLINE = 64, /* a longer member is kept out of the block */
     LEAF_NONE = 0xffffff,
-    LEAVES_PER_CHUNK = 8,
+    SMALL_CHUNK = 8, /* leaves */
+    LARGE_CHUNK = 512,
 };
 
-struct leaf {
+struct __attribute__((aligned(CACHE_LINE))) leaf {
     uint8_t tags[LEAF_CAPACITY]; /* the hash_tag of each entry */
     struct zset_block block;
     uint8_t slot;        /* of the link to this leaf in `parent` */
@@ -45,9 +47,20 @@ static inline uint8_t hash_tag(uint64_t hash)
     return (uint8_t)hash + ((uint8_t)hash == 0);
 }
 
+/* As many small chunks as make a large one come first. */
+static inline uint32_t chunk_of(uint32_t id)
+{
+    return id < LARGE_CHUNK ? id / SMALL_CHUNK : LARGE_CHUNK / SMALL_CHUNK - 1 + id / LARGE_CHUNK;
+}
+
+static inline uint32_t place_in_chunk(uint32_t id)
+{
+    return id < LARGE_CHUNK ? id % SMALL_CHUNK : id % LARGE_CHUNK;
+}
+
 static inline struct leaf *leaves_at(const struct leaves *leaves, uint32_t id)
 {
-    return &leaves->chunks[id / LEAVES_PER_CHUNK][id % LEAVES_PER_CHUNK];
+    return &leaves->chunks[chunk_of(id)][place_in_chunk(id)];
 }
 
 /* Like leaves_at, but NULL for LEAF_NONE or any other number that is not in use. */
@@ -78,6 +91,11 @@ static inline int leaf_find(const struct leaf *leaf, uint8_t tag, const char *me
             return (int)position;
     }
     return -1;
+}
+
+static inline void leaf_prefetch(const struct leaf *leaf)
+{
+    prefetch_lines(leaf, sizeof *leaf);
 }
 
 /* Prefetches what leaf_find will read, and the score. */

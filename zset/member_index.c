@@ -231,7 +231,7 @@ static void list_bucket(struct listing *listing, const struct segment *segment,
     uint64_t used = ~bucket_match(bucket, 0) & low_bits(BUCKET_SLOTS);
     for (uint64_t rest = used; rest; rest &= rest - 1) {
         struct slot slot = {bucket, lowest_bit(rest)};
-        prefetch_bytes(leaves_at(listing->leaves, slot_leaf(slot)), offsetof(struct leaf, slot));
+        leaf_prefetch(leaves_at(listing->leaves, slot_leaf(slot)));
     }
     for (uint64_t rest = used; rest; rest &= rest - 1) {
         struct slot slot = {bucket, lowest_bit(rest)};
@@ -313,8 +313,7 @@ static void create_segment(struct member_index *index, uint64_t point, unsigned 
 {
     size_t bytes = heap_round((size * 10 / LOAD_FRESH + 1) * sizeof(struct bucket));
     struct segment segment = {.bucket_count = bytes / sizeof(struct bucket), .depth = depth};
-    segment.buckets = memset(heap_require(aligned_alloc(CACHE_LINE, bytes), bytes), 0, bytes);
-    index->bytes += bytes;
+    segment.buckets = memset(heap_allocate_lines(&index->bytes, bytes), 0, bytes);
     index->deepest += depth == index->depth;
     for (size_t i = 0; i < (size_t)1 << (index->depth - depth); i++)
         segment_at(index, point)[i] = segment;

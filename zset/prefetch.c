@@ -3,6 +3,7 @@
  * reads what the one before prefetched, and prefetches one step further. */
 #include "zset/zset.h"
 
+#include "zset/forecast.h"
 #include "zset/skiplist.h"
 
 #include <math.h>
@@ -19,6 +20,7 @@ struct flight {
     uint64_t hash;
     const struct leaf *leaves[MAX_GUESSES]; /* where the member may be */
     unsigned guesses;
+    struct zset_errand *errands; /* if it is a write */
 
     int level;          /* of `toward`; -1 for a leaf */
     union child toward; /* the block on the way to the key that was last prefetched */
@@ -36,11 +38,16 @@ static bool is_lookup(const struct zset_hint *hint)
 }
 
 /* Returns whether there is more to do. */
-static bool fetch_bucket(struct flight *flight, const struct zset_hint *hint)
+static bool fetch_bucket(struct zset_forecast *forecast, struct flight *flight,
+                         const struct zset_hint *hint)
 {
     const struct zset *set = hint->set;
+    flight->errands = has_member(hint) && !is_lookup(hint) ? forecast_add_write(forecast) : NULL;
     if (!set->large) {
-        block_prefetch(&set->packed);
+        if (flight->errands)
+            errands_set(flight->errands + ERRAND_SOURCE, &set->packed, 0);
+        else
+            block_prefetch(&set->packed);
         return false;
     }
     if (has_member(hint) && hint->size > MAX_MEMBER_SIZE)
@@ -65,7 +72,7 @@ static void fetch_leaf(struct flight *flight)
     flight->guesses = member_index_guess(&list->index, flight->hash, ids, MAX_GUESSES);
     for (unsigned i = 0; i < flight->guesses; i++) {
         flight->leaves[i] = leaves_at(&list->leaves, ids[i]);
-        prefetch_bytes(flight->leaves[i], sizeof(struct leaf));
+        leaf_prefetch(flight->leaves[i]);
     }
 }
 
@@ -73,7 +80,7 @@ static void fetch_spans(const struct leaf *leaf, bool to_change)
 {
     const struct lane *lane = leaf->parent;
     if (to_change) {
-        prefetch(lane);
+        prefetch(&lane->parent);
         prefetch(&lane->members[leaf->slot]);
         prefetch(&lane->runs[leaf->slot]);
     } else {
@@ -86,10 +93,11 @@ static void fetch_block(const struct flight *flight)
     uint8_t tag = hash_tag(flight->hash);
     for (unsigned i = 0; i < flight->guesses; i++) {
         const struct leaf *leaf = flight->leaves[i];
-        if (is_lookup(flight->hint))
+        if (flight->errands && i == 0)
+            errands_set(flight->errands + ERRAND_SOURCE, &leaf->block,
+                        lowest_bit(leaf_match(leaf, tag)));
+        if (!flight->errands || i > 0 || flight->hint->kind == ZSET_HINT_INCREMENT)
             leaf_prefetch_tagged(leaf, tag);
-        else
-            block_prefetch_from(&leaf->block, lowest_bit(leaf_match(leaf, tag)));
         if (flight->hint->kind != ZSET_HINT_SCORE)
             fetch_spans(leaf, !is_lookup(flight->hint));
     }
@@ -116,7 +124,7 @@ static double target_score(const struct flight *flight)
         double score = hint->score + block_score(&leaf->block, (unsigned)position);
         if (!stays_in(leaf, score))
             return score;
-        block_prefetch(&leaf->block);
+        errands_set(flight->errands + ERRAND_SOURCE, &leaf->block, 0);
         return NAN;
     }
     return hint->score;
@@ -136,24 +144,26 @@ static bool start_descent(struct flight *flight)
 }
 
 /* Goes down one level, and returns whether there is more to do. */
-static bool descend(struct zset_context *context, struct flight *flight)
+static bool descend(struct zset_forecast *forecast, struct flight *flight)
 {
     if (flight->level < 0) {
         const struct leaf *leaf = flight->toward.leaf;
-        if (flight->hint->kind == ZSET_HINT_COUNT)
+        if (flight->errands) {
+            errands_set(flight->errands + ERRAND_TARGET, &leaf->block, 0);
+            *forecast_landing(forecast, flight->hash) = leaf->id + 1;
+        } else if (flight->hint->kind == ZSET_HINT_COUNT) {
             block_prefetch_scores(&leaf->block);
-        else
+        } else {
             block_prefetch(&leaf->block);
-        fetch_spans(leaf, has_member(flight->hint));
-        if (has_member(flight->hint))
-            *skiplist_landing(context, flight->hash) = leaf->id + 1;
+        }
+        fetch_spans(leaf, flight->errands != NULL);
         return false;
     }
     const struct lane *lane = flight->toward.lane;
     unsigned slot = lane_search(lane, &flight->key);
     flight->toward = lane->children[slot];
     if (--flight->level < 0) {
-        prefetch_bytes(flight->toward.leaf, sizeof(struct leaf));
+        leaf_prefetch(flight->toward.leaf);
     } else if (flight->level < 2) {
         lane_prefetch(flight->toward.lane);
         if (key_has_member(&flight->key) && lane->scores[slot] == flight->key.entry.score)
@@ -162,14 +172,14 @@ static bool descend(struct zset_context *context, struct flight *flight)
     return true;
 }
 
-static void fetch_batch(struct zset_context *context, const struct zset_hint *hints, size_t count)
+static void fetch_batch(struct zset_forecast *forecast, const struct zset_hint *hints, size_t count)
 {
     struct flight flights[ZSET_BATCH], *descending[ZSET_BATCH];
     size_t flying = 0, left = 0;
     for (size_t i = 0; i < count; i++)
         prefetch(hints[i].set);
     for (size_t i = 0; i < count; i++)
-        flying += fetch_bucket(&flights[flying], &hints[i]);
+        flying += fetch_bucket(forecast, &flights[flying], &hints[i]);
     for (size_t i = 0; i < flying; i++)
         fetch_leaf(&flights[i]);
     for (size_t i = 0; i < flying; i++)
@@ -181,13 +191,20 @@ static void fetch_batch(struct zset_context *context, const struct zset_hint *hi
         size_t before = left;
         left = 0;
         for (size_t i = 0; i < before; i++)
-            if (descend(context, descending[i]))
+            if (descend(forecast, descending[i]))
                 descending[left++] = descending[i];
     }
 }
 
 void zset_prefetch(struct zset_context *context, const struct zset_hint *hints, size_t count)
 {
-    for (size_t done = 0; done < count; done += ZSET_BATCH)
-        fetch_batch(context, hints + done, MIN(count - done, ZSET_BATCH));
+    struct zset_forecast *forecast = &context->forecast;
+    for (size_t done = 0; done < count; done += ZSET_BATCH) {
+        while (forecast->next < forecast->count) /* of writes that may yet run */
+            forecast_run_errands(forecast);
+        forecast->next = forecast->count = 0;
+        fetch_batch(forecast, hints + done, MIN(count - done, ZSET_BATCH));
+    }
+    for (unsigned i = 0; i < ERRANDS_AHEAD; i++)
+        forecast_run_errands(forecast);
 }

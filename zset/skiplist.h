@@ -57,9 +57,3 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
 /* These two must leave at least one entry. */
 void skiplist_remove(struct skiplist *list, const struct lookup *lookup);
 void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval);
-
-/* Where zset_prefetch leaves its guess at `likely_leaf`, plus one so that 0 is no guess. */
-static inline uint32_t *skiplist_landing(struct zset_context *context, uint64_t hash)
-{
-    return &context->landings[(hash >> 8) % (sizeof context->landings / sizeof(uint32_t))];
-}

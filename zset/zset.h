@@ -21,6 +21,25 @@ enum {
     ZSET_BATCH = 16,           /* operations that are worth prefetching together */
 };
 
+/* Private: see block.h. It is here so that a set can be embedded. */
+struct __attribute__((packed)) zset_block {
+    uint8_t *data;
+    uint16_t capacity;
+    uint16_t text_size;
+    uint16_t count;
+    uint8_t score_size;
+};
+
+/* Private: see forecast.h. */
+struct zset_forecast {
+    uint32_t landings[256];
+    struct zset_errand {
+        const void *start;
+        size_t size;
+    } errands[ZSET_BATCH][4];
+    unsigned next, count;
+};
+
 /* What the sets of one keyspace share. Zero it, then fill in the first three fields. */
 struct zset_context {
     uint64_t seed; /* of the hash index; keep it secret */
@@ -32,16 +51,7 @@ struct zset_context {
 
     size_t bytes; /* the sum of zset_memory over the context's sets; read only */
 
-    uint32_t landings[256]; /* private: where zset_prefetch expects members to go */
-};
-
-/* Private: see block.h. It is here so that a set can be embedded. */
-struct __attribute__((packed)) zset_block {
-    uint8_t *data;
-    uint16_t capacity;
-    uint16_t text_size;
-    uint16_t count;
-    uint8_t score_size;
+    struct zset_forecast forecast;
 };
 
 /* A set: 16 bytes to embed in its owner, and to move by assignment. All zeros is an empty set.
@@ -290,5 +300,6 @@ struct zset_hint {
 
 /* Draws what the operations will touch into the cache, overlapping their misses. Call it for about
  * ZSET_BATCH operations, on any sets of the context, and then run them. It changes no set and
- * keeps no pointer, so afterwards the sets may change or go, and the operations need not run. */
+ * leaves only hints behind, so afterwards the sets may change or go, and the operations need not
+ * run. */
 void zset_prefetch(struct zset_context *context, const struct zset_hint *hints, size_t count);

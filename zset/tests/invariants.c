@@ -150,8 +150,9 @@ static void check_skiplist(struct census *census, const struct skiplist *list)
     assert(census->last_leaf && census->last_leaf->id == list->leaves.last &&
            census->last_leaf->next == LEAF_NONE);
     check_index(census, &list->index);
-    size_t chunks = (census->leaves + LEAVES_PER_CHUNK - 1) / LEAVES_PER_CHUNK;
-    census->bytes += sizeof *list + chunks * LEAVES_PER_CHUNK * sizeof(struct leaf) +
+    size_t chunk = census->leaves <= LARGE_CHUNK ? SMALL_CHUNK : LARGE_CHUNK;
+    size_t chunks = (census->leaves + chunk - 1) / chunk;
+    census->bytes += sizeof *list + chunks * chunk * sizeof(struct leaf) +
                      list->leaves.chunk_capacity * sizeof(void *);
 }
 

@@ -324,6 +324,17 @@ static void twenty_small_members_take_400_bytes(void **state)
     assert_in_range(sizeof fixture->set + zset_memory(&fixture->set), 0, 400);
 }
 
+static void a_growing_small_set_has_under_32_bytes_to_spare(void **state)
+{
+    struct fixture *fixture = *state;
+    const struct zset_block *block = &fixture->set.packed;
+    for (uint32_t i = 0; i < 26; i++) {
+        put(fixture, i, i);
+        size_t used = block->count * (1U + block->score_size) + block->text_size;
+        assert_in_range(zset_memory(&fixture->set), used, used < 64 ? 64 : used + 31);
+    }
+}
+
 static void a_huge_member_stays_put_while_its_neighbours_change(void **state)
 {
     struct fixture *fixture = *state;
@@ -441,6 +452,7 @@ int main(void)
         TEST(promotion_follows_the_limits_of_the_moment_and_is_one_way),
         TEST(a_packed_set_stops_at_its_byte_limit_whatever_the_settings),
         TEST(twenty_small_members_take_400_bytes),
+        TEST(a_growing_small_set_has_under_32_bytes_to_spare),
         TEST(a_huge_member_stays_put_while_its_neighbours_change),
         TEST(ties_sort_by_member_past_any_shared_prefix),
         TEST(arrival_order_keeps_the_places_of_those_present),
