@@ -4,8 +4,13 @@
 #include "node/session/state.h"
 
 enum {
-    /* A proposal is closed at this size, so that applying one never takes long. */
-    PROPOSAL_BYTES = 256 << 10
+    /* A proposal is closed at this size. Its replies then leave while the next is applied. */
+    PROPOSAL_BYTES = 8 << 10,
+    KEPT_PROPOSAL_BYTES = 1 << 20,
+
+    /* A smaller one would only wait at the leader for the one before it, and costs nearly as much.
+     * So it goes on gathering until that one has ended, or has had this long. */
+    GATHER_MS = 2,
 };
 
 static struct batch *batch_open(struct sessions *sessions)
@@ -41,9 +46,11 @@ static void submit_proposal(struct sessions *sessions)
     applier_propose_late(instance->applier, buffer_slice(&sessions->proposal),
                          sessions->proposal_batch, sessions->waited_ms);
     instance->statistics.proposals++;
+    sessions->proposals_submitted++;
+    sessions->gather_until_ms = sessions->now_ms + GATHER_MS;
     sessions->proposal_batch = NULL;
     sessions->proposal.size = 0;
-    if (sessions->proposal.capacity > 4 * PROPOSAL_BYTES)
+    if (sessions->proposal.capacity > KEPT_PROPOSAL_BYTES)
         buffer_release(&sessions->proposal);
 }
 
@@ -53,6 +60,12 @@ void batches_set_waited(struct sessions *sessions, uint64_t waited_ms)
     if (waited_ms != sessions->waited_ms && sessions->proposal_batch != NULL)
         submit_proposal(sessions);
     sessions->waited_ms = waited_ms;
+}
+
+void batches_make_way(struct client *client)
+{
+    if (client->last_proposal > client->sessions->proposals_submitted)
+        submit_proposal(client->sessions);
 }
 
 void batches_add(struct sessions *sessions, struct segment *segment)
@@ -71,15 +84,22 @@ void batches_add(struct sessions *sessions, struct segment *segment)
     case NEEDS_PROPOSAL:
         join(sessions, &sessions->proposal_batch, segment);
         segment->client->open_proposals++;
+        segment->client->last_proposal = sessions->proposals_submitted + 1;
         if (sessions->proposal.size >= PROPOSAL_BYTES)
             submit_proposal(sessions);
         break;
     }
 }
 
+static bool may_gather_more(const struct sessions *sessions)
+{
+    return sessions->proposals_ended < sessions->proposals_submitted &&
+           sessions->now_ms < sessions->gather_until_ms && !sessions->refusing;
+}
+
 void batches_submit(struct sessions *sessions)
 {
-    if (sessions->proposal_batch != NULL)
+    if (sessions->proposal_batch != NULL && !may_gather_more(sessions))
         submit_proposal(sessions);
     if (sessions->barrier_batch == NULL && !sessions->refusing &&
         freshness_next_barrier_ms(&sessions->freshness, sessions->instance, sessions->now_ms) <=
@@ -147,6 +167,7 @@ void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum 
         [OUTCOME_UNKNOWN] = VERDICT_UNKNOWN,
     };
     histogram_add_time(&sessions->instance->activity.commit_times, waited_ns(sessions, batch));
+    sessions->proposals_ended++;
     if (outcome == OUTCOME_DONE)
         freshness_confirm(&sessions->freshness, batch->started_ms);
     else

@@ -104,8 +104,10 @@ static void accept_call(struct intake *intake, struct call *call, enum need need
         return;
     }
 
-    if (intake->segment == NULL)
+    if (intake->segment == NULL) {
+        batches_make_way(client);
         intake->segment = segment_open(client);
+    }
     struct segment *segment = intake->segment;
     struct slice encoded = segment_add(segment, call);
     if (need > segment->need)

@@ -175,6 +175,8 @@ void sessions_end_turn(struct sessions *sessions)
     flush_awake(sessions);
     clients_evict(sessions);
 
+    if (sessions->proposal_batch != NULL)
+        wake_by(sessions, sessions->gather_until_ms);
     if (sessions->services.grace_end_ms != 0)
         wake_by(sessions, sessions->services.grace_end_ms);
     wake_by(sessions, sessions->index_waits.first.deadline_ms);
@@ -202,6 +204,7 @@ void sessions_note_broken(struct sessions *sessions)
 void sessions_refuse_new_work(struct sessions *sessions)
 {
     sessions->refusing = true;
+    batches_submit(sessions);
 }
 
 void sessions_finish(struct sessions *sessions)

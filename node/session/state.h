@@ -108,7 +108,8 @@ struct client {
     size_t unanswered_commands;
     size_t unanswered_bytes;
     size_t open_proposals;
-    size_t sequel_left; /* calls of the transaction that is being answered */
+    uint64_t last_proposal; /* the number, from 1, of the latest that it has a segment in */
+    size_t sequel_left;     /* calls of the transaction that is being answered */
     bool sequel_runs;
     bool unsettled;        /* a write timed out, and might yet take effect */
     struct waiter *waiter; /* while it is blocked */
@@ -143,13 +144,16 @@ struct sessions {
     struct services services;
     struct announcer announcer;
 
-    /* What this turn has gathered. A batch is NULL until it has a segment. */
+    /* What has been gathered. A batch is NULL until it has a segment. */
     struct batch *barrier_batch;
     struct batch *proposal_batch;
     struct buffer proposal;
     bool has_ready_reads; /* in segments that wait for no batch */
     uint64_t waited_ms;   /* for room, by the commands that are being gathered */
     LIST_HEAD(, batch) batches;
+    uint64_t proposals_submitted;
+    uint64_t proposals_ended;
+    uint64_t gather_until_ms; /* after that, proposal_batch waits for no earlier proposal */
 
     /* For each call in the window: its segment, and where its step ends. */
     struct window window;
@@ -259,13 +263,17 @@ void segment_free(struct segment *segment);
 
 /* batch.c */
 
+/* Call this before opening a segment, since a proposal takes only one from each client. */
+void batches_make_way(struct client *client);
+
 /* Puts a complete segment into the batch that it needs. */
 void batches_add(struct sessions *sessions, struct segment *segment);
 
 /* The segments that are added from now on have waited this long for room. */
 void batches_set_waited(struct sessions *sessions, uint64_t waited_ms);
 
-/* Hands what has been gathered to replication, and a barrier if freshness asks for one. */
+/* Hands what has been gathered to replication, and a barrier if freshness asks for one. A small
+ * proposal may stay behind, and then this must be called again by `gather_until_ms`. */
 void batches_submit(struct sessions *sessions);
 void batch_free(struct batch *batch);
 

@@ -203,10 +203,59 @@ static void the_wait_for_room_counts_against_the_timeout_of_those_who_waited(voi
     cluster->applier.full = false;
     fake_send(fake_connect(cluster), "ZADD z 1 c\n");
     fake_turn(cluster);
+    cluster->now_ms += cluster->applier.wake_within_ms; /* the newcomer's is still gathering */
+    fake_turn(cluster);
     assert_int_equal(cluster->applier.proposals.count, 3);
     for (size_t i = 0; i < 3; i++)
         assert_int_equal(cluster->applier.proposals.items[i].waited_ms, 1000 - 500 * i);
     fake_settle(cluster);
+}
+
+static void send_in_a_turn(struct fake_cluster *cluster, struct fake_client *client,
+                           const char *text)
+{
+    fake_send(client, text);
+    fake_turn(cluster);
+}
+
+static void writes_that_arrive_during_a_proposal_share_the_next(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *clients[3];
+    for (size_t i = 0; i < COUNT_OF(clients); i++) {
+        clients[i] = fake_connect(cluster);
+        send_in_a_turn(cluster, clients[i], "ZINCRBY z 1 a\n");
+        assert_int_equal(cluster->applier.proposals.count, 1);
+    }
+    for (size_t left = 2; left-- > 0;) {
+        fake_commit(cluster);
+        fake_turn(cluster);
+        assert_int_equal(cluster->applier.proposals.count, left);
+    }
+    assert_received(clients[0], "$1 1");
+    assert_received(clients[1], "$1 2");
+    assert_received(clients[2], "$1 3");
+}
+
+static void gathering_ends_on_time_when_a_client_sends_more_and_on_stopping(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    send_in_a_turn(cluster, client, "ZINCRBY z 1 a\n");
+    send_in_a_turn(cluster, client, "ZINCRBY z 1 a\n");
+    assert_int_equal(cluster->applier.proposals.count, 1);
+    assert_int_equal(cluster->applier.wake_within_ms, 2);
+    cluster->now_ms += 2;
+    fake_turn(cluster);
+    assert_int_equal(cluster->applier.proposals.count, 2);
+
+    send_in_a_turn(cluster, client, "ZINCRBY z 1 a\n");
+    send_in_a_turn(cluster, client, "ZSCORE z a\nZINCRBY z 1 a\n");
+    assert_int_equal(cluster->applier.proposals.count, 3);
+    node_stop(cluster->node);
+    assert_int_equal(cluster->applier.proposals.count, 4);
+    fake_settle(cluster);
+    assert_received(client, "$1 1 $1 2 $1 3 $1 3 $1 4");
 }
 
 static void add_large_member(struct fake_cluster *cluster, struct fake_client *client, size_t size)
@@ -370,6 +419,8 @@ int main(void)
         CLUSTER_TEST(a_command_that_was_held_back_half_read_does_not_wait_a_second_timeout),
         CLUSTER_TEST(writes_wait_for_room_but_not_past_the_timeout),
         CLUSTER_TEST(the_wait_for_room_counts_against_the_timeout_of_those_who_waited),
+        CLUSTER_TEST(writes_that_arrive_during_a_proposal_share_the_next),
+        CLUSTER_TEST(gathering_ends_on_time_when_a_client_sends_more_and_on_stopping),
         CLUSTER_TEST(reads_wait_for_a_client_that_does_not_read_its_replies),
         CLUSTER_TEST(writes_under_way_survive_their_connection),
         CLUSTER_TEST(a_half_closed_client_gets_its_replies),

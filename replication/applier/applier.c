@@ -14,8 +14,13 @@
 #include "replication/storage/files.h"
 
 enum {
-    /* A turn applies or loads about this much, so that clients are served in between. */
+    /* A turn applies or loads at most about this much, so that clients are served in between. */
     TURN_BYTES = 512 << 10,
+
+    /* Short turns get replies and acknowledgements out sooner. They grow with the backlog, so that
+     * busy clients cannot keep a node from catching up. */
+    SHORT_TURN_BYTES = 8 << 10,
+    BACKLOG_TURNS = 8,
 
     /* On a slow machine it ends sooner, or ordinary work would pass for a long turn and put every
      * deadline off until the backlog is gone. The clock is read once for each slice. */
@@ -63,6 +68,7 @@ struct applier {
     uint64_t members_version;
 
     struct mail_queue backlog; /* entries to apply and snapshots to load, in order */
+    size_t backlog_weight;     /* of its entries */
     struct progress progress;
     struct snapshot_reader *loading;
     uint64_t unreported_weight;
@@ -224,6 +230,8 @@ static void take_mail(struct applier *applier, struct mail *mail)
     case MAIL_COMMITTED:
     case MAIL_LOAD:
         applier->status.commit_index = MAX(applier->status.commit_index, mail->number);
+        if (mail->kind == MAIL_COMMITTED)
+            applier->backlog_weight += entry_weight(mail->entry);
         mail_push(&applier->backlog, mail);
         return;
     case MAIL_VIEW:
@@ -405,6 +413,7 @@ static bool work(struct applier *applier, size_t *bytes, struct error *error)
         applier->machine->begin_load(applier->machine);
     } else {
         *bytes += entry_weight(mail->entry);
+        applier->backlog_weight -= entry_weight(mail->entry);
         ok = apply_entry(applier, mail->entry, error);
         note_digest(applier);
     }
@@ -420,7 +429,9 @@ static bool has_work(const struct applier *applier)
 static void work_for_a_turn(struct applier *applier)
 {
     struct error error;
-    for (size_t bytes = 0, slice_end = SLICE_BYTES; has_work(applier) && bytes < TURN_BYTES;) {
+    size_t share = SHORT_TURN_BYTES + applier->backlog_weight / BACKLOG_TURNS;
+    size_t limit = applier->loading != NULL ? TURN_BYTES : MIN(share, TURN_BYTES);
+    for (size_t bytes = 0, slice_end = SLICE_BYTES; has_work(applier) && bytes < limit;) {
         if (bytes >= slice_end) {
             if (applier->host->monotonic_ms(applier->host) >= applier->alarm.now_ms + TURN_MS)
                 return;
