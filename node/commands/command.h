@@ -86,8 +86,8 @@ struct command {
      * reply, starting with its code. It must not look at the data. */
     bool (*parse)(struct call *call, struct error *error);
 
-    /* Optional. Says what the call will do to the sorted set at its first key, in up to
-     * CALL_MAX_HINTS hints whose `set` it leaves out, and returns how many. */
+    /* Optional. Says what the call will do to one sorted set, in up to CALL_MAX_HINTS hints, and
+     * returns how many. A `set` that is left out means the one at its first key. */
     size_t (*hint)(const struct call *call, struct zset_hint *hints);
 
     void (*run)(struct call *call);

@@ -120,6 +120,32 @@ static void run_expire_after(struct call *call)
     expire_at(call, deadline);
 }
 
+static size_t hint_deadline(const struct call *call, int64_t deadline, struct zset_hint *hints)
+{
+    hints[0] = database_deadline_hint(call->database, call->argv[1], deadline);
+    return 1;
+}
+
+static size_t hint_expire_at(const struct call *call, struct zset_hint *hints)
+{
+    const struct expire_options *options = (const void *)&call->options;
+    return hint_deadline(call, options->ms, hints);
+}
+
+static size_t hint_expire_after(const struct call *call, struct zset_hint *hints)
+{
+    const struct expire_options *options = (const void *)&call->options;
+    int64_t deadline;
+    bool overflows =
+        __builtin_add_overflow(call->database->keyspace->time_ms, options->ms, &deadline);
+    return overflows ? 0 : hint_deadline(call, deadline, hints);
+}
+
+static size_t hint_lookup(const struct call *call, struct zset_hint *hints)
+{
+    return hint_deadline(call, NO_DEADLINE, hints);
+}
+
 static void run_persist(struct call *call)
 {
     struct key *key = call_key(call);
@@ -171,6 +197,7 @@ const struct command expiry_commands[] = {
         .keys = {1, 1, 1, 0},
         .summary = "Make a key expire after a number of seconds.",
         .parse = parse_seconds,
+        .hint = hint_expire_after,
         .run = run_expire_after,
     },
     {
@@ -181,6 +208,7 @@ const struct command expiry_commands[] = {
         .keys = {1, 1, 1, 0},
         .summary = "Make a key expire after a number of milliseconds.",
         .parse = parse_milliseconds,
+        .hint = hint_expire_after,
         .run = run_expire_after,
     },
     {
@@ -191,6 +219,7 @@ const struct command expiry_commands[] = {
         .keys = {1, 1, 1, 0},
         .summary = "Make a key expire at a Unix time in seconds.",
         .parse = parse_seconds,
+        .hint = hint_expire_at,
         .run = run_expire_at,
     },
     {
@@ -201,6 +230,7 @@ const struct command expiry_commands[] = {
         .keys = {1, 1, 1, 0},
         .summary = "Make a key expire at a Unix time in milliseconds.",
         .parse = parse_milliseconds,
+        .hint = hint_expire_at,
         .run = run_expire_at,
     },
     {
@@ -210,6 +240,7 @@ const struct command expiry_commands[] = {
         .code = EXPIRY_CODES + 4,
         .keys = {1, 1, 1, 0},
         .summary = "Remove a key's expiry.",
+        .hint = hint_lookup,
         .run = run_persist,
     },
     {
@@ -218,6 +249,7 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_READ | COMMAND_NEEDS_TIME,
         .keys = {1, 1, 1, 0},
         .summary = "Get the seconds until a key expires.",
+        .hint = hint_lookup,
         .run = run_ttl,
     },
     {
@@ -226,6 +258,7 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_READ | COMMAND_NEEDS_TIME,
         .keys = {1, 1, 1, 0},
         .summary = "Get the milliseconds until a key expires.",
+        .hint = hint_lookup,
         .run = run_pttl,
     },
     {
@@ -234,6 +267,7 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_READ,
         .keys = {1, 1, 1, 0},
         .summary = "Get the Unix time in seconds at which a key expires.",
+        .hint = hint_lookup,
         .run = run_expiretime,
     },
     {
@@ -242,6 +276,7 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_READ,
         .keys = {1, 1, 1, 0},
         .summary = "Get the Unix time in milliseconds at which a key expires.",
+        .hint = hint_lookup,
         .run = run_pexpiretime,
     },
     {0},

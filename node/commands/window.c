@@ -30,7 +30,7 @@ struct slice call_skip(struct unpacker *in)
 }
 
 bool call_decode(struct call *call, struct instance *instance, struct buffer *argument_list,
-                 struct unpacker *in, uint64_t *code)
+                 struct unpacker *restrict in, uint64_t *code)
 {
     *code = unpack_varint(in);
     uint64_t database = unpack_varint(in);
@@ -68,47 +68,93 @@ static struct slice first_key(const struct call *call)
     return call->argv[call->command->keys.first];
 }
 
+static bool have_one_key(const struct call *a, const struct call *b)
+{
+    return a->database == b->database && slice_equal(first_key(a), first_key(b));
+}
+
+/* A run of calls on one key, as on a busy board, needs only one lookup. */
 static void find_keys(struct call **calls, size_t count, uint64_t generation)
 {
     uint64_t hashes[WINDOW_SIZE];
+    bool repeats[WINDOW_SIZE];
     for (size_t i = 0; i < count; i++) {
+        repeats[i] = i > 0 && have_one_key(calls[i - 1], calls[i]);
+        if (repeats[i])
+            continue;
         hashes[i] = table_hash(&calls[i]->database->keys, first_key(calls[i]));
         table_prefetch_bucket(&calls[i]->database->keys, hashes[i]);
     }
-    for (size_t i = 0; i < count; i++)
-        table_prefetch_entry(&calls[i]->database->keys, hashes[i]);
+    for (size_t i = 0; i < count; i++) {
+        if (!repeats[i])
+            table_prefetch_entry(&calls[i]->database->keys, hashes[i]);
+    }
     for (size_t i = 0; i < count; i++) {
         struct call *call = calls[i];
-        call->key = database_find_hashed(call->database, first_key(call), hashes[i]);
+        call->key = repeats[i] ? calls[i - 1]->key
+                               : database_find_hashed(call->database, first_key(call), hashes[i]);
         call->key_generation = generation;
     }
+}
+
+static bool has_type(const struct call *call, enum key_type type)
+{
+    return call->key != NULL && key_type(call->key) == type;
+}
+
+/* Nearly every command on a hash names a field after the key. A wrong guess does no harm. */
+static void prefetch_fields(struct call **calls, size_t count)
+{
+    const struct fields *fields[WINDOW_SIZE];
+    uint64_t started[WINDOW_SIZE];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct call *call = calls[i];
+        if (!has_type(call, KEY_HASH))
+            continue;
+        fields[found] = &call->key->fields;
+        started[found] =
+            fields_prefetch_start(fields[found], call->argc > 2 ? call->argv[2] : slice_of(""));
+        found++;
+    }
+    for (size_t i = 0; i < found; i++)
+        fields_prefetch_finish(fields[i], started[i]);
+}
+
+static void prefetch_sorted_sets(struct keyspace *keyspace, struct call **calls, size_t count)
+{
+    struct zset_hint hints[WINDOW_SIZE * CALL_MAX_HINTS];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct call *call = calls[i];
+        if (call->command->hint == NULL || call->key == NULL)
+            continue;
+        size_t added = call->command->hint(call, &hints[found]);
+        if (added > 0 && hints[found].set != NULL) {
+            found += added;
+        } else if (has_type(call, KEY_SORTED_SET)) {
+            for (; added > 0; added--)
+                hints[found++].set = &call->key->zset;
+        }
+    }
+    if (found > 0)
+        zset_prefetch(&keyspace->zsets, hints, found);
 }
 
 void window_prefetch(struct window *window)
 {
     struct call *keyed[WINDOW_SIZE];
-    size_t keyed_count = 0;
+    size_t count = 0;
     for (size_t i = 0; i < window->count; i++) {
         if (window->calls[i].command->keys.first > 0)
-            keyed[keyed_count++] = &window->calls[i];
+            keyed[count++] = &window->calls[i];
     }
-    if (keyed_count < 2)
+    if (count < 2)
         return; /* nothing to overlap */
     struct keyspace *keyspace = window->instance->keyspace;
-    find_keys(keyed, keyed_count, keyspace->generation);
-
-    struct zset_hint hints[WINDOW_SIZE * CALL_MAX_HINTS];
-    size_t count = 0;
-    for (size_t i = 0; i < keyed_count; i++) {
-        const struct call *call = keyed[i];
-        if (call->command->hint == NULL || call->key == NULL ||
-            key_type(call->key) != KEY_SORTED_SET)
-            continue;
-        for (size_t added = call->command->hint(call, &hints[count]); added > 0; added--)
-            hints[count++].set = &call->key->zset;
-    }
-    if (count > 0)
-        zset_prefetch(&keyspace->zsets, hints, count);
+    find_keys(keyed, count, keyspace->generation);
+    prefetch_fields(keyed, count);
+    prefetch_sorted_sets(keyspace, keyed, count);
 }
 
 void window_clear(struct window *window)

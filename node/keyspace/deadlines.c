@@ -79,6 +79,17 @@ int64_t database_deadline(const struct database *database, const struct key *key
     return deadline_of(score);
 }
 
+struct zset_hint database_deadline_hint(const struct database *database, struct slice name,
+                                        int64_t deadline)
+{
+    struct zset_hint hint = {&database->deadlines, ZSET_HINT_SCORE, name.data, name.size, 0};
+    if (deadline > NO_DEADLINE) {
+        hint.kind = ZSET_HINT_SET;
+        hint.score = score_of(deadline);
+    }
+    return hint;
+}
+
 bool database_has_room_for_deadline(const struct database *database)
 {
     return zset_size(&database->deadlines) < ZSET_MAX_SIZE;
@@ -115,7 +126,9 @@ void database_set_deadline(struct database *database, struct key *key, int64_t d
                                           : drop_deadline(database, key);
     database->zset_bytes += database->keyspace->zsets.bytes - bytes;
     database_note_write(database, key, deadline_hash(deadline) - deadline_hash(old));
-    deadlines_find_next(database);
+    if (old == database->next_deadline ||
+        (deadline != NO_DEADLINE && deadline < database->next_deadline))
+        deadlines_find_next(database);
 }
 
 static size_t count_due(const struct database *database)

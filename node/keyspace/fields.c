@@ -9,7 +9,9 @@
 #include "proto/base/memory.h"
 
 enum {
-    HEADER_SIZE = 2
+    HEADER_SIZE = 2,
+    CACHE_LINE = 64,
+    PREFETCHED_BYTES = 8 * CACHE_LINE, /* after that, the processor sees that the reads are a run */
 };
 
 struct field {
@@ -179,6 +181,24 @@ struct field_place fields_find(const struct fields *fields, struct slice name)
     if (entry == NULL)
         return (struct field_place){0};
     return (struct field_place){true, field_value(field_of(entry)), field_of(entry)};
+}
+
+uint64_t fields_prefetch_start(const struct fields *fields, struct slice name)
+{
+    if (!fields->large) {
+        for (size_t at = 0; at < fields->packed_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
+            __builtin_prefetch(fields->packed + at);
+        return 0;
+    }
+    uint64_t hash = table_hash(&fields->table->table, name);
+    table_prefetch_bucket(&fields->table->table, hash);
+    return hash;
+}
+
+void fields_prefetch_finish(const struct fields *fields, uint64_t started)
+{
+    if (fields->large)
+        table_prefetch_entry(&fields->table->table, started);
 }
 
 void fields_unpack(struct fields *fields, uint64_t seed)

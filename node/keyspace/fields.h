@@ -46,6 +46,11 @@ static inline bool fields_are_packed(const struct fields *fields)
 
 struct field_place fields_find(const struct fields *fields, struct slice name);
 
+/* To overlap the cache misses of several searches, do the first for all, and then the second with
+ * what the first returned. */
+uint64_t fields_prefetch_start(const struct fields *fields, struct slice name);
+void fields_prefetch_finish(const struct fields *fields, uint64_t started);
+
 /* Adds or replaces. `place` is fields_find() of the name; `seed` is for the table, should one be
  * needed. A name that is replaced keeps its position. */
 void fields_put(struct fields *fields, struct field_place place, struct slice name,

@@ -203,6 +203,10 @@ int64_t database_deadline(const struct database *database, const struct key *key
 void database_set_deadline(struct database *database, struct key *key, int64_t deadline);
 bool database_has_room_for_deadline(const struct database *database);
 
+/* For zset_prefetch(), before the key is given that deadline or, with NO_DEADLINE, asked for it. */
+struct zset_hint database_deadline_hint(const struct database *database, struct slice name,
+                                        int64_t deadline);
+
 /* How many of the keys have a deadline. O(log n). */
 size_t database_deadline_count(const struct database *database);
 

@@ -59,6 +59,8 @@ static inline struct slice unpack_raw(struct unpacker *in, size_t size)
 
 static inline uint64_t unpack_varint(struct unpacker *in)
 {
+    if (in->left > 0 && (uint8_t)*in->at < 0x80)
+        return (uint8_t)*unpack_raw(in, 1).data;
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && in->left > 0; shift += 7) {
         uint8_t byte = (uint8_t)*in->at++;

@@ -12,7 +12,8 @@
 #include "proto/base/memory.h"
 
 enum {
-    SPARSEST = 2 /* buckets per entry */
+    SPARSEST = 2, /* buckets per entry */
+    TYPICAL_NAME_SIZE = 24,
 };
 
 /* The bits of `hash` that choose its bucket: all of them if the bucket's upper half exists. */
@@ -100,8 +101,11 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
 
 void table_prefetch_entry(const struct table *table, uint64_t hash)
 {
-    if (table->size > 0)
-        __builtin_prefetch(*bucket_for(table, hash));
+    const struct table_entry *entry = table->size > 0 ? *bucket_for(table, hash) : NULL;
+    if (entry != NULL) {
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry->name + TYPICAL_NAME_SIZE);
+    }
 }
 
 void table_insert(struct table *table, struct table_entry *entry)
