@@ -44,7 +44,7 @@ C_DIALECT := -std=gnu17
 CXX_DIALECT := -std=gnu++17 -fno-exceptions
 # A fused multiply and add rounds once, so builds would disagree on a weighted sum of scores.
 COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -ffp-contract=off \
-	-pthread -MD -MP
+	-fno-plt -pthread -MD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) -lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))

@@ -2,6 +2,7 @@
  * and a packed one's order. */
 #include "node/keyspace/hash.h"
 
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "node/keyspace/bookkeeping.h"

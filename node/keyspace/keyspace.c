@@ -2,6 +2,8 @@
 #include "node/keyspace/keyspace.h"
 
 #include <stdlib.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "node/keyspace/bookkeeping.h"

@@ -7,6 +7,8 @@
 #include "node/keyspace/sorted_set.h"
 
 #include <sys/param.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "node/keyspace/bookkeeping.h"

@@ -7,6 +7,8 @@
 #include "node/keyspace/table.h"
 
 #include <stdlib.h>
+
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "proto/base/memory.h"
