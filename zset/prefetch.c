@@ -18,9 +18,9 @@ struct flight {
     const struct zset_hint *hint;
     const struct skiplist *list;
     uint64_t hash;
+    struct zset_errand *errands;            /* if it is a write */
     const struct leaf *leaves[MAX_GUESSES]; /* where the member may be */
     unsigned guesses;
-    struct zset_errand *errands; /* if it is a write */
 
     int level;          /* of `toward`; -1 for a leaf */
     union child toward; /* the block on the way to the key that was last prefetched */
