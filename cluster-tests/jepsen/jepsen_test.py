@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
+from random import Random
 
 import psutil
 import pytest
@@ -18,6 +20,7 @@ from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 from jepsen.faults import RANKD_FAULTS
 from jepsen.history import Call
+from jepsen.session import NoEffect, Session
 from jepsen.verdict import lack_of_progress
 from jepsen.workloads import WORKLOADS
 
@@ -192,6 +195,20 @@ def test_a_run_that_is_killed_takes_its_nodes_and_namespaces_along(jepsen: Start
 
 def test_a_run_in_which_next_to_nothing_succeeded_fails(jepsen: Start) -> None:
     assert re.search(r"failed .*\n +only \d+ of", jepsen(*QUICK, "--rate", 5).expect(1))
+
+
+def test_a_compare_and_set_can_succeed_however_writes_overlap(cluster: Cluster) -> None:
+    workload, chance = WORKLOADS["register"]("register:"), Random(1)
+    swaps = 0
+    with closing(Session(cluster.leader().address, [])) as session:
+        for _ in range(20):
+            overlapping = [workload.write(workload.keys()[-1], chance) for _ in range(15)]
+            # Every write is overtaken by those that were drawn after it.
+            for operation in reversed(overlapping):
+                with suppress(NoEffect):
+                    operation.perform(session)
+                    swaps += operation.f == "cas"
+    assert swaps >= 15
 
 
 def test_reads_that_succeed_do_not_make_up_for_writes_that_never_do() -> None:

@@ -1,6 +1,7 @@
 """What the clients do. Each workload speaks the terms of one of rankd-check's models."""
 
 import itertools
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from random import Random
@@ -87,31 +88,62 @@ def _pairs(reply: list[str]) -> list[tuple[str, int]]:
 
 
 class Register(Workload):
+    """On a slow system, a compare-and-set always loses to another client's write. So that some
+    must succeed, one key is calm: it takes them one at a time, and no other writes."""
+
     model = "cas-register"
     summary = "reads, writes and compare-and-set of one score, with WATCH and MULTI"
     takes_stale_reads = True
     operations_per_key = 200
-    _latest = 0  # the value last proposed, which a compare has a fair chance to find
+    CALM_KEY = 0
+
+    def __init__(self, prefix: str) -> None:
+        super().__init__(prefix)
+        self._proposed = 0  # last, to the contested key: a compare has a fair chance to find it
+        self._calm_value: int | None = None  # as far as is known
+        self._calm_turn = threading.Lock()
+
+    def keys(self) -> range:
+        return range(1 + len(super().keys()))
 
     def read(self, key: int, chance: Random) -> Operation:
         return _query("read", key, ("ZSCORE", self.name(key), "value"), _number)
 
     def write(self, key: int, chance: Random) -> Operation:
-        name, old, new = self.name(key), self._latest, next(self._unique)
-        self._latest = new
-        store = ("ZADD", name, new, "value")
+        new = next(self._unique)
+        if chance.random() < 0.25 and self._calm_turn.acquire(blocking=False):
+            return self._calm_swap(new)
+        old, self._proposed = self._proposed, new
         if chance.random() < 0.5:
-            return _update("write", key, new, store)
+            return _update("write", key, new, ("ZADD", self.name(key), new, "value"))
+        return Operation("cas", key, [old, new], lambda session: self._swap(
+            session, key, self._watch(session, key), old, new))
 
-        def compare_and_set(session: Session) -> object:
-            found = session.read(["UNWATCH"], ["WATCH", name], ["ZSCORE", name, "value"])
-            if _number(found) != old:
-                raise NoEffect("compare failed")
-            if session.write(["MULTI"], store, ["EXEC"]) is None:
-                raise NoEffect("watched key changed")
-            return [old, new]
+    def _calm_swap(self, new: int) -> Operation:
+        old = self._calm_value
 
-        return Operation("cas", key, [old, new], compare_and_set)
+        def perform(session: Session) -> object:
+            try:
+                self._calm_value = self._watch(session, self.CALM_KEY)
+                result = self._swap(session, self.CALM_KEY, self._calm_value, old, new)
+                self._calm_value = new
+                return result
+            finally:
+                self._calm_turn.release()
+
+        return Operation("cas", self.CALM_KEY, [old, new], perform)
+
+    def _watch(self, session: Session, key: int) -> int | None:
+        name = self.name(key)
+        return _number(session.read(["UNWATCH"], ["WATCH", name], ["ZSCORE", name, "value"]))
+
+    def _swap(self, session: Session, key: int, found: int | None, old: int | None,
+              new: int) -> object:
+        if found != old:
+            raise NoEffect("compare failed")
+        if session.write(["MULTI"], ["ZADD", self.name(key), new, "value"], ["EXEC"]) is None:
+            raise NoEffect("watched key changed")
+        return [old, new]
 
 
 class Counter(Workload):
