@@ -52,13 +52,26 @@ void leaves_init(struct leaves *leaves, uint64_t seed)
     link_in(leaves, new_leaf(leaves, LEAF_NONE, LEAF_NONE));
 }
 
+static int by_address(const void *a, const void *b)
+{
+    uintptr_t left = (uintptr_t)(*(void *const *)a), right = (uintptr_t)(*(void *const *)b);
+    return (left > right) - (left < right);
+}
+
+/* In order of address, each block joins the gap before it. In any other order there would be a
+ * great many gaps on the way, and another thread's next malloc would have to sort them. */
 void leaves_release(struct leaves *leaves)
 {
+    void **blocks = heap_allocate(&leaves->bytes, leaves->count * sizeof *blocks);
     for (uint32_t id = 0; id < leaves->count; id++) {
         struct leaf *leaf = leaves_at(leaves, id);
         leaves_free_long(leaves, (struct place){leaf, 0}, leaf->block.count);
-        free(leaf->block.data);
+        blocks[id] = leaf->block.data;
     }
+    qsort(blocks, leaves->count, sizeof *blocks, by_address);
+    for (uint32_t i = 0; i < leaves->count; i++)
+        free(blocks[i]);
+    free(blocks);
     for (uint32_t chunk = 0; chunk <= chunk_of(leaves->count - 1); chunk++)
         free(leaves->chunks[chunk]);
     free(leaves->chunks);

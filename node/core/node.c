@@ -123,9 +123,12 @@ static uint64_t digest(struct state_machine *machine)
     return node_of(machine)->instance.keyspace->digest;
 }
 
+/* With the garbage, or dropping a large key would at once start a snapshot, whose fork would have
+ * to share all the pages that are being freed. */
 static uint64_t size(struct state_machine *machine)
 {
-    return keyspace_memory(node_of(machine)->instance.keyspace);
+    const struct keyspace *keyspace = node_of(machine)->instance.keyspace;
+    return keyspace_memory(keyspace) + keyspace_garbage(keyspace);
 }
 
 static struct memory_use memory(struct state_machine *machine)

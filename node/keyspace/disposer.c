@@ -12,12 +12,14 @@ enum {
 struct disposer {
     struct host *host;     /* NULL once it has been destroyed */
     struct buffer waiting; /* of struct garbage */
-    size_t untrimmed_bytes;
+    size_t waiting_bytes;
+    size_t freed_bytes; /* by the end of this job, and not yet given back */
 
-    /* These belong to the job, which is running unless `taken` is empty. */
+    /* The job's work. It is running while there is either. */
     struct job job;
     struct buffer taken;
-    bool trims;
+    struct idle_piece *idle;
+    size_t job_bytes;
 };
 
 void key_free(struct key *key)
@@ -47,31 +49,43 @@ static void free_each(const struct buffer *list)
         garbage_free(items[i]);
 }
 
+static bool is_busy(const struct disposer *disposer)
+{
+    return disposer->taken.size > 0 || disposer->idle != NULL;
+}
+
 static void run_job(struct job *job)
 {
     const struct disposer *disposer = CONTAINER_OF(job, struct disposer, job);
+    if (disposer->idle != NULL)
+        memory_give_back(disposer->idle);
     free_each(&disposer->taken);
-    if (disposer->trims)
-        memory_trim();
 }
 
 static void start_job(struct disposer *disposer)
 {
+    disposer->job_bytes = disposer->waiting_bytes;
+    if (disposer->freed_bytes >= TRIM_BYTES) {
+        disposer->job_bytes += disposer->freed_bytes;
+        disposer->idle = memory_claim_idle(disposer->freed_bytes);
+        disposer->freed_bytes = 0;
+    }
     disposer->taken = disposer->waiting;
     disposer->waiting = (struct buffer){0};
-    disposer->trims = disposer->untrimmed_bytes >= TRIM_BYTES;
-    if (disposer->trims)
-        disposer->untrimmed_bytes = 0;
-    disposer->host->start_job(disposer->host, &disposer->job);
+    disposer->freed_bytes += disposer->waiting_bytes;
+    disposer->waiting_bytes = 0;
+    if (is_busy(disposer))
+        disposer->host->start_job(disposer->host, &disposer->job);
 }
 
 static void end_job(struct job *job)
 {
     struct disposer *disposer = CONTAINER_OF(job, struct disposer, job);
     buffer_release(&disposer->taken);
+    disposer->idle = NULL;
     if (disposer->host == NULL)
         free(disposer);
-    else if (disposer->waiting.size > 0)
+    else
         start_job(disposer);
 }
 
@@ -87,14 +101,19 @@ void disposer_destroy(struct disposer *disposer)
     free_each(&disposer->waiting);
     buffer_release(&disposer->waiting);
     disposer->host = NULL;
-    if (disposer->taken.size == 0)
+    if (!is_busy(disposer))
         free(disposer);
 }
 
 void disposer_add(struct disposer *disposer, struct garbage garbage, size_t bytes)
 {
     buffer_append(&disposer->waiting, &garbage, sizeof garbage);
-    disposer->untrimmed_bytes += bytes;
-    if (disposer->taken.size == 0)
+    disposer->waiting_bytes += bytes;
+    if (!is_busy(disposer))
         start_job(disposer);
+}
+
+size_t disposer_bytes(const struct disposer *disposer)
+{
+    return disposer->waiting_bytes + disposer->job_bytes;
 }

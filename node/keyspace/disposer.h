@@ -23,3 +23,6 @@ struct disposer *disposer_create(struct host *host);
 void disposer_destroy(struct disposer *disposer);
 
 void disposer_add(struct disposer *disposer, struct garbage garbage, size_t bytes);
+
+/* What it has yet to free, or is giving back. */
+size_t disposer_bytes(const struct disposer *disposer);

@@ -122,6 +122,11 @@ size_t keyspace_memory(const struct keyspace *keyspace)
     return bytes;
 }
 
+size_t keyspace_garbage(const struct keyspace *keyspace)
+{
+    return disposer_bytes(keyspace->disposer);
+}
+
 /* Odd, so that no change to a sum is multiplied away. */
 static uint64_t key_weight(const struct database *database, const struct key *key)
 {

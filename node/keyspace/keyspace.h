@@ -140,6 +140,9 @@ void keyspace_clear(struct keyspace *keyspace);
 /* The bytes that keys, values and deadlines have allocated, in O(1). */
 size_t keyspace_memory(const struct keyspace *keyspace);
 
+/* The bytes of removed values that are still being freed. */
+size_t keyspace_garbage(const struct keyspace *keyspace);
+
 /* ---- Keys ---- */
 
 /* Returns NULL if there is no such key. */

@@ -1,6 +1,7 @@
 /* Freeing off the loop. What is lost or freed twice shows under ASan. */
 #include <assert.h>
 
+#include "node/keyspace/disposer.h"
 #include "node/tests/fake_cluster.h"
 
 struct patient_host {
@@ -54,6 +55,30 @@ static void a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace(v
     assert_null(patient.job);
 }
 
+static void much_garbage_counts_until_a_second_job_has_given_it_back(void **state)
+{
+    (void)state;
+    const size_t much = 64 << 20;
+    struct patient_host patient = {.host = {.start_job = hold_job}};
+    struct disposer *disposer = disposer_create(&patient.host);
+    disposer_add(disposer, (struct garbage){0}, much);
+    assert_int_equal(disposer_bytes(disposer), much);
+    finish_job(&patient);
+    disposer_add(disposer, (struct garbage){0}, 1);
+    assert_int_equal(disposer_bytes(disposer), much + 1);
+    finish_job(&patient);
+    assert_int_equal(disposer_bytes(disposer), 1);
+    finish_job(&patient);
+    assert_int_equal(disposer_bytes(disposer), 0);
+    assert_null(patient.job);
+
+    disposer_add(disposer, (struct garbage){0}, much);
+    finish_job(&patient);
+    disposer_destroy(disposer);
+    finish_job(&patient);
+    assert_null(patient.job);
+}
+
 static void removing_every_member_of_a_large_set_frees_it_off_the_loop(void **state)
 {
     static const char *const commands[] = {
@@ -76,6 +101,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace),
+        cmocka_unit_test(much_garbage_counts_until_a_second_job_has_given_it_back),
         CLUSTER_TEST(removing_every_member_of_a_large_set_frees_it_off_the_loop),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

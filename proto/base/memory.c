@@ -1,9 +1,18 @@
 #include "proto/base/memory.h"
 
 #include <malloc.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum {
+    MIN_IDLE_PIECE_SIZE = 256 << 10,
+    MAX_IDLE_PIECES = 2048,
+};
 
 static void *checked(void *memory, size_t size)
 {
@@ -47,7 +56,36 @@ void memory_tune(void)
     mallopt(M_MXFAST, 0);
 }
 
-void memory_trim(void)
+/* malloc_trim holds the allocator's lock while the kernel takes pages back, which stops the loop
+ * for 90 ms a gigabyte. So large free runs are allocated again, and emptied without the lock. */
+struct idle_piece {
+    struct idle_piece *next;
+    size_t size;
+};
+
+struct idle_piece *memory_claim_idle(size_t bytes)
 {
+    size_t size = MAX(bytes / MAX_IDLE_PIECES, MIN_IDLE_PIECE_SIZE);
+    struct idle_piece *pieces = NULL;
+    for (size_t claimed = 0; claimed < bytes; claimed += size) {
+        struct idle_piece *piece = malloc(size);
+        if (piece == NULL)
+            break;
+        *piece = (struct idle_piece){pieces, size};
+        pieces = piece;
+    }
+    return pieces;
+}
+
+void memory_give_back(struct idle_piece *pieces)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    while (pieces != NULL) {
+        struct idle_piece piece = *pieces;
+        size_t head = page - (uintptr_t)pieces % page;
+        madvise((char *)pieces + head, (piece.size - head) / page * page, MADV_DONTNEED);
+        free(pieces);
+        pieces = piece.next;
+    }
     malloc_trim(0);
 }
