@@ -107,11 +107,17 @@ static void run_expire_at(struct call *call)
     expire_at(call, options->ms);
 }
 
-static void run_expire_after(struct call *call)
+/* Returns false if it is out of range. */
+static bool deadline_from_now(const struct call *call, int64_t *deadline)
 {
     const struct expire_options *options = (const void *)&call->options;
+    return !__builtin_add_overflow(call->database->keyspace->time_ms, options->ms, deadline);
+}
+
+static void run_expire_after(struct call *call)
+{
     int64_t deadline;
-    if (__builtin_add_overflow(call->database->keyspace->time_ms, options->ms, &deadline)) {
+    if (!deadline_from_now(call, &deadline)) {
         struct error error;
         refuse_time(call, &error);
         reply_error(call->reply, error.text);
@@ -134,11 +140,8 @@ static size_t hint_expire_at(const struct call *call, struct zset_hint *hints)
 
 static size_t hint_expire_after(const struct call *call, struct zset_hint *hints)
 {
-    const struct expire_options *options = (const void *)&call->options;
     int64_t deadline;
-    bool overflows =
-        __builtin_add_overflow(call->database->keyspace->time_ms, options->ms, &deadline);
-    return overflows ? 0 : hint_deadline(call, deadline, hints);
+    return deadline_from_now(call, &deadline) ? hint_deadline(call, deadline, hints) : 0;
 }
 
 static size_t hint_lookup(const struct call *call, struct zset_hint *hints)
