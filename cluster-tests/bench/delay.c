@@ -129,9 +129,9 @@ int main(int argc, char **argv)
     warnx("listening");
     for (;;) {
         int near = BIO_accept_ex((int)BIO_get_fd(listener, NULL), NULL, 0);
-        BIO_set_tcp_ndelay(near, 1); /* which BIO_accept_ex() takes as an option, and ignores */
         if (near < 0)
             err(1, "cannot accept a connection");
+        BIO_set_tcp_ndelay(near, 1); /* which BIO_accept_ex() takes as an option, and ignores */
         struct link *link = must_malloc(sizeof *link);
         *link = (struct link){near, argv[2], (long)(delay_ms * 1e6)};
         pthread_detach(start_thread(carry, link));
