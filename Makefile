@@ -103,7 +103,7 @@ $(BUILD)/$(1)/tests/%_fuzz: $(BUILD)/$(1)/tests/%_fuzz.o $(BUILD)/lib$(1)-tests.
 endef
 $(foreach module,$(MODULES),$(eval $(call module_rules,$(module))))
 $(BUILD)/libproto.a: $(SCHEMAS:.c=.o)
-include node/lua/rules.mk
+include node/scripting/lua/rules.mk
 include deploy/rules.mk
 
 $(BUILD)/%.a:

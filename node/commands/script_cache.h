@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "node/commands/script_store.h"
-#include "node/lua/sandbox.h"
+#include "node/scripting/lua/sandbox.h"
 
 struct script {
     struct image image;

@@ -11,7 +11,7 @@
 #include "node/commands/script_store.h"
 #include "node/commands/table.h"
 #include "node/commands/zset_access.h"
-#include "node/lua/meter.h"
+#include "node/scripting/lua/meter.h"
 
 enum {
     CALL_STEPS = 30,

@@ -5,7 +5,7 @@
 
 #include "node/commands/script_calls.h"
 #include "node/commands/script_values.h"
-#include "node/lua/strings.h"
+#include "node/scripting/lua/strings.h"
 
 enum {
     KEPT_BUFFER_BYTES = 64 << 10,

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "node/commands/reply_reader.h"
-#include "node/lua/meter.h"
-#include "node/lua/strings.h"
+#include "node/scripting/lua/meter.h"
+#include "node/scripting/lua/strings.h"
 #include "proto/base/memory.h"
 
 enum {

@@ -10,7 +10,7 @@
 
 #include <setjmp.h>
 
-#include "node/lua/arena.h"
+#include "node/scripting/lua/arena.h"
 
 enum {
     METER_BUDGET_STEPS = 100000000,

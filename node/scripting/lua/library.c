@@ -1,11 +1,11 @@
-#include "node/lua/library.h"
+#include "node/scripting/lua/library.h"
 
 #include <inttypes.h>
 #include <lua5.1/lualib.h>
 #include <math.h>
 #include <stdio.h>
 
-#include "node/lua/strings.h"
+#include "node/scripting/lua/strings.h"
 
 /* Its headers need Lua's first. */
 #include <lua5.1/lua-bitop.h>

@@ -1,7 +1,7 @@
 /* Blocks are cut from the front and rounded up to a class of sizes. A freed one waits in its
  * class's list. The lists' heads are the first bytes of the arena, so they are part of its image.
  */
-#include "node/lua/arena.h"
+#include "node/scripting/lua/arena.h"
 
 #include <stdio.h>
 #include <stdlib.h>

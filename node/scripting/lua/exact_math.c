@@ -4,8 +4,8 @@
 #include <math.h>
 #include <mpfr.h>
 
-#include "node/lua/internals.h"
-#include "node/lua/meter.h"
+#include "node/scripting/lua/internals.h"
+#include "node/scripting/lua/meter.h"
 
 enum {
     FUNCTION_STEPS = 1000,

@@ -1,9 +1,9 @@
 /* The functions that match return where the rest of the pattern ended in the subject, or NULL. */
-#include "node/lua/pattern.h"
+#include "node/scripting/lua/pattern.h"
 
 #include <lua5.1/lauxlib.h>
 
-#include "node/lua/meter.h"
+#include "node/scripting/lua/meter.h"
 
 enum {
     MAX_DEPTH = 200,

@@ -11,7 +11,7 @@
 
 #include <lua5.1/lua.h>
 
-#include "node/lua/meter.h"
+#include "node/scripting/lua/meter.h"
 #include "proto/base/error.h"
 
 /* It may be stopped in any call to Lua; see meter.h. */

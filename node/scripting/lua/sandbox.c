@@ -1,10 +1,10 @@
-#include "node/lua/sandbox.h"
+#include "node/scripting/lua/sandbox.h"
 
 #include <assert.h>
 #include <lua5.1/lauxlib.h>
 #include <stdlib.h>
 
-#include "node/lua/library.h"
+#include "node/scripting/lua/library.h"
 #include "proto/base/memory.h"
 
 enum {

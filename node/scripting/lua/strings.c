@@ -1,9 +1,9 @@
-#include "node/lua/strings.h"
+#include "node/scripting/lua/strings.h"
 
 #include <sys/param.h>
 
-#include "node/lua/meter.h"
-#include "node/lua/pattern.h"
+#include "node/scripting/lua/meter.h"
+#include "node/scripting/lua/pattern.h"
 
 /* Places of the arguments. */
 enum {

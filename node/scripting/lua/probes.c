@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "node/lua/internals.h"
-#include "node/lua/meter.h"
+#include "node/scripting/lua/internals.h"
+#include "node/scripting/lua/meter.h"
 
 enum {
     LINKS_PER_STEP = 16, /* so that the chains which chance makes cost nothing */

@@ -1,4 +1,4 @@
-#include "node/lua/meter.h"
+#include "node/scripting/lua/meter.h"
 
 enum {
     BLOCK_STEPS = 4 /* which pay for collecting it too */
