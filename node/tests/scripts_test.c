@@ -1,5 +1,5 @@
 /* The commands that run and keep scripts. Conversions and error texts are compared with Redis's in
- * cluster-tests/differential_scripts_test.py. */
+ * cluster-tests/e2e/differential_scripts_test.py. */
 #include <inttypes.h>
 #include <stdio.h>
 

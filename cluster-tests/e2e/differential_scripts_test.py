@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pytest
 
-from differential.reference import Reference
+from e2e.differential.reference import Reference
 from harness.node import Node
 from harness.sandbox import Sandbox
 from harness.wire import Wire, Words

@@ -4,13 +4,13 @@ import os
 import subprocess
 from pathlib import Path
 
-from differential.reference import Reference
+from e2e.differential.reference import Reference
 from harness.address import Address
 from harness.cluster import Cluster
 from harness.sandbox import Sandbox
 
 PROGRAM = Path(__file__).with_name("redis_rank.js")
-MODULES = Path(__file__).parents[1] / "build" / "deps" / "npm" / "node_modules"
+MODULES = Path(__file__).parents[2] / "build" / "deps" / "npm" / "node_modules"
 
 
 def answers(address: Address) -> list[str]:

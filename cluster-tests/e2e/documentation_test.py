@@ -6,7 +6,7 @@ from pathlib import Path
 from harness.node import Node
 from harness.sandbox import Sandbox
 
-PAGE = Path(__file__).parent.parent / "docs" / "commands.md"
+PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 
 
 def test_the_tables_of_commands_list_exactly_those_that_a_node_has(sandbox: Sandbox) -> None:

@@ -1,7 +1,7 @@
 """When two replies agree: in every type and byte, except for what Redis leaves unspecified."""
 
-from differential.grammar import WHOLE_SCAN
-from differential.reference import Version
+from e2e.differential.grammar import WHOLE_SCAN
+from e2e.differential.reference import Version
 from harness.waiting import PATIENCE_S
 from harness.wire import Reply, Words
 

@@ -7,7 +7,7 @@ from harness.client import wait_until_serving
 from harness.node import Node, Place
 from harness.sandbox import Sandbox
 
-PAGE = Path(__file__).parent.parent / "docs" / "configuration.md"
+PAGE = Path(__file__).parents[2] / "docs" / "configuration.md"
 
 
 def node_with_variables(sandbox: Sandbox, *variables: str) -> Node:

@@ -10,7 +10,7 @@ import random
 import re
 from typing import NamedTuple
 
-from differential.reference import Version
+from e2e.differential.reference import Version
 
 # Enough for a scan to finish in one call.
 WHOLE_SCAN = "COUNT 1000000"

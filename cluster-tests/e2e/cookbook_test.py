@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.cluster import Cluster
 
-PAGE = Path(__file__).parent.parent / "docs" / "leaderboards.md"
+PAGE = Path(__file__).parents[2] / "docs" / "leaderboards.md"
 
 
 def test_each_recipe_gives_the_replies_shown_whichever_node_runs_it(cluster: Cluster) -> None:

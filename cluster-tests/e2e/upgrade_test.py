@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.history import describe
+from e2e.fixtures.history import describe
 from harness.checksums import checksum, set_word, words
 from harness.client import wait_until_serving
 from harness.cluster import Cluster

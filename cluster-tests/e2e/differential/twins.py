@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from differential.agreement import agree, name_of
-from differential.reference import Version
+from e2e.differential.agreement import agree, name_of
+from e2e.differential.reference import Version
 from harness.wire import Reply, Wire, Words
 
 

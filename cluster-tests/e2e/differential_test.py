@@ -12,9 +12,9 @@ import random
 
 import pytest
 
-from differential.grammar import POOLS, Grammar
-from differential.reference import Reference
-from differential.twins import Twins
+from e2e.differential.grammar import POOLS, Grammar
+from e2e.differential.reference import Reference
+from e2e.differential.twins import Twins
 from harness.cluster import Cluster
 from harness.sandbox import Sandbox
 from harness.wire import Wire, Words

@@ -14,7 +14,7 @@ from harness.node import Node
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 
 

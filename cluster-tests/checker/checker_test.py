@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-RANKD = Path(os.environ.get("RANKD", Path(__file__).parent.parent / "build" / "rankd"))
+RANKD = Path(os.environ.get("RANKD", Path(__file__).parents[2] / "build" / "rankd"))
 HISTORY = """\
 {:process 0, :type :invoke, :f :write, :value 1}
 {:process 0, :type :ok, :f :write, :value 1}

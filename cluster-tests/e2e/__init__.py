@@ -1,0 +1,1 @@
+"""Tests of real rankd processes, as their clients and operators see them."""
