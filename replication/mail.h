@@ -1,4 +1,4 @@
-/* What the applier and the replica tell each other. They share nothing else, so they can run on
+/* What the applier and the Raft node tell each other. They share nothing else, so they can run on
  * different threads. Mail arrives in the order sent, and is never lost. */
 #pragma once
 
@@ -12,20 +12,20 @@
 enum {
     BATCH_VERSION = 1,
 
-    /* The replica stops sending entries once this much has not been reported as consumed. */
-    DELIVERY_WINDOW = 8 << 20,
+    /* The Raft node stops sending entries once this much has not been reported as consumed. */
+    APPLY_QUEUE_BYTES = 8 << 20,
 };
 
 enum mail_kind {
-    /* To the replica. It may drop the first two, and then the route's epoch changes. */
+    /* To the Raft node. It may drop the first two, and then the forwarder's epoch changes. */
     MAIL_PROPOSE,        /* bytes: a Proposal */
-    MAIL_READ,           /* number: rises with each */
+    MAIL_READ_INDEX,     /* number: rises with each */
     MAIL_CONSUMED,       /* number: the weight of the entries applied since the last such mail */
     MAIL_SNAPSHOT_TAKEN, /* position: of the one in SNAPSHOT_TAKEN_FILE; number: its size */
     MAIL_DIGESTS,        /* bytes: a uint64_t for each entry applied; number: the first index */
     MAIL_CHANGE,         /* bytes: a struct change_order; number: rises with each */
     MAIL_MEMORY,         /* bytes: a struct memory_use */
-    MAIL_HAND_OVER,
+    MAIL_STEP_DOWN,
     MAIL_STOP,
 
     /* To the applier. */
@@ -37,15 +37,15 @@ enum mail_kind {
     MAIL_READ_ANSWER,      /* number: of the read; position: what it must see */
     MAIL_SNAPSHOT_STORED,  /* position: of the one taken, or of a newer one */
     MAIL_SNAPSHOT_DAMAGED, /* position: of the one that a new one should replace */
-    MAIL_HANDED_OVER,      /* or given up */
+    MAIL_STEPPED_DOWN,     /* or given up */
     MAIL_STOPPED,          /* error: if it was not asked to */
 };
 
 struct view {
     struct replication_status status; /* but for what the applier knows better */
     uint64_t incarnation;
-    bool has_route;       /* to the leader */
-    uint64_t route_epoch; /* changes whenever a proposal or a read may have been lost */
+    bool can_forward;         /* to the leader */
+    uint64_t forwarder_epoch; /* changes whenever a proposal or a read may have been lost */
 };
 
 struct change_order {

@@ -1,10 +1,10 @@
-/* How a cluster keeps within its memory. Replicas differ in what they have allocated, so none may
+/* How a cluster keeps within its memory. Nodes differ in what they have allocated, so none may
  * go by its own figure when it applies an entry. The leader judges, by its own use and the smallest
  * limit of the voters within its reach, and stamps each entry with the result.
  *
  * That judgement is older than the entries in flight. Most writes add about what they weigh, which
  * is bounded. For those that can add any amount, the state machine keeps a running total of charges
- * that is equal on every replica, and the stamp says how far that total may go. */
+ * that is equal on every node, and the stamp says how far that total may go. */
 #pragma once
 
 #include <stdbool.h>

@@ -6,21 +6,10 @@
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
+#include "replication/cluster_version.h"
 #include "replication/membership.h"
 #include "replication/memory_limit.h"
 #include "replication/storage/snapshot_file.h"
-
-/* One proposal, at its place in the log. Every replica gets the same ones in the same order, each
- * exactly once. */
-struct committed {
-    uint64_t index;  /* of its entry */
-    int64_t time_ms; /* log time: never goes back, and is the same on every replica */
-    uint64_t origin; /* the id of the node that proposed it */
-    uint64_t incarnation;
-    struct memory_stamp memory;
-    struct slice commands;
-    void *request; /* as given to applier_propose(), if this node still waits for it; else NULL */
-};
 
 enum outcome {
     OUTCOME_DONE,
@@ -28,28 +17,52 @@ enum outcome {
     OUTCOME_UNKNOWN, /* it may have taken effect, or may do so before this node's next proposal */
 };
 
+/* The requests of applier.h. A caller embeds one in a struct of its own, sets the callback, and
+ * keeps it alive until the request has ended. */
+
+/* A proposal ends either in apply() or here, in the order proposed. */
+struct proposal_request {
+    void (*failed)(struct proposal_request *request, enum outcome outcome);
+};
+
+/* If `passed`, the state now has every write that was acknowledged anywhere before the request.
+ * Otherwise the time ran out. These end in the order requested. */
+struct read_index_request {
+    void (*ended)(struct read_index_request *request, bool passed);
+};
+
+/* `error` is NULL if a snapshot that is no older than the request is durable. */
+struct snapshot_request {
+    void (*ended)(struct snapshot_request *request, const struct error *error);
+};
+
+/* Unless the change was made, `reason` says why not. */
+struct change_request {
+    void (*ended)(struct change_request *request, enum change_outcome outcome,
+                  const struct error *reason);
+};
+
+/* One proposal, at its place in the log. Every node gets the same ones in the same order, each
+ * exactly once. */
+struct committed {
+    uint64_t index;  /* of its entry */
+    int64_t time_ms; /* log time: never goes back, and is the same on every node */
+    uint64_t origin; /* the id of the node that proposed it */
+    uint64_t incarnation;
+    uint32_t version; /* the cluster version in force for this entry */
+    struct memory_stamp memory;
+    struct slice commands;
+    struct proposal_request *request; /* if this node proposed it and still waits; else NULL */
+};
+
 struct state_machine {
     /* Must depend on nothing but the state and `committed`, apart from serving `request`. */
     void (*apply)(struct state_machine *machine, const struct committed *committed);
 
-    /* A proposal ends either in apply() with its request or here, in the order proposed. */
-    void (*proposal_failed)(struct state_machine *machine, void *request, enum outcome outcome);
-
-    /* If `passed`, the state now has every write that was acknowledged anywhere before the barrier
-     * was requested. Otherwise the time ran out. Barriers end in the order requested. */
-    void (*barrier_ended)(struct state_machine *machine, void *request, bool passed);
-
-    /* `error` is NULL if a snapshot that is no older than the request is durable. */
-    void (*snapshot_ended)(struct state_machine *machine, void *request, const struct error *error);
-
-    /* Unless the change was made, `reason` says why not. */
-    void (*change_ended)(struct state_machine *machine, void *request, enum change_outcome outcome,
-                         const struct error *reason);
-
     /* The last call of each turn: the moment to propose what was gathered and to send replies. */
     void (*end_turn)(struct state_machine *machine);
 
-    /* Of the state, in O(1). Replicas compare it after equal entries. */
+    /* Of the state, in O(1). Nodes compare it after equal entries. */
     uint64_t (*digest)(struct state_machine *machine);
 
     /* Roughly how many bytes a snapshot would take. */
@@ -63,7 +76,8 @@ struct state_machine {
                  struct error *error);
 
     /* Replace the state with a snapshot's: begin, each saved record in order, end. This takes many
-     * turns, during which nothing is applied and no barrier passes. A failure stops the node. */
+     * turns, during which nothing is applied and no read index is reached. A failure stops the
+     * node. */
     void (*begin_load)(struct state_machine *machine);
     bool (*load_record)(struct state_machine *machine, struct slice record, struct error *error);
     bool (*end_load)(struct state_machine *machine, struct error *error);

@@ -3,6 +3,7 @@
 
 #include <stdint.h>
 
+#include "replication/cluster_version.h"
 #include "replication/membership.h"
 
 enum role {
@@ -41,6 +42,7 @@ struct replication_status {
     struct snapshot_record snapshots;
     uint64_t commit_index;
     uint64_t applied_index;
+    uint32_t cluster_version; /* as of the applied index */
     uint64_t snapshot_index;
     int64_t log_time_ms;
     uint64_t memory_limit; /* the smallest of the voters within reach, in bytes; 0 for none */

@@ -57,28 +57,6 @@ static void end_turn(struct state_machine *tap)
     ledger_see_state(run->ledger, server->number, index, node_keyspace(server->node)->digest);
 }
 
-static void proposal_failed(struct state_machine *tap, void *request, enum outcome outcome)
-{
-    behind(tap)->proposal_failed(behind(tap), request, outcome);
-}
-
-static void barrier_ended(struct state_machine *tap, void *request, bool passed)
-{
-    behind(tap)->barrier_ended(behind(tap), request, passed);
-}
-
-static void snapshot_ended(struct state_machine *tap, void *request, const struct error *error)
-{
-    behind(tap)->snapshot_ended(behind(tap), request, error);
-}
-
-static void change_ended(struct state_machine *tap, void *request, enum change_outcome outcome,
-                         const struct error *reason)
-{
-    if (request != tap)
-        behind(tap)->change_ended(behind(tap), request, outcome, reason);
-}
-
 static uint64_t digest(struct state_machine *tap)
 {
     return behind(tap)->digest(behind(tap));
@@ -116,10 +94,6 @@ static void stopped(struct state_machine *tap, const struct error *error)
 
 static const struct state_machine tap = {
     .apply = apply,
-    .proposal_failed = proposal_failed,
-    .barrier_ended = barrier_ended,
-    .snapshot_ended = snapshot_ended,
-    .change_ended = change_ended,
     .end_turn = end_turn,
     .digest = digest,
     .size = size,
@@ -280,9 +254,16 @@ void server_stop(struct run *run, int node)
     sim_loop_wake(&run_node(run, node)->applier_loop);
 }
 
+static void ignore_outcome(struct change_request *request, enum change_outcome outcome,
+                           const struct error *reason)
+{
+    (void)request, (void)outcome, (void)reason;
+}
+
 void server_request_change(struct run *run, int node, const struct change *change)
 {
-    applier_request_change(run_node(run, node)->applier, change, &server_of(run, node)->tap);
+    static struct change_request unreported = {ignore_outcome};
+    applier_request_change(run_node(run, node)->applier, change, &unreported);
     sim_loop_wake(&run_node(run, node)->applier_loop);
 }
 

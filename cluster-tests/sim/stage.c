@@ -153,7 +153,7 @@ static bool waits_for_a_lost_node(struct run *run)
         if (server_of(run, node)->is_ruined || !roster_is_in(run, node))
             continue;
         struct autopsy autopsy = server_autopsy(run, node);
-        lost[live_count++] = autopsy.state.lost;
+        lost[live_count++] = autopsy.state.torn_tail;
         if (log_position_before(furthest, autopsy.last))
             furthest = autopsy.last;
     }

@@ -151,4 +151,6 @@ struct connection {
 
     /* Set by a COMMAND_ALONE handler that will answer later; see client_resume(). */
     bool suspended;
+    struct snapshot_request snapshot;
+    struct change_request change;
 };

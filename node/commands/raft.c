@@ -10,7 +10,7 @@
 static void run_snapshot(struct call *call)
 {
     call->connection->suspended = true;
-    applier_request_snapshot(call->instance->applier, call->connection);
+    applier_request_snapshot(call->instance->applier, &call->connection->snapshot);
 }
 
 void raft_answer_snapshot(struct connection *connection, const struct error *error)
@@ -87,7 +87,7 @@ static void request_change(struct call *call, enum change_kind kind, struct slic
         if (slice_equal(name, slice_of(member->name))) {
             call->connection->suspended = true;
             applier_request_change(call->instance->applier, &(struct change){kind, *member},
-                                   call->connection);
+                                   &call->connection->change);
             return;
         }
     }

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 
 #include "node/commands/proposal.h"
-#include "node/commands/raft.h"
 #include "node/commands/scripts.h"
 #include "node/commands/table.h"
 #include "node/core/ticker.h"
@@ -20,7 +19,8 @@ struct node {
     struct window window; /* for the proposals that no client waits for */
     struct ticker ticker;
     struct records_loader *loader;
-    bool probing; /* a barrier of its own, with the node as its request, is open or has passed */
+    struct read_index_request probe;
+    bool probing; /* the probe is open or has passed */
     bool has_been_ready;
     bool stopping;
 
@@ -35,23 +35,13 @@ static struct node *node_of(struct state_machine *machine)
     return CONTAINER_OF(machine, struct node, machine);
 }
 
-static void end_proposal(struct state_machine *machine, void *request, enum outcome outcome)
-{
-    struct node *node = node_of(machine);
-    if (request == &node->ticker)
-        node->ticker.is_open = false;
-    else if (request == node->sessions)
-        sessions_end_round(node->sessions, outcome);
-    else if (request != NULL)
-        sessions_end_proposal(node->sessions, request, outcome);
-}
-
 static void apply(struct state_machine *machine, const struct committed *committed)
 {
     struct node *node = node_of(machine);
-    void *request = committed->request;
+    struct proposal_request *request = committed->request;
     /* A batch of clients' commands runs from their sessions, with the reads in between. */
-    bool is_batch = request != NULL && request != &node->ticker && request != node->sessions;
+    bool is_batch = request != NULL && request != &node->ticker.request &&
+                    request != sessions_round_request(node->sessions);
     node->instance.keyspace->memory_stamp = committed->memory;
     if (!node->stuck)
         keyspace_advance(node->instance.keyspace, committed->time_ms);
@@ -61,7 +51,8 @@ static void apply(struct state_machine *machine, const struct committed *committ
         node->stuck = true;
         sessions_note_broken(node->sessions);
     }
-    end_proposal(machine, request, node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
+    if (request != NULL)
+        request->failed(request, node->stuck ? OUTCOME_UNKNOWN : OUTCOME_DONE);
 }
 
 static void become_ready(struct node *node)
@@ -71,30 +62,13 @@ static void become_ready(struct node *node)
     node->owner->ready(node->owner);
 }
 
-static void barrier_ended(struct state_machine *machine, void *request, bool passed)
+static void probe_ended(struct read_index_request *request, bool passed)
 {
-    struct node *node = node_of(machine);
-    if (request != node)
-        sessions_end_barrier(node->sessions, request, passed && !node->stuck);
-    else if (!passed)
+    struct node *node = CONTAINER_OF(request, struct node, probe);
+    if (!passed)
         node->probing = false;
     else if (!node->stopping && !node->stuck)
         become_ready(node);
-}
-
-static void snapshot_ended(struct state_machine *machine, void *request, const struct error *error)
-{
-    (void)machine;
-    raft_answer_snapshot(request, error);
-    client_resume(request);
-}
-
-static void change_ended(struct state_machine *machine, void *request, enum change_outcome outcome,
-                         const struct error *reason)
-{
-    (void)machine;
-    raft_answer_change(request, outcome, reason);
-    client_resume(request);
 }
 
 /* A node that is behind does not know how far. It is ready once a read would get through. */
@@ -104,7 +78,7 @@ static void probe_readiness(struct node *node)
     if (node->probing || node->stopping || applier_status(applier)->leader[0] == '\0')
         return;
     node->probing = true;
-    applier_request_barrier(applier, node);
+    applier_request_read_index(applier, &node->probe);
 }
 
 static void end_turn(struct state_machine *machine)
@@ -194,10 +168,6 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     struct node *node = must_calloc(1, sizeof *node);
     node->machine = (struct state_machine){
         .apply = apply,
-        .proposal_failed = end_proposal,
-        .barrier_ended = barrier_ended,
-        .snapshot_ended = snapshot_ended,
-        .change_ended = change_ended,
         .end_turn = end_turn,
         .digest = digest,
         .size = size,
@@ -209,6 +179,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .stopped = stopped,
     };
     node->owner = owner;
+    node->probe.ended = probe_ended;
     node->instance.commands = command_table_create();
     node->instance.process = options->process;
     node->instance.once_retention_ms = options->once_retention_ms;

@@ -7,6 +7,12 @@ enum {
     MAX_SLEEP_MS = 60000,
 };
 
+static void end_tick(struct proposal_request *request, enum outcome outcome)
+{
+    (void)outcome;
+    CONTAINER_OF(request, struct ticker, request)->is_open = false;
+}
+
 /* It goes by log time and the monotonic clock, so this node's own wall clock may be wrong. */
 void ticker_turn(struct ticker *ticker, struct instance *instance)
 {
@@ -33,5 +39,6 @@ void ticker_turn(struct ticker *ticker, struct instance *instance)
     ticker->advanced_ms = now_ms;
     ticker->ticked_term = status->term;
     ticker->is_open = true;
-    applier_propose(instance->applier, slice_of(""), ticker);
+    ticker->request.failed = end_tick;
+    applier_propose(instance->applier, slice_of(""), &ticker->request);
 }

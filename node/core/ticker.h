@@ -4,8 +4,9 @@
 
 #include "node/commands/instance.h"
 
-/* All zeros is a new one. It is also the request of its proposals. */
+/* All zeros is a new one. */
 struct ticker {
+    struct proposal_request request;
     uint64_t advanced_ms; /* when log time was last seen to move, by the monotonic clock */
     int64_t seen_time_ms;
     uint64_t ticked_term; /* a replayed log's time is old until this node has ticked as leader */

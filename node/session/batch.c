@@ -13,9 +13,24 @@ enum {
     GATHER_MS = 2,
 };
 
+static void proposal_ended(struct proposal_request *request, enum outcome outcome)
+{
+    struct batch *batch = CONTAINER_OF(request, struct batch, proposal);
+    sessions_end_proposal(batch->sessions, batch, outcome);
+}
+
+static void read_index_ended(struct read_index_request *request, bool passed)
+{
+    struct batch *batch = CONTAINER_OF(request, struct batch, read_index);
+    sessions_end_barrier(batch->sessions, batch, passed && !batch->sessions->broken);
+}
+
 static struct batch *batch_open(struct sessions *sessions)
 {
     struct batch *batch = must_calloc(1, sizeof *batch);
+    batch->proposal.failed = proposal_ended;
+    batch->read_index.ended = read_index_ended;
+    batch->sessions = sessions;
     TAILQ_INIT(&batch->segments);
     LIST_INSERT_HEAD(&sessions->batches, batch, in_sessions);
     batch->started_ms = sessions->now_ms;
@@ -44,7 +59,7 @@ static void submit_proposal(struct sessions *sessions)
     histogram_add(&instance->activity.batch_commands, sessions->proposal_batch->step_count, 1);
     histogram_add(&instance->activity.batch_bytes, sessions->proposal.size, 1);
     applier_propose_late(instance->applier, buffer_slice(&sessions->proposal),
-                         sessions->proposal_batch, sessions->waited_ms);
+                         &sessions->proposal_batch->proposal, sessions->waited_ms);
     instance->statistics.proposals++;
     sessions->proposals_submitted++;
     sessions->gather_until_ms = sessions->now_ms + GATHER_MS;
@@ -109,7 +124,8 @@ void batches_submit(struct sessions *sessions)
         sessions->freshness.asked_ms = sessions->now_ms;
         sessions->barrier_batch->submitted =
             stopwatch_start(&sessions->instance->process.stopwatch);
-        applier_request_barrier(sessions->instance->applier, sessions->barrier_batch);
+        applier_request_read_index(sessions->instance->applier,
+                                   &sessions->barrier_batch->read_index);
         sessions->instance->statistics.barriers++;
         sessions->barrier_batch = NULL;
     }

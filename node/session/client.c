@@ -2,6 +2,7 @@
  * batch or a snapshot refers to it. */
 #include <stdlib.h>
 
+#include "node/commands/raft.h"
 #include "node/commands/snapshot_fetch.h"
 #include "node/commands/transaction.h"
 #include "node/session/state.h"
@@ -73,6 +74,21 @@ static void hang_up(struct client *client)
     }
 }
 
+static void snapshot_ended(struct snapshot_request *request, const struct error *error)
+{
+    struct connection *connection = CONTAINER_OF(request, struct connection, snapshot);
+    raft_answer_snapshot(connection, error);
+    client_resume(connection);
+}
+
+static void change_ended(struct change_request *request, enum change_outcome outcome,
+                         const struct error *reason)
+{
+    struct connection *connection = CONTAINER_OF(request, struct connection, change);
+    raft_answer_change(connection, outcome, reason);
+    client_resume(connection);
+}
+
 struct client *client_open(struct sessions *sessions, struct link *link)
 {
     struct statistics *statistics = &sessions->instance->statistics;
@@ -82,6 +98,8 @@ struct client *client_open(struct sessions *sessions, struct link *link)
         (struct reply){.out = &client->output, .version = RESP2, .limit = SIZE_MAX};
     client->connection.staleness_ms = sessions->instance->default_staleness_ms;
     client->sessions = sessions;
+    client->connection.snapshot.ended = snapshot_ended;
+    client->connection.change.ended = change_ended;
     client->link = link;
     client->reading = true;
     TAILQ_INIT(&client->segments);

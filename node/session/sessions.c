@@ -16,6 +16,7 @@ struct sessions *sessions_create(struct instance *instance, uint64_t request_tim
 {
     struct sessions *sessions = must_calloc(1, sizeof *sessions);
     sessions->instance = instance;
+    sessions->round.failed = sessions_end_round;
     sessions->request_timeout_ms = request_timeout_ms;
     sessions->window.instance = instance;
     TAILQ_INIT(&sessions->awake);

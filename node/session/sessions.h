@@ -34,9 +34,10 @@ void sessions_destroy(struct sessions *sessions);
 void sessions_end_proposal(struct sessions *sessions, struct batch *batch, enum outcome outcome);
 void sessions_end_barrier(struct sessions *sessions, struct batch *batch, bool passed);
 
-/* For a proposal whose request is `sessions` itself, which is made for blocked clients. With
+/* For the proposal that is made for blocked clients. With
  * OUTCOME_DONE, it has been applied. */
-void sessions_end_round(struct sessions *sessions, enum outcome outcome);
+void sessions_end_round(struct proposal_request *request, enum outcome outcome);
+struct proposal_request *sessions_round_request(struct sessions *sessions);
 
 /* Answers the reads that must not see the state that is about to replace this one. */
 void sessions_prepare_for_load(struct sessions *sessions);

@@ -55,6 +55,9 @@ struct step {
 };
 
 struct batch {
+    struct proposal_request proposal;
+    struct read_index_request read_index;
+    struct sessions *sessions;
     struct segment_list segments;
     LIST_ENTRY(batch) in_sessions;
     uint64_t started_ms;
@@ -125,6 +128,7 @@ struct client {
 TAILQ_HEAD(client_queue, client);
 
 struct sessions {
+    struct proposal_request round;
     struct instance *instance;
     uint64_t request_timeout_ms;
     uint64_t turn;

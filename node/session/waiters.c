@@ -253,7 +253,7 @@ static void begin_round(struct sessions *sessions)
     struct buffer proposal = {0};
     waiters->round = instance->host->random(instance->host);
     waiter_mail_propose(instance, waiters->round, attempts, count, &proposal);
-    applier_propose(instance->applier, buffer_slice(&proposal), sessions);
+    applier_propose(instance->applier, buffer_slice(&proposal), &sessions->round);
     waiters->stage = ROUND_PROPOSED;
     buffer_release(&proposal);
     free(attempts);
@@ -291,8 +291,14 @@ static void close_round(struct waiters *waiters, const char *failure)
     waiters->stage = ROUND_NONE;
 }
 
-void sessions_end_round(struct sessions *sessions, enum outcome outcome)
+struct proposal_request *sessions_round_request(struct sessions *sessions)
 {
+    return &sessions->round;
+}
+
+void sessions_end_round(struct proposal_request *request, enum outcome outcome)
+{
+    struct sessions *sessions = CONTAINER_OF(request, struct sessions, round);
     struct waiters *waiters = &sessions->waiters;
     if (outcome == OUTCOME_DONE) {
         size_t bytes = waiter_mail_read(sessions->instance, waiters->round, deliver, waiters);
@@ -354,7 +360,7 @@ void waiters_turn(struct sessions *sessions)
     if (waiters->stage == ROUND_IN_DOUBT && sessions->refusing) {
         close_round(waiters, failure_text(sessions->instance, true));
     } else if (waiters->stage == ROUND_IN_DOUBT) {
-        applier_propose(instance->applier, slice_of(""), sessions);
+        applier_propose(instance->applier, slice_of(""), &sessions->round);
         waiters->stage = ROUND_SETTLING;
     }
     if (applier_is_loading(instance->applier) && !sessions->refusing)

@@ -31,31 +31,33 @@ uint64_t applier_waiting_clock_ms(const struct applier *applier)
     return CONTAINER_OF(applier, struct fake_cluster, applier)->now_ms;
 }
 
-void applier_propose_late(struct applier *applier, struct slice commands, void *request,
-                          uint64_t waited_ms)
+void applier_propose_late(struct applier *applier, struct slice commands,
+                          struct proposal_request *request, uint64_t waited_ms)
 {
     assert_false(applier->stopping);
     push(&applier->proposals, request, commands);
     applier->proposals.items[applier->proposals.count - 1].waited_ms = waited_ms;
 }
 
-void applier_propose(struct applier *applier, struct slice commands, void *request)
+void applier_propose(struct applier *applier, struct slice commands,
+                     struct proposal_request *request)
 {
     applier_propose_late(applier, commands, request, 0);
 }
 
-void applier_request_barrier(struct applier *applier, void *request)
+void applier_request_read_index(struct applier *applier, struct read_index_request *request)
 {
     push(&applier->barriers, request, BYTES(""));
 }
 
-void applier_request_change(struct applier *applier, const struct change *change, void *request)
+void applier_request_change(struct applier *applier, const struct change *change,
+                            struct change_request *request)
 {
     (void)applier, (void)change, (void)request;
     fail_msg("the fake cluster has no members to change");
 }
 
-void applier_request_snapshot(struct applier *applier, void *request)
+void applier_request_snapshot(struct applier *applier, struct snapshot_request *request)
 {
     push(&applier->snapshots, request, BYTES(""));
 }
@@ -272,20 +274,21 @@ void fake_commit(struct fake_cluster *cluster)
 struct buffer fake_fail_proposal(struct fake_cluster *cluster, enum outcome outcome)
 {
     struct fake_request proposal = pop(&cluster->applier.proposals);
-    cluster->machine->proposal_failed(cluster->machine, proposal.request, outcome);
+    struct proposal_request *request = proposal.request;
+    request->failed(request, outcome);
     return proposal.commands;
 }
 
 void fake_end_barrier(struct fake_cluster *cluster, bool passed)
 {
-    void *request = pop(&cluster->applier.barriers).request;
-    cluster->machine->barrier_ended(cluster->machine, request, passed);
+    struct read_index_request *request = pop(&cluster->applier.barriers).request;
+    request->ended(request, passed);
 }
 
 void fake_end_snapshot(struct fake_cluster *cluster, const struct error *error)
 {
-    void *request = pop(&cluster->applier.snapshots).request;
-    cluster->machine->snapshot_ended(cluster->machine, request, error);
+    struct snapshot_request *request = pop(&cluster->applier.snapshots).request;
+    request->ended(request, error);
 }
 
 void fake_skip_by_snapshot(struct fake_cluster *cluster)

@@ -60,7 +60,7 @@ static bool ask_for_piece(struct backup *backup, uint64_t offset, struct error *
 }
 
 /* Asks for the next piece before it writes this one. */
-static bool take_piece(struct backup *backup, struct snapshot_receiver *receiver, uint64_t *offset,
+static bool take_piece(struct backup *backup, struct snapshot_download *download, uint64_t *offset,
                        uint64_t *size, struct error *error)
 {
     redisReply *reply = remote_expect(backup->node, REDIS_REPLY_ARRAY, error);
@@ -73,19 +73,19 @@ static bool take_piece(struct backup *backup, struct snapshot_receiver *receiver
         *size = (uint64_t)reply->element[0]->integer;
         *offset += reply->element[1]->len;
         ok = (*offset >= *size || ask_for_piece(backup, *offset, error)) &&
-             snapshot_receiver_add(receiver, reply_bytes(reply->element[1]), error);
+             snapshot_download_add(download, reply_bytes(reply->element[1]), error);
     }
     freeReplyObject(reply);
     return ok;
 }
 
-static bool fetch(struct backup *backup, struct snapshot_receiver *receiver, struct error *error)
+static bool fetch(struct backup *backup, struct snapshot_download *download, struct error *error)
 {
     struct retries retries = {0};
     for (uint64_t offset = 0, size = 1; offset < size;) {
         if (offset == 0 && !ask_for_piece(backup, 0, error))
             return false;
-        if (!take_piece(backup, receiver, &offset, &size, error) &&
+        if (!take_piece(backup, download, &offset, &size, error) &&
             (offset > 0 || !retries_allow(&retries, &backup->login.access, error)))
             return false;
         progress_line_show(&backup->progress, "copied %s of %s", size_text(offset).text,
@@ -114,16 +114,16 @@ static bool publish(struct backup *backup, const struct snapshot_reader *copy, s
 /* The draft comes first, so that a bad path costs the node nothing. */
 static bool copy(struct backup *backup, struct error *error)
 {
-    struct snapshot_receiver *receiver =
-        snapshot_receiver_start(backup->disk, backup->draft.text, error);
-    if (receiver == NULL)
+    struct snapshot_download *download =
+        snapshot_download_start(backup->disk, backup->draft.text, error);
+    if (download == NULL)
         return false;
     backup->node = login_connect(&backup->login, backup->settings->node, NULL, error);
-    if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, receiver, error)) {
-        snapshot_receiver_abandon(receiver);
+    if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, download, error)) {
+        snapshot_download_abandon(download);
         return false;
     }
-    struct snapshot_reader *reader = snapshot_receiver_finish(receiver, error);
+    struct snapshot_reader *reader = snapshot_download_finish(download, error);
     bool ok = reader != NULL
                   ? publish(backup, reader, error)
                   : error_wrap(error, "the copy from %s is no good", backup->settings->node);

@@ -33,9 +33,9 @@ static void print_state(const struct store_state *state)
     else
         print_fact("cluster id", "none: it has not entered a cluster");
     print_fact("term", "%" PRIu64, state->term);
-    if (state->lost.index != 0)
+    if (state->torn_tail.index != 0)
         print_fact("dropped", "a damaged write up to index %" PRIu64 ", not yet received again",
-                   state->lost.index);
+                   state->torn_tail.index);
     if (state->removed_index != 0)
         print_fact("removed", "from its cluster by index %" PRIu64 ", so it will not start",
                    state->removed_index);

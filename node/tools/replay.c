@@ -41,8 +41,8 @@ static void take_turn(struct replay *replay)
     struct mail_queue outbox = {0};
     applier_turn(replay->applier, &replay->inbox, &outbox);
     for (struct mail *mail; (mail = mail_pop(&outbox)) != NULL; mail_free(mail)) {
-        if (mail->kind == MAIL_HAND_OVER)
-            mail_post(&replay->inbox, MAIL_HANDED_OVER);
+        if (mail->kind == MAIL_STEP_DOWN)
+            mail_post(&replay->inbox, MAIL_STEPPED_DOWN);
         else if (mail->kind == MAIL_STOP)
             mail_post(&replay->inbox, MAIL_STOPPED);
     }

@@ -1,5 +1,5 @@
 /* Brings saved data into memory with no cluster: the snapshot, and then the whole log, committed or
- * not. It runs a real node and applier, for which it stands in as the replica, so that the result
+ * not. It runs a real node and applier, for which it stands in as the Raft node, so that the result
  * and the checks on the way are those of a node that starts. */
 #pragma once
 

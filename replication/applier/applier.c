@@ -7,9 +7,9 @@
 
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
-#include "replication/applier/barriers.h"
 #include "replication/applier/change_requests.h"
 #include "replication/applier/proposals.h"
+#include "replication/applier/read_requests.h"
 #include "replication/applier/snapshots.h"
 #include "replication/storage/files.h"
 
@@ -35,7 +35,7 @@ enum {
 
     DIGESTS_INTERVAL_MS = 100,
 
-    /* The replica hears of a change in memory use once it is this share of the limit. */
+    /* The Raft node hears of a change in memory use once it is this share of the limit. */
     MEMORY_STEP_DIVISOR = 256,
 
     /* Not at once, or whatever proposes again after a refusal would spin. */
@@ -45,10 +45,10 @@ enum {
 enum life {
     LIFE_RUNNING,
     LIFE_ASKED_TO_STOP,
-    LIFE_HANDING_OVER,
+    LIFE_STEPPING_DOWN,
     LIFE_DRAINING, /* waits for the requests that are open by then */
-    LIFE_STOPPING, /* waits for the replica */
-    LIFE_REPLICA_STOPPED,
+    LIFE_STOPPING, /* waits for the Raft node */
+    LIFE_RAFT_STOPPED,
     LIFE_STOPPED,
 };
 
@@ -61,7 +61,7 @@ struct applier {
     struct view view;
     struct replication_status status;
     struct proposals proposals;
-    struct barriers barriers;
+    struct read_requests reads;
     struct snapshots snapshots;
     struct change_requests changes;
     struct buffer members;
@@ -69,7 +69,7 @@ struct applier {
 
     struct mail_queue backlog; /* entries to apply and snapshots to load, in order */
     size_t backlog_weight;     /* of its entries */
-    struct progress progress;
+    struct apply_state state;
     struct snapshot_reader *loading;
     uint64_t unreported_weight;
     struct buffer unreported_digests; /* of the last entries applied */
@@ -94,8 +94,8 @@ struct applier *applier_create(const struct applier_options *options, struct hos
         options->request_timeout_ms - options->request_timeout_ms / TIMEOUT_MARGIN_DIVISOR;
     applier->alarm.next_ms = NEVER;
     proposals_init(&applier->proposals);
-    barriers_init(&applier->barriers);
-    snapshots_init(&applier->snapshots, host, disk, machine, &applier->progress,
+    read_requests_init(&applier->reads);
+    snapshots_init(&applier->snapshots, host, disk, machine, &applier->state,
                    options->snapshot_log_size);
     return applier;
 }
@@ -103,13 +103,13 @@ struct applier *applier_create(const struct applier_options *options, struct hos
 void applier_destroy(struct applier *applier)
 {
     proposals_release(&applier->proposals);
-    barriers_release(&applier->barriers);
+    read_requests_release(&applier->reads);
     snapshots_release(&applier->snapshots);
     change_requests_release(&applier->changes);
     buffer_release(&applier->members);
     mail_free_all(&applier->backlog);
     buffer_release(&applier->unreported_digests);
-    progress_release(&applier->progress);
+    apply_state_release(&applier->state);
     if (applier->loading != NULL)
         snapshot_reader_close(applier->loading);
     free(applier);
@@ -133,8 +133,8 @@ bool applier_has_room(const struct applier *applier)
     return proposals_have_room(&applier->proposals);
 }
 
-void applier_propose_late(struct applier *applier, struct slice commands, void *request,
-                          uint64_t waited_ms)
+void applier_propose_late(struct applier *applier, struct slice commands,
+                          struct proposal_request *request, uint64_t waited_ms)
 {
     assert(commands.size <= PROPOSAL_MAX_SIZE);
     uint64_t deadline_ms = deadline_for_request(applier, waited_ms);
@@ -143,17 +143,18 @@ void applier_propose_late(struct applier *applier, struct slice commands, void *
     proposals_add(&applier->proposals, commands, request, deadline_ms);
 }
 
-void applier_propose(struct applier *applier, struct slice commands, void *request)
+void applier_propose(struct applier *applier, struct slice commands,
+                     struct proposal_request *request)
 {
     applier_propose_late(applier, commands, request, 0);
 }
 
-void applier_request_barrier(struct applier *applier, void *request)
+void applier_request_read_index(struct applier *applier, struct read_index_request *request)
 {
-    barriers_add(&applier->barriers, request, deadline_for_request(applier, 0));
+    read_requests_add(&applier->reads, request, deadline_for_request(applier, 0));
 }
 
-void applier_request_snapshot(struct applier *applier, void *request)
+void applier_request_snapshot(struct applier *applier, struct snapshot_request *request)
 {
     snapshots_request(&applier->snapshots, request);
     applier_wake_within(applier, 0);
@@ -165,7 +166,8 @@ struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uin
     return snapshot_reader_open(applier->snapshots.disk, snapshot_file_name(index).text, error);
 }
 
-void applier_request_change(struct applier *applier, const struct change *change, void *request)
+void applier_request_change(struct applier *applier, const struct change *change,
+                            struct change_request *request)
 {
     change_requests_add(&applier->changes, change, applier->patience_ms, request);
     applier_wake_within(applier, 0);
@@ -202,11 +204,12 @@ static void fail(struct applier *applier, const struct error *error)
 static void note_progress(struct applier *applier)
 {
     struct replication_status *status = &applier->status;
-    status->applied_index = applier->progress.applied.index;
+    status->applied_index = applier->state.applied.index;
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
     status->snapshots = applier->snapshots.record;
-    status->log_time_ms = applier->progress.time_ms;
+    status->cluster_version = CLUSTER_VERSION_OLDEST;
+    status->log_time_ms = applier->state.time_ms;
     status->members = (const struct member_report *)applier->members.data;
     status->members_version = applier->members_version;
     status->member_count = applier->members.size / sizeof *status->members;
@@ -214,9 +217,9 @@ static void note_progress(struct applier *applier)
 
 static void take_view(struct applier *applier, const struct view *view)
 {
-    if (view->route_epoch != applier->view.route_epoch) {
+    if (view->forwarder_epoch != applier->view.forwarder_epoch) {
         proposals_mark_unsent(&applier->proposals);
-        barriers_mark_unasked(&applier->barriers);
+        read_requests_mark_unasked(&applier->reads);
     }
     uint64_t commit_index = applier->status.commit_index;
     applier->view = *view;
@@ -244,10 +247,10 @@ static void take_mail(struct applier *applier, struct mail *mail)
         mail->bytes = (struct buffer){0};
         break;
     case MAIL_CHANGE_ENDED:
-        change_requests_take_end(&applier->changes, mail, applier->machine);
+        change_requests_take_end(&applier->changes, mail);
         break;
     case MAIL_READ_ANSWER:
-        barriers_take_answer(&applier->barriers, mail->number, mail->position.index);
+        read_requests_take_answer(&applier->reads, mail->number, mail->position.index);
         break;
     case MAIL_SNAPSHOT_STORED:
         snapshots_note_stored(&applier->snapshots, mail->position.index);
@@ -255,16 +258,16 @@ static void take_mail(struct applier *applier, struct mail *mail)
     case MAIL_SNAPSHOT_DAMAGED:
         applier->snapshots.damaged_index = mail->position.index;
         break;
-    case MAIL_HANDED_OVER:
+    case MAIL_STEPPED_DOWN:
         applier->life = MAX(applier->life, LIFE_DRAINING);
         applier->drain_deadline_ms = applier->alarm.now_ms + applier->patience_ms;
         break;
     case MAIL_STOPPED:
-        applier->life = LIFE_REPLICA_STOPPED;
+        applier->life = LIFE_RAFT_STOPPED;
         fail(applier, mail->error);
         break;
     default:
-        assert(!"this mail is for the replica");
+        assert(!"this mail is for the Raft node");
     }
     note_progress(applier);
     mail_free(mail);
@@ -273,15 +276,16 @@ static void take_mail(struct applier *applier, struct mail *mail)
 static void apply_proposal(struct applier *applier, const Wire__Proposal *proposal,
                            struct memory_stamp memory)
 {
-    if (!origins_admit(&applier->progress.origins, proposal))
+    if (!dedup_table_admit(&applier->state.dedup, proposal))
         return;
     bool is_ours = proposal->origin == applier->view.status.node_id &&
                    proposal->incarnation == applier->view.incarnation;
     struct committed committed = {
-        .index = applier->progress.applied.index,
-        .time_ms = applier->progress.time_ms,
+        .index = applier->state.applied.index,
+        .time_ms = applier->state.time_ms,
         .origin = proposal->origin,
         .incarnation = proposal->incarnation,
+        .version = CLUSTER_VERSION_OLDEST,
         .memory = memory,
         .commands = protobuf_slice(proposal->commands),
         .request = is_ours ? proposals_claim(&applier->proposals, proposal->sequence) : NULL,
@@ -297,12 +301,12 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     struct memory_stamp memory = {0};
     if (is_readable) {
         memory = (struct memory_stamp){batch->over_memory_limit, batch->charge_ceiling};
-        applier->progress.time_ms = MAX(applier->progress.time_ms, batch->time_ms);
+        applier->state.time_ms = MAX(applier->state.time_ms, batch->time_ms);
         proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
     }
     protobuf_free(batch);
     note_progress(applier);
-    /* The leader does not open proposals. Every replica passes over a malformed one alike. */
+    /* The leader does not open proposals. Every node passes over a malformed one alike. */
     if (proposal != NULL)
         apply_proposal(applier, proposal, memory);
     protobuf_free(proposal);
@@ -313,14 +317,14 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
 
 static bool apply_entry(struct applier *applier, const struct entry *entry, struct error *error)
 {
-    assert(entry->index == applier->progress.applied.index + 1);
-    applier->progress.applied = (struct log_position){entry->index, entry->term};
+    assert(entry->index == applier->state.applied.index + 1);
+    applier->state.applied = (struct log_position){entry->index, entry->term};
     applier->snapshots.log_weight += entry_weight(entry);
     applier->unreported_weight += entry_weight(entry);
     if (entry->kind == ENTRY_BATCH)
         return apply_batch(applier, entry, error);
     if (entry->kind == ENTRY_MEMBERSHIP)
-        progress_set_membership(&applier->progress, entry_payload(entry), entry->index);
+        apply_state_set_membership(&applier->state, entry_payload(entry), entry->index);
     note_progress(applier);
     return true;
 }
@@ -339,7 +343,7 @@ static void report_digests(struct applier *applier, struct mail_queue *outbox)
         !alarm_repeat(&applier->alarm, &applier->digests_ms, DIGESTS_INTERVAL_MS))
         return;
     struct mail *mail = mail_post(outbox, MAIL_DIGESTS);
-    mail->number = applier->progress.applied.index + 1 - count;
+    mail->number = applier->state.applied.index + 1 - count;
     mail->bytes = applier->unreported_digests;
     applier->unreported_digests = (struct buffer){0};
 }
@@ -359,7 +363,7 @@ static bool memory_has_moved(struct memory_use old, struct memory_use now, uint6
 static void report_memory(struct applier *applier, struct mail_queue *outbox)
 {
     if (applier->machine->memory == NULL || applier->loading != NULL ||
-        applier->progress.applied.term != applier->status.term)
+        applier->state.applied.term != applier->status.term)
         return;
     struct memory_use use = applier->machine->memory(applier->machine);
     if (!memory_has_moved(applier->reported_memory, use, applier->status.memory_limit))
@@ -372,15 +376,14 @@ static void end_load(struct applier *applier)
 {
     applier->unreported_digests.size = 0;
     note_digest(applier);
-    progress_load(&applier->progress, snapshot_reader_header(applier->loading));
+    apply_state_load(&applier->state, snapshot_reader_header(applier->loading));
     snapshot_reader_close(applier->loading);
     applier->loading = NULL;
-    snapshots_note_loaded(&applier->snapshots, applier->progress.applied.index);
+    snapshots_note_loaded(&applier->snapshots, applier->state.applied.index);
     note_progress(applier);
     proposals_fail_through(&applier->proposals,
-                           origins_settled(&applier->progress.origins, applier->view.status.node_id,
-                                           applier->view.incarnation),
-                           applier->machine);
+                           dedup_table_settled(&applier->state.dedup, applier->view.status.node_id,
+                                               applier->view.incarnation));
 }
 
 static bool load_record(struct applier *applier, size_t *bytes, struct error *error)
@@ -447,14 +450,14 @@ static void catch_up(struct applier *applier, struct mail_queue *outbox)
     work_for_a_turn(applier);
     if (has_work(applier))
         alarm_set(&applier->alarm, applier->alarm.now_ms);
-    /* Rarely, since mail may have to wake the replica. */
-    if (applier->unreported_weight >= DELIVERY_WINDOW / 4) {
+    /* Rarely, since mail may have to wake the Raft node. */
+    if (applier->unreported_weight >= APPLY_QUEUE_BYTES / 4) {
         mail_post(outbox, MAIL_CONSUMED)->number = applier->unreported_weight;
         applier->unreported_weight = 0;
     }
     if (applier->failed || applier->loading != NULL)
         return;
-    barriers_pass(&applier->barriers, applier->progress.applied.index, applier->machine);
+    read_requests_pass(&applier->reads, applier->state.applied.index);
     if (applier->life < LIFE_STOPPING)
         fail(applier, snapshots_turn(&applier->snapshots, &applier->alarm, outbox));
 }
@@ -464,13 +467,13 @@ static void expire_requests(struct applier *applier)
     struct alarm end_of_time = {NEVER, NEVER};
     bool is_over = applier->failed || applier->life >= LIFE_STOPPING;
     struct alarm *alarm = is_over ? &end_of_time : &applier->alarm;
-    proposals_expire(&applier->proposals, alarm, applier->machine);
-    barriers_expire(&applier->barriers, alarm, applier->machine);
+    proposals_expire(&applier->proposals, alarm);
+    read_requests_expire(&applier->reads, alarm);
     if (is_over) {
         struct error error;
         error_set(&error, 0, "this node is shutting down");
         snapshots_fail_requests(&applier->snapshots, &error);
-        change_requests_fail(&applier->changes, &error, applier->machine);
+        change_requests_fail(&applier->changes, &error);
     }
 }
 
@@ -478,12 +481,12 @@ static void refuse_if_out_of_space(struct applier *applier)
 {
     if (applier->status.out_of_space &&
         alarm_repeat(&applier->alarm, &applier->refusal_ms, OUT_OF_SPACE_REFUSAL_MS))
-        proposals_refuse_unsent(&applier->proposals, applier->machine);
+        proposals_refuse_unsent(&applier->proposals);
 }
 
 static bool has_open_requests(const struct applier *applier)
 {
-    return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->barriers.open) ||
+    return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->reads.open) ||
            applier->changes.open != NULL;
 }
 
@@ -491,8 +494,8 @@ static bool has_open_requests(const struct applier *applier)
 static void wind_down(struct applier *applier, struct mail_queue *outbox)
 {
     if (applier->life == LIFE_ASKED_TO_STOP) {
-        mail_post(outbox, MAIL_HAND_OVER);
-        applier->life = LIFE_HANDING_OVER;
+        mail_post(outbox, MAIL_STEP_DOWN);
+        applier->life = LIFE_STEPPING_DOWN;
     }
     bool is_drained =
         applier->life == LIFE_DRAINING &&
@@ -501,7 +504,7 @@ static void wind_down(struct applier *applier, struct mail_queue *outbox)
         mail_post(outbox, MAIL_STOP);
         applier->life = LIFE_STOPPING;
     }
-    if (applier->life == LIFE_REPLICA_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
+    if (applier->life == LIFE_RAFT_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
         expire_requests(applier);
         applier->life = LIFE_STOPPED;
         applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);
@@ -518,7 +521,7 @@ static void discount_long_turn(struct applier *applier)
     if (spent_ms >= LONG_TURN_MS) {
         applier->discounted_ms += spent_ms;
         proposals_postpone(&applier->proposals, spent_ms);
-        barriers_postpone(&applier->barriers, spent_ms);
+        read_requests_postpone(&applier->reads, spent_ms);
     }
 }
 
@@ -536,10 +539,10 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
     discount_long_turn(applier);
     report_memory(applier, outbox);
 
-    if (applier->view.has_route && !applier->failed && applier->life < LIFE_STOPPING) {
+    if (applier->view.can_forward && !applier->failed && applier->life < LIFE_STOPPING) {
         if (!applier->status.out_of_space)
             proposals_send(&applier->proposals, &applier->view, outbox);
-        barriers_ask(&applier->barriers, outbox);
+        read_requests_ask(&applier->reads, outbox);
     }
     mail_move_all(outbox, &applier->changes.unsent);
     wind_down(applier, outbox);

@@ -1,6 +1,6 @@
 /* The half of replication that lives on the state machine's loop. It turns proposals into
- * exactly-once applications, runs read barriers, and takes and loads snapshots. The other half,
- * the replica, runs Raft; the two only exchange mail.
+ * exactly-once applications, waits for read indexes, and takes and loads snapshots. The other half,
+ * the Raft node, runs Raft; the two only exchange mail.
  *
  * Requests end in a call on the state machine, never from within the call that made them, and
  * within the request timeout (snapshots aside). */
@@ -22,19 +22,21 @@ struct applier;
 /* False while so much is under way that the caller should stop gathering writes. */
 bool applier_has_room(const struct applier *applier);
 
-/* Copies the commands, which may be empty. A proposal that is applied is also a barrier, and
- * settles every earlier proposal of this node: each has taken effect or never will. */
-void applier_propose(struct applier *applier, struct slice commands, void *request);
+/* Copies the commands, which may be empty. A proposal that is applied does all that a read index
+ * does, and settles every earlier proposal of this node: each has taken effect or never will. */
+void applier_propose(struct applier *applier, struct slice commands,
+                     struct proposal_request *request);
 
 /* Milliseconds as requests count them: monotonic, and still while this node runs a slow command. */
 uint64_t applier_waiting_clock_ms(const struct applier *applier);
 
 /* For commands that have waited this long for room, by that clock. It comes off their timeout. */
-void applier_propose_late(struct applier *applier, struct slice commands, void *request,
-                          uint64_t waited_ms);
+void applier_propose_late(struct applier *applier, struct slice commands,
+                          struct proposal_request *request, uint64_t waited_ms);
 
-void applier_request_barrier(struct applier *applier, void *request);
-void applier_request_snapshot(struct applier *applier, void *request);
+/* Ends once the state has caught up with the leader's commit index as of now. */
+void applier_request_read_index(struct applier *applier, struct read_index_request *request);
+void applier_request_snapshot(struct applier *applier, struct snapshot_request *request);
 
 /* Opens the snapshot at the status's `snapshot_index`. That fails once a newer one has replaced it.
  * It blocks, and may be called from a job. */
@@ -42,10 +44,11 @@ struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uin
                                               struct error *error);
 
 /* Take the member from applier_status(). A change is made once it is committed. */
-void applier_request_change(struct applier *applier, const struct change *change, void *request);
+void applier_request_change(struct applier *applier, const struct change *change,
+                            struct change_request *request);
 
-/* Hands over leadership, lets open requests end, and then calls stopped(). Requests that are made
- * meanwhile may be cut short. */
+/* Transfers the leadership, lets open requests end, and then calls stopped(). Requests that are
+ * made meanwhile may be cut short. */
 void applier_stop(struct applier *applier);
 
 /* Asks for a turn within this time, as when end_turn() leaves work undone. Holds for one turn. */

@@ -4,17 +4,17 @@
 
 #include "proto/base/memory.h"
 
-struct change_request {
-    struct change_request *next;
+struct open_change {
+    struct open_change *next;
     uint64_t number;
-    void *request;
+    struct change_request *request;
 };
 
 void change_requests_add(struct change_requests *requests, const struct change *change,
-                         uint64_t patience_ms, void *request)
+                         uint64_t patience_ms, struct change_request *request)
 {
-    struct change_request *added = must_malloc(sizeof *added);
-    *added = (struct change_request){requests->open, ++requests->last_number, request};
+    struct open_change *added = must_malloc(sizeof *added);
+    *added = (struct open_change){requests->open, ++requests->last_number, request};
     requests->open = added;
 
     struct mail *mail = mail_post(&requests->unsent, MAIL_CHANGE);
@@ -24,31 +24,36 @@ void change_requests_add(struct change_requests *requests, const struct change *
 }
 
 /* Returns what was given with it. */
-static void *close_request(struct change_request **place)
+static struct change_request *close_request(struct open_change **place)
 {
-    struct change_request *open = *place;
-    void *request = open->request;
+    struct open_change *open = *place;
+    struct change_request *request = open->request;
     *place = open->next;
     free(open);
     return request;
 }
 
-void change_requests_take_end(struct change_requests *requests, const struct mail *mail,
-                              struct state_machine *machine)
+static void end_request(struct open_change **place, enum change_outcome outcome,
+                        const struct error *reason)
 {
-    struct change_request **place = &requests->open;
+    struct change_request *request = close_request(place);
+    request->ended(request, outcome, reason);
+}
+
+void change_requests_take_end(struct change_requests *requests, const struct mail *mail)
+{
+    struct open_change **place = &requests->open;
     while (*place != NULL && (*place)->number != mail->number)
         place = &(*place)->next;
     if (*place != NULL)
-        machine->change_ended(machine, close_request(place), mail->outcome, mail->error);
+        end_request(place, mail->outcome, mail->error);
 }
 
-void change_requests_fail(struct change_requests *requests, const struct error *error,
-                          struct state_machine *machine)
+void change_requests_fail(struct change_requests *requests, const struct error *error)
 {
     mail_free_all(&requests->unsent);
     while (requests->open != NULL)
-        machine->change_ended(machine, close_request(&requests->open), CHANGE_UNKNOWN, error);
+        end_request(&requests->open, CHANGE_UNKNOWN, error);
 }
 
 void change_requests_release(struct change_requests *requests)

@@ -1,4 +1,4 @@
-/* The changes of membership or leadership that the state machine waits for. The replica pursues
+/* The changes of membership or leadership that the state machine waits for. The Raft node pursues
  * them, and keeps their time. */
 #pragma once
 
@@ -7,17 +7,15 @@
 
 /* All zeros is none. */
 struct change_requests {
-    struct change_request *open;
+    struct open_change *open;
     uint64_t last_number;
     struct mail_queue unsent;
 };
 
 void change_requests_add(struct change_requests *requests, const struct change *change,
-                         uint64_t patience_ms, void *request);
-void change_requests_take_end(struct change_requests *requests, const struct mail *mail,
-                              struct state_machine *machine);
+                         uint64_t patience_ms, struct change_request *request);
+void change_requests_take_end(struct change_requests *requests, const struct mail *mail);
 
-/* For when the replica will say no more. */
-void change_requests_fail(struct change_requests *requests, const struct error *error,
-                          struct state_machine *machine);
+/* For when the Raft node will say no more. */
+void change_requests_fail(struct change_requests *requests, const struct error *error);
 void change_requests_release(struct change_requests *requests);

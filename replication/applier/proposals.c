@@ -17,7 +17,7 @@ struct proposal {
     STAILQ_ENTRY(proposal) siblings;
     uint64_t sequence;
     uint64_t deadline_ms;
-    void *request;
+    struct proposal_request *request;
     bool was_sent;
     size_t size;
     char commands[];
@@ -30,10 +30,10 @@ void proposals_init(struct proposals *proposals)
 }
 
 /* Returns its request. */
-static void *close_oldest(struct proposals *proposals)
+static struct proposal_request *close_oldest(struct proposals *proposals)
 {
     struct proposal *oldest = STAILQ_FIRST(&proposals->open);
-    void *request = oldest->request;
+    struct proposal_request *request = oldest->request;
     if (proposals->first_unsent == oldest)
         proposals->first_unsent = STAILQ_NEXT(oldest, siblings);
     STAILQ_REMOVE_HEAD(&proposals->open, siblings);
@@ -54,8 +54,8 @@ bool proposals_have_room(const struct proposals *proposals)
     return proposals->bytes < WINDOW_BYTES && proposals->count < WINDOW_PROPOSALS;
 }
 
-void proposals_add(struct proposals *proposals, struct slice commands, void *request,
-                   uint64_t deadline_ms)
+void proposals_add(struct proposals *proposals, struct slice commands,
+                   struct proposal_request *request, uint64_t deadline_ms)
 {
     struct proposal *proposal = must_malloc(sizeof *proposal + commands.size);
     *proposal = (struct proposal){
@@ -94,38 +94,36 @@ void proposals_mark_unsent(struct proposals *proposals)
     proposals->first_unsent = STAILQ_FIRST(&proposals->open);
 }
 
-void *proposals_claim(struct proposals *proposals, uint64_t sequence)
+struct proposal_request *proposals_claim(struct proposals *proposals, uint64_t sequence)
 {
     const struct proposal *oldest = STAILQ_FIRST(&proposals->open);
     return oldest != NULL && oldest->sequence == sequence ? close_oldest(proposals) : NULL;
 }
 
-static void fail_oldest(struct proposals *proposals, struct state_machine *machine)
+static void fail_oldest(struct proposals *proposals)
 {
     bool was_sent = STAILQ_FIRST(&proposals->open)->was_sent;
-    machine->proposal_failed(machine, close_oldest(proposals),
-                             was_sent ? OUTCOME_UNKNOWN : OUTCOME_REFUSED);
+    struct proposal_request *request = close_oldest(proposals);
+    request->failed(request, was_sent ? OUTCOME_UNKNOWN : OUTCOME_REFUSED);
 }
 
-void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
-                            struct state_machine *machine)
+void proposals_fail_through(struct proposals *proposals, uint64_t sequence)
 {
     while (!STAILQ_EMPTY(&proposals->open) && STAILQ_FIRST(&proposals->open)->sequence <= sequence)
-        fail_oldest(proposals, machine);
+        fail_oldest(proposals);
 }
 
-void proposals_refuse_unsent(struct proposals *proposals, struct state_machine *machine)
+void proposals_refuse_unsent(struct proposals *proposals)
 {
     while (!STAILQ_EMPTY(&proposals->open) && !STAILQ_FIRST(&proposals->open)->was_sent)
-        fail_oldest(proposals, machine);
+        fail_oldest(proposals);
 }
 
-void proposals_expire(struct proposals *proposals, struct alarm *alarm,
-                      struct state_machine *machine)
+void proposals_expire(struct proposals *proposals, struct alarm *alarm)
 {
     while (!STAILQ_EMPTY(&proposals->open) &&
            alarm_due(alarm, STAILQ_FIRST(&proposals->open)->deadline_ms))
-        fail_oldest(proposals, machine);
+        fail_oldest(proposals);
 }
 
 void proposals_postpone(struct proposals *proposals, uint64_t delay_ms)

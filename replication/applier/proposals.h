@@ -9,7 +9,7 @@
 
 struct proposals {
     STAILQ_HEAD(, proposal) open;
-    struct proposal *first_unsent; /* on the current route */
+    struct proposal *first_unsent; /* in the forwarder's current epoch */
     uint64_t last_sequence;
     size_t count;
     size_t bytes;
@@ -19,25 +19,23 @@ void proposals_init(struct proposals *proposals);
 void proposals_release(struct proposals *proposals);
 
 bool proposals_have_room(const struct proposals *proposals);
-void proposals_add(struct proposals *proposals, struct slice commands, void *request,
-                   uint64_t deadline_ms);
+void proposals_add(struct proposals *proposals, struct slice commands,
+                   struct proposal_request *request, uint64_t deadline_ms);
 
 void proposals_send(struct proposals *proposals, const struct view *view,
                     struct mail_queue *outbox);
 void proposals_mark_unsent(struct proposals *proposals);
 
 /* Closes one that is about to be applied. Returns its request, or NULL if it was given up. */
-void *proposals_claim(struct proposals *proposals, uint64_t sequence);
+struct proposal_request *proposals_claim(struct proposals *proposals, uint64_t sequence);
 
 /* Gives up those up to `sequence`, which a snapshot has passed over. */
-void proposals_fail_through(struct proposals *proposals, uint64_t sequence,
-                            struct state_machine *machine);
+void proposals_fail_through(struct proposals *proposals, uint64_t sequence);
 
 /* Proposals end in order, so this does nothing while one that was sent is open. */
-void proposals_refuse_unsent(struct proposals *proposals, struct state_machine *machine);
+void proposals_refuse_unsent(struct proposals *proposals);
 
-void proposals_expire(struct proposals *proposals, struct alarm *alarm,
-                      struct state_machine *machine);
+void proposals_expire(struct proposals *proposals, struct alarm *alarm);
 void proposals_postpone(struct proposals *proposals, uint64_t delay_ms);
 
 /* Makes all end by this time. They end in order, so none may outlast one that is added after it. */

@@ -9,16 +9,16 @@ enum {
     RETRY_MS = 5000
 };
 
-struct snapshot_request {
-    STAILQ_ENTRY(snapshot_request) siblings;
+struct open_snapshot {
+    STAILQ_ENTRY(open_snapshot) siblings;
     uint64_t index;
-    void *request;
+    struct snapshot_request *request;
 };
 
 static bool write_snapshot(struct frozen_job *job, struct error *error)
 {
     struct snapshots *snapshots = CONTAINER_OF(job, struct snapshots, job);
-    Wire__SnapshotHeader header = progress_to_header(snapshots->progress);
+    Wire__SnapshotHeader header = apply_state_to_header(snapshots->state);
     struct snapshot_writer *writer =
         snapshot_writer_start(snapshots->disk, SNAPSHOT_TAKEN_FILE, &header);
     if (snapshots->machine->save(snapshots->machine, writer, error))
@@ -41,14 +41,14 @@ static void on_written(struct frozen_job *job, const struct error *error)
 }
 
 void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
-                    struct state_machine *machine, const struct progress *progress,
+                    struct state_machine *machine, const struct apply_state *state,
                     uint64_t min_log_size)
 {
     *snapshots = (struct snapshots){
         .host = host,
         .disk = disk,
         .machine = machine,
-        .progress = progress,
+        .state = state,
         .min_log_size = min_log_size,
         .job = {write_snapshot, on_written},
     };
@@ -56,10 +56,10 @@ void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk 
 }
 
 /* Returns what was given with it. */
-static void *close_oldest(struct snapshots *snapshots)
+static struct snapshot_request *close_oldest(struct snapshots *snapshots)
 {
-    struct snapshot_request *oldest = STAILQ_FIRST(&snapshots->requests);
-    void *request = oldest->request;
+    struct open_snapshot *oldest = STAILQ_FIRST(&snapshots->requests);
+    struct snapshot_request *request = oldest->request;
     STAILQ_REMOVE_HEAD(&snapshots->requests, siblings);
     free(oldest);
     return request;
@@ -71,11 +71,10 @@ void snapshots_release(struct snapshots *snapshots)
         close_oldest(snapshots);
 }
 
-void snapshots_request(struct snapshots *snapshots, void *request)
+void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request)
 {
-    struct snapshot_request *added = must_malloc(sizeof *added);
-    *added =
-        (struct snapshot_request){.index = snapshots->progress->applied.index, .request = request};
+    struct open_snapshot *added = must_malloc(sizeof *added);
+    *added = (struct open_snapshot){.index = snapshots->state->applied.index, .request = request};
     STAILQ_INSERT_TAIL(&snapshots->requests, added, siblings);
 }
 
@@ -83,8 +82,10 @@ static void end_requests_through(struct snapshots *snapshots, uint64_t index,
                                  const struct error *error)
 {
     while (!STAILQ_EMPTY(&snapshots->requests) &&
-           STAILQ_FIRST(&snapshots->requests)->index <= index)
-        snapshots->machine->snapshot_ended(snapshots->machine, close_oldest(snapshots), error);
+           STAILQ_FIRST(&snapshots->requests)->index <= index) {
+        struct snapshot_request *request = close_oldest(snapshots);
+        request->ended(request, error);
+    }
 }
 
 void snapshots_fail_requests(struct snapshots *snapshots, const struct error *error)
@@ -108,8 +109,7 @@ void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index)
 
 static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
 {
-    if (snapshots->progress->applied.index <
-        MAX(snapshots->durable_index + 1, SNAPSHOT_FIRST_INDEX))
+    if (snapshots->state->applied.index < MAX(snapshots->durable_index + 1, SNAPSHOT_FIRST_INDEX))
         return false;
     bool is_damaged =
         snapshots->damaged_index != 0 && snapshots->damaged_index >= snapshots->durable_index;
@@ -124,7 +124,7 @@ static void answer_requests(struct snapshots *snapshots)
     struct error error;
     if (snapshots->durable_index > 0) {
         end_requests_through(snapshots, snapshots->durable_index, NULL);
-    } else if (snapshots->progress->applied.index < SNAPSHOT_FIRST_INDEX) {
+    } else if (snapshots->state->applied.index < SNAPSHOT_FIRST_INDEX) {
         error_set(&error, 0, "this node has not heard from a leader yet, and has nothing to save");
         snapshots_fail_requests(snapshots, &error);
     }
@@ -151,7 +151,7 @@ const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *al
     if (snapshots->stage == SNAPSHOT_IDLE && is_due(snapshots, alarm)) {
         snapshots->stage = SNAPSHOT_WRITING;
         snapshots->started_ms = alarm->now_ms;
-        snapshots->position = snapshots->progress->applied;
+        snapshots->position = snapshots->state->applied;
         snapshots->covered_weight = snapshots->log_weight;
         snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);
     }

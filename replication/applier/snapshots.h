@@ -5,7 +5,7 @@
 
 #include <sys/queue.h>
 
-#include "replication/applier/progress.h"
+#include "replication/applier/apply_state.h"
 #include "replication/io/alarm.h"
 #include "replication/io/host.h"
 #include "replication/mail.h"
@@ -23,13 +23,13 @@ struct snapshots {
     struct host *host;
     struct disk *disk;
     struct state_machine *machine;
-    const struct progress *progress;
+    const struct apply_state *state;
     uint64_t min_log_size;
 
     uint64_t durable_index;
     uint64_t damaged_index; /* of one that must be replaced */
     uint64_t log_weight;    /* applied since the last one */
-    STAILQ_HEAD(, snapshot_request) requests;
+    STAILQ_HEAD(, open_snapshot) requests;
 
     struct frozen_job job;
     enum snapshot_stage stage;
@@ -42,11 +42,11 @@ struct snapshots {
 };
 
 void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
-                    struct state_machine *machine, const struct progress *progress,
+                    struct state_machine *machine, const struct apply_state *state,
                     uint64_t min_log_size);
 void snapshots_release(struct snapshots *snapshots);
 
-void snapshots_request(struct snapshots *snapshots, void *request);
+void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request);
 
 /* A snapshot has become this node's: the one being stored, or one that is being loaded. */
 void snapshots_note_stored(struct snapshots *snapshots, uint64_t index);

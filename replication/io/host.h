@@ -16,7 +16,7 @@ enum log_level {
 struct job {
     void (*run)(struct job *job);
     void (*done)(struct job *job);
-    bool urgent; /* commits wait for it; only the replica has such jobs, and one at a time */
+    bool urgent; /* commits wait for it; only the Raft node has such jobs, and one at a time */
 };
 
 /* Work on a frozen copy of the process's memory, as it was when the job was started. Nothing that

@@ -10,7 +10,7 @@
 
 enum {
     REDIAL_MS = 50,
-    GREETING_TIMEOUT_MS = 1500,
+    HANDSHAKE_TIMEOUT_MS = 1500,
     KEEPALIVE_MS = 250,
     SILENCE_TIMEOUT_MS = 2000,
     COMPLAINT_INTERVAL_MS = 10000,
@@ -23,16 +23,16 @@ enum {
 };
 
 enum stage {
-    STAGE_GREETING,
+    STAGE_HANDSHAKE,
     STAGE_REFUSED, /* kept until it times out, so that our Hello arrives and redials are slow */
     STAGE_LINKED,
 };
 
-struct connection {
+struct peer_connection {
     struct channel_events events;
     struct links *links;
     struct channel *channel;
-    LIST_ENTRY(connection) siblings;
+    LIST_ENTRY(peer_connection) siblings;
     enum stage stage;
     bool dialled;
     int peer; /* known from the start if dialled, otherwise from its Hello */
@@ -47,9 +47,9 @@ struct connection {
     struct buffer output;
 };
 
-struct link {
-    struct connection *current;
-    struct connection *attempt;
+struct peer_link {
+    struct peer_connection *current;
+    struct peer_connection *attempt;
     uint64_t redial_ms;
 };
 
@@ -59,11 +59,11 @@ struct links {
     struct host *host;
     struct network *network;
     struct link_events *events;
-    LIST_HEAD(, connection) connections;
+    LIST_HEAD(, peer_connection) connections;
     int connection_count;
     uint64_t next_complaint_ms;
     peer_set up[LANE_COUNT];
-    struct link table[PEERS_MAX][LANE_COUNT];
+    struct peer_link table[PEERS_MAX][LANE_COUNT];
 };
 
 static uint64_t now_ms(const struct links *links)
@@ -71,12 +71,12 @@ static uint64_t now_ms(const struct links *links)
     return links->host->monotonic_ms(links->host);
 }
 
-static struct link *link_of(const struct connection *connection)
+static struct peer_link *link_of(const struct peer_connection *connection)
 {
     return &connection->links->table[connection->peer][connection->lane];
 }
 
-static void discard(struct connection *connection)
+static void discard(struct peer_connection *connection)
 {
     struct links *links = connection->links;
     if (connection->channel != NULL)
@@ -88,7 +88,7 @@ static void discard(struct connection *connection)
     free(connection);
 }
 
-static void drop(struct connection *connection)
+static void drop(struct peer_connection *connection)
 {
     struct link_events *events = connection->links->events;
     if (connection->stage == STAGE_LINKED) {
@@ -102,7 +102,7 @@ static void drop(struct connection *connection)
 }
 
 /* When both ends dial at once, both must keep the same one of the two connections. */
-static bool supersedes(const struct connection *new, const struct connection *old)
+static bool supersedes(const struct peer_connection *new, const struct peer_connection *old)
 {
     if (new->peer_incarnation != old->peer_incarnation)
         return new->peer_incarnation > old->peer_incarnation;
@@ -111,9 +111,9 @@ static bool supersedes(const struct connection *new, const struct connection *ol
     return new->dialled == old->dialled || new->dialled == ours_wins;
 }
 
-static bool promote(struct connection *connection)
+static bool promote(struct peer_connection *connection)
 {
-    struct link *link = link_of(connection);
+    struct peer_link *link = link_of(connection);
     if (link->current != NULL) {
         if (!supersedes(connection, link->current))
             return false;
@@ -137,36 +137,37 @@ static void complain(struct links *links, const struct error *reason)
     host_log(links->host, LOG_WARNING, "refused a peer: %s", reason->text);
 }
 
-static bool take_hello(struct connection *connection, const Wire__Message *message)
+static bool take_hello(struct peer_connection *connection, const Wire__Message *message)
 {
     if (message->body_case != WIRE__MESSAGE__BODY_HELLO || message->hello->lane >= LANE_COUNT)
         return false;
     struct links *links = connection->links;
     const Wire__Hello *hello = message->hello;
-    struct judgement judgement;
-    greeting_judge(links->identity, hello, connection->peer, &judgement);
+    struct handshake handshake;
+    handshake_check_hello(links->identity, hello, connection->peer, &handshake);
 
     connection->peer_incarnation = hello->incarnation;
     connection->peer_joined_index = hello->joined_index;
     if (!connection->dialled) {
-        connection->peer = judgement.peer;
+        connection->peer = handshake.peer;
         connection->lane = (enum lane)hello->lane;
         connection->membership_index = links->identity->committed_index;
-        greeting_append(links->identity, judgement.peer, connection->lane, &connection->output);
+        handshake_append_hello(links->identity, handshake.peer, connection->lane,
+                               &connection->output);
     }
-    if (judgement.verdict == VERDICT_PEER)
+    if (handshake.outcome == HANDSHAKE_PEER)
         return promote(connection);
 
     connection->stage = STAGE_REFUSED;
-    if (judgement.verdict == VERDICT_STRANGER)
-        complain(links, &judgement.reason);
-    else if (judgement.verdict != VERDICT_NOT_YET)
-        links->events->greeted(links->events, hello, &judgement);
+    if (handshake.outcome == HANDSHAKE_REJECTED)
+        complain(links, &handshake.reason);
+    else if (handshake.outcome != HANDSHAKE_NOT_YET)
+        links->events->hello(links->events, hello, &handshake);
     return true;
 }
 
 /* Handles the whole frames at the front of `input`. False if the connection must go. */
-static bool take_frames(struct connection *connection, struct slice *input)
+static bool take_frames(struct peer_connection *connection, struct slice *input)
 {
     struct link_events *events = connection->links->events;
     while (connection->stage != STAGE_REFUSED) {
@@ -194,7 +195,7 @@ static void shrink_if_idle(struct buffer *buffer)
 
 static void on_received(struct channel_events *events, struct slice bytes)
 {
-    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    struct peer_connection *connection = CONTAINER_OF(events, struct peer_connection, events);
     struct buffer *input = &connection->input;
     connection->heard_ms = now_ms(connection->links);
 
@@ -216,23 +217,23 @@ static void on_received(struct channel_events *events, struct slice bytes)
 
 static void on_connected(struct channel_events *events)
 {
-    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    struct peer_connection *connection = CONTAINER_OF(events, struct peer_connection, events);
     connection->membership_index = connection->links->identity->committed_index;
-    greeting_append(connection->links->identity, connection->peer, connection->lane,
-                    &connection->output);
+    handshake_append_hello(connection->links->identity, connection->peer, connection->lane,
+                           &connection->output);
 }
 
 static void on_closed(struct channel_events *events)
 {
-    struct connection *connection = CONTAINER_OF(events, struct connection, events);
+    struct peer_connection *connection = CONTAINER_OF(events, struct peer_connection, events);
     connection->channel = NULL;
     drop(connection);
 }
 
-static struct connection *add_connection(struct links *links)
+static struct peer_connection *add_connection(struct links *links)
 {
-    struct connection *connection = must_malloc(sizeof *connection);
-    *connection = (struct connection){
+    struct peer_connection *connection = must_malloc(sizeof *connection);
+    *connection = (struct peer_connection){
         .events = {on_connected, on_received, on_closed},
         .links = links,
         .peer = NO_PEER,
@@ -248,19 +249,19 @@ static struct channel_events *on_accept(struct acceptor *acceptor, struct channe
     struct links *links = CONTAINER_OF(acceptor, struct links, acceptor);
     if (links->connection_count >= MAX_CONNECTIONS)
         return NULL;
-    struct connection *connection = add_connection(links);
+    struct peer_connection *connection = add_connection(links);
     connection->channel = channel;
     return &connection->events;
 }
 
 static void dial_if_down(struct links *links, int peer, enum lane lane, struct alarm *alarm)
 {
-    struct link *link = &links->table[peer][lane];
+    struct peer_link *link = &links->table[peer][lane];
     if (link->current != NULL || link->attempt != NULL ||
         links->identity->peers[peer].address[0] == '\0' ||
         !alarm_repeat(alarm, &link->redial_ms, REDIAL_MS))
         return;
-    struct connection *connection = add_connection(links);
+    struct peer_connection *connection = add_connection(links);
     connection->dialled = true;
     connection->peer = peer;
     connection->lane = lane;
@@ -270,10 +271,10 @@ static void dial_if_down(struct links *links, int peer, enum lane lane, struct a
 }
 
 /* The other end then dials again, and learns from the next Hello that it is in, or out. */
-static bool is_overtaken(struct connection *connection)
+static bool is_overtaken(struct peer_connection *connection)
 {
     const struct identity *identity = connection->links->identity;
-    if (connection->stage == STAGE_GREETING ||
+    if (connection->stage == STAGE_HANDSHAKE ||
         connection->membership_index == identity->committed_index)
         return false;
     connection->membership_index = identity->committed_index;
@@ -282,12 +283,12 @@ static bool is_overtaken(struct connection *connection)
                                   connection->peer_joined_index);
 }
 
-static void watch(struct connection *connection, struct alarm *alarm)
+static void watch(struct peer_connection *connection, struct alarm *alarm)
 {
     bool linked = connection->stage == STAGE_LINKED;
     if (is_overtaken(connection) ||
         alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
-                                : connection->opened_ms + GREETING_TIMEOUT_MS)) {
+                                : connection->opened_ms + HANDSHAKE_TIMEOUT_MS)) {
         drop(connection);
     } else if (linked && alarm_repeat(alarm, &connection->keepalive_ms, KEEPALIVE_MS)) {
         Wire__Keepalive keepalive = WIRE__KEEPALIVE__INIT;
@@ -297,7 +298,7 @@ static void watch(struct connection *connection, struct alarm *alarm)
 
 void links_maintain(struct links *links, struct alarm *alarm)
 {
-    for (struct connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
+    for (struct peer_connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
         next = LIST_NEXT(each, siblings);
         watch(each, alarm);
     }
@@ -309,7 +310,7 @@ void links_maintain(struct links *links, struct alarm *alarm)
 
 void links_close_all(struct links *links)
 {
-    for (struct connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
+    for (struct peer_connection *next, *each = LIST_FIRST(&links->connections); each; each = next) {
         next = LIST_NEXT(each, siblings);
         discard(each);
     }
@@ -339,14 +340,14 @@ void links_destroy(struct links *links)
 
 void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMessage *body)
 {
-    struct connection *connection = links->table[peer][lane].current;
+    struct peer_connection *connection = links->table[peer][lane].current;
     if (connection != NULL)
         frame_append(&connection->output, body);
 }
 
 void links_flush(struct links *links)
 {
-    for (struct connection *each = LIST_FIRST(&links->connections); each != NULL;
+    for (struct peer_connection *each = LIST_FIRST(&links->connections); each != NULL;
          each = LIST_NEXT(each, siblings)) {
         if (each->output.size > 0) {
             links->network->send(each->channel, &each->output);
@@ -363,7 +364,7 @@ peer_set links_up(const struct links *links, enum lane lane)
 peer_set links_in_use(const struct links *links)
 {
     peer_set in_use = 0;
-    for (const struct connection *each = LIST_FIRST(&links->connections); each != NULL;
+    for (const struct peer_connection *each = LIST_FIRST(&links->connections); each != NULL;
          each = LIST_NEXT(each, siblings)) {
         if (each->peer != NO_PEER)
             in_use |= peer_bit(each->peer);
@@ -373,7 +374,7 @@ peer_set links_in_use(const struct links *links)
 
 size_t links_backlog(const struct links *links, int peer, enum lane lane)
 {
-    const struct connection *connection = links->table[peer][lane].current;
+    const struct peer_connection *connection = links->table[peer][lane].current;
     if (connection == NULL)
         return 0;
     return connection->output.size + links->network->backlog(connection->channel);
@@ -381,7 +382,7 @@ size_t links_backlog(const struct links *links, int peer, enum lane lane)
 
 uint64_t links_partly_heard_ms(const struct links *links, int peer, enum lane lane)
 {
-    const struct connection *connection = links->table[peer][lane].current;
+    const struct peer_connection *connection = links->table[peer][lane].current;
     return connection != NULL && connection->input.size >= LARGE_MESSAGE_SIZE ? connection->heard_ms
                                                                               : 0;
 }

@@ -8,7 +8,7 @@
 #include "replication/io/alarm.h"
 #include "replication/io/host.h"
 #include "replication/io/network.h"
-#include "replication/links/greeting.h"
+#include "replication/links/handshake.h"
 
 enum lane {
     LANE_RAFT,
@@ -22,8 +22,8 @@ struct link_events {
     void (*changed)(struct link_events *events, int peer, enum lane lane, bool up);
 
     /* A Hello that makes no link, but asks something of this node or says something about it. */
-    void (*greeted)(struct link_events *events, const Wire__Hello *hello,
-                    const struct judgement *judgement);
+    void (*hello)(struct link_events *events, const Wire__Hello *hello,
+                  const struct handshake *handshake);
 };
 
 struct links;

@@ -15,8 +15,8 @@ struct consensus {
     uint64_t round_trip_ms;
     int leader; /* whose Appends this node follows in the current term */
     uint64_t leader_heard_ms;
-    uint64_t stand_early_ms;
-    bool never_stands;
+    uint64_t campaign_early_ms;
+    bool never_campaigns;
     uint64_t role_since_ms; /* of a leader or candidate */
     uint64_t follower_heard_ms[PEERS_MAX];
 
@@ -69,5 +69,5 @@ static inline uint64_t adapter_term(const struct consensus *consensus)
  * a leader with a shorter log could be elected without an acknowledged entry. */
 static inline bool adapter_may_elect(const struct consensus *consensus, struct log_position last)
 {
-    return !log_position_before(last, consensus->journal->state.lost);
+    return !log_position_before(last, consensus->journal->state.torn_tail);
 }

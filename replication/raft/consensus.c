@@ -1,4 +1,4 @@
-/* The adapter's life: its start, its timers, and what the rest of the replica asks of it. */
+/* The adapter's life: its start, its timers, and what the rest of the Raft node asks of it. */
 #include <assert.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -11,8 +11,8 @@ enum {
     /* The default of 32 allows 210 entries a second over a 150 ms round trip. */
     MAX_ENTRIES_IN_FLIGHT = 4096,
 
-    /* With two round trips on top, enough for the first to stand to be done, usually. */
-    EARLY_STAND_STAGGER_MS = 20,
+    /* With two round trips on top, enough for the first candidate to be done, usually. */
+    CAMPAIGN_STAGGER_MS = 20,
 };
 
 uint64_t consensus_election_timeout_ms(const struct consensus *consensus)
@@ -118,7 +118,7 @@ struct consensus *consensus_start(struct identity *identity, struct journal *jou
     consensus->host = host;
     consensus->output = output;
     consensus->leader = NO_PEER;
-    consensus->stand_early_ms = NEVER;
+    consensus->campaign_early_ms = NEVER;
     configure(consensus);
     adapter_follow_membership(consensus);
     if (consensus->failed)
@@ -220,7 +220,7 @@ static void lead(struct consensus *consensus, struct alarm *alarm)
 
 /* A reset link is the quickest sign of a dead leader. This is an ordinary pre-vote, so a false
  * alarm does no harm. */
-static void stand_early(struct consensus *consensus, struct alarm *alarm)
+static void campaign_early(struct consensus *consensus, struct alarm *alarm)
 {
     struct raft *raft = &consensus->raft;
     const struct log *log = &consensus->journal->log;
@@ -232,7 +232,7 @@ static void stand_early(struct consensus *consensus, struct alarm *alarm)
         step_timeout(consensus, alarm);
     set_timeouts(consensus);
     if (is_due)
-        consensus->stand_early_ms = NEVER;
+        consensus->campaign_early_ms = NEVER;
 }
 
 static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
@@ -241,10 +241,10 @@ static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
         alarm_set(alarm, consensus->leader_heard_ms + consensus_election_timeout_ms(consensus));
         return;
     }
-    if (consensus->never_stands || !adapter_may_elect(consensus, consensus->journal->log.last))
+    if (consensus->never_campaigns || !adapter_may_elect(consensus, consensus->journal->log.last))
         return;
-    if (alarm_due(alarm, consensus->stand_early_ms))
-        stand_early(consensus, alarm);
+    if (alarm_due(alarm, consensus->campaign_early_ms))
+        campaign_early(consensus, alarm);
     if (alarm_due(alarm, raft_timeout(&consensus->raft)))
         step_timeout(consensus, alarm);
 }
@@ -298,7 +298,7 @@ void consensus_follower_is_listening(struct consensus *consensus, int peer)
     consensus->follower_heard_ms[peer] = adapter_now_ms(consensus);
 }
 
-static bool stands_before_this_node(const struct identity *identity, int peer)
+static bool campaigns_before_this_node(const struct identity *identity, int peer)
 {
     bool is_preferred = identity_is_in_leader_zone(identity, peer);
     if (is_preferred != identity_is_in_leader_zone(identity, SELF))
@@ -306,13 +306,13 @@ static bool stands_before_this_node(const struct identity *identity, int peer)
     return strcmp(identity->peers[peer].name, identity_self(identity)->name) < 0;
 }
 
-static void plan_early_stand(struct consensus *consensus, peer_set rivals, uint64_t delay_ms)
+static void plan_early_campaign(struct consensus *consensus, peer_set rivals, uint64_t delay_ms)
 {
     uint64_t rank = 0;
     FOR_EACH_IN (consensus->identity->voters &rivals, other)
-        rank += stands_before_this_node(consensus->identity, other);
-    consensus->stand_early_ms = adapter_now_ms(consensus) + delay_ms +
-                                rank * (EARLY_STAND_STAGGER_MS + 2 * consensus->round_trip_ms);
+        rank += campaigns_before_this_node(consensus->identity, other);
+    consensus->campaign_early_ms = adapter_now_ms(consensus) + delay_ms +
+                                   rank * (CAMPAIGN_STAGGER_MS + 2 * consensus->round_trip_ms);
 }
 
 void consensus_link_lost(struct consensus *consensus, int peer)
@@ -321,7 +321,7 @@ void consensus_link_lost(struct consensus *consensus, int peer)
     if (peer != consensus->leader)
         return;
     consensus->leader = NO_PEER;
-    plan_early_stand(consensus, ~peer_bit(peer), 0);
+    plan_early_campaign(consensus, ~peer_bit(peer), 0);
 }
 
 /* A node that has heard of no leader since it started need wait only for one heartbeat. */
@@ -329,17 +329,17 @@ void consensus_link_made(struct consensus *consensus, peer_set linked)
 {
     if (consensus->leader_heard_ms == 0 && consensus->role_since_ms == 0 &&
         peer_set_is_majority(linked | peer_bit(SELF), consensus->identity->voters))
-        plan_early_stand(consensus, linked, HEARTBEAT_MS + EARLY_STAND_STAGGER_MS);
+        plan_early_campaign(consensus, linked, HEARTBEAT_MS + CAMPAIGN_STAGGER_MS);
 }
 
 bool consensus_is_leaving(const struct consensus *consensus)
 {
-    return consensus->never_stands;
+    return consensus->never_campaigns;
 }
 
-void consensus_never_stand(struct consensus *consensus)
+void consensus_never_campaign(struct consensus *consensus)
 {
-    consensus->never_stands = true;
+    consensus->never_campaigns = true;
 }
 
 bool consensus_has_committed_in_term(const struct consensus *consensus)

@@ -62,7 +62,7 @@ void consensus_link_made(struct consensus *consensus, peer_set linked);
 void consensus_link_lost(struct consensus *consensus, int peer);
 
 /* For a node that is shutting down. */
-void consensus_never_stand(struct consensus *consensus);
+void consensus_never_campaign(struct consensus *consensus);
 bool consensus_is_leaving(const struct consensus *consensus);
 
 /* The longest to any voter, which the timeouts follow. */
@@ -91,7 +91,7 @@ bool consensus_has_led_for_a_timeout(const struct consensus *consensus);
 /* How far the peer is known to have the log on its disk. */
 uint64_t consensus_match_index(const struct consensus *consensus, int peer);
 
-/* Tells a peer that has the whole log to stand for election. */
+/* Tells a peer that has the whole log to campaign. */
 void consensus_transfer(struct consensus *consensus, int peer);
 
 /* Snapshots. */

@@ -111,7 +111,7 @@ static bool receive_append(struct consensus *consensus, int peer, Wire__Append a
 
     consensus->leader = peer;
     consensus->leader_heard_ms = adapter_now_ms(consensus);
-    consensus->stand_early_ms = NEVER;
+    consensus->campaign_early_ms = NEVER;
     commit_if_announced(consensus);
     return true;
 }
@@ -146,7 +146,7 @@ static void receive_append_result(struct consensus *consensus, int peer,
 }
 
 /* The library refuses every vote for as long as it remembers a leader, and forgets one only when
- * its own timer runs out. The first to stand would always lose. */
+ * its own timer runs out. The first to campaign would always lose. */
 static bool has_given_up_on_leader(const struct consensus *consensus)
 {
     return consensus_leader(consensus) == NO_PEER;
@@ -205,7 +205,7 @@ static void receive_vote_result(struct consensus *consensus, int peer,
 static void receive_timeout_now(struct consensus *consensus, int peer,
                                 const Wire__TimeoutNow *order)
 {
-    if (consensus->never_stands || !adapter_may_elect(consensus, consensus->journal->log.last))
+    if (consensus->never_campaigns || !adapter_may_elect(consensus, consensus->journal->log.last))
         return;
     struct raft_message message = {
         .type = RAFT_TIMEOUT_NOW,

@@ -1,5 +1,5 @@
-/* What every part of a running replica works with. The parts (feeds, reads, snapshots and so on)
- * each keep their own state, and do not know of each other. */
+/* What every part of a Raft node works with: its identity, log, links and consensus. The parts
+ * (replicator, read index, snapshot sender and so on) each keep their own state. */
 #pragma once
 
 #include "replication/links/links.h"

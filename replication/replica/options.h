@@ -1,4 +1,4 @@
-/* What a replica is told when it starts. Texts are borrowed until it has opened, and may be NULL.
+/* What a Raft node is told when it starts. Texts may be NULL, and are borrowed until it has opened.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct placement {
     const char *leader_zone;
 };
 
-struct replica_options {
+struct raft_node_options {
     const char *name; /* NULL: the directory's, or in a new one the first founder's */
     struct placement placement;
     size_t segment_size;

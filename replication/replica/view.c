@@ -6,22 +6,22 @@
 
 static bool differ(const struct view *a, const struct view *b)
 {
-    return a->incarnation != b->incarnation || a->route_epoch != b->route_epoch ||
+    return a->incarnation != b->incarnation || a->forwarder_epoch != b->forwarder_epoch ||
            a->status.cluster_id != b->status.cluster_id || a->status.role != b->status.role ||
            a->status.memory_limit != b->status.memory_limit ||
            a->status.disk_full != b->status.disk_full ||
            a->status.out_of_space != b->status.out_of_space;
 }
 
-void view_publish(struct published_view *published, struct core *core, const struct route *route,
-                  struct pulses *pulses, bool is_heartbeat)
+void view_publish(struct published_view *published, struct core *core,
+                  const struct forwarder *forwarder, struct peer_statuses *peers, bool is_heartbeat)
 {
     bool is_formed = core->consensus != NULL;
     int leader = is_formed ? consensus_leader(core->consensus) : NO_PEER;
     bool leader_changed = leader != published->leader;
     if (is_formed && (is_heartbeat || leader_changed ||
                       published->membership_index != core->identity.committed_index))
-        standings_publish(&pulses->standings, core);
+        member_health_publish(&peers->health, core);
     published->membership_index = core->identity.committed_index;
     published->leader = leader;
 
@@ -30,12 +30,12 @@ void view_publish(struct published_view *published, struct core *core, const str
                    .node_id = core->journal.state.node_id,
                    .cluster_id = core->identity.cluster_id,
                    .term = core_term(core),
-                   .memory_limit = pulses_memory_limit(pulses, core),
+                   .memory_limit = peer_status_memory_limit(peers, core),
                    .disk_full = journal_disk_is_full(&core->journal),
-                   .out_of_space = is_formed && pulses_out_of_space(pulses, core)},
+                   .out_of_space = is_formed && peer_status_out_of_space(peers, core)},
         .incarnation = core->identity.incarnation,
-        .has_route = route->leader != NO_PEER,
-        .route_epoch = route->epoch,
+        .can_forward = forwarder->leader != NO_PEER,
+        .forwarder_epoch = forwarder->epoch,
     };
     if (!leader_changed && !differ(&view, &published->view))
         return;

@@ -1,8 +1,8 @@
 /* Keeps the applier's view of the cluster up to date. */
 #pragma once
 
-#include "replication/replica/pulses.h"
-#include "replication/replica/route.h"
+#include "replication/replica/health/peer_status.h"
+#include "replication/replica/replicate/forwarder.h"
 
 struct published_view {
     struct view view;
@@ -11,6 +11,7 @@ struct published_view {
     uint64_t membership_index;
 };
 
-/* Posts whatever has changed. The members' standings are looked at only with a heartbeat. */
-void view_publish(struct published_view *published, struct core *core, const struct route *route,
-                  struct pulses *pulses, bool is_heartbeat);
+/* Posts whatever has changed. The members' health is looked at only with a heartbeat. */
+void view_publish(struct published_view *published, struct core *core,
+                  const struct forwarder *forwarder, struct peer_statuses *peers,
+                  bool is_heartbeat);

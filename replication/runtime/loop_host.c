@@ -72,7 +72,7 @@ static void finish_work(uv_work_t *work, int status)
 static void start_job(struct host *host, struct job *job)
 {
     if (job->urgent) {
-        roaming_loop_start_urgent_job(CONTAINER_OF(host, struct loop_host, host)->roaming, job);
+        shared_loop_start_urgent_job(CONTAINER_OF(host, struct loop_host, host)->shared, job);
         return;
     }
     uv_work_t *work = must_malloc(sizeof *work);

@@ -3,12 +3,12 @@
 
 #include <uv.h>
 
-#include "replication/runtime/roaming_loop.h"
+#include "replication/runtime/shared_loop.h"
 
 struct loop_host {
     struct host host;
     uv_loop_t *loop;
-    struct roaming_loop *roaming; /* whose loop that is, if it takes urgent jobs */
+    struct shared_loop *shared; /* whose loop that is, if it takes urgent jobs */
     void (*log)(enum log_level level, const char *line);
 };
 

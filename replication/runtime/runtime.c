@@ -3,12 +3,12 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
-#include "replication/replica/replica.h"
+#include "replication/replica/raft_node.h"
 #include "replication/runtime/address.h"
 #include "replication/runtime/founders.h"
+#include "replication/runtime/loop_driver.h"
 #include "replication/runtime/loop_host.h"
 #include "replication/runtime/posix_disk.h"
-#include "replication/runtime/pump.h"
 #include "replication/runtime/tcp_network.h"
 
 /* With libuv's default of four, a peer's snapshot could wait behind a child, a chore and lookups.
@@ -19,44 +19,44 @@ struct runtime {
     struct disk *disk;
 
     struct loop_host applier_host;
-    struct pump applier_pump;
+    struct loop_driver applier_driver;
     struct applier *applier;
 
-    struct roaming_loop replica_loop;
-    struct loop_host replica_host;
+    struct shared_loop raft_loop;
+    struct loop_host raft_host;
     struct tcp_network network;
-    struct mail_queue replica_inbox;
-    struct replica *replica;
+    struct mail_queue raft_inbox;
+    struct raft_node *raft_node;
 };
 
-static uint64_t turn_applier(struct pump *pump, struct mail_queue *inbox)
+static uint64_t turn_applier(struct loop_driver *driver, struct mail_queue *inbox)
 {
-    struct runtime *runtime = CONTAINER_OF(pump, struct runtime, applier_pump);
-    struct roaming_loop *replica_loop = &runtime->replica_loop;
+    struct runtime *runtime = CONTAINER_OF(driver, struct runtime, applier_driver);
+    struct shared_loop *raft_loop = &runtime->raft_loop;
     struct mail_queue outbox = {0};
-    roaming_loop_set_home_busy(replica_loop, true);
+    shared_loop_set_home_busy(raft_loop, true);
     uint64_t next_ms = applier_turn(runtime->applier, inbox, &outbox);
-    roaming_loop_set_home_busy(replica_loop, false);
+    shared_loop_set_home_busy(raft_loop, false);
 
     if (outbox.first != NULL) {
-        roaming_loop_enter(replica_loop);
-        mail_move_all(&runtime->replica_inbox, &outbox);
-        roaming_loop_leave(replica_loop);
+        shared_loop_enter(raft_loop);
+        mail_move_all(&runtime->raft_inbox, &outbox);
+        shared_loop_leave(raft_loop);
     }
     if (applier_has_stopped(runtime->applier)) {
-        roaming_loop_stop(replica_loop); /* first, so that nobody rings a doorbell that is closed */
-        pump_stop(pump);
+        shared_loop_stop(raft_loop); /* first, so that nobody rings a doorbell that is closed */
+        loop_driver_stop(driver);
     }
     return next_ms;
 }
 
-static uint64_t turn_replica(struct roaming_loop *loop)
+static uint64_t turn_raft_node(struct shared_loop *loop)
 {
-    struct runtime *runtime = CONTAINER_OF(loop, struct runtime, replica_loop);
+    struct runtime *runtime = CONTAINER_OF(loop, struct runtime, raft_loop);
     struct mail_queue outbox = {0};
-    uint64_t next_ms = replica_turn(runtime->replica, &runtime->replica_inbox, &outbox);
+    uint64_t next_ms = raft_node_turn(runtime->raft_node, &runtime->raft_inbox, &outbox);
     if (outbox.first != NULL)
-        pump_deliver(&runtime->applier_pump, &outbox);
+        loop_driver_deliver(&runtime->applier_driver, &outbox);
     return next_ms;
 }
 
@@ -79,8 +79,8 @@ static const char *first_address(const struct runtime_options *options,
     return options->founders != NULL ? membership_find_name(founders, options->name)->address : "";
 }
 
-static bool open_replica(struct runtime *runtime, const struct runtime_options *options,
-                         struct error *error)
+static bool open_raft_node(struct runtime *runtime, const struct runtime_options *options,
+                           struct error *error)
 {
     struct membership founders;
     if (!founders_from_options(options, &founders, error))
@@ -95,7 +95,7 @@ static bool open_replica(struct runtime *runtime, const struct runtime_options *
     if (runtime->disk == NULL)
         return false;
 
-    struct replica_options replica_options = {
+    struct raft_node_options raft_node_options = {
         .name = options->name,
         .placement = without_wildcards(options->placement),
         .segment_size = options->segment_size,
@@ -103,22 +103,22 @@ static bool open_replica(struct runtime *runtime, const struct runtime_options *
         .contact = options->contact,
         .as_replica = options->as_replica,
     };
-    runtime->replica = replica_open(&replica_options, &runtime->replica_host.host, runtime->disk,
-                                    &runtime->network.network, error);
-    if (runtime->replica == NULL)
+    runtime->raft_node = raft_node_open(&raft_node_options, &runtime->raft_host.host, runtime->disk,
+                                        &runtime->network.network, error);
+    if (runtime->raft_node == NULL)
         return false;
-    const char *address = replica_peer_address(runtime->replica);
+    const char *address = raft_node_peer_address(runtime->raft_node);
     return peer_listen != NULL || address[0] == '\0' ||
            tcp_network_listen(&runtime->network, address, lacking, error);
 }
 
-/* Only while the replica's loop is not roaming. */
-static void close_replica(struct runtime *runtime)
+/* Only while the Raft node's loop is not shared between threads. */
+static void close_raft_node(struct runtime *runtime)
 {
     tcp_network_close(&runtime->network);
-    if (runtime->replica != NULL)
-        replica_close(runtime->replica);
-    roaming_loop_release(&runtime->replica_loop);
+    if (runtime->raft_node != NULL)
+        raft_node_close(runtime->raft_node);
+    shared_loop_release(&runtime->raft_loop);
     if (runtime->disk != NULL)
         posix_disk_close(runtime->disk);
 }
@@ -128,28 +128,28 @@ struct runtime *runtime_start(uv_loop_t *loop, const struct runtime_options *opt
 {
     setenv("UV_THREADPOOL_SIZE", JOB_THREADS, false);
     struct runtime *runtime = must_calloc(1, sizeof *runtime);
-    if (!roaming_loop_init(&runtime->replica_loop, error)) {
+    if (!shared_loop_init(&runtime->raft_loop, error)) {
         free(runtime);
         return NULL;
     }
     loop_host_init(&runtime->applier_host, loop, options->log);
-    loop_host_init(&runtime->replica_host, &runtime->replica_loop.loop, options->log);
-    runtime->replica_host.roaming = &runtime->replica_loop;
-    tcp_network_init(&runtime->network, &runtime->replica_loop.loop, &runtime->replica_host.host,
+    loop_host_init(&runtime->raft_host, &runtime->raft_loop.loop, options->log);
+    runtime->raft_host.shared = &runtime->raft_loop;
+    tcp_network_init(&runtime->network, &runtime->raft_loop.loop, &runtime->raft_host.host,
                      options->peer_tls);
-    if (!open_replica(runtime, options, error)) {
-        close_replica(runtime);
+    if (!open_raft_node(runtime, options, error)) {
+        close_raft_node(runtime);
         free(runtime);
         return NULL;
     }
 
     runtime->applier =
         applier_create(&options->applier, &runtime->applier_host.host, runtime->disk, machine);
-    runtime->applier_pump.turn = turn_applier;
-    runtime->replica_loop.turn = turn_replica;
-    pump_start(&runtime->applier_pump, loop);
+    runtime->applier_driver.turn = turn_applier;
+    runtime->raft_loop.turn = turn_raft_node;
+    loop_driver_start(&runtime->applier_driver, loop);
     /* Its first turn tells the applier who it is, before any client can ask. */
-    roaming_loop_start(&runtime->replica_loop, loop);
+    shared_loop_start(&runtime->raft_loop, loop);
     return runtime;
 }
 
@@ -160,7 +160,7 @@ struct applier *runtime_applier(struct runtime *runtime)
 
 const struct histogram *runtime_sync_times(const struct runtime *runtime)
 {
-    return &runtime->replica_loop.job_times;
+    return &runtime->raft_loop.job_times;
 }
 
 struct host *runtime_host(struct runtime *runtime)
@@ -171,7 +171,7 @@ struct host *runtime_host(struct runtime *runtime)
 void runtime_destroy(struct runtime *runtime)
 {
     applier_destroy(runtime->applier);
-    pump_release(&runtime->applier_pump);
-    close_replica(runtime);
+    loop_driver_release(&runtime->applier_driver);
+    close_raft_node(runtime);
     free(runtime);
 }

@@ -1,4 +1,4 @@
-/* Replication on a real machine: the applier on the caller's loop, the replica on a roaming loop
+/* Replication on a real machine: the applier on the caller's loop, the Raft node on a shared loop
  * so that a slow command never looks like a dead leader, and the mail between. */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include "replication/runtime/address.h"
 
 enum {
-    MAX_STRANGERS = 64,
+    MAX_UNAUTHENTICATED = 64,
     HANDSHAKE_TIMEOUT_MS = 2000,
     COMPLAINT_INTERVAL_MS = 10000,
     KEPT_BUFFER_SIZE = 2 << 20,
@@ -16,15 +16,15 @@ enum {
 struct channel {
     uv_tcp_t socket;
     struct tcp_network *network;
-    struct channel_events *events; /* NULL while it is a stranger, and once it is closed */
+    struct channel_events *events; /* NULL while it is unauthenticated, and once it is closed */
     struct tls_session *tls;
     struct sockaddr_in6 remote; /* or an IPv4 address */
     bool dialled;
     bool heard;
 
-    bool is_stranger;
+    bool is_unauthenticated;
     uint64_t accepted_ms;
-    TAILQ_ENTRY(channel) in_strangers;
+    TAILQ_ENTRY(channel) in_unauthenticated;
 
     uv_getaddrinfo_t lookup;
     bool looking_up;
@@ -46,11 +46,11 @@ static void free_channel(uv_handle_t *handle)
     free(CONTAINER_OF(handle, struct channel, socket));
 }
 
-static void remove_stranger(struct channel *channel)
+static void remove_unauthenticated(struct channel *channel)
 {
-    channel->is_stranger = false;
-    channel->network->stranger_count--;
-    TAILQ_REMOVE(&channel->network->strangers, channel, in_strangers);
+    channel->is_unauthenticated = false;
+    channel->network->unauthenticated_count--;
+    TAILQ_REMOVE(&channel->network->unauthenticated, channel, in_unauthenticated);
 }
 
 /* The session goes at once, since a flood can close thousands before the loop frees any. */
@@ -59,8 +59,8 @@ static void close_channel(struct channel *channel)
     channel->events = NULL;
     tls_session_destroy(channel->tls);
     channel->tls = NULL;
-    if (channel->is_stranger)
-        remove_stranger(channel);
+    if (channel->is_unauthenticated)
+        remove_unauthenticated(channel);
     if (channel->looking_up)
         uv_cancel((uv_req_t *)&channel->lookup); /* whose callback comes back here */
     else
@@ -70,7 +70,7 @@ static void close_channel(struct channel *channel)
 static void report_closed(struct channel *channel)
 {
     struct channel_events *events = channel->events;
-    if (events != NULL || channel->is_stranger)
+    if (events != NULL || channel->is_unauthenticated)
         close_channel(channel);
     if (events != NULL)
         events->closed(events);
@@ -159,7 +159,7 @@ static const char *describe_failure(enum tls_status status)
     }
 }
 
-static void hand_over(struct channel *channel)
+static void pass_to_acceptor(struct channel *channel)
 {
     struct acceptor *acceptor = channel->network->network.acceptor;
     channel->events = acceptor->accept(acceptor, channel);
@@ -182,8 +182,8 @@ static void receive_sealed(struct channel *channel, struct slice bytes)
         if (channel->dialled) {
             channel->events->connected(channel->events);
         } else {
-            remove_stranger(channel);
-            hand_over(channel);
+            remove_unauthenticated(channel);
+            pass_to_acceptor(channel);
         }
     }
     if (channel->events != NULL && network->opened.size > 0)
@@ -298,14 +298,14 @@ static struct channel *dial(struct network *interface, const char *text,
 
 /* ---- Accepting ---- */
 
-static void expire_strangers(uv_timer_t *timer)
+static void expire_unauthenticated(uv_timer_t *timer)
 {
-    struct tcp_network *network = CONTAINER_OF(timer, struct tcp_network, stranger_timer);
+    struct tcp_network *network = CONTAINER_OF(timer, struct tcp_network, unauthenticated_timer);
     struct channel *oldest;
-    while ((oldest = TAILQ_FIRST(&network->strangers)) != NULL) {
+    while ((oldest = TAILQ_FIRST(&network->unauthenticated)) != NULL) {
         uint64_t age_ms = uv_now(timer->loop) - oldest->accepted_ms;
         if (age_ms < HANDSHAKE_TIMEOUT_MS) {
-            uv_timer_start(timer, expire_strangers, HANDSHAKE_TIMEOUT_MS - age_ms, 0);
+            uv_timer_start(timer, expire_unauthenticated, HANDSHAKE_TIMEOUT_MS - age_ms, 0);
             return;
         }
         close_channel(oldest);
@@ -324,32 +324,32 @@ static void read_now(struct channel *channel)
 }
 
 /* A real peer's first bytes already prove the secret, so a flood pushes out only its own kind. */
-static void evict_a_stranger(struct tcp_network *network)
+static void evict_unauthenticated(struct tcp_network *network)
 {
-    struct channel *oldest = TAILQ_FIRST(&network->strangers);
+    struct channel *oldest = TAILQ_FIRST(&network->unauthenticated);
     assert(oldest != NULL);
-    for (struct channel *each = oldest; each != NULL; each = TAILQ_NEXT(each, in_strangers)) {
-        if (!tls_is_greeted(each->tls))
+    for (struct channel *each = oldest; each != NULL; each = TAILQ_NEXT(each, in_unauthenticated)) {
+        if (!tls_is_authenticated(each->tls))
             read_now(each);
-        if (each->is_stranger && !tls_is_greeted(each->tls))
+        if (each->is_unauthenticated && !tls_is_authenticated(each->tls))
             close_channel(each);
-        if (!each->is_stranger)
+        if (!each->is_unauthenticated)
             return;
     }
     close_channel(oldest);
 }
 
-static void add_stranger(struct channel *channel)
+static void add_unauthenticated(struct channel *channel)
 {
     struct tcp_network *network = channel->network;
-    if (network->stranger_count == MAX_STRANGERS)
-        evict_a_stranger(network);
+    if (network->unauthenticated_count == MAX_UNAUTHENTICATED)
+        evict_unauthenticated(network);
     channel->tls = tls_session_accept(network->tls);
-    channel->is_stranger = true;
+    channel->is_unauthenticated = true;
     channel->accepted_ms = uv_now(channel->socket.loop);
-    network->stranger_count++;
-    TAILQ_INSERT_TAIL(&network->strangers, channel, in_strangers);
-    expire_strangers(&network->stranger_timer);
+    network->unauthenticated_count++;
+    TAILQ_INSERT_TAIL(&network->unauthenticated, channel, in_unauthenticated);
+    expire_unauthenticated(&network->unauthenticated_timer);
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -364,9 +364,9 @@ static void on_connection(uv_stream_t *listener, int status)
     }
     start_reading(channel);
     if (network->tls != NULL)
-        add_stranger(channel);
+        add_unauthenticated(channel);
     else
-        hand_over(channel);
+        pass_to_acceptor(channel);
 }
 
 void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host *host,
@@ -380,8 +380,8 @@ void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host 
     };
     network->host = host;
     network->tls = tls;
-    TAILQ_INIT(&network->strangers);
-    uv_timer_init(loop, &network->stranger_timer);
+    TAILQ_INIT(&network->unauthenticated);
+    uv_timer_init(loop, &network->unauthenticated_timer);
     uv_tcp_init(loop, &network->listener);
 }
 
@@ -393,9 +393,9 @@ bool tcp_network_listen(struct tcp_network *network, const char *address, const 
 
 void tcp_network_close(struct tcp_network *network)
 {
-    while (!TAILQ_EMPTY(&network->strangers))
-        close_channel(TAILQ_FIRST(&network->strangers));
-    uv_close((uv_handle_t *)&network->stranger_timer, NULL);
+    while (!TAILQ_EMPTY(&network->unauthenticated))
+        close_channel(TAILQ_FIRST(&network->unauthenticated));
+    uv_close((uv_handle_t *)&network->unauthenticated_timer, NULL);
     uv_close((uv_handle_t *)&network->listener, NULL);
     buffer_release(&network->opened);
     buffer_release(&network->sealed);

@@ -15,9 +15,9 @@ struct tcp_network {
     struct tls_context *tls; /* or NULL */
     uv_tcp_t listener;
 
-    TAILQ_HEAD(, channel) strangers; /* accepted and still in their handshake, oldest first */
-    size_t stranger_count;
-    uv_timer_t stranger_timer;
+    TAILQ_HEAD(, channel) unauthenticated; /* accepted and still in their handshake, oldest first */
+    size_t unauthenticated_count;
+    uv_timer_t unauthenticated_timer;
     uint64_t next_complaint_ms[2]; /* about channels that were accepted, and that were dialled */
 
     /* Every channel uses these, and leaves nothing in them. */

@@ -31,7 +31,7 @@ struct tls_session {
     struct tls_context *context;
     SSL *ssl; /* NULL until there is something to read */
     bool dialled;
-    bool greeted;
+    bool authenticated;
     bool established;
 
     struct slice in; /* these two during a call */
@@ -234,8 +234,8 @@ static void append_alert(struct buffer *out, unsigned char alert)
     buffer_append(out, record, sizeof record);
 }
 
-/* OpenSSL makes room for as large a hello as a stranger cares to announce, up to 128 KB. So a
- * hello has to be one record, as every client sends it. */
+/* OpenSSL makes room for as large a hello as an unauthenticated peer cares to announce, up to 128
+ * KB. So a hello has to be one record, as every client sends it. */
 static bool hellos_fit_their_records(struct tls_session *session, struct slice sealed)
 {
     const unsigned char *head = session->head;
@@ -293,10 +293,10 @@ static enum tls_status shake_hands(struct tls_session *session)
     if (session->ssl == NULL)
         start(session);
     int result = SSL_do_handshake(session->ssl);
-    session->greeted = SSL_session_reused(session->ssl);
+    session->authenticated = SSL_session_reused(session->ssl);
     if (result != 1)
         return explain(session, result);
-    session->established = session->greeted || !session->context->has_secret;
+    session->established = session->authenticated || !session->context->has_secret;
     return session->established ? TLS_OK : TLS_BROKEN;
 }
 
@@ -341,9 +341,9 @@ bool tls_is_established(const struct tls_session *session)
     return session->established;
 }
 
-bool tls_is_greeted(const struct tls_session *session)
+bool tls_is_authenticated(const struct tls_session *session)
 {
-    return session->greeted;
+    return session->authenticated;
 }
 
 /* As the start of a peer's frame, these would announce a Hello of more than 64 KB. */

@@ -55,7 +55,7 @@ bool tls_is_established(const struct tls_session *session);
 
 /* Whether a valid hello has come. With a secret, only a holder can have made that, though another
  * may be repeating it. */
-bool tls_is_greeted(const struct tls_session *session);
+bool tls_is_authenticated(const struct tls_session *session);
 
 /* For an end that has no secret: whether the first bytes of a connection are TLS. */
 bool tls_is_recognised(struct slice first_bytes);

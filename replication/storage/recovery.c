@@ -84,7 +84,7 @@ static bool judge_end(struct replay *replay, const struct error *flaw, struct er
         return false;
     }
     if (mark.offset == end) {
-        replay->result->lost = mark.last;
+        replay->result->torn_tail = mark.last;
         buffer_printf(replay->notes,
                       "%s%s; dropped this last write, of entries %" PRIu64 " to %" PRIu64
                       ", which a crash may have cut short",

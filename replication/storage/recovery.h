@@ -12,7 +12,7 @@ struct recovery {
     uint64_t unsealed_offset;
 
     /* The end of a damaged last write, which `log` leaves out; index 0 if there is none. */
-    struct log_position lost;
+    struct log_position torn_tail;
 };
 
 /* Adds a note about a write that it leaves out. The caller releases the snapshot, the log and the

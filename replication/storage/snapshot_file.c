@@ -212,24 +212,24 @@ void snapshot_reader_close(struct snapshot_reader *reader)
     free(reader);
 }
 
-struct snapshot_receiver {
+struct snapshot_download {
     struct file_writer output;
 };
 
-struct snapshot_receiver *snapshot_receiver_start(struct disk *disk, const char *name,
+struct snapshot_download *snapshot_download_start(struct disk *disk, const char *name,
                                                   struct error *error)
 {
-    struct snapshot_receiver *receiver = must_malloc(sizeof *receiver);
-    if (file_writer_create(&receiver->output, disk, name, error))
-        return receiver;
-    free(receiver);
+    struct snapshot_download *download = must_malloc(sizeof *download);
+    if (file_writer_create(&download->output, disk, name, error))
+        return download;
+    free(download);
     return NULL;
 }
 
-bool snapshot_receiver_add(struct snapshot_receiver *receiver, struct slice bytes,
+bool snapshot_download_add(struct snapshot_download *download, struct slice bytes,
                            struct error *error)
 {
-    return file_writer_add(&receiver->output, bytes, error);
+    return file_writer_add(&download->output, bytes, error);
 }
 
 static bool check_records(struct snapshot_reader *reader, struct error *error)
@@ -242,25 +242,25 @@ static bool check_records(struct snapshot_reader *reader, struct error *error)
     return result == SNAPSHOT_END;
 }
 
-struct snapshot_reader *snapshot_receiver_finish(struct snapshot_receiver *receiver,
+struct snapshot_reader *snapshot_download_finish(struct snapshot_download *download,
                                                  struct error *error)
 {
-    struct disk_file *file = receiver->output.file;
+    struct disk_file *file = download->output.file;
     struct snapshot_reader *reader = NULL;
     if (disk_sync(file, error))
         reader = snapshot_reader_open(file->disk, file->name, error);
     if (!reader || !check_records(reader, error)) {
         snapshot_reader_close(reader);
-        snapshot_receiver_abandon(receiver);
+        snapshot_download_abandon(download);
         return NULL;
     }
     disk_close(file);
-    free(receiver);
+    free(download);
     return reader;
 }
 
-void snapshot_receiver_abandon(struct snapshot_receiver *receiver)
+void snapshot_download_abandon(struct snapshot_download *download)
 {
-    file_writer_abandon(&receiver->output);
-    free(receiver);
+    file_writer_abandon(&download->output);
+    free(download);
 }

@@ -65,17 +65,17 @@ bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void 
 void snapshot_reader_close(struct snapshot_reader *reader);
 
 /* Writes a peer's snapshot piece by piece, in order. */
-struct snapshot_receiver;
+struct snapshot_download;
 
-struct snapshot_receiver *snapshot_receiver_start(struct disk *disk, const char *name,
+struct snapshot_download *snapshot_download_start(struct disk *disk, const char *name,
                                                   struct error *error);
-bool snapshot_receiver_add(struct snapshot_receiver *receiver, struct slice bytes,
+bool snapshot_download_add(struct snapshot_download *download, struct slice bytes,
                            struct error *error);
 
 /* Syncs the file, checks all of it, and frees the receiver. Returns a reader at the first record,
  * or NULL after removing the file. */
-struct snapshot_reader *snapshot_receiver_finish(struct snapshot_receiver *receiver,
+struct snapshot_reader *snapshot_download_finish(struct snapshot_download *download,
                                                  struct error *error);
 
 /* Removes the file and frees the receiver. */
-void snapshot_receiver_abandon(struct snapshot_receiver *receiver);
+void snapshot_download_abandon(struct snapshot_download *download);

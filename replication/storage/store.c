@@ -81,13 +81,13 @@ static bool open_tail(struct store *store, uint64_t unsealed_offset, struct erro
            (unsealed_offset == 0 || write_again(store->tail, unsealed_offset, last->end, error));
 }
 
-/* One step makes the manifest that was found durable, heals its copies, and drops a lost write. */
-static bool commit_recovery(struct store *store, struct log_position lost, struct error *error)
+/* One step makes the manifest that was found durable, heals its copies, and drops a torn tail. */
+static bool commit_recovery(struct store *store, struct log_position torn_tail, struct error *error)
 {
     struct manifest next = next_manifest(store);
-    if (lost.index > 0) {
-        if (log_position_before(next.state.lost, lost))
-            next.state.lost = lost;
+    if (torn_tail.index > 0) {
+        if (log_position_before(next.state.torn_tail, torn_tail))
+            next.state.torn_tail = torn_tail;
         next.state.term++;
         next.state.voted_for = 0;
     }
@@ -136,7 +136,7 @@ static bool recover(struct store *store, bool repairs, struct store_contents *co
     if (!ok || !repairs)
         return ok;
     return open_tail(store, found.unsealed_offset, error) &&
-           commit_recovery(store, found.lost, error) && remove_strays(store, error);
+           commit_recovery(store, found.torn_tail, error) && remove_strays(store, error);
 }
 
 static void describe(const struct store *store, struct store_contents *contents)

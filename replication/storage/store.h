@@ -23,7 +23,7 @@ struct store_state {
     /* The end of a last write that was found damaged and dropped, which this node may have
      * acknowledged; index 0 if there is none. Opening the store raises it, and the term by one,
      * durably, before it drops anything. The caller lowers it. */
-    struct log_position lost;
+    struct log_position torn_tail;
 
     uint64_t joined_index;   /* of a committed membership that has this node */
     uint64_t removed_index;  /* of a later one that does not, or 0 */

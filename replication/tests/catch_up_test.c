@@ -52,7 +52,7 @@ static void a_node_may_lose_power_at_any_step_of_an_install(void **state)
 }
 
 /* The seeds differ in which links go. No new connection can be made for a while. */
-static void a_shipment_starts_again_after_either_link_was_down(void **state)
+static void a_snapshot_transfer_starts_again_after_either_link_was_down(void **state)
 {
     (void)state;
     for (uint64_t seed = 0; seed < 24; seed++) {
@@ -159,7 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SCENE_TEST(one_slow_snapshot_is_enough_while_writes_and_snapshots_go_on),
         cmocka_unit_test(a_node_may_lose_power_at_any_step_of_an_install),
-        cmocka_unit_test(a_shipment_starts_again_after_either_link_was_down),
+        cmocka_unit_test(a_snapshot_transfer_starts_again_after_either_link_was_down),
         SCENE_TEST(a_snapshot_waits_until_the_log_under_it_is_durable),
         SCENE_TEST(a_snapshot_that_an_install_overtakes_is_dropped),
         cmocka_unit_test(the_first_entry_alone_makes_no_snapshot),

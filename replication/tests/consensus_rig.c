@@ -197,14 +197,14 @@ bool gives_pre_vote(struct bench *bench, int peer, uint64_t term, struct log_pos
     return bench->sent[peer].vote_result.granted;
 }
 
-void order_to_stand(struct bench *bench, int peer, struct log_position last)
+void order_to_campaign(struct bench *bench, int peer, struct log_position last)
 {
     Wire__TimeoutNow order = {
         .term = bench->journal.state.term, .last_index = last.index, .last_term = last.term};
     assert_true(RECEIVE(bench, peer, TIMEOUT_NOW, timeout_now, &order));
 }
 
-uint64_t wait_until_it_stands(struct bench *bench)
+uint64_t wait_until_it_campaigns(struct bench *bench)
 {
     uint64_t waited_ms = 0;
     for (; consensus_role(bench->consensus) != ROLE_CANDIDATE; waited_ms++) {
@@ -216,7 +216,7 @@ uint64_t wait_until_it_stands(struct bench *bench)
 
 void bench_elect(struct bench *bench)
 {
-    wait_until_it_stands(bench);
+    wait_until_it_campaigns(bench);
     grant_vote(bench, B, 2, true);
     grant_vote(bench, B, 2, false);
     assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);

@@ -68,10 +68,10 @@ struct log_position at(uint64_t index, uint64_t term);
 void answer_append(struct bench *bench, int peer, uint64_t rejected, uint64_t last_index);
 void grant_vote(struct bench *bench, int peer, uint64_t term, bool pre_vote);
 bool gives_pre_vote(struct bench *bench, int peer, uint64_t term, struct log_position last);
-void order_to_stand(struct bench *bench, int peer, struct log_position last);
+void order_to_campaign(struct bench *bench, int peer, struct log_position last);
 
 /* Returns how long it took. */
-uint64_t wait_until_it_stands(struct bench *bench);
+uint64_t wait_until_it_campaigns(struct bench *bench);
 
 /* In term 2, with its own entry at index 2. */
 void bench_elect(struct bench *bench);

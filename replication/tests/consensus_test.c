@@ -106,7 +106,7 @@ static void a_membership_that_is_cut_off_gives_way_to_the_one_before(void **stat
     give_append(bench, B, 3, at(3, 2), "3", 1);
     write_all(bench);
     for (int life = 0; life < 2; life++) {
-        wait_until_it_stands(bench);
+        wait_until_it_campaigns(bench);
         assert_int_not_equal(bench->sent[B].vote_request.term, 0);
         assert_int_equal(bench->sent[C].vote_request.term, 0);
         bench_stop(bench);
@@ -196,21 +196,21 @@ static void a_successor_may_depose_a_leader_only_at_its_first_try(void **state)
 {
     struct bench *bench = *state;
     give_append(bench, B, 2, at(1, 1), "", 1);
-    order_to_stand(bench, B, at(1, 1));
+    order_to_campaign(bench, B, at(1, 1));
     assert_true(bench->sent[C].vote_request.disrupt_leader);
     wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
     assert_true(bench->sent[C].vote_request.term > 3);
     assert_false(bench->sent[C].vote_request.disrupt_leader);
 }
 
-static void a_follower_stands_early_when_the_leaders_link_is_reset(void **state)
+static void a_follower_campaigns_early_when_the_leaders_link_is_reset(void **state)
 {
     struct bench *bench = *state;
     give_append(bench, B, 2, at(1, 1), "2", 1);
     consensus_link_lost(bench->consensus, B);
     wait_ms(bench, 10);
     write_all(bench);
-    assert_in_range(wait_until_it_stands(bench), 0, 2);
+    assert_in_range(wait_until_it_campaigns(bench), 0, 2);
     assert_true(bench->sent[C].vote_request.pre_vote);
 
     bench->sent[C].vote_request.term = 0;
@@ -315,7 +315,7 @@ static void nodes_time_out_at_different_moments(void **state)
     (void)state;
     struct bench *first = create_bench(3, 1);
     struct bench *second = create_bench(3, 2);
-    assert_int_not_equal(wait_until_it_stands(first), wait_until_it_stands(second));
+    assert_int_not_equal(wait_until_it_campaigns(first), wait_until_it_campaigns(second));
     destroy_bench(first);
     destroy_bench(second);
 }
@@ -324,8 +324,8 @@ static void a_node_that_lost_a_write_acts_in_elections_as_if_it_had_it(void **st
 {
     struct bench *bench = *state;
     give_append(bench, B, 2, at(1, 1), "", 1);
-    bench->journal.state.lost = at(3, 2);
-    order_to_stand(bench, B, at(1, 1));
+    bench->journal.state.torn_tail = at(3, 2);
+    order_to_campaign(bench, B, at(1, 1));
     wait_ms(bench, 3 * ELECTION_TIMEOUT_MS);
     assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
     assert_false(gives_pre_vote(bench, C, 3, at(2, 2)));
@@ -376,7 +376,7 @@ int main(void)
         TEST(a_new_term_has_no_leader_yet),
         TEST(a_candidate_is_told_that_its_term_is_behind),
         TEST(a_successor_may_depose_a_leader_only_at_its_first_try),
-        TEST(a_follower_stands_early_when_the_leaders_link_is_reset),
+        TEST(a_follower_campaigns_early_when_the_leaders_link_is_reset),
         TEST(a_follower_that_a_snapshot_did_not_help_soon_gets_another),
         TEST(messages_are_dropped_during_an_install),
         TEST(an_announced_commit_counts_only_for_that_very_entry),

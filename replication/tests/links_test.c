@@ -1,4 +1,4 @@
-/* Founding a cluster, and keeping its links up, on a simulated network. */
+/* Bootstrapping a cluster, and keeping its links up, on a simulated network. */
 #include "replication/links/frame.h"
 #include "replication/links/links.h"
 #include "replication/raft/consensus.h"
@@ -151,7 +151,7 @@ static void quiet_links_stay_up_and_silent_ones_are_given_up(void **state)
     assert_int_equal(route->dials, LANE_COUNT);
 }
 
-/* The leader steps down, since it hears nobody, but goes on sending Pulses. */
+/* The leader steps down, since it hears nobody, but goes on sending its status. */
 static void frames_that_arrive_in_pieces_do_not_keep_a_former_leader_in_place(void **state)
 {
     struct scene *scene = *state;

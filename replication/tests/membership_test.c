@@ -287,10 +287,9 @@ static void an_application_that_was_held_up_brings_no_removed_node_back(void **s
     assert_int_equal(change(cluster, A, CHANGE_REMOVE, D), TOY_DONE);
     assert_stopped(cluster, D, "has been removed");
 
-    struct toy_request request = {0};
-    applier_request_change(toy_node(cluster, A)->applier, &application, &request);
-    sim_loop_wake(&toy_node(cluster, A)->applier_loop);
-    assert_int_equal(toy_await(cluster, &request), TOY_REFUSED);
+    struct toy_request *request = toy_request(cluster, A);
+    applier_request_change(toy_node(cluster, A)->applier, &application, &request->change);
+    assert_int_equal(toy_await(cluster, request), TOY_REFUSED);
     assert_roles(cluster, "VVV--");
 }
 

@@ -1,12 +1,13 @@
-/* Whatever its peers send, a replica stays within its memory and trips no assertion. The input is a
- * series of steps: a byte that chooses a link and a wait, a byte of length, and that many bytes. */
+/* Whatever its peers send, a Raft node stays within its memory and trips no assertion. The input is
+ * a series of steps: a byte that chooses a link and a wait, a byte of length, and that many bytes.
+ */
 #include <assert.h>
 #include <endian.h>
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
 #include "replication/links/links.h"
-#include "replication/replica/replica.h"
+#include "replication/replica/raft_node.h"
 #include "replication/tests/blind_checksums.h"
 #include "replication/tests/sim_disk.h"
 #include "replication/tests/sim_host.h"
@@ -27,8 +28,8 @@ struct bench {
     struct sim_loop loop;
     struct network network;
     struct channel channels[CHANNEL_COUNT];
-    struct channel unanswered; /* stands for all that the replica dials */
-    struct replica *replica;
+    struct channel unanswered; /* stands for all that the Raft node dials */
+    struct raft_node *raft_node;
     struct membership members;
 };
 
@@ -60,7 +61,7 @@ static void close_channel(struct channel *channel)
 static uint64_t turn(struct sim_loop *loop, struct mail_queue *inbox, struct mail_queue *outbox)
 {
     struct bench *bench = CONTAINER_OF(loop, struct bench, loop);
-    uint64_t next_ms = replica_turn(bench->replica, inbox, outbox);
+    uint64_t next_ms = raft_node_turn(bench->raft_node, inbox, outbox);
     for (const struct mail *mail = outbox->first; mail != NULL; mail = mail->next) {
         if (mail->kind == MAIL_VIEW)
             bench->members.members[0].id = mail->view->status.node_id;
@@ -99,7 +100,7 @@ static struct channel *open_channel(struct bench *bench, int number)
     };
     struct buffer hello = {0};
     if (number < PEER_COUNT * LANE_COUNT)
-        greeting_append(&sender, 1, (unsigned)number % LANE_COUNT, &hello);
+        handshake_append_hello(&sender, 1, (unsigned)number % LANE_COUNT, &hello);
     receive(channel, &hello);
     return channel;
 }
@@ -122,15 +123,15 @@ static void found_cluster(struct bench *bench, struct disk *disk)
     struct error error;
     struct membership founders = {.count = 3,
                                   .members = {{.name = "a"}, {.name = "b"}, {.name = "c"}}};
-    struct replica_options options = {.name = "a", .founders = &founders, .segment_size = 4096};
-    bench->replica = replica_open(&options, &bench->loop.host, disk, &bench->network, &error);
+    struct raft_node_options options = {.name = "a", .founders = &founders, .segment_size = 4096};
+    bench->raft_node = raft_node_open(&options, &bench->loop.host, disk, &bench->network, &error);
     bench->members = founders;
     bench->members.members[1].id = 2;
     bench->members.members[2].id = 4;
     run_for(bench, 1);
     open_channel(bench, 0);
     run_for(bench, 1);
-    assert(bench->channels[0].events == NULL); /* it was greeted before there was a cluster */
+    assert(bench->channels[0].events == NULL); /* its Hello came before there was a cluster */
 }
 
 /* NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name */
@@ -151,7 +152,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                   (struct slice){(const char *)data + at + 2, MIN(data[at + 1], size - at - 2)});
 
     sim_loop_halt(&bench.loop);
-    replica_close(bench.replica);
+    raft_node_close(bench.raft_node);
     sim_disk_destroy(disk);
     sim_clock_release(&bench.clock);
     return 0;

@@ -146,7 +146,7 @@ static void full_disks_hold_writes_up_until_there_is_space(void **state)
     assert_false(write->applied);
     struct toy_request *snapshot = toy_snapshot(scene->cluster, scene->first);
     assert_int_equal(toy_await(scene->cluster, snapshot), TOY_REFUSED);
-    assert_int_equal(toy_await(scene->cluster, toy_barrier(scene->cluster, 0)), TOY_DONE);
+    assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, 0)), TOY_DONE);
     assert_int_equal(toy_node(scene->cluster, scene->leader)->machine.warning_count, 1);
 
     for (int node = 0; node < 3; node++) {

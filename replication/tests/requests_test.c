@@ -1,5 +1,5 @@
-/* Writes and barriers on a simulated cluster. The toy itself fails a test if a write is lost or
- * doubled, or a barrier is stale. */
+/* Writes and reads on a simulated cluster. The toy itself fails a test if a write is lost or
+ * doubled, or a read is stale. */
 #include "replication/raft/consensus.h"
 #include "replication/tests/toy_scene.h"
 
@@ -29,10 +29,10 @@ static void a_write_that_was_never_sent_is_refused_in_time_and_for_good(void **s
     scene_cut_off(scene, scene->first);
     sim_world_run(scene->world, 10);
     uint64_t start_ms = scene_now_ms(scene);
-    struct toy_request *barrier = toy_barrier(scene->cluster, scene->first);
+    struct toy_request *read = toy_read(scene->cluster, scene->first);
     struct toy_request *write = toy_write(scene->cluster, scene->first, 0);
     assert_int_equal(toy_await(scene->cluster, write), TOY_REFUSED);
-    assert_int_equal(barrier->result, TOY_REFUSED);
+    assert_int_equal(read->result, TOY_REFUSED);
     assert_in_range(scene_now_ms(scene) - start_ms, TOY_TIMEOUT_MS * 9 / 10, TOY_TIMEOUT_MS);
 
     sim_network_unblock_all(scene->network);
@@ -47,10 +47,10 @@ static void the_wait_for_room_comes_off_a_proposals_timeout(void **state)
     sim_world_run(scene->world, 10);
     uint64_t start_ms = scene_now_ms(scene);
     struct toy_request *ahead = toy_write(scene->cluster, scene->first, 0);
-    struct toy_request late = {.node = scene->first};
-    applier_propose_late(toy_node(scene->cluster, scene->first)->applier, slice_of(""), &late,
-                         TOY_TIMEOUT_MS / 2);
-    assert_int_equal(toy_await(scene->cluster, &late), TOY_REFUSED);
+    struct toy_request *late = toy_request(scene->cluster, scene->first);
+    applier_propose_late(toy_node(scene->cluster, scene->first)->applier, slice_of(""),
+                         &late->write, TOY_TIMEOUT_MS / 2);
+    assert_int_equal(toy_await(scene->cluster, late), TOY_REFUSED);
     assert_int_equal(ahead->result, TOY_REFUSED);
     assert_in_range(scene_now_ms(scene) - start_ms, TOY_TIMEOUT_MS * 4 / 10, TOY_TIMEOUT_MS / 2);
 }
@@ -91,7 +91,7 @@ static void a_request_ends_in_time_while_its_node_replays_many_quick_writes(void
     scene->cluster->nodes[scene->first].each_apply_takes_ms = 1;
 
     const struct sim_machine *machine = &toy_node(scene->cluster, scene->first)->machine;
-    toy_await(scene->cluster, toy_barrier(scene->cluster, scene->first));
+    toy_await(scene->cluster, toy_read(scene->cluster, scene->first));
     assert_in_range(machine->worked_ms, TOY_TIMEOUT_MS / 2, TOY_TIMEOUT_MS * 11 / 10);
 }
 
@@ -171,13 +171,13 @@ static void an_entry_that_takes_long_to_arrive_causes_no_election(void **state)
     assert_int_equal(toy_status(scene->cluster, scene->leader)->term, term);
 }
 
-static void a_deposed_leader_passes_no_stale_barrier(void **state)
+static void a_deposed_leader_serves_no_stale_read(void **state)
 {
     struct scene *scene = *state;
     scene_cut_off(scene, scene->leader);
     toy_commit(scene->cluster, scene->first);
     assert_int_equal(toy_status(scene->cluster, scene->leader)->role, ROLE_LEADER);
-    struct toy_request *barrier = toy_barrier(scene->cluster, scene->leader);
+    struct toy_request *read = toy_read(scene->cluster, scene->leader);
     sim_world_run(scene->world, 5);
 
     /* It can reach the other follower, which knows better than to confirm it. */
@@ -185,18 +185,18 @@ static void a_deposed_leader_passes_no_stale_barrier(void **state)
     sim_network_block(scene->network, scene->second, scene->leader, 0);
     sim_world_run(scene->world, 2 * HEARTBEAT_MS);
     sim_network_unblock_all(scene->network);
-    assert_int_equal(toy_await(scene->cluster, barrier), TOY_DONE);
+    assert_int_equal(toy_await(scene->cluster, read), TOY_DONE);
 }
 
-static void a_new_leader_passes_no_barrier_before_it_has_committed(void **state)
+static void a_new_leader_gives_no_read_index_before_it_has_committed(void **state)
 {
     struct scene *scene = *state;
     toy_commit(scene->cluster, scene->leader);
     sim_node_crash(toy_node(scene->cluster, scene->leader), SIM_KILL);
     scene_set_job_delay(scene, scene->first, 10);
     scene_set_job_delay(scene, scene->second, 10);
-    struct toy_request *first = toy_barrier(scene->cluster, scene->first);
-    struct toy_request *second = toy_barrier(scene->cluster, scene->second);
+    struct toy_request *first = toy_read(scene->cluster, scene->first);
+    struct toy_request *second = toy_read(scene->cluster, scene->second);
     assert_int_equal(toy_await(scene->cluster, first), TOY_DONE);
     assert_int_equal(toy_await(scene->cluster, second), TOY_DONE);
 }
@@ -217,7 +217,7 @@ static void reads_do_not_pile_up_on_a_leader_that_cannot_commit(void **state)
 
     struct toy_request *last = NULL;
     for (int i = 0; i < READS; i++) {
-        last = toy_barrier(scene->cluster, scene->second);
+        last = toy_read(scene->cluster, scene->second);
         for (uint64_t end_us = scene->world->clock.now_us + 50;
              sim_world_step(scene->world, end_us);)
             continue;
@@ -226,13 +226,13 @@ static void reads_do_not_pile_up_on_a_leader_that_cannot_commit(void **state)
     assert_in_range(route->bytes_sent, 0, READS * LEAST_ANSWER_SIZE / 2);
 }
 
-static void a_barrier_touches_no_disk(void **state)
+static void a_read_index_touches_no_disk(void **state)
 {
     struct scene *scene = *state;
     for (int node = 0; node < 3; node++)
         scene_set_job_delay(scene, node, HOUR_MS);
     for (int node = 0; node < 3; node++)
-        assert_int_equal(toy_await(scene->cluster, toy_barrier(scene->cluster, node)), TOY_DONE);
+        assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, node)), TOY_DONE);
 }
 
 static void assert_time_is_right(const struct scene *scene, const struct toy_request *write)
@@ -286,10 +286,10 @@ int main(void)
         SCENE_TEST(a_request_ends_in_time_while_its_node_replays_many_quick_writes),
         SCENE_TEST(a_long_divergent_log_is_replaced_in_few_round_trips),
         SCENE_TEST(an_entry_that_takes_long_to_arrive_causes_no_election),
-        SCENE_TEST(a_deposed_leader_passes_no_stale_barrier),
-        SCENE_TEST(a_new_leader_passes_no_barrier_before_it_has_committed),
+        SCENE_TEST(a_deposed_leader_serves_no_stale_read),
+        SCENE_TEST(a_new_leader_gives_no_read_index_before_it_has_committed),
         SCENE_TEST(reads_do_not_pile_up_on_a_leader_that_cannot_commit),
-        SCENE_TEST(a_barrier_touches_no_disk),
+        SCENE_TEST(a_read_index_touches_no_disk),
         SCENE_TEST(one_wrong_clock_does_not_move_log_time),
         SCENE_TEST(a_leader_whose_links_blink_does_not_fall_back_on_its_own_clock),
     };

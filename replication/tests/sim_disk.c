@@ -27,14 +27,14 @@ struct inode {
     unsigned users;      /* visible names and open files, which make it take up space */
 };
 
-struct link {
+struct dir_entry {
     char name[DISK_NAME_MAX + 1];
     char old_name[DISK_NAME_MAX + 1]; /* in a pending rename */
     struct inode *inode;              /* NULL in a pending removal */
 };
 
-struct links {
-    struct link *items;
+struct directory {
+    struct dir_entry *items;
     size_t count;
 };
 
@@ -48,9 +48,9 @@ struct sim_file {
 struct sim_disk {
     struct disk disk;
     struct random random;
-    struct links visible;
-    struct links durable;
-    struct links pending; /* the changes that lead from `durable` to `visible` */
+    struct directory visible;
+    struct directory durable;
+    struct directory pending; /* the changes that lead from `durable` to `visible` */
     LIST_HEAD(, sim_file) open_files;
     uint64_t capacity;
     uint64_t bytes_used;
@@ -108,77 +108,77 @@ static void inode_write_back(struct sim_disk *sim, struct inode *inode, uint64_t
     }
 }
 
-static struct link link_of(const char *name, struct inode *inode)
+static struct dir_entry entry_of(const char *name, struct inode *inode)
 {
-    struct link link = {.inode = inode};
-    (void)snprintf(link.name, sizeof link.name, "%s", name);
-    return link;
+    struct dir_entry entry = {.inode = inode};
+    (void)snprintf(entry.name, sizeof entry.name, "%s", name);
+    return entry;
 }
 
-static struct link *links_find(const struct links *links, const char *name)
+static struct dir_entry *directory_find(const struct directory *directory, const char *name)
 {
-    for (size_t i = 0; i < links->count; i++)
-        if (strcmp(links->items[i].name, name) == 0)
-            return &links->items[i];
+    for (size_t i = 0; i < directory->count; i++)
+        if (strcmp(directory->items[i].name, name) == 0)
+            return &directory->items[i];
     return NULL;
 }
 
-static void links_add(struct links *links, const struct link *link)
+static void directory_add(struct directory *directory, const struct dir_entry *entry)
 {
-    links->items = must_realloc(links->items, (links->count + 1) * sizeof *link);
-    links->items[links->count++] = *link;
-    if (link->inode)
-        link->inode->references++;
+    directory->items = must_realloc(directory->items, (directory->count + 1) * sizeof *entry);
+    directory->items[directory->count++] = *entry;
+    if (entry->inode)
+        entry->inode->references++;
 }
 
-static void links_remove(struct links *links, const char *name)
+static void directory_remove(struct directory *directory, const char *name)
 {
-    struct link *link = links_find(links, name);
-    if (!link)
+    struct dir_entry *entry = directory_find(directory, name);
+    if (!entry)
         return;
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): every link holds a reference of its own */
-    inode_release(link->inode);
-    *link = links->items[--links->count];
+    inode_release(entry->inode);
+    *entry = directory->items[--directory->count];
 }
 
-static void links_apply(struct links *links, const struct link *change)
+static void directory_apply(struct directory *directory, const struct dir_entry *change)
 {
-    links_remove(links, change->old_name);
-    links_remove(links, change->name);
+    directory_remove(directory, change->old_name);
+    directory_remove(directory, change->name);
     if (change->inode)
-        links_add(links, change);
+        directory_add(directory, change);
 }
 
-static void links_release(struct links *links)
+static void directory_release(struct directory *directory)
 {
-    for (size_t i = 0; i < links->count; i++)
-        inode_release(links->items[i].inode);
-    free(links->items);
-    *links = (struct links){0};
+    for (size_t i = 0; i < directory->count; i++)
+        inode_release(directory->items[i].inode);
+    free(directory->items);
+    *directory = (struct directory){0};
 }
 
-static void change_name(struct sim_disk *sim, struct link change)
+static void change_name(struct sim_disk *sim, struct dir_entry change)
 {
-    struct link *replaced = links_find(&sim->visible, change.name);
+    struct dir_entry *replaced = directory_find(&sim->visible, change.name);
     if (replaced)
         inode_drop_user(sim, replaced->inode);
-    links_add(&sim->pending, &change);
-    links_apply(&sim->visible, &change);
+    directory_add(&sim->pending, &change);
+    directory_apply(&sim->visible, &change);
 }
 
 /* Each pending change reaches the platter by chance. */
 static void write_back_names(struct sim_disk *sim, uint64_t chance)
 {
     for (size_t i = 0; i < sim->pending.count; i++) {
-        struct link change = sim->pending.items[i];
+        struct dir_entry change = sim->pending.items[i];
         /* A rename takes no name away from another file, which a lost change has left there. */
-        struct link *source = links_find(&sim->durable, change.old_name);
+        struct dir_entry *source = directory_find(&sim->durable, change.old_name);
         if (source && source->inode != change.inode)
             change.old_name[0] = '\0';
         if (happens(sim, chance))
-            links_apply(&sim->durable, &change);
+            directory_apply(&sim->durable, &change);
     }
-    links_release(&sim->pending);
+    directory_release(&sim->pending);
 }
 
 static struct sim_disk *sim_of(struct disk *disk)
@@ -217,13 +217,13 @@ static int open_file(struct disk *disk, const char *name, enum disk_mode mode,
     if (mode == DISK_CREATE) {
         struct inode *inode = must_calloc(1, sizeof *inode);
         inode->users = 1;
-        change_name(sim, link_of(name, inode));
+        change_name(sim, entry_of(name, inode));
     }
-    struct link *link = links_find(&sim->visible, name);
-    if (!link)
+    struct dir_entry *entry = directory_find(&sim->visible, name);
+    if (!entry)
         return ENOENT;
     struct sim_file *handle = must_malloc(sizeof *handle);
-    handle->inode = link->inode;
+    handle->inode = entry->inode;
     handle->inode->references++;
     handle->inode->users++;
     handle->writable = mode != DISK_READ;
@@ -335,10 +335,10 @@ static int rename_file(struct disk *disk, const char *from, const char *to)
     struct sim_disk *sim = sim_of(disk);
     if (!admit(sim))
         return EIO;
-    struct link *source = links_find(&sim->visible, from);
+    struct dir_entry *source = directory_find(&sim->visible, from);
     if (!source)
         return ENOENT;
-    struct link change = link_of(to, source->inode);
+    struct dir_entry change = entry_of(to, source->inode);
     memcpy(change.old_name, source->name, sizeof change.old_name);
     if (strcmp(from, to) != 0)
         change_name(sim, change);
@@ -350,9 +350,9 @@ static int remove_file(struct disk *disk, const char *name)
     struct sim_disk *sim = sim_of(disk);
     if (!admit(sim))
         return EIO;
-    if (!links_find(&sim->visible, name))
+    if (!directory_find(&sim->visible, name))
         return ENOENT;
-    change_name(sim, link_of(name, NULL));
+    change_name(sim, entry_of(name, NULL));
     return 0;
 }
 
@@ -410,9 +410,9 @@ struct disk *sim_disk_interface(struct sim_disk *sim)
 void sim_disk_destroy(struct sim_disk *sim)
 {
     assert(LIST_EMPTY(&sim->open_files));
-    links_release(&sim->visible);
-    links_release(&sim->durable);
-    links_release(&sim->pending);
+    directory_release(&sim->visible);
+    directory_release(&sim->durable);
+    directory_release(&sim->pending);
     free(sim);
 }
 
@@ -441,15 +441,15 @@ void sim_disk_lose_power(struct sim_disk *sim)
 {
     sim_disk_crash(sim);
     write_back_names(sim, random_below(&sim->random, ALWAYS + 1));
-    links_release(&sim->visible);
+    directory_release(&sim->visible);
     for (size_t i = 0; i < sim->durable.count; i++)
         inode_lose_power(sim, sim->durable.items[i].inode, random_below(&sim->random, ALWAYS + 1));
     sim->bytes_used = 0;
     for (size_t i = 0; i < sim->durable.count; i++) {
-        struct link *link = &sim->durable.items[i];
-        links_add(&sim->visible, link);
-        if (link->inode->users++ == 0)
-            sim->bytes_used += link->inode->cached.size;
+        struct dir_entry *entry = &sim->durable.items[i];
+        directory_add(&sim->visible, entry);
+        if (entry->inode->users++ == 0)
+            sim->bytes_used += entry->inode->cached.size;
     }
 }
 
@@ -497,9 +497,9 @@ const char *sim_disk_file_name(const struct sim_disk *sim, size_t position)
 
 static struct inode *inode_named(const struct sim_disk *sim, const char *name)
 {
-    struct link *link = links_find(&sim->visible, name);
-    assert(link);
-    return link->inode;
+    struct dir_entry *entry = directory_find(&sim->visible, name);
+    assert(entry);
+    return entry->inode;
 }
 
 struct slice sim_disk_file_bytes(const struct sim_disk *sim, const char *name)
@@ -526,7 +526,7 @@ void sim_disk_truncate(struct sim_disk *sim, const char *name, uint64_t size)
 
 void sim_disk_delete(struct sim_disk *sim, const char *name)
 {
-    assert(links_find(&sim->visible, name));
-    change_name(sim, link_of(name, NULL));
+    assert(directory_find(&sim->visible, name));
+    change_name(sim, entry_of(name, NULL));
     write_back_names(sim, ALWAYS);
 }

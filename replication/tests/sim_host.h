@@ -28,7 +28,7 @@ struct sim_machine {
 /* The right time, which a wall clock shows if it has no error. */
 int64_t sim_true_wall_ms(const struct sim_clock *clock);
 
-/* Gives a core a turn after each event and when it asks for one, as a pump does. */
+/* Gives a core a turn after each event and when it asks for one, as a loop driver does. */
 struct sim_loop {
     struct host host;
     struct sim_machine *machine;

@@ -20,18 +20,18 @@ static uint64_t turn_applier(struct sim_loop *loop, struct mail_queue *inbox,
     return applier_turn(node->applier, inbox, outbox);
 }
 
-static uint64_t turn_replica(struct sim_loop *loop, struct mail_queue *inbox,
-                             struct mail_queue *outbox)
+static uint64_t turn_raft_node(struct sim_loop *loop, struct mail_queue *inbox,
+                               struct mail_queue *outbox)
 {
-    return replica_turn(CONTAINER_OF(loop, struct sim_node, replica_loop)->replica, inbox, outbox);
+    return raft_node_turn(CONTAINER_OF(loop, struct sim_node, raft_loop)->raft_node, inbox, outbox);
 }
 
-static void wake_replica(struct sim_port *port)
+static void wake_raft_node(struct sim_port *port)
 {
     struct sim_world *world = CONTAINER_OF(port->owner, struct sim_world, network);
     struct sim_node *node = &world->nodes[port - world->network.ports];
     if (sim_node_is_up(node))
-        sim_loop_wake(&node->replica_loop);
+        sim_loop_wake(&node->raft_loop);
 }
 
 static void add_founder(struct membership *founders, const struct sim_node *node)
@@ -58,12 +58,12 @@ static void init_node(struct sim_world *world, int number)
         .disk = sim_disk_create(random_next(&world->clock.random)),
     };
     sim_loop_init(&node->applier_loop, &node->machine);
-    sim_loop_init(&node->replica_loop, &node->machine);
+    sim_loop_init(&node->raft_loop, &node->machine);
     node->applier_loop.turn = turn_applier;
-    node->applier_loop.partner = &node->replica_loop;
-    node->replica_loop.turn = turn_replica;
-    node->replica_loop.partner = &node->applier_loop;
-    port_of(node)->wake = wake_replica;
+    node->applier_loop.partner = &node->raft_loop;
+    node->raft_loop.turn = turn_raft_node;
+    node->raft_loop.partner = &node->applier_loop;
+    port_of(node)->wake = wake_raft_node;
     port_of(node)->paused_until_us = &node->machine.paused_until_us;
 
     if (world->options.founder_count == 0 || number < world->options.founder_count)
@@ -131,7 +131,7 @@ bool sim_node_start(struct sim_node *node, struct error *error)
     struct membership alone;
     membership_clear(&alone);
     add_founder(&alone, node);
-    struct replica_options options = {
+    struct raft_node_options options = {
         .name = node->machine.name,
         .placement = {.peer_listen = port_of(node)->address,
                       .zone = node->zone,
@@ -141,21 +141,21 @@ bool sim_node_start(struct sim_node *node, struct error *error)
         .contact = node->contact,
         .as_replica = node->as_replica,
     };
-    host_log(&node->replica_loop.host, LOG_INFO, "starts");
+    host_log(&node->raft_loop.host, LOG_INFO, "starts");
     port_of(node)->silent = false;
-    node->replica =
-        replica_open(&options, &node->replica_loop.host, disk, &port_of(node)->network, error);
-    if (node->replica == NULL) {
-        host_log(&node->replica_loop.host, LOG_WARNING, "%s", error->text);
+    node->raft_node =
+        raft_node_open(&options, &node->raft_loop.host, disk, &port_of(node)->network, error);
+    if (node->raft_node == NULL) {
+        host_log(&node->raft_loop.host, LOG_WARNING, "%s", error->text);
         sim_node_crash(node, has_met_doom(node) ? node->doom : SIM_KILL);
         return false;
     }
     node->applier = applier_create(&world->options.applier, &node->applier_loop.host, disk,
                                    world->application->create(world->application, node));
     world->application->start(world->application, node);
-    replica_take_mail(node->replica, &node->applier_loop.inbox);
+    raft_node_take_mail(node->raft_node, &node->applier_loop.inbox);
     sim_loop_wake(&node->applier_loop);
-    sim_loop_wake(&node->replica_loop);
+    sim_loop_wake(&node->raft_loop);
     return true;
 }
 
@@ -164,17 +164,17 @@ static void end_process(struct sim_node *node)
 {
     sim_disk_fail_after(node->disk, 0);
     sim_loop_halt(&node->applier_loop);
-    sim_loop_halt(&node->replica_loop);
+    sim_loop_halt(&node->raft_loop);
     node->world->application->destroy(node->world->application, node);
     applier_destroy(node->applier);
-    replica_close(node->replica);
+    raft_node_close(node->raft_node);
     node->applier = NULL;
-    node->replica = NULL;
+    node->raft_node = NULL;
 }
 
 void sim_node_crash(struct sim_node *node, enum sim_crash crash)
 {
-    host_log(&node->replica_loop.host, LOG_INFO, crash == SIM_KILL ? "ends" : "loses power");
+    host_log(&node->raft_loop.host, LOG_INFO, crash == SIM_KILL ? "ends" : "loses power");
     port_of(node)->silent |= crash == SIM_POWER_LOSS;
     if (sim_node_is_up(node))
         end_process(node);

@@ -1,4 +1,4 @@
-/* A whole cluster in one thread: the real applier, replica and store of each node, on simulated
+/* A whole cluster in one thread: the real applier, Raft node and store of each node, on simulated
  * machines, disks and links. The seed decides everything, so a run can be repeated exactly.
  *
  * Faults are set on the parts: a node's `machine` and `disk`, and the world's `network`. Timers of
@@ -7,7 +7,7 @@
 
 #include "replication/applier/applier.h"
 #include "replication/links/peer_set.h"
-#include "replication/replica/replica.h"
+#include "replication/replica/raft_node.h"
 #include "replication/storage/store.h"
 #include "replication/tests/sim_disk.h"
 #include "replication/tests/sim_host.h"
@@ -32,9 +32,9 @@ struct sim_node {
 
     /* NULL while the node is down. Wake `applier_loop` after a request from outside a turn. */
     struct applier *applier;
-    struct replica *replica;
+    struct raft_node *raft_node;
     struct sim_loop applier_loop;
-    struct sim_loop replica_loop;
+    struct sim_loop raft_loop;
 
     bool doomed; /* it crashes as soon as its disk fails */
     enum sim_crash doom;

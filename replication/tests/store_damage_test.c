@@ -44,7 +44,7 @@ static void assert_loss_is_reported(struct rig *rig)
     uint64_t written = rig->intended.last_index;
     assert_true(rig_open(rig));
     assert_int_equal(rig->model.last_index, written - 1);
-    assert_int_equal(rig->model.state.lost.index, written);
+    assert_int_equal(rig->model.state.torn_tail.index, written);
     assert_mentions(&rig->dropped, "dropped this last write");
 }
 
@@ -85,7 +85,7 @@ static void damage_to_any_file_is_harmless_healed_reported_or_refused(void **sta
         } else if (is_state || rig->model.last_index != written) {
             assert_mentions(&rig->dropped, name.text);
             assert_true(is_state ? rig->model.last_index == written
-                                 : rig->model.state.lost.index > 0);
+                                 : rig->model.state.torn_tail.index > 0);
             reported++;
         }
         rig_destroy(rig);
@@ -136,7 +136,7 @@ static void a_flip_in_a_sealed_last_write_is_refused(void **state)
     rig_destroy(rig);
 }
 
-static void a_lost_write_is_reported_once(void **state)
+static void a_torn_tail_is_reported_once(void **state)
 {
     (void)state;
     struct rig *rig = rig_with_two_writes();
@@ -145,7 +145,7 @@ static void a_lost_write_is_reported_once(void **state)
     assert_loss_is_reported(rig);
     assert_true(rig_save_state(rig));
     rig_power_cycle(rig);
-    assert_int_equal(rig->model.state.lost.index, 0);
+    assert_int_equal(rig->model.state.torn_tail.index, 0);
     rig_destroy(rig);
 }
 
@@ -326,7 +326,7 @@ int main(void)
         cmocka_unit_test(damage_to_any_file_is_harmless_healed_reported_or_refused),
         cmocka_unit_test(a_flip_is_reported_in_the_last_write_and_refused_before_it),
         cmocka_unit_test(a_flip_in_a_sealed_last_write_is_refused),
-        cmocka_unit_test(a_lost_write_is_reported_once),
+        cmocka_unit_test(a_torn_tail_is_reported_once),
         cmocka_unit_test(a_dropped_write_stays_dropped_if_its_damage_goes_away),
         cmocka_unit_test(one_wiped_sector_cannot_hide_the_last_write),
         cmocka_unit_test(an_entry_of_a_dropped_write_cannot_pass_for_a_newer_one),

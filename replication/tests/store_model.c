@@ -45,7 +45,8 @@ static bool same_state(const struct store_state *a, const struct store_state *b)
 {
     return a->node_id == b->node_id && a->cluster_id == b->cluster_id &&
            strcmp(a->name, b->name) == 0 && a->incarnation == b->incarnation &&
-           a->term == b->term && a->voted_for == b->voted_for && same_position(a->lost, b->lost);
+           a->term == b->term && a->voted_for == b->voted_for &&
+           same_position(a->torn_tail, b->torn_tail);
 }
 
 static bool holds_entries(const struct model *model, const struct entry_list *log)
@@ -98,10 +99,11 @@ static void choose_model(struct rig *rig, const struct store_contents *contents,
         rig->model = rig->intended;
     } else if (!matches(&rig->model, contents, log)) {
         struct store_state *state = &rig->model.state;
-        struct log_position lost = model_position(&rig->intended, rig->intended.last_index);
+        struct log_position torn_tail = model_position(&rig->intended, rig->intended.last_index);
         state->term++;
         state->voted_for = 0;
-        state->lost = log_position_before(state->lost, lost) ? lost : state->lost;
+        state->torn_tail =
+            log_position_before(state->torn_tail, torn_tail) ? torn_tail : state->torn_tail;
         assert_true(matches(&rig->model, contents, log));
     }
     rig->intended = rig->model;

@@ -66,7 +66,7 @@ static void bytes_arrive_whole_however_the_stream_is_cut(void **state)
     (void)state;
     for (uint64_t seed = 0; seed < 50; seed++) {
         struct pair pair = shake_hands("one", "one", seed);
-        assert_true(tls_is_greeted(pair.acceptor.session));
+        assert_true(tls_is_authenticated(pair.acceptor.session));
         assert_false(tls_is_established(pair.acceptor.session));
 
         struct buffer text = {0};
@@ -89,7 +89,7 @@ static void both_ends_learn_that_their_secrets_differ(void **state)
     struct pair pair = shake_hands("one", "two", 1);
     assert_int_equal(pair.acceptor.status, TLS_WRONG_SECRET);
     assert_int_equal(pair.dialler.status, TLS_WRONG_SECRET);
-    assert_false(tls_is_greeted(pair.acceptor.session));
+    assert_false(tls_is_authenticated(pair.acceptor.session));
     release(&pair);
 }
 

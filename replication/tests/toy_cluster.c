@@ -44,10 +44,9 @@ static const struct history_item *history_at(const struct toy_cluster *cluster, 
     return (const struct history_item *)cluster->history.data + place;
 }
 
-static void end_request(const struct toy_node *toy, struct toy_request *request,
-                        enum toy_result result)
+static void end_request(struct toy_request *request, enum toy_result result)
 {
-    require(toy->cluster, request->result == TOY_OPEN, "a request ended twice");
+    require(request->cluster, request->result == TOY_OPEN, "a request ended twice");
     request->result = result;
 }
 
@@ -85,35 +84,37 @@ static void apply(struct state_machine *machine, const struct committed *committ
     require(cluster, memcmp(history_at(cluster, toy->count++), &item, sizeof item) == 0,
             "two nodes applied different histories");
     if (committed->request != NULL) {
-        require(cluster, committed->request == write, "a write got another's reply");
-        end_request(toy, write, TOY_DONE);
+        require(cluster, committed->request == &write->write, "a write got another's reply");
+        end_request(write, TOY_DONE);
     }
 }
 
-static void proposal_failed(struct state_machine *machine, void *request, enum outcome outcome)
+static void proposal_failed(struct proposal_request *request, enum outcome outcome)
 {
-    struct toy_request *write = request;
-    require(toy_of(machine)->cluster, outcome != OUTCOME_REFUSED || !write->applied,
+    struct toy_request *write = CONTAINER_OF(request, struct toy_request, write);
+    require(write->cluster, outcome != OUTCOME_REFUSED || !write->applied,
             "an applied write was refused");
-    end_request(toy_of(machine), write, outcome == OUTCOME_REFUSED ? TOY_REFUSED : TOY_UNKNOWN);
+    end_request(write, outcome == OUTCOME_REFUSED ? TOY_REFUSED : TOY_UNKNOWN);
 }
 
-static void barrier_ended(struct state_machine *machine, void *request, bool passed)
+static void read_ended(struct read_index_request *request, bool passed)
 {
-    struct toy_node *toy = toy_of(machine);
-    struct toy_request *barrier = request;
-    require(toy->cluster, !passed || toy->count >= barrier->history_size, "a barrier was stale");
-    end_request(toy, barrier, passed ? TOY_DONE : TOY_REFUSED);
+    struct toy_request *read = CONTAINER_OF(request, struct toy_request, read);
+    require(read->cluster, !passed || read->cluster->nodes[read->node].count >= read->history_size,
+            "a read was stale");
+    end_request(read, passed ? TOY_DONE : TOY_REFUSED);
 }
 
-static void snapshot_ended(struct state_machine *machine, void *request, const struct error *error)
+static void snapshot_ended(struct snapshot_request *request, const struct error *error)
 {
-    end_request(toy_of(machine), request, error == NULL ? TOY_DONE : TOY_REFUSED);
+    end_request(CONTAINER_OF(request, struct toy_request, snapshot),
+                error == NULL ? TOY_DONE : TOY_REFUSED);
 }
 
-static void change_ended(struct state_machine *machine, void *request, enum change_outcome outcome,
+static void change_ended(struct change_request *request, enum change_outcome outcome,
                          const struct error *reason)
 {
+    struct toy_request *change = CONTAINER_OF(request, struct toy_request, change);
     static const enum toy_result results[] = {
         [CHANGE_MADE] = TOY_DONE,
         [CHANGE_REFUSED] = TOY_REFUSED,
@@ -121,8 +122,8 @@ static void change_ended(struct state_machine *machine, void *request, enum chan
         [CHANGE_UNKNOWN] = TOY_UNKNOWN,
     };
     if (reason != NULL)
-        toy_of(machine)->cluster->last_refusal = *reason;
-    end_request(toy_of(machine), request, results[outcome]);
+        change->cluster->last_refusal = *reason;
+    end_request(change, results[outcome]);
 }
 
 static void end_turn(struct state_machine *machine)
@@ -206,8 +207,8 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, proposal_failed, barrier_ended, snapshot_ended, change_ended, end_turn,
-                    digest, size, NULL, save, begin_load, load_record, end_load, stopped},
+        .machine = {apply, end_turn, digest, size, NULL, save, begin_load, load_record, end_load,
+                    stopped},
         .cluster = cluster,
         .node = node,
     };
@@ -271,11 +272,16 @@ void toy_stop(struct toy_cluster *cluster, int node)
     sim_loop_wake(&toy_node(cluster, node)->applier_loop);
 }
 
-static struct toy_request *add_request(struct toy_cluster *cluster, int node)
+struct toy_request *toy_request(struct toy_cluster *cluster, int node)
 {
     require(cluster, sim_node_is_up(toy_node(cluster, node)), cluster->nodes[node].failure.text);
     struct toy_request *request = must_malloc(sizeof *request);
     *request = (struct toy_request){
+        .write = {proposal_failed},
+        .read = {read_ended},
+        .snapshot = {snapshot_ended},
+        .change = {change_ended},
+        .cluster = cluster,
         .older = cluster->newest,
         .serial = cluster->newest != NULL ? cluster->newest->serial + 1 : 1,
         .node = node,
@@ -287,26 +293,27 @@ static struct toy_request *add_request(struct toy_cluster *cluster, int node)
 
 struct toy_request *toy_write(struct toy_cluster *cluster, int node, size_t padding)
 {
-    struct toy_request *write = add_request(cluster, node);
+    struct toy_request *write = toy_request(cluster, node);
     size_t length = sizeof(struct toy_request *) + padding;
     char *commands = must_calloc(1, length);
     memcpy(commands, &write, sizeof(struct toy_request *));
-    applier_propose(toy_node(cluster, node)->applier, (struct slice){commands, length}, write);
+    applier_propose(toy_node(cluster, node)->applier, (struct slice){commands, length},
+                    &write->write);
     free(commands);
     return write;
 }
 
-struct toy_request *toy_barrier(struct toy_cluster *cluster, int node)
+struct toy_request *toy_read(struct toy_cluster *cluster, int node)
 {
-    struct toy_request *barrier = add_request(cluster, node);
-    applier_request_barrier(toy_node(cluster, node)->applier, barrier);
-    return barrier;
+    struct toy_request *read = toy_request(cluster, node);
+    applier_request_read_index(toy_node(cluster, node)->applier, &read->read);
+    return read;
 }
 
 struct toy_request *toy_snapshot(struct toy_cluster *cluster, int node)
 {
-    struct toy_request *snapshot = add_request(cluster, node);
-    applier_request_snapshot(toy_node(cluster, node)->applier, snapshot);
+    struct toy_request *snapshot = toy_request(cluster, node);
+    applier_request_snapshot(toy_node(cluster, node)->applier, &snapshot->snapshot);
     return snapshot;
 }
 
@@ -323,11 +330,11 @@ const struct member_report *toy_member(const struct toy_cluster *cluster, int no
 struct toy_request *toy_change(struct toy_cluster *cluster, int node, enum change_kind kind,
                                int subject)
 {
-    struct toy_request *change = add_request(cluster, node);
+    struct toy_request *change = toy_request(cluster, node);
     const struct member_report *report = toy_member(cluster, node, subject);
     assert(report != NULL);
     applier_request_change(toy_node(cluster, node)->applier, &(struct change){kind, report->member},
-                           change);
+                           &change->change);
     return change;
 }
 
@@ -359,7 +366,7 @@ int toy_leader(const struct toy_cluster *cluster)
     return leader;
 }
 
-/* Barriers follow the writes, after which nothing that is still open can be applied. */
+/* Reads follow the writes, after which nothing that is still open can be applied. */
 void toy_settle(struct toy_cluster *cluster, uint64_t limit_ms)
 {
     uint64_t limit_us = cluster->world->clock.now_us + limit_ms * US_PER_MS;
@@ -368,7 +375,7 @@ void toy_settle(struct toy_cluster *cluster, uint64_t limit_ms)
         int node = step % count;
         step += !sim_node_is_up(toy_node(cluster, node)) ||
                 toy_await(cluster, step < count ? toy_write(cluster, node, 0)
-                                                : toy_barrier(cluster, node)) == TOY_DONE;
+                                                : toy_read(cluster, node)) == TOY_DONE;
         require(cluster, cluster->world->clock.now_us <= limit_us, "the cluster makes no progress");
     }
 }

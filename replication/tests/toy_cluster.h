@@ -1,8 +1,8 @@
 /* A simulated cluster that replicates a toy: a count and a hash of the writes applied.
  *
  * It keeps the one history that all nodes must follow, and fails the running test the moment that a
- * node strays from it, applies a write twice, out of order or after refusing it, passes a barrier
- * with a stale state, or ends a request twice. */
+ * node strays from it, applies a write twice, out of order or after refusing it, serves a read
+ * from a stale state, or ends a request twice. */
 #pragma once
 
 #include "replication/tests/sim_world.h"
@@ -14,12 +14,17 @@ enum {
 enum toy_result {
     TOY_OPEN, /* also for good, if its node crashed */
     TOY_DONE,
-    TOY_REFUSED, /* for a barrier or a snapshot: failed */
+    TOY_REFUSED, /* for a read or a snapshot: failed */
     TOY_UNKNOWN,
 };
 
-/* A write, a barrier, a snapshot or a change. It lives as long as the cluster. */
+/* A write, a read, a snapshot or a change. It lives as long as the cluster. */
 struct toy_request {
+    struct proposal_request write;
+    struct read_index_request read;
+    struct snapshot_request snapshot;
+    struct change_request change;
+    struct toy_cluster *cluster;
     struct toy_request *older;
     enum toy_result result;
     uint64_t serial;
@@ -82,8 +87,11 @@ static inline const struct replication_status *toy_status(const struct toy_clust
 void toy_start(struct toy_cluster *cluster, int node);
 void toy_stop(struct toy_cluster *cluster, int node);
 
+/* For a test that hands it to the node's applier itself. */
+struct toy_request *toy_request(struct toy_cluster *cluster, int node);
+
 struct toy_request *toy_write(struct toy_cluster *cluster, int node, size_t padding);
-struct toy_request *toy_barrier(struct toy_cluster *cluster, int node);
+struct toy_request *toy_read(struct toy_cluster *cluster, int node);
 struct toy_request *toy_snapshot(struct toy_cluster *cluster, int node);
 struct toy_request *toy_change(struct toy_cluster *cluster, int node, enum change_kind kind,
                                int subject);

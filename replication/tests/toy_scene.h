@@ -13,7 +13,7 @@ struct scene {
     struct sim_world *world;
     struct sim_network *network;
     int leader;
-    int first; /* the follower that would stand first */
+    int first; /* the follower that would campaign first */
     int second;
 };
 

@@ -1,0 +1,30 @@
+/* This node's side of ReadIndex (thesis 6.4): its open reads, oldest first. Each waits for the
+ * leader to name its read index, and then for the state to reach that index. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "replication/io/alarm.h"
+#include "replication/mail.h"
+#include "replication/state_machine.h"
+
+struct read_requests {
+    STAILQ_HEAD(, open_read) open;
+    struct open_read *first_unanswered;
+    uint64_t asked_number;
+    bool must_ask;
+};
+
+void read_requests_init(struct read_requests *reads);
+void read_requests_release(struct read_requests *reads);
+void read_requests_add(struct read_requests *reads, struct read_index_request *request,
+                       uint64_t deadline_ms);
+
+/* One question serves every read that was added before it. */
+void read_requests_ask(struct read_requests *reads, struct mail_queue *outbox);
+void read_requests_mark_unasked(struct read_requests *reads);
+void read_requests_take_answer(struct read_requests *reads, uint64_t number, uint64_t index);
+
+void read_requests_pass(struct read_requests *reads, uint64_t applied_index);
+void read_requests_expire(struct read_requests *reads, struct alarm *alarm);
+void read_requests_postpone(struct read_requests *reads, uint64_t delay_ms);

@@ -1,0 +1,183 @@
+#include "replication/links/handshake.h"
+
+#include "proto/protobuf.h"
+#include "replication/links/frame.h"
+
+enum {
+    PROTOCOL_VERSION = 1
+};
+
+void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
+                            struct buffer *out)
+{
+    struct buffer membership = {0};
+    struct membership founders;
+    if (identity->cluster_id != 0)
+        membership_encode(&identity->committed, &membership);
+    else if (identity_founders(identity, &founders))
+        membership_encode(&founders, &membership);
+
+    Wire__Member sender = member_to_wire(identity_self(identity));
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.version = PROTOCOL_VERSION;
+    hello.lane = lane;
+    hello.sender = &sender;
+    hello.incarnation = identity->incarnation;
+    hello.cluster_id = identity->cluster_id;
+    hello.joined_index = identity->joined_index;
+    hello.membership = protobuf_bytes(buffer_slice(&membership));
+    hello.membership_index = identity->committed_index;
+    if (peer != NO_PEER) {
+        hello.peer_id = identity->peers[peer].id;
+        hello.peer_name = (char *)identity->peers[peer].name;
+    }
+    frame_append(out, &hello.base);
+    buffer_release(&membership);
+}
+
+/* The reason follows the sender's name. */
+static enum handshake_outcome reject(struct handshake *handshake, const char *reason)
+{
+    error_set(&handshake->reason, 0, "%s %s", handshake->sender.name, reason);
+    return HANDSHAKE_REJECTED;
+}
+
+static enum handshake_outcome check_newcomer(const struct identity *identity, int dialled,
+                                             struct handshake *handshake)
+{
+    const struct member *listed =
+        membership_find_name(&identity->committed, handshake->sender.name);
+    if (listed != NULL && listed->id != handshake->sender.id)
+        return reject(handshake, "has a new data directory, so it is not the member of that name");
+    /* One that only answers at a former member's address may have been meant for another cluster.
+     */
+    return listed == NULL && dialled == NO_PEER ? HANDSHAKE_APPLICANT : HANDSHAKE_NOT_YET;
+}
+
+static enum handshake_outcome check_as_member(struct identity *identity, const Wire__Hello *hello,
+                                              int dialled, struct handshake *handshake)
+{
+    uint64_t own_id = identity_self(identity)->id;
+    const struct member *sender = &handshake->sender;
+    if (hello->cluster_id == 0)
+        return check_newcomer(identity, dialled, handshake);
+    if (hello->cluster_id != identity->cluster_id)
+        return reject(handshake, "belongs to another cluster");
+    if (hello->membership_index > identity->joined_index &&
+        membership_find_id(&handshake->membership, own_id) == NULL)
+        return HANDSHAKE_REMOVED;
+    if (identity_knows_removed(identity, sender->id, hello->joined_index))
+        return HANDSHAKE_NOT_YET; /* it learns that from this node's Hello */
+    if (sender->id == own_id)
+        return reject(handshake, "is this very node, or runs on a copy of its data directory; "
+                                 "check the peer addresses");
+    /* The dialler goes by an older membership, in which another node had this address. */
+    if (hello->peer_id != own_id ||
+        (dialled != NO_PEER && sender->id != identity->peers[dialled].id))
+        return HANDSHAKE_NOT_YET;
+    handshake->peer = identity_meet(identity, sender);
+    return handshake->peer != NO_PEER ? HANDSHAKE_PEER : reject(handshake, "is one peer too many");
+}
+
+static bool have_same_names(const struct membership *a, const struct membership *b)
+{
+    bool same = a->count == b->count;
+    for (int i = 0; same && i < a->count; i++)
+        same = strcmp(a->members[i].name, b->members[i].name) == 0;
+    return same;
+}
+
+static enum handshake_outcome check_fellow_founder(struct identity *identity,
+                                                   struct handshake *handshake)
+{
+    struct membership founders;
+    if (!identity_founders(identity, &founders) || handshake->membership.count == 0)
+        return HANDSHAKE_NOT_YET; /* one of the two waits to join the other's cluster */
+    int peer = identity_find_name(identity, handshake->sender.name);
+    if (peer == NO_PEER || peer == SELF || !have_same_names(&founders, &handshake->membership))
+        return reject(handshake, "has other names in its --cluster than this node");
+    /* Each founder's own latest word on itself counts, so that all make the same list. */
+    int holder = identity_find(identity, handshake->sender.id);
+    if (holder == NO_PEER || holder == peer)
+        identity->peers[peer] = handshake->sender;
+    return HANDSHAKE_NOT_YET;
+}
+
+static enum handshake_outcome check_as_newcomer(struct identity *identity, const Wire__Hello *hello,
+                                                int dialled, struct handshake *handshake)
+{
+    const struct member *self = identity_self(identity);
+    if (hello->cluster_id == 0)
+        return check_fellow_founder(identity, handshake);
+    if (membership_find_id(&handshake->membership, self->id) != NULL)
+        return HANDSHAKE_ADMITTED;
+    /* Anyone may dial in, and a node with --join heeds only its contact. One that could found a
+     * cluster must heed any that looks for it here, or there would be two. */
+    struct membership founders;
+    bool may_found = identity_founders(identity, &founders);
+    if (dialled == NO_PEER && !may_found)
+        return HANDSHAKE_NOT_YET;
+    bool would_ask = !may_found || membership_find_name(&founders, handshake->sender.name) != NULL;
+    if (membership_has_removed(&handshake->membership, self->id))
+        error_set(&handshake->reason, 0,
+                  "%s has been removed from the cluster; to have it join again as a new member, "
+                  "start it with an empty directory",
+                  self->name);
+    else if (membership_find_name(&handshake->membership, self->name) != NULL)
+        error_set(&handshake->reason, 0,
+                  "turned away by %s: the cluster has a member named %s, with another data "
+                  "directory. If that is lost, run RAFT REMOVE %s on a live node, and start this "
+                  "one again%s",
+                  handshake->sender.name, self->name, self->name, would_ask ? "" : " with --join");
+    else if (handshake->membership.count == MEMBERS_MAX)
+        error_set(&handshake->reason, 0, "turned away by %s: the cluster is full, at %d members",
+                  handshake->sender.name, MEMBERS_MAX);
+    else
+        return HANDSHAKE_UNLISTED;
+    return HANDSHAKE_TURNED_AWAY;
+}
+
+static bool decode(const Wire__Hello *hello, struct handshake *handshake)
+{
+    struct error *reason = &handshake->reason;
+    struct slice membership = protobuf_slice(hello->membership);
+    membership_clear(&handshake->membership);
+    if (hello->version != PROTOCOL_VERSION)
+        return error_set(reason, 0, "a peer speaks protocol %u, and this rankd speaks %d",
+                         hello->version, PROTOCOL_VERSION);
+    if (!member_from_wire(hello->sender, &handshake->sender, reason))
+        return false;
+    if (handshake->sender.id == 0)
+        return error_set(reason, 0, "%s has no id", handshake->sender.name);
+    if (hello->membership_index > 0)
+        return membership_decode_formed(membership, &handshake->membership, reason);
+    return hello->cluster_id != 0 || membership.size == 0 ||
+           membership_decode(membership, &handshake->membership, reason);
+}
+
+static bool name_fits(const char *expected, const char *name)
+{
+    return expected[0] == '\0' || strcmp(expected, name) == 0;
+}
+
+static enum handshake_outcome check_hello(struct identity *identity, const Wire__Hello *hello,
+                                          int dialled, struct handshake *handshake)
+{
+    if (!decode(hello, handshake))
+        return HANDSHAKE_REJECTED;
+    bool are_both_in = identity->cluster_id != 0 && hello->cluster_id != 0;
+    if (!are_both_in && !name_fits(hello->peer_name, identity_self(identity)->name))
+        return reject(handshake, "takes this node for another; check the peer addresses");
+    if (!are_both_in && dialled != NO_PEER &&
+        !name_fits(identity->peers[dialled].name, handshake->sender.name))
+        return reject(handshake, "answers at another node's address; check the peer addresses");
+    return identity->cluster_id != 0 ? check_as_member(identity, hello, dialled, handshake)
+                                     : check_as_newcomer(identity, hello, dialled, handshake);
+}
+
+void handshake_check_hello(struct identity *identity, const Wire__Hello *hello, int dialled,
+                           struct handshake *handshake)
+{
+    handshake->peer = NO_PEER;
+    handshake->outcome = check_hello(identity, hello, dialled, handshake);
+}

@@ -1,0 +1,51 @@
+/* How each member is doing. The leader judges that, and tells the others in its PeerStatus
+ * messages, so that all nodes give the same account. */
+#pragma once
+
+#include "replication/replica/core.h"
+
+struct follower_progress {
+    uint64_t lag; /* committed entries that are not on its disk */
+
+    /* On the leader. */
+    uint64_t target_index; /* the log's end at `target_ms` */
+    uint64_t target_ms;
+    uint64_t level_ms;    /* it has all that the leader had then; 0 if that is not known */
+    uint64_t unsteady_ms; /* when it last failed to keep up */
+    uint64_t steady_ms;   /* when it last kept up, or this node took over */
+};
+
+struct member_health {
+    struct follower_progress of[PEERS_MAX];
+    peer_set live;
+    peer_set fronts;     /* at most one in each zone, to which its clients are sent */
+    peer_set keeping_up; /* on the leader */
+    uint64_t term;
+    struct buffer published; /* as an array of struct member_report */
+};
+
+/* On the leader, at each heartbeat. */
+void member_health_assess(struct member_health *health, const struct core *core);
+
+/* The members that the leader hears right now, and itself. */
+peer_set member_health_heard(const struct core *core);
+
+/* Those that have kept up for the last so long. */
+peer_set member_health_steady(const struct member_health *health, const struct core *core,
+                              uint64_t duration_ms);
+
+/* Room for what a PeerStatus borrows. */
+struct member_health_message {
+    Wire__MemberHealth items[MEMBERS_MAX];
+    Wire__MemberHealth *pointers[MEMBERS_MAX];
+};
+
+void member_health_to_wire(const struct member_health *health, const struct core *core,
+                           Wire__PeerStatus *status, struct member_health_message *room);
+void member_health_from_wire(struct member_health *health, const struct core *core,
+                             const Wire__PeerStatus *status);
+
+/* Posts MAIL_MEMBERS if there is news. */
+void member_health_publish(struct member_health *health, struct core *core);
+
+void member_health_release(struct member_health *health);

@@ -1,0 +1,167 @@
+#include "replication/replica/health/peer_status.h"
+
+#include <sys/param.h>
+
+enum {
+    ROUND_TRIP_PERIOD_MS = 2000,
+    ROUND_TRIP_MAX_MS = 1000,
+};
+
+/* It would neither hand the leadership straight on nor lose it. */
+static bool is_fit_to_lead(const struct peer_statuses *peers, const struct core *core)
+{
+    const struct identity *identity = &core->identity;
+    return !journal_disk_is_full(&core->journal) && !consensus_is_leaving(core->consensus) &&
+           core_has_majority(core, peer_status_writers(peers, core)) &&
+           (identity->leader_zone[0] == '\0' || identity_is_in_leader_zone(identity, SELF));
+}
+
+static void send_status(const struct peer_statuses *peers, struct core *core, int peer)
+{
+    const struct peer_status *source = &peers->from[peer];
+    int leader = consensus_leader(core->consensus);
+    struct member_health_message room;
+    Wire__PeerStatus status = WIRE__PEER_STATUS__INIT;
+    status.wall_ms = core->host->wall_ms(core->host);
+    status.sent_ms = core->host->monotonic_ms(core->host);
+    if (source->sent_ms != 0)
+        status.echo_ms = source->sent_ms + (status.sent_ms - source->heard_ms);
+    status.term = core_term(core);
+    status.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
+    status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
+    status.disk_full = journal_disk_is_full(&core->journal);
+    status.memory_limit = peers->memory.limit_bytes;
+    status.fit_to_lead = is_fit_to_lead(peers, core);
+    if (leader == SELF) {
+        status.out_of_space = peer_status_out_of_space(peers, core);
+        status.acknowledged_index = consensus_match_index(core->consensus, peer);
+        member_health_to_wire(&peers->health, core, &status, &room);
+    }
+    core_send(core, peer, &status.base);
+}
+
+void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer)
+{
+    peers->from[peer].sent_ms = 0;
+    send_status(peers, core, peer);
+}
+
+static uint64_t round_trip_ms(const struct peer_status *source)
+{
+    return MIN(source->round_trips_ms[0], source->round_trips_ms[1]);
+}
+
+/* Those who are still joining count, since they are about to vote. */
+static uint64_t longest_round_trip_ms(const struct peer_statuses *peers, const struct core *core)
+{
+    uint64_t longest_ms = 0;
+    FOR_EACH_PEER (core, peer) {
+        if (core_member(core, peer)->role != MEMBER_REPLICA)
+            longest_ms = MAX(longest_ms, round_trip_ms(&peers->from[peer]));
+    }
+    return longest_ms;
+}
+
+bool peer_status_turn(struct peer_statuses *peers, struct core *core)
+{
+    if (core->identity.known == peer_bit(SELF) ||
+        !alarm_repeat(&core->alarm, &peers->next_ms, HEARTBEAT_MS))
+        return false;
+    consensus_set_round_trip(core->consensus, longest_round_trip_ms(peers, core));
+    if (core_is_leader(core))
+        member_health_assess(&peers->health, core);
+    FOR_EACH_PEER (core, peer)
+        send_status(peers, core, peer);
+    return true;
+}
+
+static void note_round_trip(struct peer_status *source, uint64_t sample_ms)
+{
+    sample_ms = MIN(sample_ms, ROUND_TRIP_MAX_MS);
+    if (source->heard_ms < source->period_end_ms) {
+        source->round_trips_ms[0] = MIN(source->round_trips_ms[0], sample_ms);
+        return;
+    }
+    source->round_trips_ms[1] = source->period_end_ms == 0 ? sample_ms : source->round_trips_ms[0];
+    source->round_trips_ms[0] = sample_ms;
+    source->period_end_ms = source->heard_ms + ROUND_TRIP_PERIOD_MS;
+}
+
+void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
+                      const Wire__PeerStatus *status)
+{
+    struct peer_status *source = &peers->from[peer];
+    uint64_t now_ms = core->host->monotonic_ms(core->host);
+    source->has_clock = status->wall_ms >= 0 && status->wall_ms < INT64_MAX / 2;
+    if (source->has_clock)
+        source->wall_minus_monotonic_ms = status->wall_ms - (int64_t)now_ms;
+    source->committed_index = status->committed_index;
+    source->memory_limit = MIN(status->memory_limit, INT64_MAX);
+    source->sent_ms = status->sent_ms;
+    source->heard_ms = now_ms;
+    if (status->echo_ms != 0)
+        note_round_trip(source, now_ms - MIN(status->echo_ms, now_ms));
+
+    peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
+    peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
+    peers->fit_to_lead = peer_set_with(peers->fit_to_lead, peer, status->fit_to_lead);
+    if (status->term == core_term(core) && status->leader_id == identity_self(&core->identity)->id)
+        consensus_follower_is_listening(core->consensus, peer);
+    if (peer == consensus_leader(core->consensus))
+        member_health_from_wire(&peers->health, core, status);
+}
+
+int64_t peer_status_cluster_time_ms(const struct peer_statuses *peers, const struct core *core)
+{
+    int64_t sorted[MEMBERS_MAX + 1] = {core->host->wall_ms(core->host)};
+    int64_t monotonic_ms = (int64_t)core->host->monotonic_ms(core->host);
+    int count = 1;
+    FOR_EACH_IN (core_voters(core), peer) {
+        if (!peers->from[peer].has_clock)
+            continue;
+        int64_t time_ms = monotonic_ms + peers->from[peer].wall_minus_monotonic_ms;
+        int place = count++;
+        for (; place > 0 && sorted[place - 1] > time_ms; place--)
+            sorted[place] = sorted[place - 1];
+        sorted[place] = time_ms;
+    }
+    return sorted[(count - 1) / 2];
+}
+
+uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core)
+{
+    uint64_t least = 0;
+    FOR_EACH_IN (core_voters(core) & (core_linked_peers(core) | peer_bit(SELF)), peer) {
+        uint64_t limit = peer == SELF ? peers->memory.limit_bytes : peers->from[peer].memory_limit;
+        if (limit != 0 && (least == 0 || limit < least))
+            least = limit;
+    }
+    return least;
+}
+
+struct memory_stamp peer_status_memory_stamp(const struct peer_statuses *peers,
+                                             const struct core *core)
+{
+    struct memory_use use = peers->memory;
+    use.limit_bytes =
+        use.used_bytes != 0 ? peer_status_memory_limit(peers, core) : 0; /* if known */
+    return memory_stamp_for(use);
+}
+
+peer_set peer_status_writers(const struct peer_statuses *peers, const struct core *core)
+{
+    return peer_set_with(core_linked_peers(core) & ~peers->full_disks, SELF,
+                         !journal_disk_is_full(&core->journal));
+}
+
+bool peer_status_out_of_space(const struct peer_statuses *peers, const struct core *core)
+{
+    bool is_full_here = journal_disk_is_full(&core->journal);
+    if (is_full_here && log_is_congested(&core->journal.log))
+        return true;
+    int leader = consensus_leader(core->consensus);
+    if (leader != SELF)
+        return leader != NO_PEER && peer_set_has(peers->out_of_space, leader);
+    return (is_full_here || (peers->full_disks & core_voters(core)) != 0) &&
+           !core_has_majority(core, peer_status_writers(peers, core));
+}

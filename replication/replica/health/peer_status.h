@@ -1,0 +1,58 @@
+/* A small message from every node to every other at each heartbeat. It tells the leader who still
+ * hears it, and tells everyone the others' clocks, their health, how far their logs go, and
+ * how far away they are. */
+#pragma once
+
+#include "replication/memory_limit.h"
+#include "replication/replica/health/member_health.h"
+
+struct peer_status {
+    uint64_t committed_index; /* on its disk */
+    uint64_t memory_limit;
+    bool has_clock;
+    int64_t wall_minus_monotonic_ms; /* its wall clock, less this node's monotonic one */
+
+    uint64_t sent_ms; /* of its last PeerStatus on this link, by its clock; 0 if there was none */
+    uint64_t heard_ms;
+
+    /* The shortest round trips of this period and the one before, since queues and pauses only ever
+     * make one longer. */
+    uint64_t round_trips_ms[2];
+    uint64_t period_end_ms;
+};
+
+struct peer_statuses {
+    uint64_t next_ms;
+    struct peer_status from[PEERS_MAX];
+    struct member_health health;
+    struct memory_use memory; /* this node's */
+    peer_set full_disks;
+    peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
+    peer_set fit_to_lead;
+};
+
+/* Returns whether a heartbeat has passed. */
+bool peer_status_turn(struct peer_statuses *peers, struct core *core);
+void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
+                      const Wire__PeerStatus *status);
+
+/* A PeerStatus goes first on a new link, so a leader knows the clock of everyone who voted for it.
+ */
+void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer);
+
+/* The median of the voters' clocks, so that one wrong clock cannot expire every key. Between two
+ * it is the earlier, since log time never comes back. A peer that is out of reach counts as last
+ * heard: what a leader stamps while it is alone may still be committed. */
+int64_t peer_status_cluster_time_ms(const struct peer_statuses *peers, const struct core *core);
+
+/* The smallest limit of the voters within reach, or 0 if none has one. */
+uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core);
+struct memory_stamp peer_status_memory_stamp(const struct peer_statuses *peers,
+                                             const struct core *core);
+
+/* The nodes within reach, this one included, whose disks take writes. */
+peer_set peer_status_writers(const struct peer_statuses *peers, const struct core *core);
+
+/* Whether full disks keep this node's proposals from being committed, or from being applied here.
+ */
+bool peer_status_out_of_space(const struct peer_statuses *peers, const struct core *core);

@@ -1,0 +1,219 @@
+#include "replication/replica/membership/bootstrap.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "replication/io/disk.h"
+
+static const char *text_or_empty(const char *text)
+{
+    return text != NULL ? text : "";
+}
+
+/* An address that differs from where the node listens is a proxy's or a NAT's, and stays. */
+static const char *choose_address(const struct placement *placement, const struct member *listed)
+{
+    if (placement->peer_advertise != NULL)
+        return placement->peer_advertise;
+    bool moves = listed->listens_at_address || listed->address[0] == '\0';
+    return moves && placement->peer_listen != NULL ? placement->peer_listen : listed->address;
+}
+
+/* `listed` is what the membership or the founders' list says of this node. */
+static bool describe_self(struct identity *identity, const struct raft_node_options *options,
+                          const struct member *listed, struct error *error)
+{
+    const struct placement *placement = &options->placement;
+    struct member *self = &identity->peers[SELF];
+    const char *address = choose_address(placement, listed);
+    const char *client_address = text_or_empty(placement->client_address);
+    const char *port = strrchr(address, ':');
+    char completed[2 * ADDRESS_MAX];
+    (void)snprintf(completed, sizeof completed, "%.*s%s",
+                   client_address[0] == ':' && port != NULL ? (int)(port - address) : 0, address,
+                   client_address);
+
+    self->role = options->as_replica ? MEMBER_REPLICA : MEMBER_VOTER;
+    self->listens_at_address = strcmp(address, text_or_empty(placement->peer_listen)) == 0;
+    if (!member_set_zone(self, text_or_empty(placement->leader_zone), error))
+        return false;
+    memcpy(identity->leader_zone, self->zone, sizeof identity->leader_zone);
+    return member_set_zone(self, text_or_empty(placement->zone), error) &&
+           member_set_addresses(self, address, completed, error);
+}
+
+static bool note_contacts(struct identity *identity, const struct raft_node_options *options,
+                          struct error *error)
+{
+    const struct member *self = identity_self(identity);
+    for (int i = 0; i < options->founders->count; i++) {
+        if (strcmp(options->founders->members[i].name, self->name) != 0)
+            identity->contacts |= peer_bit(identity_meet(identity, &options->founders->members[i]));
+    }
+    if (options->contact == NULL)
+        return true;
+    if (self->address[0] == '\0')
+        return error_set(error, 0,
+                         "--join needs a --peer-listen that the others can dial, or "
+                         "--peer-advertise");
+    struct member contact = {0};
+    if (!member_set_addresses(&contact, options->contact, "", error))
+        return false;
+    identity->contacts |= peer_bit(identity_meet(identity, &contact));
+    return true;
+}
+
+/* It keeps up with the clock. A directory that was put back to an older copy would otherwise repeat
+ * one, and take the entries of that time for its clients' writes. */
+static uint64_t next_incarnation(const struct core *core)
+{
+    int64_t wall_ms = core->host->wall_ms(core->host);
+    return MAX(core->journal.state.incarnation + 1, (uint64_t)MAX(wall_ms, 0));
+}
+
+static bool load_state(struct core *core, const struct raft_node_options *options,
+                       struct error *error)
+{
+    struct store_state *state = &core->journal.state;
+    const char *name = options->name;
+    if (state->node_id == 0)
+        state->node_id = core->host->random(core->host) | 1;
+    if (state->name[0] == '\0') {
+        (void)snprintf(state->name, sizeof state->name, "%s",
+                       name != NULL ? name : options->founders->members[0].name);
+    } else if (name != NULL && strcmp(name, state->name) != 0) {
+        return error_set(error, 0, "it belongs to the node %s, not to %s; check --name and --dir",
+                         state->name, name);
+    }
+    /* A founder writes the first entry just before the id. */
+    const struct entry *first = log_membership(&core->journal.log);
+    if (first != NULL && state->cluster_id == 0) {
+        state->cluster_id = identity_cluster_id_of(entry_payload(first));
+        state->joined_index = 1;
+    }
+    struct identity *identity = &core->identity;
+    identity->cluster_id = state->cluster_id;
+    identity->joined_index = state->joined_index;
+    identity->incarnation = state->incarnation = next_incarnation(core);
+    identity->known = peer_bit(SELF);
+    identity->peers[SELF].id = state->node_id;
+    return member_set_name(&identity->peers[SELF], state->name, error);
+}
+
+/* The snapshot of a restored directory lists this node alone, under no real name. The entry that
+ * corrects it comes before the name is saved, so after a crash it is only written again. */
+static bool name_restored_node(struct core *core, const struct raft_node_options *options,
+                               struct error *error)
+{
+    if (options->contact != NULL || options->as_replica)
+        return error_set(error, 0,
+                         "it was restored as a cluster of its own, so its first start takes "
+                         "neither --join nor --role replica; a node that joins needs an empty one");
+    struct membership alone = {.count = 1, .members = {*identity_self(&core->identity)}};
+    struct buffer bytes = {0};
+    membership_encode(&alone, &bytes);
+    struct journal *journal = &core->journal;
+    struct log_position next = {journal->log.last.index + 1, journal->state.term};
+    struct entry *entry = entry_copy_of(next, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
+    buffer_release(&bytes);
+    host_log(core->host, LOG_INFO, "starting a new cluster of one node from restored data");
+    return journal_append_now(journal, entry, error) &&
+           identity_set_latest(&core->identity, entry, error);
+}
+
+static bool load(struct core *core, const struct raft_node_options *options, struct error *error)
+{
+    struct identity *identity = &core->identity;
+    const struct entry *latest = log_membership(&core->journal.log);
+    bool is_restored = core->journal.state.cluster_id != 0 && core->journal.state.name[0] == '\0';
+    if (!load_state(core, options, error) ||
+        (latest != NULL && !identity_set_latest(identity, latest, error)))
+        return false;
+
+    const struct member *self = identity_self(identity);
+    const struct member *listed = membership_find_id(&identity->latest, self->id);
+    if (listed == NULL || is_restored)
+        listed = membership_find_name(options->founders, self->name);
+    if (listed == NULL && identity->cluster_id == 0)
+        return error_set(error, 0, "it belongs to the node %s, which is not in --cluster",
+                         self->name);
+    /* Until its log names the members, only a contact could tell it that it has been removed. */
+    bool knows_members =
+        identity->cluster_id != 0 && identity->latest_at.index >= identity->joined_index;
+    return describe_self(identity, options, listed != NULL ? listed : self, error) &&
+           (!is_restored || name_restored_node(core, options, error)) &&
+           (knows_members || note_contacts(identity, options, error));
+}
+
+bool bootstrap_load_identity(struct core *core, const struct raft_node_options *options,
+                             struct error *error)
+{
+    if (!load(core, options, error))
+        return error_wrap(error, "cannot start in %s", core->disk->path);
+    return journal_save_state_now(&core->journal, error);
+}
+
+/* From here on the places are those of the membership, so no connection may outlast this. */
+static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index,
+                          struct error *error)
+{
+    struct identity *identity = &core->identity;
+    links_close_all(core->links);
+    identity->contacts = 0;
+    identity_forget_others(identity, 0);
+    core->journal.state.cluster_id = identity->cluster_id = cluster_id;
+    core->journal.state.joined_index = identity->joined_index = index;
+    return journal_save_state_now(&core->journal, error);
+}
+
+static bool found(struct core *core, const struct membership *founders, struct error *error)
+{
+    struct journal *journal = &core->journal;
+    journal->state.term = 1;
+    if (!journal_save_state_now(journal, error))
+        return false;
+    struct buffer bytes = {0};
+    membership_encode(founders, &bytes);
+    uint64_t cluster_id = identity_cluster_id_of(buffer_slice(&bytes));
+    struct entry *first =
+        entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
+    buffer_release(&bytes);
+    return journal_append_now(journal, first, error) && become_member(core, cluster_id, 1, error);
+}
+
+bool bootstrap_form_if_possible(struct core *core, struct error *error)
+{
+    struct membership founders;
+    FOR_EACH_IN (core->identity.known, peer) {
+        if (core->identity.peers[peer].id == 0)
+            return true;
+    }
+    identity_founders(&core->identity, &founders);
+    if (membership_voter_count(&founders) == 0)
+        return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
+    return found(core, &founders, error);
+}
+
+/* A founder that is last to know writes the first entry too, since it may have to lead. */
+bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
+                     uint64_t index, struct error *error)
+{
+    if (index == 1)
+        return found(core, membership, error);
+    if (!become_member(core, cluster_id, index, error))
+        return false;
+    for (int i = 0; i < membership->count; i++)
+        core->identity.contacts |=
+            peer_bit(identity_meet(&core->identity, &membership->members[i]));
+    host_log(core->host, LOG_INFO, "joined the cluster");
+    return true;
+}
+
+bool bootstrap_check_directory(const struct core *core, struct error *error)
+{
+    return core->journal.state.removed_index == 0 ||
+           error_set(error, 0,
+                     "%s has been removed from the cluster; to have it join again as a new member, "
+                     "start it with an empty directory in place of %s",
+                     core->journal.state.name, core->disk->path);
+}

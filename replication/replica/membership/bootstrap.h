@@ -1,0 +1,21 @@
+/* Bootstrap: works out this node's identity from its directory and flags, and writes the first log
+ * entry of a new cluster, or the id of one that it joins. The calls block on the disk, but the node
+ * has nothing else to do yet. */
+#pragma once
+
+#include "replication/replica/core.h"
+#include "replication/replica/options.h"
+
+/* Fills in the core's identity, and durably begins a new incarnation. */
+bool bootstrap_load_identity(struct core *core, const struct raft_node_options *options,
+                             struct error *error);
+
+/* If all founders are known, writes the log's first entry and the cluster's id. */
+bool bootstrap_form_if_possible(struct core *core, struct error *error);
+
+/* Enters the cluster whose committed membership, at that index, has this node. */
+bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
+                     uint64_t index, struct error *error);
+
+/* Fails if the directory has been marked as that of a removed member. */
+bool bootstrap_check_directory(const struct core *core, struct error *error);

@@ -1,0 +1,68 @@
+#include "replication/replica/membership/leader_transfer.h"
+
+enum {
+    TRANSFER_TIMEOUTS = 3, /* election timeouts */
+    RETRY_MS = 5000,
+};
+
+static peer_set possible_among(const struct core *core, peer_set transferees)
+{
+    return transferees & core_voters(core) & core_linked_peers(core);
+}
+
+void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
+                           peer_set transferees)
+{
+    if (!core_is_leader(core))
+        return;
+    transfer->transferees = possible_among(core, transferees);
+    transfer->deadline_ms = core->host->monotonic_ms(core->host) +
+                            TRANSFER_TIMEOUTS * consensus_election_timeout_ms(core->consensus);
+}
+
+void leader_transfer_offer(struct leader_transfer *transfer, struct core *core,
+                           peer_set transferees)
+{
+    if (!leader_transfer_holds_writes(transfer) && alarm_due(&core->alarm, transfer->retry_ms))
+        leader_transfer_begin(transfer, core, transferees);
+}
+
+void leader_transfer_leave(struct leader_transfer *transfer, struct core *core,
+                           peer_set transferees)
+{
+    transfer->leaving = true;
+    consensus_never_campaign(core->consensus);
+    leader_transfer_begin(transfer, core, transferees);
+}
+
+static void transfer_to_level_peer(const struct leader_transfer *transfer, struct core *core)
+{
+    FOR_EACH_IN (transfer->transferees, peer) {
+        if (consensus_can_submit(core->consensus) &&
+            consensus_match_index(core->consensus, peer) == core->journal.log.last.index)
+            consensus_transfer(core->consensus, peer);
+    }
+}
+
+static void advance(struct leader_transfer *transfer, struct core *core)
+{
+    int leader = consensus_leader(core->consensus);
+    transfer->transferees = possible_among(core, transfer->transferees);
+    if (leader != NO_PEER && leader != SELF) {
+        transfer->transferees = 0;
+    } else if (alarm_due(&core->alarm, transfer->deadline_ms)) {
+        transfer->transferees = 0;
+        transfer->retry_ms = core->alarm.now_ms + RETRY_MS;
+    }
+    transfer_to_level_peer(transfer, core);
+}
+
+void leader_transfer_turn(struct leader_transfer *transfer, struct core *core)
+{
+    if (transfer->transferees != 0)
+        advance(transfer, core);
+    if (transfer->leaving && transfer->transferees == 0 && !transfer->has_left) {
+        transfer->has_left = true;
+        mail_post(&core->outbox, MAIL_STEPPED_DOWN);
+    }
+}

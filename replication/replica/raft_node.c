@@ -1,0 +1,496 @@
+/* Wires the parts of the Raft node to each other, to the links and to the mail. */
+#include "replication/replica/raft_node.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#include "proto/base/memory.h"
+#include "proto/log.pb-c.h"
+#include "proto/protobuf.h"
+#include "replication/replica/health/consistency_check.h"
+#include "replication/replica/health/peer_status.h"
+#include "replication/replica/health/torn_tail.h"
+#include "replication/replica/membership/bootstrap.h"
+#include "replication/replica/membership/join.h"
+#include "replication/replica/membership/leader_transfer.h"
+#include "replication/replica/membership/membership_requests.h"
+#include "replication/replica/read/read_index.h"
+#include "replication/replica/replicate/replicator.h"
+#include "replication/replica/snapshot/compaction.h"
+#include "replication/replica/snapshot/snapshot_receiver.h"
+#include "replication/replica/view.h"
+
+enum life {
+    LIFE_RUNNING,
+    LIFE_STOPPING,
+    LIFE_FAILING,
+    LIFE_STOPPED,
+};
+
+struct raft_node {
+    struct core core;
+    struct link_events link_events;
+    struct consensus_output consensus_output;
+
+    struct join join;
+    struct forwarder forwarder;
+    struct group_commit group_commit;
+    struct replicator replicator;
+    struct read_index reads;
+    struct peer_statuses peers;
+    struct apply_queue apply_queue;
+    struct snapshot_sender snapshot_sender;
+    struct snapshot_receiver snapshot_receiver;
+    struct compaction compaction;
+    struct torn_tail torn_tail;
+    struct leader_transfer leader_transfer;
+    struct consistency_check consistency_check;
+    struct membership_changes membership_changes;
+    struct membership_requests membership_requests;
+    struct published_view published;
+
+    enum life life;
+    struct error failure;
+};
+
+static void fail(struct raft_node *node, const struct error *error)
+{
+    if (error != NULL && node->life < LIFE_FAILING) {
+        node->life = LIFE_FAILING;
+        node->failure = *error;
+    }
+}
+
+/* Stamps a proposal and appends it to the log, unless this node cannot just now. */
+static bool submit(struct raft_node *node, struct slice proposal)
+{
+    struct core *core = &node->core;
+    const struct log *log = &core->journal.log;
+    Wire__Batch batch = WIRE__BATCH__INIT;
+    batch.version = BATCH_VERSION;
+    batch.time_ms = peer_status_cluster_time_ms(&node->peers, core);
+    struct memory_stamp memory = peer_status_memory_stamp(&node->peers, core);
+    batch.over_memory_limit = memory.over_limit;
+    batch.charge_ceiling = memory.charge_ceiling;
+    batch.proposal = protobuf_bytes(proposal);
+    size_t size = wire__batch__get_packed_size(&batch);
+    if (!consensus_can_submit(core->consensus) ||
+        leader_transfer_holds_writes(&node->leader_transfer) || log_is_congested(log) ||
+        size > ENTRY_MAX_SIZE)
+        return false;
+
+    struct entry *entry = entry_create((struct log_position){log->last.index + 1, core_term(core)},
+                                       ENTRY_BATCH, size);
+    wire__batch__pack(&batch, (uint8_t *)entry->data);
+    consensus_submit(core->consensus, entry);
+    return true;
+}
+
+static void take_forward(struct raft_node *node, int peer, const Wire__Forward *forward)
+{
+    Wire__ForwardRefused refusal = WIRE__FORWARD_REFUSED__INIT;
+    if (submit(node, protobuf_slice(forward->proposal)))
+        replicator_note_awaited(&node->replicator, peer, node->core.journal.log.last.index);
+    else
+        core_send(&node->core, peer, &refusal.base);
+}
+
+static bool take_read_answer(struct core *core, const Wire__ReadAnswer *answer)
+{
+    if (answer->commit == NULL)
+        return false;
+    consensus_announce_commit(core->consensus, commit_position(answer->commit));
+    struct mail *mail = mail_post(&core->outbox, MAIL_READ_ANSWER);
+    mail->number = answer->number;
+    mail->position = commit_position(answer->commit);
+    return true;
+}
+
+static bool on_message(struct link_events *events, int peer, const Wire__Message *message)
+{
+    struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
+    struct core *core = &node->core;
+    if (node->life != LIFE_RUNNING)
+        return false;
+
+    switch (message->body_case) {
+    case WIRE__MESSAGE__BODY_KEEPALIVE:
+        return true;
+    case WIRE__MESSAGE__BODY_COMMIT:
+        consensus_announce_commit(core->consensus, commit_position(message->commit));
+        return true;
+    case WIRE__MESSAGE__BODY_PEER_STATUS:
+        peer_status_take(&node->peers, core, peer, message->peer_status);
+        consistency_check_acknowledged(core, message->peer_status);
+        return true;
+    case WIRE__MESSAGE__BODY_FORWARD:
+        take_forward(node, peer, message->forward);
+        return true;
+    case WIRE__MESSAGE__BODY_FORWARD_REFUSED:
+        forwarder_retry_soon(&node->forwarder, core);
+        return true;
+    case WIRE__MESSAGE__BODY_READ_REQUEST:
+        replicator_note_awaited(&node->replicator, peer, core->journal.log.commit_index);
+        read_index_add(&node->reads, core, peer, message->read_request->number,
+                       message->read_request->term);
+        return true;
+    case WIRE__MESSAGE__BODY_READ_ANSWER:
+        return take_read_answer(core, message->read_answer);
+    case WIRE__MESSAGE__BODY_PING:
+        read_index_answer_ping(core, peer, message->ping);
+        return true;
+    case WIRE__MESSAGE__BODY_PONG:
+        read_index_take_pong(&node->reads, peer, message->pong);
+        return true;
+    case WIRE__MESSAGE__BODY_SNAPSHOT_CHUNK:
+        return snapshot_receiver_take_chunk(&node->snapshot_receiver, peer,
+                                            message->snapshot_chunk);
+    case WIRE__MESSAGE__BODY_SNAPSHOT_ACK:
+        snapshot_sender_take_ack(&node->snapshot_sender, core, peer, message->snapshot_ack);
+        return true;
+    case WIRE__MESSAGE__BODY_LOG_QUERY:
+        torn_tail_answer_query(core, peer, message->log_query);
+        return true;
+    case WIRE__MESSAGE__BODY_LOG_REPORT:
+        torn_tail_take_report(&node->torn_tail, core, peer, message->log_report);
+        return true;
+    case WIRE__MESSAGE__BODY_DIGEST_QUERY:
+        consistency_check_answer_query(&node->consistency_check, core, peer, message->digest_query);
+        return true;
+    case WIRE__MESSAGE__BODY_DIGEST_REPORT:
+        consistency_check_take_report(&node->consistency_check, peer, message->digest_report);
+        return true;
+    case WIRE__MESSAGE__BODY_CHANGE_REQUEST:
+        return membership_requests_answer(&node->membership_requests, peer,
+                                          message->change_request);
+    case WIRE__MESSAGE__BODY_CHANGE_ANSWER:
+        membership_requests_take_answer(&node->membership_requests, message->change_answer);
+        return true;
+    default:
+        return consensus_receive(core->consensus, peer, message);
+    }
+}
+
+static void on_link_changed(struct link_events *events, int peer, enum lane lane, bool up)
+{
+    struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
+    if (node->life != LIFE_RUNNING)
+        return;
+    if (!up) {
+        forwarder_link_lost(&node->forwarder, peer);
+        snapshot_sender_cancel(&node->snapshot_sender, peer);
+        snapshot_receiver_link_lost(&node->snapshot_receiver, peer);
+    }
+    if (lane == LANE_RAFT) {
+        read_index_link_changed(&node->reads, peer);
+        if (up) {
+            peer_status_link_made(&node->peers, &node->core, peer);
+            consensus_link_made(node->core.consensus, core_linked_peers(&node->core));
+        } else {
+            consensus_link_lost(node->core.consensus, peer);
+        }
+    }
+}
+
+/* The node stops once this is on disk. */
+static void note_removal(struct raft_node *node, uint64_t index)
+{
+    struct journal *journal = &node->core.journal;
+    if (journal->state.removed_index != 0)
+        return;
+    journal->state.removed_index = index;
+    journal_state_changed(journal);
+    membership_requests_note_removal(&node->membership_requests);
+}
+
+static void on_hello(struct link_events *events, const Wire__Hello *hello,
+                     const struct handshake *handshake)
+{
+    struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
+    if (handshake->outcome == HANDSHAKE_APPLICANT)
+        membership_requests_add_applicant(&node->membership_requests, &handshake->sender);
+    else if (handshake->outcome == HANDSHAKE_REMOVED)
+        note_removal(node, hello->membership_index);
+    else
+        join_take_hello(&node->join, &node->core, hello, handshake);
+}
+
+static void on_send(struct consensus_output *output, int peer, const ProtobufCMessage *body)
+{
+    core_send(&CONTAINER_OF(output, struct raft_node, consensus_output)->core, peer, body);
+}
+
+static void on_send_entries(struct consensus_output *output, int peer, struct log_position previous,
+                            uint64_t count)
+{
+    struct raft_node *node = CONTAINER_OF(output, struct raft_node, consensus_output);
+    replicator_request(&node->replicator, &node->core, peer, previous, count);
+}
+
+static void on_send_snapshot(struct consensus_output *output, int peer)
+{
+    struct raft_node *node = CONTAINER_OF(output, struct raft_node, consensus_output);
+    snapshot_sender_request(&node->snapshot_sender, &node->core, peer);
+}
+
+static void send_to_leader(struct raft_node *node, const struct mail *mail)
+{
+    struct core *core = &node->core;
+    struct forwarder *forwarder = &node->forwarder;
+    forwarder_update(forwarder, core);
+    if (forwarder->leader == NO_PEER)
+        return;
+    bool is_here = forwarder->leader == SELF;
+    if (mail->kind == MAIL_READ_INDEX && is_here)
+        read_index_add(&node->reads, core, forwarder->leader, mail->number, core_term(core));
+    else if (mail->kind == MAIL_READ_INDEX)
+        forwarder_send_read(forwarder, core, mail->number);
+    else if (!is_here)
+        forwarder_send_proposal(forwarder, core, buffer_slice(&mail->bytes));
+    else if (!submit(node, buffer_slice(&mail->bytes)))
+        forwarder_retry_soon(forwarder, core);
+}
+
+static void read_mail(struct raft_node *node, const struct mail *mail)
+{
+    switch (mail->kind) {
+    case MAIL_PROPOSE:
+    case MAIL_READ_INDEX:
+        send_to_leader(node, mail);
+        break;
+    case MAIL_CONSUMED:
+        node->apply_queue.unconsumed_weight -= mail->number;
+        break;
+    case MAIL_SNAPSHOT_TAKEN:
+        compaction_take_snapshot(&node->compaction, mail->position, mail->number);
+        break;
+    case MAIL_DIGESTS:
+        consistency_check_take_digests(&node->consistency_check, mail->number,
+                                       buffer_slice(&mail->bytes));
+        break;
+    case MAIL_CHANGE: {
+        const struct change_order *order = (const struct change_order *)mail->bytes.data;
+        membership_requests_add(&node->membership_requests, &order->change, mail->number,
+                                order->patience_ms);
+        break;
+    }
+    case MAIL_MEMORY:
+        node->peers.memory = *(const struct memory_use *)mail->bytes.data;
+        break;
+    case MAIL_STEP_DOWN:
+        if (node->core.consensus != NULL)
+            leader_transfer_leave(&node->leader_transfer, &node->core,
+                                  membership_changes_transferees(&node->membership_changes));
+        else
+            mail_post(&node->core.outbox, MAIL_STEPPED_DOWN);
+        break;
+    case MAIL_STOP:
+        node->life = LIFE_STOPPING;
+        break;
+    default:
+        assert(!"this mail is for the applier");
+    }
+}
+
+static bool start_consensus_if_possible(struct raft_node *node, struct error *error)
+{
+    struct core *core = &node->core;
+    if (core->identity.cluster_id == 0 && !join_turn(&node->join, core, error))
+        return false;
+    if (core->identity.cluster_id == 0)
+        return true;
+    core->consensus = consensus_start(&core->identity, &core->journal, core->host,
+                                      &node->consensus_output, error);
+    return core->consensus != NULL;
+}
+
+static void follow_membership(struct raft_node *node)
+{
+    struct identity *identity = &node->core.identity;
+    if (identity->known != identity->members)
+        identity_forget_others(identity,
+                               links_in_use(node->core.links) |
+                                   snapshot_sender_in_use(&node->snapshot_sender, &node->core));
+    if (!peer_set_has(identity->members, SELF) &&
+        identity_knows_removed(identity, identity_self(identity)->id, identity->joined_index))
+        note_removal(node, identity->committed_index);
+}
+
+static void run_cluster(struct raft_node *node)
+{
+    struct core *core = &node->core;
+    FOR_EACH_PEER (core, peer)
+        consensus_peer_is_sending(core->consensus, peer,
+                                  links_partly_heard_ms(core->links, peer, LANE_RAFT));
+    torn_tail_turn(&node->torn_tail, core);
+    consensus_turn(core->consensus, &core->alarm);
+    forwarder_update(&node->forwarder, core);
+    bool is_heartbeat = peer_status_turn(&node->peers, core);
+    if (is_heartbeat)
+        membership_changes_review(&node->membership_changes);
+    membership_requests_turn(&node->membership_requests);
+    leader_transfer_turn(&node->leader_transfer, core);
+
+    group_commit_turn(&node->group_commit, core);
+    replicator_turn(&node->replicator, core, &node->group_commit);
+    read_index_turn(&node->reads, core);
+    apply_queue_turn(&node->apply_queue, core);
+    snapshot_sender_turn(&node->snapshot_sender, core);
+    compaction_turn(&node->compaction);
+    snapshot_receiver_turn(&node->snapshot_receiver);
+    consistency_check_turn(&node->consistency_check, core);
+    view_publish(&node->published, core, &node->forwarder, &node->peers, is_heartbeat);
+    follow_membership(node);
+
+    if (!group_commit_holds_journal(&node->group_commit, core))
+        journal_turn(&core->journal, &core->alarm);
+    log_trim_cache(&core->journal.log, MIN(node->apply_queue.index + 1,
+                                           replicator_wanted_index(&node->replicator, core)));
+    fail(node, consensus_failure(core->consensus));
+}
+
+static bool check_directory(const struct core *core, struct error *error)
+{
+    return bootstrap_check_directory(core, error) && consistency_check_directory(core, error);
+}
+
+static void run(struct raft_node *node)
+{
+    struct core *core = &node->core;
+    struct error error;
+    if (core->consensus == NULL && !start_consensus_if_possible(node, &error)) {
+        fail(node, &error);
+        return;
+    }
+    links_maintain(core->links, &core->alarm);
+    if (core->consensus != NULL)
+        run_cluster(node);
+    /* A vote that left before it was durable could be given again after a crash. */
+    if (!journal_state_is_durable(&core->journal))
+        return;
+    links_flush(core->links);
+    if (!check_directory(core, &error))
+        fail(node, &error);
+}
+
+static void wind_down(struct raft_node *node)
+{
+    struct core *core = &node->core;
+    links_close_all(core->links);
+    if (journal_is_busy(&core->journal) || snapshot_sender_is_busy(&node->snapshot_sender) ||
+        node->snapshot_receiver.job_running)
+        return;
+    if (node->life == LIFE_STOPPING && !journal_seal_now(&core->journal, &node->failure))
+        node->life = LIFE_FAILING;
+    mail_post_result(&core->outbox, MAIL_STOPPED,
+                     node->life == LIFE_FAILING ? &node->failure : NULL);
+    node->life = LIFE_STOPPED;
+}
+
+uint64_t raft_node_turn(struct raft_node *node, struct mail_queue *inbox, struct mail_queue *outbox)
+{
+    struct core *core = &node->core;
+    core->alarm = (struct alarm){core->host->monotonic_ms(core->host), NEVER};
+    fail(node, journal_failure(&core->journal));
+    for (struct mail *mail; (mail = mail_pop(inbox)) != NULL; mail_free(mail)) {
+        if (node->life == LIFE_RUNNING)
+            read_mail(node, mail);
+    }
+    if (node->life == LIFE_RUNNING)
+        run(node);
+    if (node->life == LIFE_STOPPING || node->life == LIFE_FAILING)
+        wind_down(node);
+    raft_node_take_mail(node, outbox);
+    return core->alarm.next_ms;
+}
+
+static bool begin(struct raft_node *node, const struct raft_node_options *options,
+                  struct error *error)
+{
+    struct core *core = &node->core;
+    if (!check_directory(core, error) || !bootstrap_load_identity(core, options, error))
+        return false;
+    join_init(&node->join, core);
+    if (!start_consensus_if_possible(node, error))
+        return false;
+    if (core->consensus == NULL && options->contact != NULL)
+        host_log(core->host, LOG_INFO, "asking to join the cluster at %s", options->contact);
+    view_publish(&node->published, core, &node->forwarder, &node->peers, false);
+    return true;
+}
+
+struct raft_node *raft_node_open(const struct raft_node_options *options, struct host *host,
+                                 struct disk *disk, struct network *network, struct error *error)
+{
+    struct store_contents contents;
+    struct store *store = store_open(disk, options->segment_size, &contents, error);
+    if (store == NULL)
+        return NULL;
+    if (contents.dropped.text[0] != '\0')
+        host_log(host, LOG_WARNING, "%s", contents.dropped.text);
+
+    struct raft_node *node = must_calloc(1, sizeof *node);
+    struct core *core = &node->core;
+    node->link_events = (struct link_events){on_message, on_link_changed, on_hello};
+    node->consensus_output = (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
+    core->host = host;
+    core->disk = disk;
+    core->links = links_create(&core->identity, host, network, &node->link_events);
+    journal_init(&core->journal, host, store, &contents);
+    forwarder_init(&node->forwarder);
+    read_index_init(&node->reads);
+    snapshot_receiver_init(&node->snapshot_receiver, core, &node->apply_queue);
+    compaction_init(&node->compaction, core, &node->snapshot_sender, &node->peers);
+    node->membership_changes =
+        (struct membership_changes){core, &node->peers, &node->leader_transfer};
+    node->membership_requests = (struct membership_requests){.changes = &node->membership_changes,
+                                                             .forwarder = &node->forwarder};
+    node->published.leader = NO_PEER;
+
+    bool ok = begin(node, options, error);
+    if (ok && contents.snapshot != NULL) {
+        apply_queue_send_snapshot(&node->apply_queue, core, contents.snapshot);
+        contents.snapshot = NULL;
+    }
+    store_contents_release(&contents);
+    if (ok)
+        return node;
+    raft_node_close(node);
+    return NULL;
+}
+
+const char *raft_node_peer_address(const struct raft_node *node)
+{
+    return identity_self(&node->core.identity)->address;
+}
+
+void raft_node_take_mail(struct raft_node *node, struct mail_queue *outbox)
+{
+    mail_move_all(outbox, &node->core.outbox);
+}
+
+bool raft_node_has_stopped(const struct raft_node *node)
+{
+    return node->life == LIFE_STOPPED;
+}
+
+void raft_node_close(struct raft_node *node)
+{
+    struct core *core = &node->core;
+    links_destroy(core->links);
+    if (core->consensus != NULL)
+        consensus_destroy(core->consensus);
+    replicator_release(&node->replicator);
+    read_index_release(&node->reads);
+    snapshot_sender_release(&node->snapshot_sender);
+    membership_requests_release(&node->membership_requests);
+    member_health_release(&node->peers.health);
+    join_release(&node->join);
+    consistency_check_release(&node->consistency_check);
+    snapshot_receiver_release(&node->snapshot_receiver);
+    log_cursor_release(&node->apply_queue.cursor);
+    journal_release(&core->journal);
+    mail_free_all(&core->outbox);
+    free(node);
+}

@@ -1,0 +1,190 @@
+#include "replication/replica/read/read_index.h"
+
+#include <stdlib.h>
+
+#include "proto/base/memory.h"
+#include "replication/replica/replicate/group_commit.h"
+
+enum {
+    MAX_WAITING_PER_PEER = 256
+};
+
+struct waiting_read {
+    TAILQ_ENTRY(waiting_read) siblings;
+    int peer;
+    uint64_t number;
+    uint64_t round; /* the first that is sent after it arrived */
+};
+
+void read_index_init(struct read_index *reads)
+{
+    *reads = (struct read_index){.quick = ALL_PEERS};
+    TAILQ_INIT(&reads->waiting);
+}
+
+static void forget(struct read_index *reads, struct waiting_read *read)
+{
+    TAILQ_REMOVE(&reads->waiting, read, siblings);
+    reads->waiting_count[read->peer]--;
+    free(read);
+}
+
+/* NO_PEER forgets everyone's. */
+static void forget_those_of(struct read_index *reads, int peer)
+{
+    for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {
+        next = TAILQ_NEXT(read, siblings);
+        if (peer == NO_PEER || read->peer == peer)
+            forget(reads, read);
+    }
+}
+
+void read_index_release(struct read_index *reads)
+{
+    forget_those_of(reads, NO_PEER);
+}
+
+/* Their senders see the change of leader too, and ask again. */
+static void forget_if_deposed(struct read_index *reads, const struct core *core)
+{
+    if (!core_is_leader(core) || reads->term != core_term(core))
+        forget_those_of(reads, NO_PEER);
+    reads->term = core_term(core);
+}
+
+static peer_set those_who_answered(const struct read_index *reads, const struct core *core,
+                                   uint64_t round)
+{
+    peer_set answered = peer_bit(SELF);
+    FOR_EACH_IN (core_voters(core), peer) {
+        if (reads->answered_round[peer] >= round)
+            answered |= peer_bit(peer);
+    }
+    return answered;
+}
+
+/* The request itself shows its sender's term, so with three voters a follower needs no round. */
+static bool is_confirmed(const struct read_index *reads, const struct core *core,
+                         const struct waiting_read *read)
+{
+    return core_has_majority(core,
+                             those_who_answered(reads, core, read->round) | peer_bit(read->peer));
+}
+
+/* The answer to a read also serves its sender's earlier ones. It is the newest that makes way, so
+ * that the oldest still come to be confirmed. */
+static void make_room(struct read_index *reads, int peer)
+{
+    if (reads->waiting_count[peer] < MAX_WAITING_PER_PEER)
+        return;
+    struct waiting_read *newest = TAILQ_LAST(&reads->waiting, waiting_reads);
+    while (newest->peer != peer)
+        newest = TAILQ_PREV(newest, waiting_reads, siblings);
+    forget(reads, newest);
+}
+
+void read_index_add(struct read_index *reads, struct core *core, int peer, uint64_t number,
+                    uint64_t term)
+{
+    forget_if_deposed(reads, core);
+    if (!core_is_leader(core) || term != core_term(core))
+        return;
+    make_room(reads, peer);
+    reads->waiting_count[peer]++;
+    struct waiting_read *read = must_malloc(sizeof *read);
+    *read = (struct waiting_read){.peer = peer, .number = number, .round = reads->sent_round + 1};
+    TAILQ_INSERT_TAIL(&reads->waiting, read, siblings);
+    reads->wants_round |= !is_confirmed(reads, core, read);
+}
+
+void read_index_answer_ping(struct core *core, int peer, const Wire__Ping *ping)
+{
+    if (core_term(core) > ping->term)
+        return;
+    Wire__Pong pong = WIRE__PONG__INIT;
+    pong.term = ping->term;
+    pong.round = ping->round;
+    core_send(core, peer, &pong.base);
+}
+
+void read_index_take_pong(struct read_index *reads, int peer, const Wire__Pong *pong)
+{
+    if (pong->term == reads->term && pong->round <= reads->sent_round)
+        reads->answered_round[peer] = pong->round;
+}
+
+/* The peer may have restarted, and would take an old answer for a new one. Or it has missed a Ping.
+ */
+void read_index_link_changed(struct read_index *reads, int peer)
+{
+    forget_those_of(reads, peer);
+    reads->answered_round[peer] = 0;
+    reads->wants_round = !TAILQ_EMPTY(&reads->waiting);
+}
+
+static void send_round(struct read_index *reads, struct core *core, peer_set peers)
+{
+    Wire__Ping ping = WIRE__PING__INIT;
+    ping.term = reads->term;
+    ping.round = ++reads->sent_round;
+    reads->asked = peers;
+    reads->round_end_ms = core->alarm.now_ms + ROUND_MAX_MS;
+    reads->round_is_open = true;
+    reads->wants_round = false;
+    FOR_EACH_IN (peers, peer)
+        core_send(core, peer, &ping.base);
+}
+
+static void send_round_if_due(struct read_index *reads, struct core *core)
+{
+    peer_set answered = those_who_answered(reads, core, reads->sent_round);
+    if (!core_has_majority(core, answered)) {
+        reads->round_is_open = true; /* also if the voters have changed since */
+    } else if (reads->round_is_open) {
+        reads->round_is_open = false;
+        reads->quick = answered;
+    }
+    if (!reads->round_is_open && reads->wants_round)
+        send_round(reads, core, reads->quick);
+    else if (reads->round_is_open && (reads->wants_round || reads->asked != core_voters(core)) &&
+             alarm_due(&core->alarm, reads->round_end_ms))
+        send_round(reads, core, core_voters(core));
+    if (reads->round_is_open && reads->asked != core_voters(core))
+        alarm_set(&core->alarm, reads->round_end_ms);
+}
+
+static void answer(struct core *core, const struct waiting_read *read)
+{
+    const struct log *log = &core->journal.log;
+    struct log_position committed = log_position_at(log, log->commit_index);
+    if (read->peer == SELF) {
+        struct mail *mail = mail_post(&core->outbox, MAIL_READ_ANSWER);
+        mail->number = read->number;
+        mail->position = committed;
+        return;
+    }
+    Wire__Commit commit = commit_message(committed);
+    Wire__ReadAnswer message = WIRE__READ_ANSWER__INIT;
+    message.number = read->number;
+    message.commit = &commit;
+    core_send(core, read->peer, &message.base);
+}
+
+void read_index_turn(struct read_index *reads, struct core *core)
+{
+    forget_if_deposed(reads, core);
+    if (TAILQ_EMPTY(&reads->waiting)) {
+        reads->wants_round = false;
+        return;
+    }
+    send_round_if_due(reads, core);
+    if (!consensus_has_committed_in_term(core->consensus))
+        return;
+    for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {
+        next = TAILQ_NEXT(read, siblings);
+        if (is_confirmed(reads, core, read)) {
+            answer(core, read);
+            forget(reads, read);
+        }
+    }
+}

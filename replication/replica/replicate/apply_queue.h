@@ -1,0 +1,16 @@
+/* The apply queue: hands the applier the committed log, in order, no faster than it applies it. */
+#pragma once
+
+#include "replication/replica/core.h"
+
+struct apply_queue {
+    uint64_t index; /* the last that the applier has been given */
+    uint64_t unconsumed_weight;
+    struct log_cursor cursor;
+};
+
+/* Takes over the reader. The entries after the snapshot come next. */
+void apply_queue_send_snapshot(struct apply_queue *apply_queue, struct core *core,
+                               struct snapshot_reader *snapshot);
+
+void apply_queue_turn(struct apply_queue *apply_queue, struct core *core);
