@@ -30,10 +30,10 @@ PARALLEL := -j$(shell nproc) --output-sync=target
 
 # libraft comes from where `make deps` unpacks it, or else from pkg-config.
 UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
-PACKAGES := libuv hiredis libprotobuf-c libxxhash inih openssl mpfr $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
+PACKAGES := libuv hiredis libprotobuf-c libxxhash inih openssl mpfr libmicrohttpd $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
 PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES)) -lhttp_parser
+PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
@@ -85,7 +85,6 @@ prerequisites:
 	for package in $(PACKAGES) $(LUA_PACKAGES); do \
 		pkg-config --exists "$$package" 2>/dev/null || missing="$$missing, $$package"; \
 	done; \
-	$(CC) $(CPPFLAGS) -E -include http_parser.h -xc /dev/null >/dev/null 2>&1 || missing="$$missing, http-parser"; \
 	[ -z "$$missing" ] || { echo "missing:$${missing#,} (on Debian 12, run 'make deps')" >&2; exit 1; }
 
 $(BUILD)/rankd: $(BUILD)/node/main.o $(node_LIBS)

@@ -30,6 +30,7 @@ def test_the_unpacked_package_runs_a_cluster(sandbox: Sandbox) -> None:
               f"--old-file={sandbox.binary}", f"DEB_DIRECTORY={sandbox.directory}")
     [package] = sandbox.directory.glob("rankd_*.deb")
     assert "libuv1" in output_of("dpkg-deb", "--field", package, "Depends")
+    assert "libmicrohttpd12" in output_of("dpkg-deb", "--field", package, "Depends")
     root = sandbox.directory / "root"
     output_of("dpkg-deb", "--extract", package, root)
     assert "linking exception" in (root / "usr/share/doc/rankd/copyright").read_text()

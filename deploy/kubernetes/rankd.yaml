@@ -89,7 +89,7 @@ spec:
           resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {memory: 4Gi}
-          # A node answers nothing while it checks its files at the start, or runs a huge command.
+          # A node answers nothing while it checks its files at the start.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2

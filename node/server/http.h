@@ -1,24 +1,36 @@
-/* A small HTTP server for GET and HEAD. Each connection gets one answer. Their number, their input
- * and their time are bounded, and a new one pushes out the oldest, so idle ones lock nobody out. */
+/* Answers GET and HEAD with libmicrohttpd, on a thread of its own. Each connection gets one answer.
+ * Their number, their memory and their time are bounded, and a new one pushes out the oldest, so
+ * idle ones lock nobody out. */
 #pragma once
 
-#include <sys/queue.h>
 #include <uv.h>
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
-struct http_server {
-    /* Appends plain text to `body`, and returns the status code. */
-    int (*answer)(struct http_server *server, struct slice path, struct buffer *body);
-
-    /* Private. */
-    uv_tcp_t listener;
-    TAILQ_HEAD(, http_exchange) exchanges; /* oldest first */
-    size_t exchange_count;
+enum http_status {
+    HTTP_ASK_OWNER,
+    HTTP_OK = 200,
+    HTTP_NOT_FOUND = 404,
+    HTTP_BAD_METHOD = 405,
+    HTTP_UNAVAILABLE = 503,
 };
 
-/* The caller has set `answer`. Whatever comes of this, the server must be closed. */
-bool http_listen(struct http_server *server, uv_loop_t *loop, const char *address,
-                 struct error *error);
+/* Both append plain text to `body`. */
+struct http_handler {
+    /* Runs on the server's thread, and is given no state for that reason. */
+    enum http_status (*answer_at_once)(const char *path, struct buffer *body);
+
+    /* Runs on the owner's loop, after HTTP_ASK_OWNER. If that is too busy, the client gets 503. */
+    enum http_status (*answer)(struct http_handler *handler, const char *path, struct buffer *body);
+};
+
+struct http_server;
+
+/* Returns NULL after a failure. Clients wait until it is started. */
+struct http_server *http_listen(uv_loop_t *owner, const char *address, struct http_handler *handler,
+                                struct error *error);
+void http_start(struct http_server *server);
+
+/* Drops every connection, and waits for none. The owner's loop then frees the server. */
 void http_close(struct http_server *server);

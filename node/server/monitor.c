@@ -1,6 +1,5 @@
 #include "node/server/monitor.h"
 
-#include <http_parser.h>
 #include <stdlib.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -19,23 +18,26 @@ static const char *const condition_texts[] = {
     [NODE_STOPPING] = "stopping",
 };
 
-static int answer(struct http_server *http, struct slice path, struct buffer *body)
+static enum http_status answer_at_once(const char *path, struct buffer *body)
 {
-    struct monitor *monitor = CONTAINER_OF(http, struct monitor, http);
+    if (strcmp(path, "/metrics") == 0 || strcmp(path, "/readyz") == 0)
+        return HTTP_ASK_OWNER;
+    bool is_probe = strcmp(path, "/healthz") == 0;
+    buffer_printf(body, is_probe ? "alive\n" : "try /metrics, /healthz or /readyz\n");
+    return is_probe ? HTTP_OK : HTTP_NOT_FOUND;
+}
+
+static enum http_status answer(struct http_handler *handler, const char *path, struct buffer *body)
+{
+    struct monitor *monitor = CONTAINER_OF(handler, struct monitor, handler);
     enum node_condition condition = node_condition(monitor->node);
-    if (slice_equal(path, slice_of("/metrics"))) {
+    if (strcmp(path, "/metrics") == 0) {
         metrics_write(node_instance(monitor->node), condition == NODE_READY,
                       runtime_sync_times(monitor->runtime), body);
-    } else if (slice_equal(path, slice_of("/healthz"))) {
-        buffer_printf(body, "alive\n");
-    } else if (slice_equal(path, slice_of("/readyz"))) {
-        buffer_printf(body, "%s\n", condition_texts[condition]);
-        return condition == NODE_READY ? HTTP_STATUS_OK : HTTP_STATUS_SERVICE_UNAVAILABLE;
-    } else {
-        buffer_printf(body, "try /metrics, /healthz or /readyz\n");
-        return HTTP_STATUS_NOT_FOUND;
+        return HTTP_OK;
     }
-    return HTTP_STATUS_OK;
+    buffer_printf(body, "%s\n", condition_texts[condition]);
+    return condition == NODE_READY ? HTTP_OK : HTTP_UNAVAILABLE;
 }
 
 /* The protocol of sd_notify(3) is one datagram, which is not worth a dependency on systemd. */
@@ -74,9 +76,9 @@ static void tell_service_manager(uv_timer_t *timer)
 bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *address,
                     struct error *error)
 {
-    monitor->has_http = true;
-    monitor->http.answer = answer;
-    return http_listen(&monitor->http, loop, address, error);
+    monitor->handler = (struct http_handler){answer_at_once, answer};
+    monitor->http = http_listen(loop, address, &monitor->handler, error);
+    return monitor->http != NULL;
 }
 
 void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
@@ -84,6 +86,8 @@ void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
 {
     monitor->node = node;
     monitor->runtime = runtime;
+    if (monitor->http != NULL)
+        http_start(monitor->http);
     char *path = getenv("NOTIFY_SOCKET");
     if (path == NULL)
         return;
@@ -95,9 +99,10 @@ void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
 
 void monitor_close(struct monitor *monitor)
 {
-    if (monitor->has_http)
-        http_close(&monitor->http);
+    if (monitor->http != NULL)
+        http_close(monitor->http);
     if (monitor->has_timer)
         uv_close((uv_handle_t *)&monitor->timer, NULL);
-    monitor->has_http = monitor->has_timer = false;
+    monitor->http = NULL;
+    monitor->has_timer = false;
 }

@@ -9,14 +9,14 @@
 struct monitor {
     struct node *node;
     struct runtime *runtime;
-    struct http_server http;
+    struct http_handler handler;
+    struct http_server *http; /* or NULL */
     uv_timer_t timer;
-    bool has_http;
     bool has_timer;
     const char *told; /* the service manager, last */
 };
 
-/* Nothing is answered before the loop runs, by which time the monitor is started or closed. */
+/* Nothing is answered before the monitor is started. */
 bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *address,
                     struct error *error);
 void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
