@@ -99,7 +99,7 @@ static void on_farewell_over(uv_timer_t *timer)
 
 static void on_patrol(uv_timer_t *timer)
 {
-    sockets_close_strangers(timer->data);
+    sockets_close_unauthenticated(timer->data);
 }
 
 static void on_stopped(struct node_owner *owner, const struct error *error)
@@ -197,7 +197,7 @@ bool server_run(const struct server_options *options, struct error *error)
         runtime_destroy(server->runtime);
     if (server->node != NULL)
         node_destroy(server->node);
-    sockets_release(&server->sockets);
+    stream_buffers_release(&server->sockets.buffers);
     uv_loop_close(&server->loop);
     bool succeeded = !server->failed;
     free(server);

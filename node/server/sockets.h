@@ -6,22 +6,14 @@
 #include <uv.h>
 
 #include "node/session/client.h"
-#include "replication/runtime/tls.h"
-
-enum {
-    SOCKET_READ_SIZE = 64 << 10
-};
+#include "replication/runtime/stream.h"
 
 /* All zeros but for the first two is ready for use. */
 struct sockets {
     struct sessions *sessions;
     struct tls_context *tls; /* or NULL */
-    LIST_HEAD(, socket_link) open;
-
-    /* Shared, since what is put in them is handed on at once. */
-    char received[SOCKET_READ_SIZE];
-    struct buffer opened;
-    struct buffer sealed;
+    LIST_HEAD(, client_socket) open;
+    struct stream_buffers buffers; /* for their owner to release, once all are closed */
 };
 
 /* Takes the listener's pending connection. */
@@ -31,7 +23,4 @@ void sockets_accept(struct sockets *sockets, uv_stream_t *listener);
 void sockets_close_all(struct sockets *sockets);
 
 /* Closes those that are taking too long to shake hands and authenticate. Call it every second. */
-void sockets_close_strangers(struct sockets *sockets);
-
-/* Once all are closed. */
-void sockets_release(struct sockets *sockets);
+void sockets_close_unauthenticated(struct sockets *sockets);

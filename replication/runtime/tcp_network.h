@@ -7,7 +7,7 @@
 
 #include "replication/io/host.h"
 #include "replication/io/network.h"
-#include "replication/runtime/tls.h"
+#include "replication/runtime/stream.h"
 
 struct tcp_network {
     struct network network;
@@ -19,11 +19,7 @@ struct tcp_network {
     size_t unauthenticated_count;
     uv_timer_t unauthenticated_timer;
     uint64_t next_complaint_ms[2]; /* about channels that were accepted, and that were dialled */
-
-    /* Every channel uses these, and leaves nothing in them. */
-    char input[256 << 10];
-    struct buffer opened;
-    struct buffer sealed;
+    struct stream_buffers buffers;
 };
 
 void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host *host,

@@ -1,5 +1,5 @@
 /* TLS 1.3 as a filter with no I/O: sealed bytes from a socket go in and plain ones come out, and
- * the other way round. Peer links and client connections both use it. */
+ * the other way round. stream.h puts it on a socket. */
 #pragma once
 
 #include "proto/base/buffer.h"
