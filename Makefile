@@ -30,7 +30,10 @@ PARALLEL := -j$(shell nproc) --output-sync=target
 
 # libraft comes from where `make deps` unpacks it, or else from pkg-config.
 UNPACKED_RAFT := $(wildcard build/deps/usr/lib/*/libraft.a)
-PACKAGES := libuv hiredis libprotobuf-c libxxhash inih openssl mpfr libmicrohttpd $(if $(UNPACKED_RAFT),,'raft = 0.22.1')
+# docs/deployment.md gives the reason for each minimum.
+PACKAGES := 'libuv >= 1.44.0' 'openssl >= 3.0.0' 'libmicrohttpd >= 0.9.74' 'libprotobuf-c >= 1.3.2' \
+	'libxxhash >= 0.8.0' 'hiredis >= 0.14.0' 'mpfr >= 4.0.0' inih \
+	$(if $(UNPACKED_RAFT),,'raft = 0.22.1')
 PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))

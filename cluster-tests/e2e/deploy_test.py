@@ -45,6 +45,25 @@ def test_the_unpacked_package_runs_a_cluster(sandbox: Sandbox) -> None:
     assert cluster.nodes[1].connect().scores("board") == {"ann": 1}
 
 
+def test_the_binary_calls_nothing_that_the_documented_glibc_lacks(sandbox: Sandbox) -> None:
+    [floor] = re.findall(r"^\| glibc \| 2\.(\d+) ", (ROOT / "docs/deployment.md").read_text(), re.M)
+    calls = re.findall(r"\bGLIBC_2\.(\d+)\S*\s+(\w+)$", output_of("objdump", "-T", sandbox.binary),
+                       re.M)
+    # From 2.38 on, glibc's own headers and libm turn old calls into these.
+    redirected = re.compile(r"__isoc23_\w+|fmod")
+    assert len(calls) > 50
+    assert not [name for version, name in calls
+                if int(version) > int(floor) and not redirected.fullmatch(name)]
+
+
+def test_the_manual_has_the_minimum_versions_that_make_checks() -> None:
+    checked = re.findall(r"'(\S+) >= (\S+)'", (ROOT / "Makefile").read_text())
+    documented = re.findall(r"^\| (\S+) \| (\d+\.\d+\.\d+) or later ",
+                            (ROOT / "docs/deployment.md").read_text(), re.M)
+    assert checked and {(name.removeprefix("lib"), version) for name, version in checked} == {
+        (name.lower().removeprefix("lib"), version) for name, version in documented}
+
+
 def test_every_setting_that_is_named_exists(sandbox: Sandbox) -> None:
     flags = set(re.findall(r"^  --([a-z-]+)", output_of(sandbox.binary, "serve", "--help"), re.M))
     named = set(re.findall(r"^#?([a-z-]+) = ", (DEPLOY / "systemd/rankd.ini").read_text(), re.M))

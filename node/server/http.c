@@ -105,7 +105,7 @@ static ssize_t read_nothing(void *argument, uint64_t position, char *data, size_
     return MHD_CONTENT_READER_END_OF_STREAM;
 }
 
-/* HEAD gets the status alone. */
+/* HEAD gets the status alone. As in HTTP/1.0, nothing is chunked and the connection ends. */
 static enum MHD_Result respond(struct exchange *exchange, bool is_head)
 {
     struct MHD_Response *response =
@@ -114,7 +114,7 @@ static enum MHD_Result respond(struct exchange *exchange, bool is_head)
                                                   MHD_RESPMEM_PERSISTENT);
     if (response == NULL)
         return MHD_NO;
-    MHD_set_response_options(response, MHD_RF_HTTP_VERSION_1_0_ONLY, MHD_RO_END); /* so, close */
+    MHD_set_response_options(response, MHD_RF_HTTP_1_0_COMPATIBLE_STRICT, MHD_RO_END);
     if (!is_head) {
         MHD_add_response_header(response, "Content-Type",
                                 "text/plain; version=0.0.4; charset=utf-8");

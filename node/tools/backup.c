@@ -10,6 +10,7 @@
 #include "node/tools/login.h"
 #include "node/tools/terminal.h"
 #include "node/tools/tools.h"
+#include "proto/base/entropy.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/files.h"
 #include "replication/storage/snapshot_file.h"
@@ -134,7 +135,7 @@ static bool copy(struct backup *backup, struct error *error)
 static bool copy_unless_interrupted(struct backup *backup, struct error *error)
 {
     (void)snprintf(backup->draft.text, sizeof backup->draft.text, ".rankd-backup.%08x.partial",
-                   arc4random());
+                   (unsigned)entropy_draw());
     struct buffer draft_path = {0};
     buffer_printf(&draft_path, "%s/%s", backup->disk->path, backup->draft.text);
     backup->interruption.consequence = "no backup was written";

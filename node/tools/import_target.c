@@ -8,6 +8,7 @@
 
 #include "node/keyspace/keyspace.h"
 #include "node/session/limits.h"
+#include "proto/base/entropy.h"
 
 #define NAME_PREFIX "rankd-import:"
 #define JOURNAL_KEY_PREFIX "key:"
@@ -123,7 +124,7 @@ struct target *target_open(const struct login *login, const char *address, struc
     target->replaces = replaces;
     (void)snprintf(target->journal, sizeof target->journal, NAME_PREFIX "%016" PRIx64,
                    XXH3_64bits(job.data, job.size));
-    (void)snprintf(target->run, sizeof target->run, "%08x%08x", arc4random(), arc4random());
+    (void)snprintf(target->run, sizeof target->run, "%016" PRIx64, entropy_draw());
     return target;
 }
 

@@ -14,6 +14,7 @@
 #include "node/keyspace/records.h"
 #include "node/tools/replay.h"
 #include "node/tools/tools.h"
+#include "proto/base/entropy.h"
 #include "proto/protobuf.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/files.h"
@@ -101,9 +102,7 @@ static bool write_snapshot(struct restore *restore, struct disk *disk, uint64_t 
 
 static uint64_t random_id(void)
 {
-    uint64_t id;
-    arc4random_buf(&id, sizeof id);
-    return id | 1;
+    return entropy_draw() | 1;
 }
 
 static bool write_directory(struct restore *restore, struct error *error)

@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "proto/base/entropy.h"
 #include "proto/base/memory.h"
 
 static uv_loop_t *loop_of(struct host *host)
@@ -45,9 +46,7 @@ static int64_t wall_ms(struct host *host)
 static uint64_t random_bits(struct host *host)
 {
     (void)host;
-    uint64_t bits;
-    arc4random_buf(&bits, sizeof bits);
-    return bits;
+    return entropy_draw();
 }
 
 static void log_line(struct host *host, enum log_level level, const char *line)

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
+#include "proto/base/entropy.h"
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"
 
@@ -185,7 +186,7 @@ static const struct sockaddr *draw_address(const struct addrinfo *addresses)
     const struct addrinfo *drawn = addresses;
     uint32_t seen = 1;
     for (const struct addrinfo *each = addresses->ai_next; each != NULL; each = each->ai_next) {
-        if (arc4random_uniform(++seen) == 0)
+        if (entropy_draw() % ++seen == 0)
             drawn = each;
     }
     return drawn->ai_addr;
