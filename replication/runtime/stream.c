@@ -28,7 +28,8 @@ static bool is_open(const struct stream *stream)
 
 bool stream_is_established(const struct stream *stream)
 {
-    return is_open(stream) && (stream->tls == NULL || tls_is_established(stream->tls));
+    return stream->is_started && is_open(stream) &&
+           (stream->tls == NULL || tls_is_established(stream->tls));
 }
 
 bool stream_is_authenticated(const struct stream *stream)
@@ -53,7 +54,7 @@ static void on_written(uv_write_t *request, int status);
 /* Returns the write that holds what the kernel did not take, or NULL if there is none. */
 static struct queued_write *write_bytes(struct stream *stream, struct slice bytes, bool copies)
 {
-    if (!is_open(stream) || bytes.size == 0)
+    if (!stream->is_started || !is_open(stream) || bytes.size == 0)
         return NULL;
     uv_buf_t rest = {.base = (char *)bytes.data, .len = bytes.size};
     int written = uv_try_write(handle_of(stream), &rest, 1);
@@ -220,6 +221,7 @@ void stream_init(struct stream *stream, uv_loop_t *loop, const struct stream_eve
 
 void stream_start(struct stream *stream, struct tls_context *tls, bool dialled)
 {
+    stream->is_started = true;
     uv_tcp_nodelay(&stream->tcp, true);
     stream_set_reading(stream, true);
     if (!is_open(stream))

@@ -51,6 +51,7 @@ struct stream {
     const struct stream_events *events;
     struct stream_buffers *buffers;
     struct tls_session *tls; /* or NULL */
+    bool is_started;
     bool is_borrowing;
     struct slice unsealed; /* what is left of the borrowed bytes */
     uv_shutdown_t shutdown;
