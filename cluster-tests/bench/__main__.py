@@ -1,6 +1,7 @@
 """Measures rankd beside its peers. Exits with 1 if a row failed, not if a goal was missed."""
 
 import argparse
+import dataclasses
 import fnmatch
 import os
 import re
@@ -18,9 +19,10 @@ import redis
 from bench import failover, headline, large, report, small, soak, wan, wide
 from bench.chart import chart
 from bench.lab import Failure, Lab, Settings
-from bench.rows import Row
-from bench.servers import peer_name
+from bench.rows import Experiments, Row
+from bench.servers import RANKD, RELEASED, peer_name
 from harness.redis_server import default_redis
+from harness.released import released_binary
 
 SUITES = {"headline": headline.experiments, "failover": failover.experiments,
           "small": small.experiments, "large": large.experiments, "wide": wide.experiments,
@@ -35,13 +37,10 @@ def at_least(least: float, kind: Callable[[str], float]) -> Callable[[str], floa
     return number
 
 
-def programs(text: str) -> list[Path]:
-    found = []
-    for name in text.split(","):
-        if not (path := shutil.which(os.path.expanduser(name.strip()))):
-            raise argparse.ArgumentTypeError(f"found no program '{name}'")
-        found.append(Path(path).absolute())
-    return found
+def find_program(name: str) -> Path:
+    if not (path := shutil.which(os.path.expanduser(name))):
+        raise Failure(f"found no program '{name}'")
+    return Path(path).absolute()
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -51,7 +50,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--only", default="headline,failover,small,large",
         help=f"rows, patterns such as 'ties/*', or suites: {', '.join(SUITES)}")
     add("--list", action="store_true", help="name the chosen rows, and run nothing")
-    add("--peers", type=programs, default=default_redis(), help="servers, with commas between")
+    add("--peers", default=default_redis(),
+        help=f"servers, with commas between; '{RELEASED}' is the previous release of rankd")
     add("--members", type=at_least(1000, int), default=1_000_000, help="size of the set")
     add("--large", type=at_least(1000, int), default=10_000_000, help="that of the suite 'large'")
     add("--time", type=at_least(0.01, float), default=1.5, help="seconds in a turn")
@@ -61,6 +61,14 @@ def make_parser() -> argparse.ArgumentParser:
     add("--build", type=Path, default="build", help="where rankd and the tools are")
     add("--out", type=Path, default="build/bench", help="for the results, and meanwhile the data")
     return parser
+
+
+def make_settings(options: argparse.Namespace) -> Settings:
+    names = [name.strip() for name in options.peers.split(",")]
+    return Settings(options.build.resolve(),
+                    [find_program(name) for name in names if name != RELEASED], options.members,
+                    options.large, options.time, options.rounds, options.soak, options.rtt,
+                    released_binary() if RELEASED in names else None)
 
 
 def choose(only: str, settings: Settings) -> dict[str, list[str]]:
@@ -78,6 +86,7 @@ def choose(only: str, settings: Settings) -> dict[str, list[str]]:
 
 def describe(settings: Settings) -> dict[str, object]:
     peers = [peer_name(program) for program in settings.peers]
+    peers += [RELEASED] if settings.released else []
     if len(set(peers)) < len(peers):
         raise Failure(f"two peers are the same: {', '.join(peers)}")
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -89,41 +98,54 @@ def describe(settings: Settings) -> dict[str, object]:
             "round trip between zones": f"{settings.round_trip_ms:g} ms"}
 
 
+def measure(name: str, experiments: Experiments, on_released: Experiments) -> Row:
+    """A row in which the previous release took no turns is then run on that alone."""
+    row = experiments[name]()
+    if RELEASED in row.samples or not on_released:
+        return row
+    return dataclasses.replace(
+        row, samples={**row.samples, RELEASED: on_released[name]().samples[RANKD]})
+
+
 def run_suite(suite: str, names: list[str], settings: Settings, out: Path,
               failures: dict[str, str]) -> dict[str, Row]:
     """The data is beside the results, because /tmp may be in memory, where a sync is free."""
     rows = {}
     with tempfile.TemporaryDirectory(prefix="data-", dir=out) as directory:
         lab = Lab(settings, Path(directory))
+        twin = Lab(dataclasses.replace(settings, peers=[], released=None),
+                   Path(directory, RELEASED), settings.released)
+        twin.sandbox.directory.mkdir()
         experiments = SUITES[suite](lab)
+        on_released = SUITES[suite](twin) if settings.released else {}
         try:
             for name in names:
                 start = time.monotonic()
                 try:
-                    rows[name] = experiments[name]()
+                    rows[name] = measure(name, experiments, on_released)
                     verdict = report.line(rows[name])
                 except (Failure, AssertionError, redis.RedisError, psutil.Error) as failure:
                     failures[name] = str(failure) or repr(failure)
                     verdict = f"FAILED: {failures[name]}"
                 print(f"{name} ({time.monotonic() - start:.0f} s): {verdict}", file=sys.stderr)
         finally:
-            if faults := lab.sandbox.finish():
+            if faults := lab.sandbox.finish() + twin.sandbox.finish():
                 failures[suite] = "; ".join(faults)
             shutil.rmtree(out / f"{suite}-logs", ignore_errors=True)
-            (out / f"{suite}-logs").mkdir()
-            for log in Path(directory).glob("*.log"):
-                shutil.move(log, out / f"{suite}-logs")
+            for each, logs in (lab, out / f"{suite}-logs"), (twin, out / f"{suite}-logs/released"):
+                for log in each.sandbox.directory.glob("*.log"):
+                    logs.mkdir(parents=True, exist_ok=True)
+                    shutil.move(log, logs)
     return rows
 
 
 def main() -> int:
     parser = make_parser()
     options = parser.parse_args()
-    settings = Settings(options.build.resolve(), options.peers, options.members, options.large,
-                        options.time, options.rounds, options.soak, options.rtt)
     try:
+        settings = make_settings(options)
         chosen, setup = choose(options.only, settings), describe(settings)
-    except Failure as failure:
+    except (Failure, AssertionError) as failure:
         parser.error(str(failure))
     if options.list:
         print(*(f"{suite}: {' '.join(names)}" for suite, names in chosen.items()), sep="\n")

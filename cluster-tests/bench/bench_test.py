@@ -14,6 +14,7 @@ import pytest
 from bench.lab import Failure, Lab, Load, Settings, redis_benchmark
 from bench.rows import Goal, Row
 from harness.node import Node
+from harness.redis_server import default_redis
 from harness.sandbox import Sandbox
 
 
@@ -30,13 +31,15 @@ def test_a_tiny_run_gives_each_chosen_row_and_no_failure(sandbox: Sandbox) -> No
     done = subprocess.run(
         [sys.executable, "-m", "bench", "--build", sandbox.binary.parent, "--out",
          sandbox.directory, "--only", ",".join(rows), "--members=1000", "--large=1000",
-         "--time=0.03", "--rounds=1", "--rtt=4"],
+         "--time=0.03", "--rounds=1", "--rtt=4", f"--peers={default_redis()},released"],
         env=os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)},
         capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     results = json.loads((sandbox.directory / "results.json").read_text())
     assert results["rows"].keys() == rows
     assert all(row["medians"]["rankd"] > 0 for row in results["rows"].values())
+    assert all(row["medians"]["released"] > 0 for row in results["rows"].values())
+    assert "| Released | Times better | Best peer |" in done.stdout
     assert "| ZADD |" in done.stdout
     assert "ZADD" in ElementTree.parse(sandbox.directory / "results.svg").getroot().itertext()
 
@@ -75,3 +78,10 @@ def test_a_goal_is_judged_by_medians_against_the_best_peer(goal: Goal, reached: 
                                                            met: bool) -> None:
     row = Row("", "", goal, {"rankd": [1, 6, 90], "low": [2], "high": [4]})
     assert (row.reached, row.met) == (reached, met)
+
+
+@pytest.mark.parametrize("at_least, times_better", [(True, 3), (False, 1 / 3)])
+def test_the_previous_release_gets_a_ratio_and_sets_no_goal(at_least: bool,
+                                                            times_better: float) -> None:
+    row = Row("", "", Goal(1, at_least, peers="single"), {"rankd": [6], "released": [2]})
+    assert (row.over_released, row.is_judged) == (times_better, False)

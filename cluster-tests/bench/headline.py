@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bench.data import scattered
 from bench.lab import CLIENTS, PIPELINE, Lab, Load, Outcome, redis_benchmark
 from bench.rows import Experiments, Goal, Row
-from bench.servers import ReplicatedPeer, Server, rankd_and_singles
+from bench.servers import Rankd, ReplicatedPeer, Server, rankd_and_singles
 from bench.turns import Measure, compare
 
 
@@ -73,7 +73,7 @@ class Headline:
     def measure(self, workload: Workload) -> Row:
         servers = self._rankd_and_singles
         if workload.goal.peers == "replicated":
-            servers = [servers[0], *self._replicated]
+            servers = [*(each for each in servers if isinstance(each, Rankd)), *self._replicated]
         turn_s = self._lab.settings.turn_s
         in_flight = workload.clients * workload.depth
 

@@ -34,6 +34,7 @@ class Settings:
     rounds: int
     soak_s: float
     round_trip_ms: float
+    released: Path | None = None  # the previous release, if it is to be measured too
 
 
 @dataclass(frozen=True)
@@ -83,9 +84,9 @@ class Background:
 
 
 class Lab:
-    def __init__(self, settings: Settings, directory: Path) -> None:
+    def __init__(self, settings: Settings, directory: Path, binary: Path | None = None) -> None:
         self.settings = settings
-        self.sandbox = Sandbox(settings.build / "rankd", directory)
+        self.sandbox = Sandbox(binary or settings.build / "rankd", directory)
         self._generator = settings.build / "rankd-load"
         # A repeated seed would write the scores that are already there.
         self._seeds = itertools.count(1)

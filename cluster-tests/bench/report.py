@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from bench.rows import Row
-from bench.servers import RANKD
+from bench.servers import RANKD, RELEASED
 
 Results = Mapping[str, Mapping[str, Row]]  # by suite, then by name
 
@@ -32,13 +32,18 @@ def goal_text(row: Row) -> str:
 def _cells(row: Row) -> dict[str, str]:
     medians = row.medians
     cells = {"Work": row.title, RANKD: _amount(medians[RANKD], row.unit)}
-    if row.goal.peers:
+    if RELEASED in medians:
+        cells["Released"] = _amount(medians[RELEASED], row.unit)
+        cells["Times better"] = "-" if math.isnan(row.over_released) else f"{row.over_released:.2f}"
+    if row.best_peer:
         cells["Best peer"] = f"{_amount(medians[row.best_peer], row.unit)} ({row.best_peer})"
         cells["Ratio"] = f"{row.reached:.2f}x"
-    cells |= {"Goal": goal_text(row), "Met": "yes" if row.met else "**no**"}
-    if row.cpu_us:
-        cells["CPU us, rankd / peer"] = " / ".join(
-            number(row.cpu_us[system]) for system in (RANKD, row.best_peer))
+    if row.is_judged:
+        cells |= {"Goal": goal_text(row), "Met": "yes" if row.met else "**no**"}
+    for column, other in (RELEASED, RELEASED), ("peer", row.best_peer):
+        if other and other in row.cpu_us:
+            cells[f"CPU us, rankd / {column}"] = " / ".join(
+                number(row.cpu_us[system]) for system in (RANKD, other))
     if row.note:
         cells["Note"] = row.note
     return cells
@@ -63,9 +68,14 @@ def markdown(setup: Mapping[str, object], results: Results, failures: Mapping[st
     return "\n\n".join(parts) + "\n"
 
 
+def _or_null(value: float) -> float | None:
+    return None if math.isnan(value) else value
+
+
 def as_json(setup: Mapping[str, object], results: Results, failures: Mapping[str, str]) -> str:
     rows = {name: {"suite": suite, "title": row.title, "unit": row.unit, "goal": goal_text(row),
-                   "reached": None if math.isnan(row.reached) else row.reached, "met": row.met,
+                   "reached": _or_null(row.reached), "met": row.met if row.is_judged else None,
+                   "over_released": _or_null(row.over_released),
                    "medians": row.medians, "samples": row.samples, "cpu_us": row.cpu_us,
                    "note": row.note}
             for suite, own in results.items() for name, row in own.items()}

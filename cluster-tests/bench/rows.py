@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from bench.servers import RANKD
+from bench.servers import RANKD, RELEASED
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,23 @@ class Row:
         return {system: statistics.median(samples) for system, samples in self.samples.items()}
 
     @property
-    def best_peer(self) -> str:
-        peers = {system: median for system, median in self.medians.items() if system != RANKD}
-        return (max if self.goal.at_least else min)(peers, key=peers.__getitem__)
+    def best_peer(self) -> str | None:
+        """Goals are not set against the previous release."""
+        peers = [system for system in self.samples if system not in (RANKD, RELEASED)]
+        best = max if self.goal.at_least else min
+        return best(peers, key=self.medians.__getitem__) if peers else None
+
+    @property
+    def is_judged(self) -> bool:
+        return not self.goal.peers or self.best_peer is not None
 
     @property
     def reached(self) -> float:
         """What the goal bounds."""
-        medians = self.medians
-        return _ratio(medians[RANKD], medians[self.best_peer] if self.goal.peers else 1)
+        if not self.goal.peers:
+            return self.medians[RANKD]
+        peer = self.best_peer
+        return _ratio(self.medians[RANKD], self.medians[peer]) if peer else math.nan
 
     @property
     def met(self) -> bool:
@@ -49,6 +57,12 @@ class Row:
     def advantage(self) -> float:
         """How many times better than the best peer, whichever way better is."""
         return self.reached if self.goal.at_least else _ratio(1, self.reached)
+
+    @property
+    def over_released(self) -> float:
+        """How many times better than the previous release, whichever way better is."""
+        ours, theirs = self.medians[RANKD], self.medians.get(RELEASED, math.nan)
+        return _ratio(ours, theirs) if self.goal.at_least else _ratio(theirs, ours)
 
 
 # A suite's rows by name, in the order in which they must run.

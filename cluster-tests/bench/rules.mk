@@ -16,7 +16,7 @@ programs cluster-tests: $(BENCH_TOOLS)
 .PHONY: bench bench-wan
 bench bench-wan:
 	deploy/install-deps.sh test
-	$(MAKE) $(PARALLEL) $(BUILD)/rankd $(BENCH_TOOLS)
+	$(MAKE) $(PARALLEL) $(BUILD)/rankd $(BENCH_TOOLS) $(findstring released,$(PEERS))
 	PYTHONPATH=cluster-tests exec $(PYTHON) -m bench --build $(BUILD) --out $(BUILD)/$@ \
 		$(if $(filter bench-wan,$@),--only wan) \
 		$(foreach setting,$(BENCH_SETTINGS),$(call command_line_option,$(setting))) $(BENCH_FLAGS)

@@ -14,11 +14,13 @@ from bench.lab import Failure, Lab
 from harness.address import Address
 from harness.client import Client, unavailable
 from harness.cluster import Cluster
+from harness.node import Node
 from harness.process import Process
 from harness.redis_server import start_redis
 from harness.waiting import wait_for
 
 RANKD = "rankd"
+RELEASED = "released"
 # For one command on a very large set.
 LONG_COMMAND_S = 600
 
@@ -94,9 +96,9 @@ class Server(ABC):
 
 
 class Rankd(Server):
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: Cluster, name: str = RANKD) -> None:
         self.cluster = cluster.start()
-        super().__init__(RANKD)
+        super().__init__(name)
 
     @property
     def address(self) -> Address:
@@ -187,5 +189,14 @@ class ReplicatedPeer(Peer):
             wait_for(f"{self.name} to catch up", lambda: bool(client.call("WAIT", 2, 100) == 2))
 
 
+def nodes_by_build(lab: Lab, prefix: str = "") -> dict[str, list[Node]]:
+    """Three for this build, and three for the previous release if that is measured too."""
+    builds = {RANKD: lab.sandbox.binary, RELEASED: lab.settings.released}
+    return {name: [Node(lab.sandbox, f"{prefix}{name}-{letter}", binary=binary) for letter in "abc"]
+            for name, binary in builds.items() if binary}
+
+
 def rankd_and_singles(lab: Lab) -> Sequence[Server]:
-    return [Rankd(Cluster(lab.sandbox)), *(Peer(lab, program) for program in lab.settings.peers)]
+    return [*(Rankd(Cluster(lab.sandbox, nodes=nodes), name)
+              for name, nodes in nodes_by_build(lab).items()),
+            *(Peer(lab, program) for program in lab.settings.peers)]

@@ -4,7 +4,7 @@ import itertools
 from pathlib import Path
 
 from bench.lab import Lab
-from bench.servers import Peer, Rankd, Server
+from bench.servers import Peer, Rankd, Server, nodes_by_build
 from harness.address import Address
 from harness.cluster import Cluster
 from harness.credentials import write_certificate
@@ -16,10 +16,10 @@ from harness.waiting import wait_for
 class SecureRankd(Rankd):
     """The leader has TLS, and the followers have not."""
 
-    def __init__(self, lab: Lab, flags: dict[str, Path]) -> None:
-        self._nodes = [Node(lab.sandbox, f"tls-{letter}") for letter in "abc"]
+    def __init__(self, lab: Lab, name: str, nodes: list[Node], flags: dict[str, Path]) -> None:
+        self._nodes = nodes
         cluster = Cluster(lab.sandbox, nodes=self._nodes)
-        super().__init__(cluster)
+        super().__init__(cluster, name)
         self.secure = cluster.follower()
         self.secure.process.terminate()
         self.secure.flags |= flags
@@ -44,8 +44,10 @@ class SecureRankd(Rankd):
 def secure_servers(lab: Lab) -> dict[Server, Address]:
     """rankd and the single peers, each with the address at which it speaks TLS."""
     flags = write_certificate(lab.sandbox.directory)
-    rankd = SecureRankd(lab, flags)
-    servers: dict[Server, Address] = {rankd: rankd.secure.address}
+    servers: dict[Server, Address] = {}
+    for name, nodes in nodes_by_build(lab, "tls-").items():
+        rankd = SecureRankd(lab, name, nodes, flags)
+        servers[rankd] = rankd.secure.address
     for program in lab.settings.peers:
         address = lab.sandbox.address()
         servers[Peer(lab, program, "--tls-port", address.port, "--tls-auth-clients", "no",

@@ -3,6 +3,7 @@
 import contextlib
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from harness.address import LOOPBACK, Address
@@ -23,8 +24,9 @@ class Node:
     process: Process  # the latest
 
     def __init__(self, sandbox: Sandbox, name: str, peer_host: str = LOOPBACK, *,
-                 place: Place | None = None) -> None:
+                 place: Place | None = None, binary: Path | None = None) -> None:
         self.name = name
+        self.binary = binary  # for the next process, if not the sandbox's
         self.directory = sandbox.directory / name
         self.address, self.peer_address, self._launcher = (
             place or Place(sandbox.address(), sandbox.address(peer_host)))
@@ -41,7 +43,7 @@ class Node:
 
     def spawn(self) -> Process:
         words = [word for flag in self.flags.items() for word in flag if word is not True]
-        self.process = self._sandbox.spawn("serve", *words, label=self.name,
+        self.process = self._sandbox.spawn("serve", *words, label=self.name, program=self.binary,
                                            launcher=self._launcher)
         return self.process
 
