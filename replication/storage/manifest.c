@@ -120,8 +120,9 @@ bool manifest_load(struct manifest_files *files, struct disk *disk, struct manif
         *manifest = (struct manifest){.first_segment = 1, .next_segment = 1};
         return check_empty(disk, error);
     }
+    /* A copy that could not be read may be whole, so the directory is not to be given up. */
     if (!files->usable[0] && !files->usable[1])
-        return error_set(error, errors[errors[0].code == ENOENT].code,
+        return error_set(error, errors[0].code == EIO || errors[1].code == EIO ? EIO : EBADMSG,
                          "%s, and its copy is no use either: %s", errors[0].text, errors[1].text);
 
     int newer =

@@ -270,6 +270,26 @@ static void each_state_file_heals_the_other_but_losing_both_is_refused(void **st
     rig_destroy(rig);
 }
 
+/* Whoever took that advice would give up a directory that the next start can use. */
+static void a_read_error_in_the_only_good_state_file_is_not_called_damage(void **state)
+{
+    (void)state;
+    for (int copy = 0; copy < 2; copy++) {
+        struct rig *rig = rig_with_two_writes();
+        rig_close(rig);
+        sim_disk_flip_bit(rig->sim, state_file_name(copy).text, 1000);
+        for (uint64_t operations = 0; operations < 6; operations++) {
+            sim_disk_fail_after(rig->sim, operations);
+            assert_false(rig_open(rig));
+            assert_int_equal(rig->error.code, EIO);
+            assert_null(strstr(rig->error.text, "to recover"));
+            sim_disk_crash(rig->sim);
+        }
+        assert_true(rig_open(rig));
+        rig_destroy(rig);
+    }
+}
+
 static void the_only_good_state_file_is_not_written_until_the_other_is_healed(void **state)
 {
     (void)state;
@@ -335,6 +355,7 @@ int main(void)
         cmocka_unit_test(an_older_segment_in_the_place_of_the_last_is_refused),
         cmocka_unit_test(damage_after_opening_fails_the_read),
         cmocka_unit_test(each_state_file_heals_the_other_but_losing_both_is_refused),
+        cmocka_unit_test(a_read_error_in_the_only_good_state_file_is_not_called_damage),
         cmocka_unit_test(the_only_good_state_file_is_not_written_until_the_other_is_healed),
         cmocka_unit_test(a_newer_format_is_refused_and_not_healed),
         cmocka_unit_test(a_directory_of_something_else_is_refused),
