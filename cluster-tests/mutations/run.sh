@@ -1,6 +1,9 @@
 #!/bin/bash
 # Shows that the simulator can fail: applies each patch here to a scratch copy of the sources,
-# and expects one of the first random seeds to catch it. `make mutations` runs it.
+# and expects one of the first seeds to catch it. `make mutations` runs it.
+#
+# A patch's "Finding:" line matches the failure that is expected. Its "Scenario:" line, if it has
+# one, names what to run instead of "random".
 #
 # usage: run.sh BUILD OBJECT..., where the objects in BUILD are up to date and need no compiling
 set -euo pipefail
@@ -26,11 +29,13 @@ for patch in cluster-tests/mutations/*.patch; do
     name=$(basename "$patch" .patch)
     patch --quiet --strip=1 --input="$patch"
     make BUILD=build build/rankd-sim
-    build/rankd-sim --seeds=$seed_count --failures=30 --jobs=1 >log 2>&1 || true
+    scenario=$(sed -n 's/^Scenario: //p' "$patch")
+    scenario=${scenario:-random}
+    build/rankd-sim --scenario="$scenario" --seeds=$seed_count --failures=30 --jobs=1 >log 2>&1 || true
     # A crash, or a failure of another kind, would say nothing about the check in question.
     expected=$(sed -n 's/^Finding: //p' "$patch")
-    if finding=$(grep --max-count=1 "^FAILED: random, seed .*${expected:?}" log); then
-        echo "caught $name: ${finding#FAILED: random, }"
+    if finding=$(grep --max-count=1 "^FAILED: $scenario, seed .*${expected:?}" log); then
+        echo "caught $name: ${finding#FAILED: }"
     else
         tail log
         echo "MISSED $name in $seed_count seeds"

@@ -69,8 +69,10 @@ static void jump_clock(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
     int64_t error_ms = (int64_t)draw_scale(run, 24);
-    run_node(run, node)->machine.wall_error_ms = one_in(run, 2) ? error_ms : -error_ms;
-    run->servers->wrong_clocks |= 1U << node;
+    if (!one_in(run, 2))
+        error_ms = -error_ms;
+    run_node(run, node)->machine.wall_error_ms = error_ms;
+    server_of(run, node)->clock_lead_ms = MAX(server_of(run, node)->clock_lead_ms, error_ms);
 }
 
 static void set_clock_right(struct run *run, int node)

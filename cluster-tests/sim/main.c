@@ -120,7 +120,7 @@ int main(int argc, char **argv)
         campaign.first_seed == 0)
         return suite_run(campaign.job_count, settings.thinning) ? EXIT_SUCCESS : EXIT_FAILURE;
     if (campaign.scenario == NULL)
-        campaign.scenario = &random_scenario;
+        campaign.scenario = &random_scenarios[0];
     if (settings.replayed_seed != 0) {
         struct run run = scenario_run(campaign.scenario, settings.replayed_seed, stdout);
         printf("passed, with fingerprint %016" PRIx64 "\n", run.fingerprint);

@@ -17,7 +17,6 @@ struct nemesis {
     struct sim_timer timer;
     uint64_t kinds;
     uint64_t mean_gap_ms;
-    uint64_t injected_kinds;
     struct repair repairs[FAULT_COUNT][SIM_MAX_NODES];
 };
 
@@ -35,15 +34,9 @@ void nemesis_inject(struct run *run, enum fault_kind kind, int node, uint64_t du
     run_note(run, "%s: FAULT: %s (%" PRIu64 " ms)", run_name(run, node), faults[kind].name,
              duration_ms);
     run_count(run, EVENT_FAULT);
-    run->nemesis->injected_kinds |= UINT64_C(1) << kind;
     faults[kind].inject(run, node, until_us);
     if (faults[kind].mend != NULL)
         run_set_timer(run, &run->nemesis->repairs[kind][node].timer, until_us);
-}
-
-bool nemesis_has_injected(const struct run *run, enum fault_kind kind)
-{
-    return (run->nemesis->injected_kinds >> kind & 1) != 0;
 }
 
 /* Half the faults follow the last one closely, to meet the cluster while it recovers. */

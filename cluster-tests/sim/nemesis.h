@@ -7,8 +7,6 @@ struct nemesis *nemesis_create(struct run *run);
 
 void nemesis_inject(struct run *run, enum fault_kind kind, int node, uint64_t duration_ms);
 
-bool nemesis_has_injected(const struct run *run, enum fault_kind kind);
-
 /* Keeps drawing from the faults whose bits are set in `kinds`, and has nodes restarted. */
 void nemesis_start(struct run *run, uint64_t kinds, uint64_t mean_gap_ms);
 

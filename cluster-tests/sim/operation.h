@@ -59,8 +59,9 @@ struct trial {
 };
 
 enum action_flags {
-    ACTION_LOCAL = 1,  /* it does not look at the data, and settles no earlier write */
-    ACTION_BLOCKS = 2, /* it may take longer than the request timeout */
+    ACTION_LOCAL = 1,       /* it does not look at the data, and settles no earlier write */
+    ACTION_BLOCKS = 2,      /* it may take longer than the request timeout */
+    ACTION_WAITS_TWICE = 4, /* for a read index and then for its effect, each up to that timeout */
 };
 
 struct action {

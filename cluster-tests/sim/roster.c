@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cluster-tests/sim/resp_text.h"
 #include "cluster-tests/sim/users.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 
@@ -23,6 +24,15 @@ struct epoch {
     uint64_t end_us;
     unsigned members;
     unsigned voters;
+};
+
+/* As bits, so that they make sets. */
+enum seat_role {
+    AS_OUTSIDER = 1,
+    AS_NON_VOTER = 2,
+    AS_CO_VOTER = 4,
+    AS_ONLY_VOTER = 8,
+    AS_VOTER = AS_CO_VOTER | AS_ONLY_VOTER,
 };
 
 struct roster {
@@ -52,6 +62,36 @@ bool roster_has_changed(const struct run *run)
 {
     return run->roster->index > 1 ||
            membership_voter_count(&run->roster->members) < run_node_count(run);
+}
+
+/* Whether the node had one of those roles at any time since then. */
+static bool had_role_since(const struct roster *roster, int node, unsigned roles, uint64_t time_us)
+{
+    const struct epoch *epochs = (const struct epoch *)roster->epochs.data;
+    for (size_t i = 0; i < roster->epochs.size / sizeof *epochs; i++) {
+        enum seat_role role = epochs[i].voters == 1U << node         ? AS_ONLY_VOTER
+                              : (epochs[i].voters >> node & 1) != 0  ? AS_CO_VOTER
+                              : (epochs[i].members >> node & 1) != 0 ? AS_NON_VOTER
+                                                                     : AS_OUTSIDER;
+        if ((role & roles) != 0 && epochs[i].end_us >= time_us)
+            return true;
+    }
+    return false;
+}
+
+bool roster_was_only_voter(const struct run *run, int node)
+{
+    return had_role_since(run->roster, node, AS_ONLY_VOTER, 0);
+}
+
+bool roster_was_incomplete_since(const struct run *run, uint64_t time_us)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (run->roster->seats[node].lost_id != 0 ||
+            had_role_since(run->roster, node, AS_OUTSIDER, time_us))
+            return true;
+    }
+    return false;
 }
 
 void roster_see_entry(struct roster *roster, const struct entry *entry)
@@ -99,35 +139,49 @@ static void request_order(struct operation *operation)
     REQUEST(operation, "RAFT %s %c", verbs[order->kind], 'a' + order->subject);
 }
 
-static bool was_made_since(const struct roster *roster, const struct order *order, uint64_t time_us)
+/* The roles in which the subject must have been at some time for an order to get that reply. */
+static unsigned roles_that_fit(const struct order *order, struct slice reply)
 {
-    unsigned bit = 1U << order->subject;
-    const struct epoch *first = (const struct epoch *)roster->epochs.data;
-    for (const struct epoch *epoch = first; epoch <= last_epoch(roster); epoch++) {
-        bool is_voter = (epoch->voters & bit) != 0;
-        bool is_member = (epoch->members & bit) != 0;
-        bool fits = order->kind == ORDER_REMOVE   ? !is_member
-                    : order->kind == ORDER_DEMOTE ? is_member && !is_voter
-                                                  : is_voter;
-        if (fits && epoch->end_us >= time_us)
-            return true;
-    }
-    return false;
+    static const unsigned once_made[] = {[ORDER_PROMOTE] = AS_VOTER,
+                                         [ORDER_DEMOTE] = AS_NON_VOTER,
+                                         [ORDER_REMOVE] = AS_OUTSIDER,
+                                         [ORDER_TRANSFER] = AS_VOTER};
+    if (slice_equal(reply, slice_of("OK")))
+        return once_made[order->kind];
+    if (text_contains(reply, "no member is named") || text_contains(reply, "is not a member"))
+        return AS_OUTSIDER;
+    if (text_contains(reply, "is not a voter"))
+        return order->kind == ORDER_TRANSFER ? AS_NON_VOTER : 0;
+    if (text_contains(reply, "is the only voter"))
+        return may_take_a_voter(order) ? AS_ONLY_VOTER : 0;
+    if (text_contains(reply, "no other voter is there"))
+        return order->kind != ORDER_PROMOTE ? AS_CO_VOTER : 0;
+    if (text_contains(reply, "would lose the majority"))
+        return order->kind != ORDER_TRANSFER ? AS_NON_VOTER | AS_CO_VOTER : 0;
+    return 0;
 }
 
-/* A removed node may hear of that before any applier has. roster_check() covers it. */
+static void note_removal(struct roster *roster, uint64_t id)
+{
+    buffer_append(&roster->removed_ids, &id, sizeof id);
+}
+
 static bool model_order(struct trial *trial)
 {
+    struct roster *roster = trial->run->roster;
     const struct operation *operation = trial->operation;
     const struct order *order = order_of(operation);
     struct slice reply = buffer_slice(&operation->reply);
-    bool is_own_removal = order->kind == ORDER_REMOVE && order->subject == operation->node;
-    if (reply.size > 4 && memcmp(reply.data, "-ERR", 4) == 0)
+    if (had_role_since(roster, order->subject, roles_that_fit(order, reply), operation->sent_us)) {
         buffer_append(trial->reply, reply.data, reply.size);
-    else if (is_own_removal || was_made_since(trial->run->roster, order, operation->sent_us))
+    } else if (order->kind == ORDER_REMOVE && order->subject == operation->node &&
+               roster_member(trial->run, order->subject) != NULL) {
+        /* It may hear of its removal before any applier has, so roster_check() looks later. */
+        note_removal(roster, roster_member(trial->run, order->subject)->id);
         REPLY(trial, "OK");
-    else
-        REPLY(trial, "an error, since no such change is committed");
+    } else {
+        REPLY(trial, "a reply that fits the committed members");
+    }
     return false;
 }
 
@@ -150,7 +204,7 @@ static void note_id(struct run *run, int node)
         run->roster->seats[node].id = server_status(run, node)->node_id;
 }
 
-bool roster_is_in(const struct run *run, int node)
+static bool is_in(const struct run *run, int node)
 {
     const struct seat *seat = &run->roster->seats[node];
     return roster_member(run, node) != NULL && seat->lost_id == 0 && !seat->is_removed;
@@ -192,23 +246,31 @@ void roster_wipe_if_safe(struct run *run, int node)
     run_count(run, EVENT_WIPE);
 }
 
-bool roster_excuses(struct run *run, int node, const struct error *error)
+static uint64_t id_of(const struct run *run, int node)
 {
-    struct seat *seat = &run->roster->seats[node];
+    return server_of(run, node)->node != NULL ? server_status(run, node)->node_id
+                                              : server_examine(run, node).state.node_id;
+}
+
+bool roster_explains(struct run *run, int node, const struct error *error)
+{
     if (strstr(error->text, "has been removed") != NULL) {
-        note_id(run, node);
-        seat->is_removed = true;
-        buffer_append(&run->roster->removed_ids, &seat->id, sizeof seat->id);
+        REQUIRE(run, id_of(run, node) != 0, "%s was removed without an id", run_name(run, node));
+        run->roster->seats[node].is_removed = true;
+        note_removal(run->roster, id_of(run, node));
         return true;
     }
-    /* Its contact may not know yet that its old self is gone. */
-    return strstr(error->text, "turned away") != NULL && server_of(run, node)->was_wiped;
+    /* Its contact may not know yet that its old self is gone, or that its new self has been added.
+     */
+    return strstr(error->text, "with another data directory") != NULL &&
+           server_of(run, node)->was_wiped && server_of(run, node)->node != NULL &&
+           server_status(run, node)->cluster_id == 0;
 }
 
 static int draw_running_member(struct run *run)
 {
     int node = draw_node(run);
-    return server_of(run, node)->accepts && roster_is_in(run, node) ? node : NO_PEER;
+    return server_of(run, node)->accepts && is_in(run, node) ? node : NO_PEER;
 }
 
 static void tend_seat(struct run *run, int node, int helper)
@@ -279,8 +341,8 @@ struct roster *roster_create(struct run *run)
     for (int kind = 0; kind < ORDER_KIND_COUNT; kind++) {
         for (int node = 0; node < SIM_MAX_NODES; node++)
             roster->orders[kind][node] = (struct order){
-                {&session_workload, 0, request_order, model_order, ACTION_LOCAL | ACTION_BLOCKS,
-                 NULL},
+                {&session_workload, 0, request_order, model_order,
+                 ACTION_LOCAL | ACTION_WAITS_TWICE, NULL},
                 kind,
                 node,
             };

@@ -27,8 +27,11 @@ const struct member *roster_member(const struct run *run, int node);
 /* Whether the voters have ever been other than all the nodes. */
 bool roster_has_changed(const struct run *run);
 
-/* Whether the node runs as the member of its name, or will when it is started. */
-bool roster_is_in(const struct run *run, int node);
+bool roster_was_only_voter(const struct run *run, int node);
+
+/* Whether at any time since then some node was no member, or had lost its disk and was one still.
+ */
+bool roster_was_incomplete_since(const struct run *run, uint64_t time_us);
 
 /* Sends nothing, and returns NULL, if it might cost the majority along with a lost disk. */
 struct operation *roster_order(struct run *run, int through, enum order_kind kind, int subject);
@@ -36,9 +39,9 @@ struct operation *roster_order(struct run *run, int through, enum order_kind kin
 /* Loses the node's disk, unless the cluster could not get over that. */
 void roster_wipe_if_safe(struct run *run, int node);
 
-/* Takes note of why a node stopped or did not start. False if that is nothing to do with members.
- */
-bool roster_excuses(struct run *run, int node, const struct error *error);
+/* Whether the node stopped, or did not start, because it was removed, or because a disk that it had
+ * before is still taken for the member. roster_check() sees to it that a removal was real. */
+bool roster_explains(struct run *run, int node, const struct error *error);
 
 /* What an operator would do next: remove the members whose disks are lost, give removed nodes an
  * empty one, and point those that wait to join at a live member. */

@@ -1,7 +1,8 @@
 #include "cluster-tests/sim/servers.h"
 
-#include <errno.h>
+#include <sys/param.h>
 
+#include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/ledger.h"
 #include "cluster-tests/sim/roster.h"
@@ -20,13 +21,27 @@ static struct state_machine *behind(struct state_machine *tap)
     return node_machine(server_at(tap)->node);
 }
 
+/* Log time is a median of the voters' clocks, so it takes two that are ahead, or an only voter's.
+ */
+static int64_t explained_lead_ms(const struct run *run)
+{
+    int64_t explained_ms = 0;
+    for (int node = 0; node < run_node_count(run); node++) {
+        for (int other = 0; other < run_node_count(run); other++) {
+            if (other != node || roster_was_only_voter(run, node))
+                explained_ms = MAX(explained_ms, MIN(server_of(run, node)->clock_lead_ms,
+                                                     server_of(run, other)->clock_lead_ms));
+        }
+    }
+    return explained_ms;
+}
+
 /* A peer's clock is carried forward on the leader's monotonic one, which may be a tenth fast. */
 static void check_log_time(const struct run *run, int64_t time_ms)
 {
     int64_t lead_ms = time_ms - sim_true_wall_ms(&run->world->clock);
-    bool may_be_wrong = __builtin_popcount(run->servers->wrong_clocks) >
-                        (run_node_count(run) > 1 && !roster_has_changed(run));
-    REQUIRE(run, may_be_wrong || lead_ms <= 2 + (int64_t)(run_now_us(run) / US_PER_MS / 10),
+    int64_t drift_ms = 2 + (int64_t)(run_now_us(run) / US_PER_MS / 10);
+    REQUIRE(run, lead_ms <= drift_ms || lead_ms <= drift_ms + explained_lead_ms(run),
             "one wrong clock has put log time %" PRId64 " ms ahead", lead_ms);
 }
 
@@ -53,6 +68,8 @@ static void end_turn(struct state_machine *tap)
     uint64_t index = server_status(run, server->number)->applied_index;
     REQUIRE(run, index >= server->applied_index, "%s went back from index %" PRIu64 " to %" PRIu64,
             run_name(run, server->number), server->applied_index, index);
+    if (server->applied_index < SNAPSHOT_FIRST_INDEX)
+        server->blank_until_us = run_now_us(run);
     server->applied_index = index;
     ledger_see_state(run->ledger, server->number, index, node_keyspace(server->node)->digest);
 }
@@ -133,16 +150,13 @@ static void judge_failure(struct server *server, const struct error *error, enum
 {
     struct run *run = server->run;
     server->failure = *error;
-    if (error->code == EIO || error->code == ENOSPC) {
-        run_count(run, if_disk);
+    if (roster_explains(run, server->number, error))
         return;
-    }
-    if (roster_excuses(run, server->number, error))
-        return;
-    REQUIRE(run, server->is_damaged, "%s gave up for no good reason: %s",
+    enum failure_cause cause = failure_cause(run, server->number, error);
+    REQUIRE(run, cause != CAUSE_UNKNOWN, "%s gave up for no good reason: %s",
             run_name(run, server->number), error->text);
-    server->is_ruined = true;
-    run_count(run, EVENT_RUINED);
+    server->is_ruined = cause == CAUSE_DAMAGE;
+    run_count(run, server->is_ruined ? EVENT_RUINED : if_disk);
 }
 
 static void on_ready(struct node_owner *owner)
@@ -207,6 +221,8 @@ static void destroy_node(struct sim_application *application, struct sim_node *n
     struct server *server = server_on(application, node);
     if (!server->has_stopped)
         run_count(server->run, EVENT_CRASH);
+    server->ended_us = run_now_us(server->run);
+    server->faults_at_end = sim_disk_faults_met(node->disk);
     node_destroy(server->node);
     server->node = NULL;
     server->accepts = false;
@@ -222,6 +238,7 @@ void server_start(struct run *run, int node)
     if (server->node != NULL || server->is_ruined)
         return;
     run_set_timer(run, &server->restart, NEVER);
+    sim_disk_forget_faults(machine->disk);
     uint64_t warning_count = machine->machine.warning_count;
     struct error error;
     if (!sim_node_start(machine, &error)) {
@@ -298,19 +315,25 @@ int servers_leader(const struct run *run)
     return leader;
 }
 
-struct autopsy server_autopsy(struct run *run, int node)
+struct disk_summary server_examine(const struct run *run, int node)
 {
     struct store_contents contents;
     struct error error;
-    sim_node_crash(run_node(run, node), SIM_KILL);
-    struct store *store = store_open(sim_disk_interface(run_node(run, node)->disk),
-                                     run->world->options.segment_size, &contents, &error);
-    REQUIRE(run, store != NULL, "%s", error.text);
+    struct store *store =
+        store_examine(sim_disk_interface(run_node(run, node)->disk), &contents, &error);
+    struct disk_summary summary = {.state = contents.state, .is_readable = store != NULL};
+    if (store == NULL)
+        return summary;
     struct log log;
     log_init(&log, &contents);
-    struct autopsy autopsy = {contents.state, log.last};
+    summary.last = log.last;
+    if (log_membership(&log) != NULL)
+        REQUIRE(run,
+                membership_decode_formed(entry_payload(log_membership(&log)), &summary.membership,
+                                         &error),
+                "%s", error.text);
     log_release(&log);
     store_contents_release(&contents);
     store_close(store);
-    return autopsy;
+    return summary;
 }

@@ -20,17 +20,23 @@ struct server {
     bool accepts;      /* new connections */
     LIST_HEAD(, guest) guests;
 
-    bool is_damaged; /* set by whoever damages its files or its memory */
-    bool is_ruined;  /* it has refused to go on because of that, and stays down */
+    bool is_damaged; /* set by whoever damages its files */
+    bool is_ruined;  /* it has refused to go on with damaged data, and stays down */
     bool was_wiped;
-    bool has_diverged; /* set by whoever changes its data, which the ledger then ignores */
+    bool has_diverged;     /* set by whoever changes its data, which the ledger then ignores */
+    int64_t clock_lead_ms; /* the furthest that its wall clock has been ahead */
     struct error failure;
 
     struct state_machine tap;
     struct node_owner owner;
     struct sim_timer restart;
     uint64_t applied_index;
+    uint64_t blank_until_us; /* when it last had too few entries applied for a snapshot */
     bool has_stopped;
+
+    /* Of its last process, whose replies may still be on their way. */
+    uint64_t ended_us;
+    struct sim_disk_faults faults_at_end;
 };
 
 struct servers {
@@ -39,7 +45,6 @@ struct servers {
 
     /* While not 0, a node that goes down is started again within 2^restart_bits microseconds. */
     uint64_t restart_bits;
-    unsigned wrong_clocks; /* a bit for each node whose wall clock has ever jumped */
 };
 
 /* Comes before the world, which takes its `application`. */
@@ -68,10 +73,12 @@ void server_request_change(struct run *run, int node, const struct change *chang
 /* The node that is up and leads in the highest term, or NO_PEER. */
 int servers_leader(const struct run *run);
 
-struct autopsy {
-    struct store_state state;
+struct disk_summary {
+    struct store_state state; /* zeros if both copies are lost */
+    bool is_readable;         /* otherwise the rest is empty */
     struct log_position last;
+    struct membership membership; /* the log's last, committed or not */
 };
 
-/* Kills the node, and reads what is on its disk. */
-struct autopsy server_autopsy(struct run *run, int node);
+/* Reads what is on the node's disk, and changes nothing. The node may be up. */
+struct disk_summary server_examine(const struct run *run, int node);

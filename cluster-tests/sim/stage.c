@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/roster.h"
 
 enum {
@@ -136,33 +137,6 @@ static bool serves(struct run *run, int node)
     return true;
 }
 
-/* A node that dropped a torn write cannot tell whether it had acknowledged it. It votes only for
- * one that has the write, until it has heard from every voter that none does. One whose disk is
- * ruined or lost never says. */
-static bool waits_for_a_lost_node(struct run *run)
-{
-    struct log_position lost[SIM_MAX_NODES];
-    struct log_position furthest = {0};
-    int voter_count = 0;
-    int live_count = 0;
-    run->servers->restart_bits = 0;
-    for (int node = 0; node < run_node_count(run); node++) {
-        if (roster_member(run, node) == NULL || roster_member(run, node)->role != MEMBER_VOTER)
-            continue;
-        voter_count++;
-        if (server_of(run, node)->is_ruined || !roster_is_in(run, node))
-            continue;
-        struct autopsy autopsy = server_autopsy(run, node);
-        lost[live_count++] = autopsy.state.torn_tail;
-        if (log_position_before(furthest, autopsy.last))
-            furthest = autopsy.last;
-    }
-    int vote_count = 0;
-    for (int i = 0; i < live_count; i++)
-        vote_count += !log_position_before(furthest, lost[i]);
-    return 2 * live_count > voter_count && 2 * vote_count <= voter_count;
-}
-
 static void wait_out_pauses(struct run *run)
 {
     uint64_t until_us = run_now_us(run);
@@ -172,29 +146,42 @@ static void wait_out_pauses(struct run *run)
         continue;
 }
 
-void stage_recover(struct run *run)
+/* The time that a cluster has to recover, as far as is known by now. */
+static int recovery_limit_ms(const struct run *run, uint64_t start_us)
 {
-    users_stop(run);
-    nemesis_make_peace(run);
-    wait_out_pauses(run);
-    roster_keep_tending(run, TENDING_MS);
-    int limit_ms =
-        RECOVERY_MS + (nemesis_has_injected(run, FAULT_FULL_DISK) ? SNAPSHOT_RETRY_MS : 0) +
-        (roster_has_changed(run) || nemesis_has_injected(run, FAULT_WIPE) ? REJOINING_MS : 0);
-    uint64_t deadline_us = run_after_ms(run, limit_ms);
+    bool has_run_out_of_space = false;
+    for (int node = 0; node < run_node_count(run); node++)
+        has_run_out_of_space |= sim_disk_faults_met(run_node(run, node)->disk).no_space;
+    return RECOVERY_MS + (has_run_out_of_space ? SNAPSHOT_RETRY_MS : 0) +
+           (roster_was_incomplete_since(run, start_us) ? REJOINING_MS : 0);
+}
+
+static void await_service(struct run *run)
+{
+    uint64_t start_us = run_now_us(run);
     for (int node = 0; node < run_node_count(run);) {
+        int limit_ms = recovery_limit_ms(run, start_us);
         if (server_of(run, node)->is_ruined || serves(run, node)) {
             node++;
-        } else if (run_now_us(run) < deadline_us) {
+        } else if (run_now_us(run) < start_us + (uint64_t)limit_ms * US_PER_MS) {
             stage_wait(run, RETRY_MS);
         } else {
-            REQUIRE(run, waits_for_a_lost_node(run),
+            REQUIRE(run, election_needs_a_lost_voter(run),
                     "%s does not serve, %d ms after the faults have ended", run_name(run, node),
                     limit_ms);
             run_count(run, EVENT_EXCUSED_STALL);
             return;
         }
     }
+}
+
+void stage_recover(struct run *run)
+{
+    users_stop(run);
+    nemesis_make_peace(run);
+    wait_out_pauses(run);
+    roster_keep_tending(run, TENDING_MS);
+    await_service(run);
     for (const struct operation *open; (open = users_find_open(run)) != NULL;)
         stage_await(run, open);
     roster_keep_tending(run, 0);

@@ -48,7 +48,7 @@ static char *trace_of(uint64_t seed, uint64_t *fingerprint)
     char *text = NULL;
     size_t size = 0;
     FILE *trace = open_memstream(&text, &size);
-    *fingerprint = scenario_run(&random_scenario, seed, trace).fingerprint;
+    *fingerprint = scenario_run(&random_scenarios[0], seed, trace).fingerprint;
     (void)fclose(trace);
     return text;
 }
@@ -57,7 +57,7 @@ static bool replays_exactly(uint64_t seed)
 {
     uint64_t traced;
     uint64_t again;
-    uint64_t untraced = scenario_run(&random_scenario, seed, NULL).fingerprint;
+    uint64_t untraced = scenario_run(&random_scenarios[0], seed, NULL).fingerprint;
     char *first = trace_of(seed, &traced);
     char *second = trace_of(seed, &again);
     bool is_exact = strcmp(first, second) == 0 && traced == untraced && again == untraced;
@@ -86,7 +86,7 @@ bool suite_run(uint64_t job_count, uint64_t thinning)
         struct campaign campaign = {scenario, 1, howmany(scenario->seed_count, thinning), job_count,
                                     1};
         bool passed = campaign_run(&campaign, &tally) &&
-                      (scenario != &random_scenario || is_eventful(&tally));
+                      (scenario != &random_scenarios[0] || is_eventful(&tally));
         printf("%s: %s, %" PRIu64 " seeds\n", passed ? "passed" : "FAILED", scenario->name,
                campaign.seed_count);
         ok &= passed;

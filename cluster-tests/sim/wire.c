@@ -107,6 +107,8 @@ static void check_punctuality(struct wire *wire, const struct operation *operati
 {
     struct run *run = wire->run;
     uint64_t limit_ms = run->world->options.applier.request_timeout_ms * 10 / 9 + LATENESS_MS;
+    if ((operation->action->flags & ACTION_WAITS_TWICE) != 0)
+        limit_ms *= 2;
     REQUIRE(run,
             (operation->action->flags & ACTION_BLOCKS) != 0 ||
                 run_now_us(run) <= wire->waiting_since_us + limit_ms * US_PER_MS,

@@ -1,5 +1,5 @@
-/* Everything exists twice: as the page cache has it, and as the platter has it. A sync copies the
- * dirty sectors of a file across, or replays the pending changes of names. A power loss does that
+/* Names exist twice, as contents do in sim_inode.h: as the page cache has them, and as the platter
+ * has them. A sync of the directory replays the pending changes of names. A power loss does that
  * for some of them, and then starts over from the platter. */
 #include "replication/tests/sim_disk.h"
 
@@ -11,36 +11,24 @@
 #include <sys/queue.h>
 
 #include "proto/base/memory.h"
-#include "proto/base/random.h"
+#include "replication/tests/sim_inode.h"
 
 #define NEVER UINT64_MAX
 
-enum {
-    ALWAYS = 8 /* chances are in eighths */
-};
-
-struct inode {
-    struct buffer cached;
-    struct buffer durable;
-    struct buffer dirty; /* a flag for each sector of `cached` */
-    unsigned references; /* from links and open files */
-    unsigned users;      /* visible names and open files, which make it take up space */
-};
-
-struct dir_entry {
+struct directory_entry {
     char name[DISK_NAME_MAX + 1];
     char old_name[DISK_NAME_MAX + 1]; /* in a pending rename */
-    struct inode *inode;              /* NULL in a pending removal */
+    struct sim_inode *inode;          /* NULL in a pending removal */
 };
 
 struct directory {
-    struct dir_entry *items;
+    struct directory_entry *items;
     size_t count;
 };
 
 struct sim_file {
     struct disk_file file;
-    struct inode *inode; /* NULL after a crash */
+    struct sim_inode *inode; /* NULL after a crash */
     bool writable;
     LIST_ENTRY(sim_file) siblings;
 };
@@ -51,6 +39,7 @@ struct sim_disk {
     struct directory visible;
     struct directory durable;
     struct directory pending; /* the changes that lead from `durable` to `visible` */
+    struct directory deleted; /* behind the user's back, and not durably made again */
     LIST_HEAD(, sim_file) open_files;
     uint64_t capacity;
     uint64_t bytes_used;
@@ -59,63 +48,24 @@ struct sim_disk {
     bool stopped;
     bool sync_failed;
     struct sim_disk_counts counts;
+    struct sim_disk_faults met;
+    struct directory shown_damaged;
 };
 
-static bool happens(struct sim_disk *sim, uint64_t chance)
-{
-    return chance == ALWAYS || random_below(&sim->random, ALWAYS) < chance;
-}
-
-static void resize(struct buffer *buffer, size_t size)
-{
-    if (size > buffer->size)
-        memset(buffer_reserve(buffer, size - buffer->size), 0, size - buffer->size);
-    buffer->size = size;
-}
-
-static void inode_resize(struct sim_disk *sim, struct inode *inode, size_t size)
-{
-    sim->bytes_used += size - inode->cached.size;
-    resize(&inode->cached, size);
-    resize(&inode->dirty, howmany(size, DISK_SECTOR_SIZE));
-}
-
-static void inode_release(struct inode *inode)
-{
-    if (!inode || --inode->references > 0)
-        return;
-    buffer_release(&inode->cached);
-    buffer_release(&inode->durable);
-    buffer_release(&inode->dirty);
-    free(inode);
-}
-
-static void inode_drop_user(struct sim_disk *sim, struct inode *inode)
+static void inode_drop_user(struct sim_disk *sim, struct sim_inode *inode)
 {
     if (--inode->users == 0)
         sim->bytes_used -= inode->cached.size;
 }
 
-/* Cleans every dirty sector. Each reaches the platter by chance, if it lies within the size. */
-static void inode_write_back(struct sim_disk *sim, struct inode *inode, uint64_t chance)
+static struct directory_entry entry_of(const char *name, struct sim_inode *inode)
 {
-    for (size_t sector = 0; sector < inode->dirty.size; sector++) {
-        size_t start = sector * DISK_SECTOR_SIZE;
-        if (inode->dirty.data[sector] && start < inode->durable.size && happens(sim, chance))
-            memcpy(inode->durable.data + start, inode->cached.data + start,
-                   MIN(DISK_SECTOR_SIZE, inode->durable.size - start));
-        inode->dirty.data[sector] = false;
-    }
-}
-
-static struct dir_entry entry_of(const char *name, struct inode *inode)
-{
-    struct dir_entry entry = {.inode = inode};
+    struct directory_entry entry = {.inode = inode};
     (void)snprintf(entry.name, sizeof entry.name, "%s", name);
     return entry;
 }
 
-static struct dir_entry *directory_find(const struct directory *directory, const char *name)
+static struct directory_entry *directory_find(const struct directory *directory, const char *name)
 {
     for (size_t i = 0; i < directory->count; i++)
         if (strcmp(directory->items[i].name, name) == 0)
@@ -123,7 +73,7 @@ static struct dir_entry *directory_find(const struct directory *directory, const
     return NULL;
 }
 
-static void directory_add(struct directory *directory, const struct dir_entry *entry)
+static void directory_add(struct directory *directory, const struct directory_entry *entry)
 {
     directory->items = must_realloc(directory->items, (directory->count + 1) * sizeof *entry);
     directory->items[directory->count++] = *entry;
@@ -133,15 +83,15 @@ static void directory_add(struct directory *directory, const struct dir_entry *e
 
 static void directory_remove(struct directory *directory, const char *name)
 {
-    struct dir_entry *entry = directory_find(directory, name);
+    struct directory_entry *entry = directory_find(directory, name);
     if (!entry)
         return;
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): every link holds a reference of its own */
-    inode_release(entry->inode);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): every entry holds a reference of its own */
+    sim_inode_release(entry->inode);
     *entry = directory->items[--directory->count];
 }
 
-static void directory_apply(struct directory *directory, const struct dir_entry *change)
+static void directory_apply(struct directory *directory, const struct directory_entry *change)
 {
     directory_remove(directory, change->old_name);
     directory_remove(directory, change->name);
@@ -152,14 +102,14 @@ static void directory_apply(struct directory *directory, const struct dir_entry 
 static void directory_release(struct directory *directory)
 {
     for (size_t i = 0; i < directory->count; i++)
-        inode_release(directory->items[i].inode);
+        sim_inode_release(directory->items[i].inode);
     free(directory->items);
     *directory = (struct directory){0};
 }
 
-static void change_name(struct sim_disk *sim, struct dir_entry change)
+static void change_name(struct sim_disk *sim, struct directory_entry change)
 {
-    struct dir_entry *replaced = directory_find(&sim->visible, change.name);
+    struct directory_entry *replaced = directory_find(&sim->visible, change.name);
     if (replaced)
         inode_drop_user(sim, replaced->inode);
     directory_add(&sim->pending, &change);
@@ -170,13 +120,16 @@ static void change_name(struct sim_disk *sim, struct dir_entry change)
 static void write_back_names(struct sim_disk *sim, uint64_t chance)
 {
     for (size_t i = 0; i < sim->pending.count; i++) {
-        struct dir_entry change = sim->pending.items[i];
+        struct directory_entry change = sim->pending.items[i];
         /* A rename takes no name away from another file, which a lost change has left there. */
-        struct dir_entry *source = directory_find(&sim->durable, change.old_name);
+        struct directory_entry *source = directory_find(&sim->durable, change.old_name);
         if (source && source->inode != change.inode)
             change.old_name[0] = '\0';
-        if (happens(sim, chance))
-            directory_apply(&sim->durable, &change);
+        if (!sim_happens(&sim->random, chance))
+            continue;
+        directory_apply(&sim->durable, &change);
+        if (change.inode)
+            directory_remove(&sim->deleted, change.name);
     }
     directory_release(&sim->pending);
 }
@@ -198,14 +151,36 @@ static bool admit(struct sim_disk *sim)
     sim->stopped = sim->operations_left == 0;
     if (!sim->stopped)
         sim->operations_left--;
+    sim->met.io_error |= sim->stopped;
     return !sim->stopped;
 }
 
 /* The same for an operation on an open file: its inode, or NULL. */
-static struct inode *admit_file(struct disk_file *file)
+static struct sim_inode *admit_file(struct disk_file *file)
 {
-    struct inode *inode = handle_of(file)->inode;
+    struct sim_inode *inode = handle_of(file)->inode;
     return inode && admit(sim_of(file->disk)) ? inode : NULL;
+}
+
+static void show_damage(struct sim_disk *sim, const char *name)
+{
+    struct directory_entry entry = entry_of(name, NULL);
+    if (!directory_find(&sim->shown_damaged, name))
+        directory_add(&sim->shown_damaged, &entry);
+}
+
+static void show_if_cut(struct disk_file *file)
+{
+    const struct sim_inode *inode = handle_of(file)->inode;
+    if (sim_inode_is_damaged(inode, (struct sim_extent){inode->cached.size, UINT64_MAX}))
+        show_damage(sim_of(file->disk), file->name);
+}
+
+static int report_missing(struct sim_disk *sim, const char *name)
+{
+    if (directory_find(&sim->deleted, name))
+        show_damage(sim, name);
+    return ENOENT;
 }
 
 static int open_file(struct disk *disk, const char *name, enum disk_mode mode,
@@ -215,13 +190,13 @@ static int open_file(struct disk *disk, const char *name, enum disk_mode mode,
     if (!admit(sim))
         return EIO;
     if (mode == DISK_CREATE) {
-        struct inode *inode = must_calloc(1, sizeof *inode);
+        struct sim_inode *inode = must_calloc(1, sizeof *inode);
         inode->users = 1;
         change_name(sim, entry_of(name, inode));
     }
-    struct dir_entry *entry = directory_find(&sim->visible, name);
+    struct directory_entry *entry = directory_find(&sim->visible, name);
     if (!entry)
-        return ENOENT;
+        return report_missing(sim, name);
     struct sim_file *handle = must_malloc(sizeof *handle);
     handle->inode = entry->inode;
     handle->inode->references++;
@@ -237,7 +212,7 @@ static void detach(struct sim_disk *sim, struct sim_file *handle)
     if (!handle->inode)
         return;
     inode_drop_user(sim, handle->inode);
-    inode_release(handle->inode);
+    sim_inode_release(handle->inode);
     handle->inode = NULL;
 }
 
@@ -251,37 +226,24 @@ static void close_file(struct disk_file *file)
 
 static int read_file(struct disk_file *file, uint64_t offset, void *bytes, size_t size)
 {
-    struct inode *inode = admit_file(file);
+    struct sim_inode *inode = admit_file(file);
     if (!inode)
         return EIO;
     if (size == 0)
         return 0;
+    if (sim_inode_is_damaged(inode, (struct sim_extent){offset, offset + size}))
+        show_damage(sim_of(file->disk), file->name);
     if (offset > inode->cached.size || size > inode->cached.size - offset)
         return ENODATA;
     memcpy(bytes, inode->cached.data + offset, size);
     return 0;
 }
 
-/* Writes the pieces as far as `end`. */
-static void inode_write(struct sim_disk *sim, struct inode *inode, uint64_t offset, uint64_t end,
-                        const struct slice *pieces)
-{
-    if (end <= offset)
-        return;
-    if (end > inode->cached.size)
-        inode_resize(sim, inode, end);
-    size_t first_sector = offset / DISK_SECTOR_SIZE;
-    memset(inode->dirty.data + first_sector, true, howmany(end, DISK_SECTOR_SIZE) - first_sector);
-    for (; offset < end; offset += pieces->size, pieces++)
-        if (pieces->size > 0)
-            memcpy(inode->cached.data + offset, pieces->data, MIN(pieces->size, end - offset));
-}
-
 static int write_file(struct disk_file *file, uint64_t offset, const struct slice *pieces,
                       size_t count)
 {
     struct sim_disk *sim = sim_of(file->disk);
-    struct inode *inode = handle_of(file)->inode;
+    struct sim_inode *inode = handle_of(file)->inode;
     assert(handle_of(file)->writable);
     if (!inode || sim->stopped)
         return EIO;
@@ -299,34 +261,38 @@ static int write_file(struct disk_file *file, uint64_t offset, const struct slic
     if (end > inode->cached.size && end - inode->cached.size > room) {
         end = inode->cached.size + room;
         code = code ? code : ENOSPC;
+        sim->met.no_space = true;
+        show_if_cut(file);
     }
-    inode_write(sim, inode, offset, end, pieces);
+    sim->bytes_used -= inode->cached.size;
+    sim_inode_write(inode, offset, end, pieces);
+    sim->bytes_used += inode->cached.size;
     return code;
 }
 
 static int sync_file(struct disk_file *file)
 {
     struct sim_disk *sim = sim_of(file->disk);
-    struct inode *inode = admit_file(file);
+    struct sim_inode *inode = admit_file(file);
     if (!inode)
         return EIO;
     sim->counts.syncs++;
     if (sim->syncs_left-- == 0) {
-        sim->sync_failed = true;
-        inode_write_back(sim, inode, 0);
+        sim->sync_failed = sim->met.io_error = true;
+        sim_inode_fail_sync(inode);
         return EIO;
     }
-    resize(&inode->durable, inode->cached.size);
-    inode_write_back(sim, inode, ALWAYS);
+    sim_inode_sync(inode);
     return 0;
 }
 
 static int size_file(struct disk_file *file, uint64_t *size)
 {
-    struct inode *inode = admit_file(file);
+    struct sim_inode *inode = admit_file(file);
     if (!inode)
         return EIO;
     *size = inode->cached.size;
+    show_if_cut(file);
     return 0;
 }
 
@@ -335,10 +301,10 @@ static int rename_file(struct disk *disk, const char *from, const char *to)
     struct sim_disk *sim = sim_of(disk);
     if (!admit(sim))
         return EIO;
-    struct dir_entry *source = directory_find(&sim->visible, from);
+    struct directory_entry *source = directory_find(&sim->visible, from);
     if (!source)
-        return ENOENT;
-    struct dir_entry change = entry_of(to, source->inode);
+        return report_missing(sim, from);
+    struct directory_entry change = entry_of(to, source->inode);
     memcpy(change.old_name, source->name, sizeof change.old_name);
     if (strcmp(from, to) != 0)
         change_name(sim, change);
@@ -351,7 +317,7 @@ static int remove_file(struct disk *disk, const char *name)
     if (!admit(sim))
         return EIO;
     if (!directory_find(&sim->visible, name))
-        return ENOENT;
+        return report_missing(sim, name);
     change_name(sim, entry_of(name, NULL));
     return 0;
 }
@@ -372,7 +338,7 @@ static int sync_directory(struct disk *disk)
     if (!admit(sim))
         return EIO;
     sim->counts.syncs++;
-    write_back_names(sim, ALWAYS);
+    write_back_names(sim, SIM_ALWAYS);
     return 0;
 }
 
@@ -413,6 +379,8 @@ void sim_disk_destroy(struct sim_disk *sim)
     directory_release(&sim->visible);
     directory_release(&sim->durable);
     directory_release(&sim->pending);
+    directory_release(&sim->deleted);
+    directory_release(&sim->shown_damaged);
     free(sim);
 }
 
@@ -424,29 +392,19 @@ void sim_disk_crash(struct sim_disk *sim)
     sim->stopped = sim->sync_failed = false;
 }
 
-static void inode_lose_power(struct sim_disk *sim, struct inode *inode, uint64_t chance)
-{
-    size_t growth = inode->cached.size - inode->durable.size;
-    if (!happens(sim, chance))
-        growth = random_below(&sim->random, 2) ? 0 : random_below(&sim->random, growth + 1);
-    resize(&inode->durable, inode->durable.size + growth);
-    inode_write_back(sim, inode, chance);
-    inode->cached.size = 0;
-    buffer_append(&inode->cached, inode->durable.data, inode->durable.size);
-    resize(&inode->dirty, howmany(inode->cached.size, DISK_SECTOR_SIZE));
-    inode->users = 0;
-}
-
 void sim_disk_lose_power(struct sim_disk *sim)
 {
     sim_disk_crash(sim);
-    write_back_names(sim, random_below(&sim->random, ALWAYS + 1));
+    write_back_names(sim, random_below(&sim->random, SIM_ALWAYS + 1));
     directory_release(&sim->visible);
-    for (size_t i = 0; i < sim->durable.count; i++)
-        inode_lose_power(sim, sim->durable.items[i].inode, random_below(&sim->random, ALWAYS + 1));
+    for (size_t i = 0; i < sim->durable.count; i++) {
+        struct sim_inode *inode = sim->durable.items[i].inode;
+        sim_inode_lose_power(inode, &sim->random, random_below(&sim->random, SIM_ALWAYS + 1));
+        inode->users = 0;
+    }
     sim->bytes_used = 0;
     for (size_t i = 0; i < sim->durable.count; i++) {
-        struct dir_entry *entry = &sim->durable.items[i];
+        struct directory_entry *entry = &sim->durable.items[i];
         directory_add(&sim->visible, entry);
         if (entry->inode->users++ == 0)
             sim->bytes_used += entry->inode->cached.size;
@@ -495,9 +453,9 @@ const char *sim_disk_file_name(const struct sim_disk *sim, size_t position)
     return sim->visible.items[position].name;
 }
 
-static struct inode *inode_named(const struct sim_disk *sim, const char *name)
+static struct sim_inode *inode_named(const struct sim_disk *sim, const char *name)
 {
-    struct dir_entry *entry = directory_find(&sim->visible, name);
+    struct directory_entry *entry = directory_find(&sim->visible, name);
     assert(entry);
     return entry->inode;
 }
@@ -509,24 +467,37 @@ struct slice sim_disk_file_bytes(const struct sim_disk *sim, const char *name)
 
 void sim_disk_flip_bit(struct sim_disk *sim, const char *name, uint64_t bit)
 {
-    struct inode *inode = inode_named(sim, name);
-    assert(bit / 8 < inode->cached.size);
-    ((uint8_t *)inode->cached.data)[bit / 8] ^= 1U << bit % 8;
-    if (bit / 8 < inode->durable.size)
-        ((uint8_t *)inode->durable.data)[bit / 8] ^= 1U << bit % 8;
+    sim_inode_flip_bit(inode_named(sim, name), bit);
 }
 
 void sim_disk_truncate(struct sim_disk *sim, const char *name, uint64_t size)
 {
-    struct inode *inode = inode_named(sim, name);
-    assert(size <= inode->cached.size);
-    inode_resize(sim, inode, size);
-    inode->durable.size = MIN(inode->durable.size, size);
+    struct sim_inode *inode = inode_named(sim, name);
+    sim->bytes_used -= inode->cached.size - size;
+    sim_inode_truncate(inode, size);
 }
 
 void sim_disk_delete(struct sim_disk *sim, const char *name)
 {
     assert(directory_find(&sim->visible, name));
-    change_name(sim, entry_of(name, NULL));
-    write_back_names(sim, ALWAYS);
+    struct directory_entry removal = entry_of(name, NULL);
+    change_name(sim, removal);
+    write_back_names(sim, SIM_ALWAYS);
+    directory_add(&sim->deleted, &removal);
+}
+
+struct sim_disk_faults sim_disk_faults_met(const struct sim_disk *sim)
+{
+    return sim->met;
+}
+
+bool sim_disk_has_shown_damage(const struct sim_disk *sim, const char *name)
+{
+    return directory_find(&sim->shown_damaged, name) != NULL;
+}
+
+void sim_disk_forget_faults(struct sim_disk *sim)
+{
+    sim->met = (struct sim_disk_faults){0};
+    directory_release(&sim->shown_damaged);
 }

@@ -54,3 +54,17 @@ struct slice sim_disk_file_bytes(const struct sim_disk *sim, const char *name);
 void sim_disk_flip_bit(struct sim_disk *sim, const char *name, uint64_t bit);
 void sim_disk_truncate(struct sim_disk *sim, const char *name, uint64_t size);
 void sim_disk_delete(struct sim_disk *sim, const char *name);
+
+/* What the disk's user has run into since the faults were last forgotten. A crash keeps this. */
+struct sim_disk_faults {
+    bool io_error;
+    bool no_space;
+};
+
+struct sim_disk_faults sim_disk_faults_met(const struct sim_disk *sim);
+
+/* Whether, under that name, it has read damaged bytes, has found a file that was cut too short or
+ * without space, or has missed one that was deleted. */
+bool sim_disk_has_shown_damage(const struct sim_disk *sim, const char *name);
+
+void sim_disk_forget_faults(struct sim_disk *sim);

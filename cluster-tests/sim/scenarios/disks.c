@@ -109,7 +109,7 @@ static void replica_silently_differs(struct run *run)
     int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
     struct server *odd = server_of(run, draw_node(run));
     struct database *database = &node_keyspace(odd->node)->databases[0];
-    odd->is_damaged = odd->has_diverged = true;
+    odd->has_diverged = true;
     sorted_set_upsert(database, database_find(database, slice_of("board")), slice_of("stray"), 1,
                       0);
     stage_write(run, leader == odd->number ? stage_after(run, leader, 1) : leader, 1);

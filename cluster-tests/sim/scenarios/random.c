@@ -72,10 +72,9 @@ static struct crowd draw_crowd(struct run *run)
 }
 
 /* A few kinds at a time get further than all of them, which keep the cluster down. */
-static uint64_t draw_faults(struct run *run)
+static uint64_t draw_faults(struct run *run, uint64_t kinds)
 {
-    uint64_t kinds = 0;
-    for (uint64_t count = 2 + draw_scale(run, 4); count > 0; count--)
+    for (uint64_t count = 2 + draw_scale(run, kinds == 0 ? 4 : 1); count > 0; count--)
         kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
     if (!changes_members(run->seed))
         return kinds;
@@ -96,7 +95,7 @@ static void draw_roles(struct run *run)
     roster_keep_tending(run, 50 + draw(run, 300));
 }
 
-static void play(struct run *run)
+static void play_with(struct run *run, uint64_t certain_faults)
 {
     stage_open(run, draw_options(run->seed));
     draw_conditions(run);
@@ -106,9 +105,24 @@ static void play(struct run *run)
     users_start(run, draw_crowd(run));
     if (!one_in(run, 8))
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
-    uint64_t kinds = draw_faults(run);
+    uint64_t kinds = draw_faults(run, certain_faults);
     nemesis_start(run, kinds, (60 + draw(run, 300)) / intensity(run));
     stage_wait(run, one_in(run, 16) ? 8000 : 2500);
 }
 
-const struct scenario random_scenario = {"random", play, 1500};
+static void play(struct run *run)
+{
+    play_with(run, 0);
+}
+
+/* Only about one random run in ten has anything for recovery to repair. */
+static void play_with_torn_tails(struct run *run)
+{
+    play_with(run, 1 << FAULT_BLACKOUT | 1 << FAULT_CRASH_IN_JOB | 1 << FAULT_DAMAGED_FILE);
+}
+
+const struct scenario random_scenarios[] = {
+    {"random", play, 1500},
+    {"random-torn-tails", play_with_torn_tails, 200},
+    {0},
+};

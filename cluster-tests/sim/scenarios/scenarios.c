@@ -4,13 +4,11 @@
 
 const struct scenario *scenario_at(size_t place)
 {
-    static const struct scenario *const lists[] = {client_scenarios, snapshot_scenarios,
-                                                   disk_scenarios, member_scenarios};
-    if (place == 0)
-        return &random_scenario;
+    static const struct scenario *const lists[] = {
+        random_scenarios, client_scenarios, snapshot_scenarios, disk_scenarios, member_scenarios};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (const struct scenario *each = lists[list]; each->name != NULL; each++) {
-            if (--place == 0)
+            if (place-- == 0)
                 return each;
         }
     }

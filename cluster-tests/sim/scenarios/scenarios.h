@@ -10,8 +10,8 @@ struct scenario {
     uint64_t seed_count; /* that the tests run, from 1 on */
 };
 
-/* The seed picks the cluster, the workloads and the faults. */
-extern const struct scenario random_scenario;
+/* The seed picks the cluster, the workloads and the faults. The first may draw any. */
+extern const struct scenario random_scenarios[];
 
 /* What has broken other replicated stores. Each list ends with an empty row. */
 extern const struct scenario client_scenarios[];

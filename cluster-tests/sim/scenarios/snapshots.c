@@ -116,7 +116,7 @@ static void vote_survives_compaction(struct run *run)
     take_snapshot(run, voter);
     for (int life = 0; life < 2; life++) {
         sim_node_crash(run_node(run, voter), SIM_POWER_LOSS);
-        struct store_state state = server_autopsy(run, voter).state;
+        struct store_state state = server_examine(run, voter).state;
         REQUIRE(run, state.term == won.term && state.voted_for == won.node_id,
                 "%s has forgotten its vote", run_name(run, voter));
         server_start(run, voter);

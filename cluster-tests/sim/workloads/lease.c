@@ -1,6 +1,7 @@
 /* Keys that expire, by log time alone, whatever the nodes' clocks do. */
 #include <sys/param.h>
 
+#include "cluster-tests/sim/servers.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "proto/resp/number.h"
 
@@ -62,8 +63,11 @@ static bool model_ttl(struct trial *trial)
     int64_t told_ms;
     /* A BOUNDED or LOCAL read counts down by the node's own clock, where that is ahead of the log.
      */
+    int64_t latest_ms = sim_true_wall_ms(&trial->run->world->clock) +
+                        server_of(trial->run, trial->operation->node)->clock_lead_ms;
     if (trial->operation->staleness_ms != 0 &&
-        resp_parse_integer(buffer_slice(&trial->operation->reply), &told_ms) && told_ms >= 0)
+        resp_parse_integer(buffer_slice(&trial->operation->reply), &told_ms) &&
+        told_ms >= MAX(lease->deadline_ms - latest_ms, 0))
         left_ms = MIN(left_ms, told_ms);
     if (lease->deadline_ms != 0)
         REPLY(trial, "%" PRId64, left_ms);

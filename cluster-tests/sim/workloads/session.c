@@ -1,5 +1,7 @@
 /* Commands that leave the data alone, but must keep their place among a connection's replies. */
+#include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/history.h"
+#include "cluster-tests/sim/resp_text.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 
 static void request_echo(struct operation *operation)
@@ -51,12 +53,11 @@ static void request_snapshot(struct operation *operation)
     REQUEST(operation, "RAFT SNAPSHOT");
 }
 
-/* Faults may keep a node from taking one. */
 static bool model_snapshot(struct trial *trial)
 {
     struct slice reply = buffer_slice(&trial->operation->reply);
-    const char *excuse = "-ERR cannot take a snapshot: ";
-    if (reply.size > strlen(excuse) && memcmp(reply.data, excuse, strlen(excuse)) == 0)
+    if (text_contains(reply, "-ERR cannot take a snapshot: ") &&
+        snapshot_may_fail(trial->run, trial->operation))
         buffer_append(trial->reply, reply.data, reply.size);
     else
         REPLY(trial, "OK");
