@@ -61,7 +61,7 @@ enum failure_cause failure_cause(const struct run *run, int node, const struct e
 
 bool snapshot_may_fail(const struct run *run, const struct operation *request)
 {
-    const struct server *server = server_of(run, request->node);
+    const struct sim_server *server = server_of(run, request->node);
     struct slice reply = buffer_slice(&request->reply);
     bool has_ended = server->ended_us >= request->sent_us;
     struct sim_disk_faults met =

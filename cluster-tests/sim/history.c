@@ -15,9 +15,9 @@ enum {
 #define TEXT_OF(buffer) (int)MIN((buffer).size, SHOWN_BYTES), (buffer).data
 
 /* The state of all workloads at one position. */
-struct version {
+struct model_state {
     int64_t time_ms;
-    char states[];
+    char parts[];
 };
 
 /* When a reply first showed a position. Both rise from one to the next. */
@@ -29,9 +29,9 @@ struct sighting {
 struct history {
     struct run *run;
     struct buffer operations; /* pointers, by number */
-    struct buffer versions;
-    size_t version_size;
-    uint64_t position; /* of the last version */
+    struct buffer states;
+    size_t state_size;
+    uint64_t position; /* of the last state */
     struct buffer sightings;
     uint64_t
         node_floors[SIM_MAX_NODES]; /* the latest position that each node's replies have shown */
@@ -39,8 +39,8 @@ struct history {
     struct buffer scratch;
 };
 
-/* Where a workload's state lies in a version. For NULL, where they end. */
-static size_t state_offset(const struct workload *workload)
+/* Where a workload's part lies in a state. For NULL, where they end. */
+static size_t part_offset(const struct workload *workload)
 {
     size_t offset = 0;
     for (const struct workload *const *each = workloads; *each != workload; each++)
@@ -48,21 +48,21 @@ static size_t state_offset(const struct workload *workload)
     return offset;
 }
 
-static struct version *version_at(const struct history *history, uint64_t position)
+static struct model_state *state_at(const struct history *history, uint64_t position)
 {
-    return (struct version *)(history->versions.data + position * history->version_size);
+    return (struct model_state *)(history->states.data + position * history->state_size);
 }
 
-/* Copies a version to the place after the last, where it counts only once it is kept. */
-static struct version *draft_from(struct history *history, uint64_t position)
+/* Copies a state to the place after the last, where it counts only once it is kept. */
+static struct model_state *draft_from(struct history *history, uint64_t position)
 {
-    void *draft = buffer_reserve(&history->versions, history->version_size);
-    return memcpy(draft, version_at(history, position), history->version_size);
+    void *draft = buffer_reserve(&history->states, history->state_size);
+    return memcpy(draft, state_at(history, position), history->state_size);
 }
 
 static void keep_draft(struct history *history)
 {
-    history->versions.size += history->version_size;
+    history->states.size += history->state_size;
     history->position++;
 }
 
@@ -70,9 +70,9 @@ struct history *history_create(struct run *run)
 {
     struct history *history = must_calloc(1, sizeof *history);
     history->run = run;
-    size_t size = history->version_size = sizeof(struct version) + state_offset(NULL);
-    memset(buffer_reserve(&history->versions, size), 0, size);
-    history->versions.size = size;
+    size_t size = history->state_size = sizeof(struct model_state) + part_offset(NULL);
+    memset(buffer_reserve(&history->states, size), 0, size);
+    history->states.size = size;
     buffer_append(&history->sightings, &(struct sighting){0}, sizeof(struct sighting));
     return history;
 }
@@ -97,7 +97,7 @@ void history_destroy(struct history *history)
         free(operation);
     }
     buffer_release(&history->operations);
-    buffer_release(&history->versions);
+    buffer_release(&history->states);
     buffer_release(&history->sightings);
     buffer_release(&history->scratch);
     free(history);
@@ -157,12 +157,12 @@ struct operation *history_begin(struct history *history, struct sequence *sequen
 static bool try_at(struct history *history, const struct operation *operation, uint64_t position,
                    const struct keyspace *keyspace, struct buffer *reply)
 {
-    struct version *draft = draft_from(history, position);
+    struct model_state *draft = draft_from(history, position);
     reply->size = 0;
     return operation->action->model(&(struct trial){
         .run = history->run,
         .operation = operation,
-        .state = draft->states + state_offset(operation->action->workload),
+        .state = draft->parts + part_offset(operation->action->workload),
         .position = position + 1,
         .time_ms = draft->time_ms,
         .reply = reply,
@@ -188,14 +188,14 @@ static void apply_write(struct history *history, struct operation *write, uint64
     sequence->settled_tag = write->tag;
     if (write->result == RESULT_UNKNOWN) {
         sequence->doubtful_floor = write->position;
-        run_count(history->run, EVENT_APPLIED_IN_DOUBT);
+        run_count(history->run, TALLY_APPLIED_IN_DOUBT);
     }
 }
 
 void history_apply(struct history *history, const struct committed *committed,
                    const struct keyspace *keyspace)
 {
-    int64_t time_ms = version_at(history, history->position)->time_ms;
+    int64_t time_ms = state_at(history, history->position)->time_ms;
     REQUIRE(history->run, committed->time_ms >= time_ms, "log time goes back at index %" PRIu64,
             committed->index);
     if (committed->time_ms > time_ms) {
@@ -268,9 +268,9 @@ static void check_success(struct history *history, struct operation *operation)
     if ((operation->action->flags & ACTION_LOCAL) != 0)
         return;
     bool is_weak = operation->position == 0 && operation->staleness_ms != 0;
-    run_count(history->run, operation->position != 0 ? EVENT_WRITE : EVENT_READ);
+    run_count(history->run, operation->position != 0 ? TALLY_WRITE : TALLY_READ);
     if (is_weak && position < seen_before(history, 0))
-        run_count(history->run, EVENT_STALE_READ);
+        run_count(history->run, TALLY_STALE_READ);
     if (position > seen_before(history, 0))
         buffer_append(&history->sightings, &(struct sighting){run_now_us(history->run), position},
                       sizeof(struct sighting));
@@ -294,11 +294,11 @@ void history_end(struct history *history, struct operation *operation)
                                                 history->fingerprint + run_now_us(run));
     if (reply_starts_with(operation, "-TRYAGAIN ")) {
         operation->result = RESULT_REFUSED;
-        run_count(run, EVENT_TRYAGAIN);
+        run_count(run, TALLY_TRYAGAIN);
         require_of(history, operation, operation->position == 0, "was applied, but got TRYAGAIN");
     } else if (reply_starts_with(operation, "-TIMEOUT ")) {
         operation->result = RESULT_UNKNOWN;
-        run_count(run, EVENT_TIMEOUT);
+        run_count(run, TALLY_TIMEOUT);
         operation->sequence->doubtful_floor =
             MAX(operation->sequence->doubtful_floor, operation->position);
     } else {
@@ -310,7 +310,7 @@ void history_end(struct history *history, struct operation *operation)
 void history_abandon(struct history *history, struct operation *operation)
 {
     operation->result = RESULT_UNKNOWN;
-    run_count(history->run, EVENT_CUT_OFF);
+    run_count(history->run, TALLY_CUT_OFF);
 }
 
 uint64_t history_fingerprint(const struct history *history)

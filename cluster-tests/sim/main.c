@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "cluster-tests/sim/campaign.h"
 #include "cluster-tests/sim/suite.h"
+#include "cluster-tests/sim/sweep.h"
 #include "proto/resp/number.h"
 
 enum {
@@ -29,7 +29,7 @@ static const char usage[] =
     "  --list           name the scenarios\n";
 
 struct settings {
-    struct campaign campaign;
+    struct sweep sweep;
     uint64_t replayed_seed;
     uint64_t thinning;
 };
@@ -52,29 +52,29 @@ static _Noreturn void list_scenarios(void)
 
 static void take_option(struct settings *settings, int letter, const char *name)
 {
-    struct campaign *campaign = &settings->campaign;
+    struct sweep *sweep = &settings->sweep;
     switch (letter) {
     case 's':
         settings->replayed_seed = parse_count(name, optarg, INT64_MAX);
         break;
     case 'n':
-        campaign->seed_count = parse_count(name, optarg, INT64_MAX);
+        sweep->seed_count = parse_count(name, optarg, INT64_MAX);
         break;
     case 'f':
-        campaign->first_seed = parse_count(name, optarg, INT64_MAX);
+        sweep->first_seed = parse_count(name, optarg, INT64_MAX);
         break;
     case 'm':
-        campaign->max_failures = parse_count(name, optarg, INT64_MAX);
+        sweep->max_failures = parse_count(name, optarg, INT64_MAX);
         break;
     case 'j':
-        campaign->job_count = parse_count(name, optarg, CAMPAIGN_MAX_JOBS);
+        sweep->job_count = parse_count(name, optarg, SWEEP_MAX_JOBS);
         break;
     case 't':
         settings->thinning = parse_count(name, optarg, INT32_MAX);
         break;
     case 'c':
-        campaign->scenario = scenario_named(optarg);
-        if (campaign->scenario == NULL)
+        sweep->scenario = scenario_named(optarg);
+        if (sweep->scenario == NULL)
             errx(EXIT_USAGE, "there is no scenario '%s'; --list names them", optarg);
         break;
     case 'l':
@@ -95,8 +95,8 @@ static struct settings parse_settings(int argc, char **argv)
         {"help", no_argument, NULL, 'h'},           {0},
     };
     struct settings settings = {
-        .campaign = {.job_count = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), CAMPAIGN_MAX_JOBS),
-                     .max_failures = 1},
+        .sweep = {.job_count = MIN(MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), SWEEP_MAX_JOBS),
+                  .max_failures = 1},
         .thinning = 1,
     };
     for (int letter, found = 0; (letter = getopt_long(argc, argv, "", options, &found)) != -1;)
@@ -109,29 +109,29 @@ static struct settings parse_settings(int argc, char **argv)
 int main(int argc, char **argv)
 {
     struct settings settings = parse_settings(argc, argv);
-    struct campaign campaign = settings.campaign;
+    struct sweep sweep = settings.sweep;
     /* A trace must be complete when an assertion fails. */
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     /* Otherwise each run gives its memory back to the kernel, and the next faults it in again. */
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
 
-    if (settings.replayed_seed == 0 && campaign.scenario == NULL && campaign.seed_count == 0 &&
-        campaign.first_seed == 0)
-        return suite_run(campaign.job_count, settings.thinning) ? EXIT_SUCCESS : EXIT_FAILURE;
-    if (campaign.scenario == NULL)
-        campaign.scenario = &random_scenarios[0];
+    if (settings.replayed_seed == 0 && sweep.scenario == NULL && sweep.seed_count == 0 &&
+        sweep.first_seed == 0)
+        return suite_run(sweep.job_count, settings.thinning) ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (sweep.scenario == NULL)
+        sweep.scenario = &random_scenarios[0];
     if (settings.replayed_seed != 0) {
-        struct run run = scenario_run(campaign.scenario, settings.replayed_seed, stdout);
+        struct run run = scenario_run(sweep.scenario, settings.replayed_seed, stdout);
         printf("passed, with fingerprint %016" PRIx64 "\n", run.fingerprint);
         return EXIT_SUCCESS;
     }
 
     struct tally tally = {0};
-    campaign.first_seed = MAX(campaign.first_seed, 1);
-    if (campaign.seed_count == 0)
-        campaign.seed_count = campaign.scenario->seed_count;
-    bool passed = campaign_run(&campaign, &tally);
+    sweep.first_seed = MAX(sweep.first_seed, 1);
+    if (sweep.seed_count == 0)
+        sweep.seed_count = sweep.scenario->seed_count;
+    bool passed = sweep_run(&sweep, &tally);
     tally_print(&tally);
     puts(passed ? "passed" : "FAILED");
     return passed ? EXIT_SUCCESS : EXIT_FAILURE;

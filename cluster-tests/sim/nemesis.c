@@ -5,7 +5,7 @@
 
 #include "cluster-tests/sim/servers.h"
 
-struct repair {
+struct fault_end {
     struct run *run;
     struct sim_timer timer;
     enum fault_kind kind;
@@ -17,15 +17,15 @@ struct nemesis {
     struct sim_timer timer;
     uint64_t kinds;
     uint64_t mean_gap_ms;
-    struct repair repairs[FAULT_COUNT][SIM_MAX_NODES];
+    struct fault_end ends[FAULT_COUNT][SIM_MAX_NODES];
 };
 
 static void mend(struct sim_timer *timer)
 {
-    struct repair *repair = CONTAINER_OF(timer, struct repair, timer);
-    run_note(repair->run, "%s: end of fault: %s", run_name(repair->run, repair->node),
-             faults[repair->kind].name);
-    faults[repair->kind].mend(repair->run, repair->node);
+    struct fault_end *end = CONTAINER_OF(timer, struct fault_end, timer);
+    run_note(end->run, "%s: end of fault: %s", run_name(end->run, end->node),
+             faults[end->kind].name);
+    faults[end->kind].mend(end->run, end->node);
 }
 
 void nemesis_inject(struct run *run, enum fault_kind kind, int node, uint64_t duration_ms)
@@ -33,10 +33,10 @@ void nemesis_inject(struct run *run, enum fault_kind kind, int node, uint64_t du
     uint64_t until_us = run_after_ms(run, duration_ms);
     run_note(run, "%s: FAULT: %s (%" PRIu64 " ms)", run_name(run, node), faults[kind].name,
              duration_ms);
-    run_count(run, EVENT_FAULT);
+    run_count(run, TALLY_FAULT);
     faults[kind].inject(run, node, until_us);
     if (faults[kind].mend != NULL)
-        run_set_timer(run, &run->nemesis->repairs[kind][node].timer, until_us);
+        run_set_timer(run, &run->nemesis->ends[kind][node].timer, until_us);
 }
 
 /* Half the faults follow the last one closely, to meet the cluster while it recovers. */
@@ -79,7 +79,7 @@ void nemesis_make_peace(struct run *run)
     sim_network_unblock_all(&run->world->network);
     for (int node = 0; node < run_node_count(run); node++) {
         for (int kind = 0; kind < FAULT_COUNT; kind++) {
-            run_set_timer(run, &run->nemesis->repairs[kind][node].timer, NEVER);
+            run_set_timer(run, &run->nemesis->ends[kind][node].timer, NEVER);
             if (faults[kind].mend != NULL)
                 faults[kind].mend(run, node);
         }
@@ -95,7 +95,7 @@ struct nemesis *nemesis_create(struct run *run)
     nemesis->timer.fire = strike;
     for (int kind = 0; kind < FAULT_COUNT; kind++) {
         for (int node = 0; node < SIM_MAX_NODES; node++)
-            nemesis->repairs[kind][node] = (struct repair){run, {.fire = mend}, kind, node};
+            nemesis->ends[kind][node] = (struct fault_end){run, {.fire = mend}, kind, node};
     }
     return nemesis;
 }

@@ -1,4 +1,4 @@
-/* What users ask for, and what a workload says about it.
+/* What clients ask for, and what a workload says about it.
  *
  * A workload is a small model state and a table of actions on keys of its own. An action writes a
  * request, and says what the reply to it is in a given state. To add one, write a file in
@@ -66,7 +66,7 @@ enum action_flags {
 
 struct action {
     const struct workload *workload;
-    unsigned weight; /* 0 for one that users do not draw */
+    unsigned weight; /* 0 for one that the traffic never draws */
     void (*write_request)(struct operation *operation);
 
     /* Writes the reply, and returns true if the operation takes its place as a write. Otherwise it
@@ -74,7 +74,8 @@ struct action {
     bool (*model)(struct trial *trial);
 
     unsigned flags;
-    const struct action *sequel; /* is sent next on the connection, once this has been answered */
+    const struct action
+        *follow_up; /* is sent next on the connection, once this has been answered */
 };
 
 struct workload {

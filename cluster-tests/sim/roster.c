@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "cluster-tests/sim/resp_text.h"
-#include "cluster-tests/sim/users.h"
+#include "cluster-tests/sim/traffic.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 
 struct order {
@@ -20,7 +20,7 @@ struct seat {
 };
 
 /* Bits by node. */
-struct epoch {
+struct membership_span {
     uint64_t end_us;
     unsigned members;
     unsigned voters;
@@ -39,7 +39,7 @@ struct roster {
     struct run *run;
     struct membership members;
     uint64_t index;
-    struct buffer epochs;
+    struct buffer spans;
     struct buffer removed_ids;
     struct seat seats[SIM_MAX_NODES];
     struct order orders[ORDER_KIND_COUNT][SIM_MAX_NODES];
@@ -48,9 +48,9 @@ struct roster {
     uint64_t interval_ms;
 };
 
-static struct epoch *last_epoch(const struct roster *roster)
+static struct membership_span *last_span(const struct roster *roster)
 {
-    return (struct epoch *)(roster->epochs.data + roster->epochs.size) - 1;
+    return (struct membership_span *)(roster->spans.data + roster->spans.size) - 1;
 }
 
 const struct member *roster_member(const struct run *run, int node)
@@ -67,13 +67,13 @@ bool roster_has_changed(const struct run *run)
 /* Whether the node had one of those roles at any time since then. */
 static bool had_role_since(const struct roster *roster, int node, unsigned roles, uint64_t time_us)
 {
-    const struct epoch *epochs = (const struct epoch *)roster->epochs.data;
-    for (size_t i = 0; i < roster->epochs.size / sizeof *epochs; i++) {
-        enum seat_role role = epochs[i].voters == 1U << node         ? AS_ONLY_VOTER
-                              : (epochs[i].voters >> node & 1) != 0  ? AS_CO_VOTER
-                              : (epochs[i].members >> node & 1) != 0 ? AS_NON_VOTER
-                                                                     : AS_OUTSIDER;
-        if ((role & roles) != 0 && epochs[i].end_us >= time_us)
+    const struct membership_span *spans = (const struct membership_span *)roster->spans.data;
+    for (size_t i = 0; i < roster->spans.size / sizeof *spans; i++) {
+        enum seat_role role = spans[i].voters == 1U << node         ? AS_ONLY_VOTER
+                              : (spans[i].voters >> node & 1) != 0  ? AS_CO_VOTER
+                              : (spans[i].members >> node & 1) != 0 ? AS_NON_VOTER
+                                                                    : AS_OUTSIDER;
+        if ((role & roles) != 0 && spans[i].end_us >= time_us)
             return true;
     }
     return false;
@@ -102,22 +102,22 @@ void roster_see_entry(struct roster *roster, const struct entry *entry)
     struct error error;
     REQUIRE(run, membership_decode_formed(entry_payload(entry), &roster->members, &error), "%s",
             error.text);
-    struct epoch epoch = {.end_us = NEVER};
+    struct membership_span span = {.end_us = NEVER};
     for (int node = 0; node < run_node_count(run); node++) {
         const struct member *member = roster_member(run, node);
-        epoch.members |= (unsigned)(member != NULL) << node;
-        epoch.voters |= (unsigned)(member != NULL && member->role == MEMBER_VOTER) << node;
+        span.members |= (unsigned)(member != NULL) << node;
+        span.voters |= (unsigned)(member != NULL && member->role == MEMBER_VOTER) << node;
     }
     if (roster->index != 0) {
-        REQUIRE(run, __builtin_popcount(epoch.voters ^ last_epoch(roster)->voters) <= 1,
+        REQUIRE(run, __builtin_popcount(span.voters ^ last_span(roster)->voters) <= 1,
                 "entry %" PRIu64 " changes more than one voter", entry->index);
-        last_epoch(roster)->end_us = run_now_us(run);
-        run_count(run, EVENT_MEMBERSHIP_CHANGE);
+        last_span(roster)->end_us = run_now_us(run);
+        run_count(run, TALLY_MEMBERSHIP_CHANGE);
     }
     run_note(run, "from index %" PRIu64 " the members are %#x and the voters %#x", entry->index,
-             epoch.members, epoch.voters);
+             span.members, span.voters);
     roster->index = entry->index;
-    buffer_append(&roster->epochs, &epoch, sizeof epoch);
+    buffer_append(&roster->spans, &span, sizeof span);
 }
 
 /* ---- Orders ---- */
@@ -193,7 +193,7 @@ struct operation *roster_order(struct run *run, int through, enum order_kind kin
             return NULL;
     }
     run->roster->doubtful_shrinks += may_take_a_voter(order);
-    return wire_send(users_connect(run, through), &order->action);
+    return sim_client_send(traffic_connect(run, through), &order->action);
 }
 
 /* ---- Nodes that come and go ---- */
@@ -243,7 +243,7 @@ void roster_wipe_if_safe(struct run *run, int node)
     roster->seats[node].lost_id = member->id;
     if (run->world->founders.count == 1)
         point_at(run, node, (node + 1) % run_node_count(run));
-    run_count(run, EVENT_WIPE);
+    run_count(run, TALLY_WIPE);
 }
 
 static uint64_t id_of(const struct run *run, int node)
@@ -277,7 +277,7 @@ static void tend_seat(struct run *run, int node, int helper)
 {
     struct roster *roster = run->roster;
     struct seat *seat = &roster->seats[node];
-    struct server *server = server_of(run, node);
+    struct sim_server *server = server_of(run, node);
     if (seat->lost_id != 0 && membership_find_id(&roster->members, seat->lost_id) == NULL)
         seat->lost_id = 0;
     if (seat->lost_id != 0 && (seat->removal == NULL || seat->removal->result != RESULT_OPEN))
@@ -352,7 +352,7 @@ struct roster *roster_create(struct run *run)
 
 void roster_destroy(struct roster *roster)
 {
-    buffer_release(&roster->epochs);
+    buffer_release(&roster->spans);
     buffer_release(&roster->removed_ids);
     free(roster);
 }

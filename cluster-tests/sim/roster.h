@@ -5,7 +5,7 @@
  * node which believes that it was removed, or is turned away, is right. */
 #pragma once
 
-#include "cluster-tests/sim/wire.h"
+#include "cluster-tests/sim/sim_client.h"
 
 enum order_kind {
     ORDER_PROMOTE,

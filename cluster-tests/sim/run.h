@@ -1,10 +1,10 @@
 /* One run of the simulator: what all its parts share.
  *
  *   servers    real nodes on the simulated machines, restarted when they go down
- *   users      RESP clients, which draw their requests from the workloads
+ *   traffic    RESP clients, which draw their requests from the workloads
  *   nemesis    draws faults
  *   roster     changes the members, and checks the changes
- *   ledger     checks that the nodes agree with each other
+ *   agreement  checks that the nodes agree with each other
  *   history    checks every reply against a model
  *
  * stage.h puts them together. Every choice comes from the world's generator, and tracing makes
@@ -24,10 +24,10 @@ struct run {
 
     struct sim_world *world;
     struct servers *servers;
-    struct users *users;
+    struct traffic *traffic;
     struct nemesis *nemesis;
     struct roster *roster;
-    struct ledger *ledger;
+    struct agreement *agreement;
     struct history *history;
 };
 
@@ -40,9 +40,9 @@ _Noreturn void run_fail(const struct run *run, const char *format, ...)
 /* Adds a line to the trace. */
 void run_note(const struct run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-static inline void run_count(struct run *run, enum event event)
+static inline void run_count(struct run *run, enum tally_item item)
 {
-    run->tally.counts[event]++;
+    run->tally.counts[item]++;
 }
 
 static inline uint64_t run_now_us(const struct run *run)

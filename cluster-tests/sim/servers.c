@@ -2,18 +2,18 @@
 
 #include <sys/param.h>
 
+#include "cluster-tests/sim/agreement.h"
 #include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/history.h"
-#include "cluster-tests/sim/ledger.h"
 #include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "replication/log/log.h"
 
 /* ---- The tap ---- */
 
-static struct server *server_at(struct state_machine *tap)
+static struct sim_server *server_at(struct state_machine *tap)
 {
-    return CONTAINER_OF(tap, struct server, tap);
+    return CONTAINER_OF(tap, struct sim_server, tap);
 }
 
 static struct state_machine *behind(struct state_machine *tap)
@@ -47,12 +47,12 @@ static void check_log_time(const struct run *run, int64_t time_ms)
 
 static void apply(struct state_machine *tap, const struct committed *committed)
 {
-    struct server *server = server_at(tap);
+    struct sim_server *server = server_at(tap);
     struct run *run = server->run;
     const struct keyspace *keyspace = node_keyspace(server->node);
     behind(tap)->apply(behind(tap), committed);
     if (!server->has_diverged &&
-        ledger_see_proposal(run->ledger, server->number, committed, keyspace->digest)) {
+        agreement_see_proposal(run->agreement, server->number, committed, keyspace->digest)) {
         check_log_time(run, committed->time_ms);
         history_apply(run->history, committed, keyspace);
     }
@@ -60,7 +60,7 @@ static void apply(struct state_machine *tap, const struct committed *committed)
 
 static void end_turn(struct state_machine *tap)
 {
-    struct server *server = server_at(tap);
+    struct sim_server *server = server_at(tap);
     struct run *run = server->run;
     behind(tap)->end_turn(behind(tap));
     if (server->has_diverged || applier_is_loading(run_node(run, server->number)->applier))
@@ -71,7 +71,7 @@ static void end_turn(struct state_machine *tap)
     if (server->applied_index < SNAPSHOT_FIRST_INDEX)
         server->blank_until_us = run_now_us(run);
     server->applied_index = index;
-    ledger_see_state(run->ledger, server->number, index, node_keyspace(server->node)->digest);
+    agreement_see_state(run->agreement, server->number, index, node_keyspace(server->node)->digest);
 }
 
 static uint64_t digest(struct state_machine *tap)
@@ -121,7 +121,8 @@ static const struct state_machine tap = {
     .stopped = stopped,
 };
 
-static struct server *server_on(struct sim_application *application, const struct sim_node *node)
+static struct sim_server *server_on(struct sim_application *application,
+                                    const struct sim_node *node)
 {
     return &CONTAINER_OF(application, struct servers, application)->each[node->number];
 }
@@ -131,14 +132,14 @@ static void see_mail(struct sim_application *application, struct sim_node *node,
 {
     struct run *run = server_on(application, node)->run;
     if (mail->kind == MAIL_COMMITTED) {
-        ledger_see_entry(run->ledger, node->number, mail->entry);
+        agreement_see_entry(run->agreement, node->number, mail->entry);
         roster_see_entry(run->roster, mail->entry);
     } else if (mail->kind == MAIL_VIEW && mail->view->status.role == ROLE_LEADER) {
-        ledger_see_leader(run->ledger, node->number, mail->view->status.term);
+        agreement_see_leader(run->agreement, node->number, mail->view->status.term);
     } else if (mail->kind == MAIL_LOAD && applier_status(node->applier)->node_id != 0) {
-        run_count(run, EVENT_SNAPSHOT_INSTALLED);
+        run_count(run, TALLY_SNAPSHOT_INSTALLED);
     } else if (mail->kind == MAIL_SNAPSHOT_STORED) {
-        run_count(run, EVENT_SNAPSHOT_TAKEN);
+        run_count(run, TALLY_SNAPSHOT_TAKEN);
         run_note(run, "%s: has a snapshot at index %" PRIu64, node->machine.name,
                  mail->position.index);
     }
@@ -146,7 +147,8 @@ static void see_mail(struct sim_application *application, struct sim_node *node,
 
 /* ---- Starts and ends ---- */
 
-static void judge_failure(struct server *server, const struct error *error, enum event if_disk)
+static void judge_failure(struct sim_server *server, const struct error *error,
+                          enum tally_item if_disk)
 {
     struct run *run = server->run;
     server->failure = *error;
@@ -156,27 +158,27 @@ static void judge_failure(struct server *server, const struct error *error, enum
     REQUIRE(run, cause != CAUSE_UNKNOWN, "%s gave up for no good reason: %s",
             run_name(run, server->number), error->text);
     server->is_ruined = cause == CAUSE_DAMAGE;
-    run_count(run, server->is_ruined ? EVENT_RUINED : if_disk);
+    run_count(run, server->is_ruined ? TALLY_RUINED : if_disk);
 }
 
 static void on_ready(struct node_owner *owner)
 {
-    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    struct sim_server *server = CONTAINER_OF(owner, struct sim_server, owner);
     run_note(server->run, "%s: is ready", run_name(server->run, server->number));
 }
 
 static void on_stopped(struct node_owner *owner, const struct error *error)
 {
-    struct server *server = CONTAINER_OF(owner, struct server, owner);
+    struct sim_server *server = CONTAINER_OF(owner, struct sim_server, owner);
     struct run *run = server->run;
     run_note(run, "%s: stops: %s", run_name(run, server->number),
              error != NULL ? error->text : "on request");
     server->accepts = false;
     server->has_stopped = true;
     if (error != NULL)
-        judge_failure(server, error, EVENT_DISK_STOP);
+        judge_failure(server, error, TALLY_DISK_STOP);
     else
-        run_count(run, EVENT_CLEAN_STOP);
+        run_count(run, TALLY_CLEAN_STOP);
 }
 
 static struct process_usage measure_nothing(void)
@@ -187,7 +189,7 @@ static struct process_usage measure_nothing(void)
 static struct state_machine *create_node(struct sim_application *application, struct sim_node *node)
 {
     static const char *const no_settings[] = {NULL};
-    struct server *server = server_on(application, node);
+    struct sim_server *server = server_on(application, node);
     const struct node_options options = {
         .request_timeout_ms = node->world->options.applier.request_timeout_ms,
         .once_retention_ms = (uint64_t)once_retention_ms(node->number),
@@ -203,12 +205,12 @@ static struct state_machine *create_node(struct sim_application *application, st
 
 static void start_node(struct sim_application *application, struct sim_node *node)
 {
-    struct server *server = server_on(application, node);
+    struct sim_server *server = server_on(application, node);
     node_start(server->node, &node->applier_loop.host, node->applier);
     server->accepts = true;
 }
 
-static void plan_restart(struct server *server)
+static void plan_restart(struct sim_server *server)
 {
     struct run *run = server->run;
     uint64_t bits = run->servers->restart_bits;
@@ -218,22 +220,22 @@ static void plan_restart(struct server *server)
 
 static void destroy_node(struct sim_application *application, struct sim_node *node)
 {
-    struct server *server = server_on(application, node);
+    struct sim_server *server = server_on(application, node);
     if (!server->has_stopped)
-        run_count(server->run, EVENT_CRASH);
+        run_count(server->run, TALLY_CRASH);
     server->ended_us = run_now_us(server->run);
     server->faults_at_end = sim_disk_faults_met(node->disk);
     node_destroy(server->node);
     server->node = NULL;
     server->accepts = false;
-    while (!LIST_EMPTY(&server->guests))
-        LIST_FIRST(&server->guests)->evict(LIST_FIRST(&server->guests));
+    while (!LIST_EMPTY(&server->clients))
+        LIST_FIRST(&server->clients)->disconnect(LIST_FIRST(&server->clients));
     plan_restart(server);
 }
 
 void server_start(struct run *run, int node)
 {
-    struct server *server = server_of(run, node);
+    struct sim_server *server = server_of(run, node);
     struct sim_node *machine = run_node(run, node);
     if (server->node != NULL || server->is_ruined)
         return;
@@ -242,10 +244,10 @@ void server_start(struct run *run, int node)
     uint64_t warning_count = machine->machine.warning_count;
     struct error error;
     if (!sim_node_start(machine, &error)) {
-        judge_failure(server, &error, EVENT_FAILED_START);
+        judge_failure(server, &error, TALLY_FAILED_START);
         plan_restart(server);
     } else if (machine->machine.warning_count > warning_count) {
-        run_count(run, EVENT_REPAIR);
+        run_count(run, TALLY_REPAIR);
     }
 }
 
@@ -257,13 +259,13 @@ void servers_start_all(struct run *run)
 
 static void restart(struct sim_timer *timer)
 {
-    struct server *server = CONTAINER_OF(timer, struct server, restart);
+    struct sim_server *server = CONTAINER_OF(timer, struct sim_server, restart);
     server_start(server->run, server->number);
 }
 
 void server_stop(struct run *run, int node)
 {
-    struct server *server = server_of(run, node);
+    struct sim_server *server = server_of(run, node);
     if (server->node == NULL)
         return;
     server->accepts = false;
@@ -290,7 +292,7 @@ struct servers *servers_create(struct run *run)
     servers->application =
         (struct sim_application){create_node, start_node, destroy_node, see_mail};
     for (int node = 0; node < SIM_MAX_NODES; node++) {
-        servers->each[node] = (struct server){
+        servers->each[node] = (struct sim_server){
             .run = run,
             .number = node,
             .tap = tap,

@@ -1,4 +1,4 @@
-/* The real node on each simulated machine, tapped so that the ledger and the history see all that
+/* The real node on each simulated machine, tapped so that agreement.h and history.h see all that
  * it applies. A node that stops or fails to start without a fault to explain it fails the run. */
 #pragma once
 
@@ -8,22 +8,23 @@
 #include "node/core/node.h"
 
 /* A connection, as far as a server cares. */
-struct guest {
-    LIST_ENTRY(guest) siblings;
-    void (*evict)(struct guest *guest); /* the process has ended, and its client with it */
+struct accepted_client {
+    LIST_ENTRY(accepted_client) siblings;
+    void (*disconnect)(
+        struct accepted_client *accepted); /* the process has ended, and its client with it */
 };
 
-struct server {
+struct sim_server {
     struct run *run;
     int number;
     struct node *node; /* NULL while it is down */
     bool accepts;      /* new connections */
-    LIST_HEAD(, guest) guests;
+    LIST_HEAD(, accepted_client) clients;
 
     bool is_damaged; /* set by whoever damages its files */
     bool is_ruined;  /* it has refused to go on with damaged data, and stays down */
     bool was_wiped;
-    bool has_diverged;     /* set by whoever changes its data, which the ledger then ignores */
+    bool has_diverged;     /* set by whoever changes its data, which the agreement then ignores */
     int64_t clock_lead_ms; /* the furthest that its wall clock has been ahead */
     struct error failure;
 
@@ -41,7 +42,7 @@ struct server {
 
 struct servers {
     struct sim_application application;
-    struct server each[SIM_MAX_NODES];
+    struct sim_server each[SIM_MAX_NODES];
 
     /* While not 0, a node that goes down is started again within 2^restart_bits microseconds. */
     uint64_t restart_bits;
@@ -50,7 +51,7 @@ struct servers {
 /* Comes before the world, which takes its `application`. */
 struct servers *servers_create(struct run *run);
 
-static inline struct server *server_of(const struct run *run, int node)
+static inline struct sim_server *server_of(const struct run *run, int node)
 {
     return &run->servers->each[node];
 }
@@ -67,7 +68,7 @@ void servers_start_all(struct run *run);
 /* As SIGTERM does. */
 void server_stop(struct run *run, int node);
 
-/* Past the command and its barrier. The outcome is not reported. */
+/* Past the command and its read index. The outcome is not reported. */
 void server_request_change(struct run *run, int node, const struct change *change);
 
 /* The node that is up and leads in the highest term, or NO_PEER. */

@@ -27,10 +27,10 @@ void stage_open(struct run *run, struct sim_options options)
     options.trace = run->trace;
     run->servers = servers_create(run);
     run->world = sim_world_create(&options, &run->servers->application);
-    run->users = users_create(run);
+    run->traffic = traffic_create(run);
     run->nemesis = nemesis_create(run);
     run->roster = roster_create(run);
-    run->ledger = ledger_create(run);
+    run->agreement = agreement_create(run);
     run->history = history_create(run);
     run_note(run,
              "%d nodes, segments of %zu bytes, snapshots after %" PRIu64
@@ -49,16 +49,16 @@ int stage_open_running(struct run *run, struct sim_options options)
 
 void stage_close(struct run *run)
 {
-    run_count(run, EVENT_RUN);
-    run->tally.counts[EVENT_SIMULATED_MS] = run_now_us(run) / US_PER_MS;
+    run_count(run, TALLY_RUN);
+    run->tally.counts[TALLY_SIMULATED_MS] = run_now_us(run) / US_PER_MS;
     run->fingerprint = history_fingerprint(run->history) ^ draw(run, UINT64_MAX);
     struct tally tally = run->tally; /* the end of the world is no crash */
     sim_world_destroy(run->world);
     run->tally = tally;
-    users_destroy(run->users);
+    traffic_destroy(run->traffic);
     history_destroy(run->history);
     roster_destroy(run->roster);
-    ledger_destroy(run->ledger);
+    agreement_destroy(run->agreement);
     free(run->nemesis);
     free(run->servers);
 }
@@ -79,7 +79,7 @@ enum result stage_await(struct run *run, const struct operation *operation)
 
 enum result stage_ask(struct run *run, int node, const struct action *action)
 {
-    return stage_await(run, wire_send(users_connect(run, node), action));
+    return stage_await(run, sim_client_send(traffic_connect(run, node), action));
 }
 
 void stage_expect(struct run *run, int node, const struct action *action)
@@ -113,23 +113,23 @@ void stage_crash_all(struct run *run, enum sim_crash crash)
         sim_node_crash(run_node(run, node), crash);
 }
 
-void stage_start_users(struct run *run, unsigned nodes)
+void stage_start_traffic(struct run *run, unsigned nodes)
 {
-    users_start(run, (struct crowd){.user_count = 6,
-                                    .bursts_per_second = 300,
-                                    .longest_burst = 4,
-                                    .workloads = EVERY,
-                                    .nodes = nodes});
+    traffic_start(run, (struct traffic_options){.generator_count = 6,
+                                                .bursts_per_second = 300,
+                                                .longest_burst = 4,
+                                                .workloads = EVERY,
+                                                .nodes = nodes});
 }
 
 static bool serves(struct run *run, int node)
 {
     if (!server_of(run, node)->accepts)
         return false;
-    struct wire *wire = users_connect(run, node);
-    const struct operation *first = wire_send(wire, &board_increment);
+    struct sim_client *client = traffic_connect(run, node);
+    const struct operation *first = sim_client_send(client, &board_increment);
     for (const struct workload *const *each = workloads; *each != NULL; each++)
-        wire_send(wire, (*each)->actions[0]);
+        sim_client_send(client, (*each)->actions[0]);
     for (const struct operation *each = first; each != NULL; each = each->next) {
         if (stage_await(run, each) != RESULT_DONE)
             return false;
@@ -169,7 +169,7 @@ static void await_service(struct run *run)
             REQUIRE(run, election_needs_a_lost_voter(run),
                     "%s does not serve, %d ms after the faults have ended", run_name(run, node),
                     limit_ms);
-            run_count(run, EVENT_EXCUSED_STALL);
+            run_count(run, TALLY_EXCUSED_STALL);
             return;
         }
     }
@@ -177,12 +177,12 @@ static void await_service(struct run *run)
 
 void stage_recover(struct run *run)
 {
-    users_stop(run);
+    traffic_stop(run);
     nemesis_make_peace(run);
     wait_out_pauses(run);
     roster_keep_tending(run, TENDING_MS);
     await_service(run);
-    for (const struct operation *open; (open = users_find_open(run)) != NULL;)
+    for (const struct operation *open; (open = traffic_find_open(run)) != NULL;)
         stage_await(run, open);
     roster_keep_tending(run, 0);
     roster_check(run);

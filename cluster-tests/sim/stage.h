@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "cluster-tests/sim/ledger.h"
+#include "cluster-tests/sim/agreement.h"
 #include "cluster-tests/sim/nemesis.h"
-#include "cluster-tests/sim/users.h"
+#include "cluster-tests/sim/traffic.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 
 enum {
@@ -62,8 +62,8 @@ void stage_cut_off(struct run *run, int node);
 
 void stage_crash_all(struct run *run, enum sim_crash crash);
 
-/* Patient users of all workloads, on the nodes whose bits are set. */
-void stage_start_users(struct run *run, unsigned nodes);
+/* Patient clients of all workloads, on the nodes whose bits are set. */
+void stage_start_traffic(struct run *run, unsigned nodes);
 
 /* The node that follows another by name, round the end. */
 static inline int stage_after(const struct run *run, int node, int steps)

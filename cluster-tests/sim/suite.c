@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "cluster-tests/sim/campaign.h"
+#include "cluster-tests/sim/sweep.h"
 
 enum {
     REPLAYED_SEEDS = 10
@@ -83,18 +83,17 @@ bool suite_run(uint64_t job_count, uint64_t thinning)
     const struct scenario *scenario;
     for (size_t place = 0; (scenario = scenario_at(place)) != NULL; place++) {
         struct tally tally = {0};
-        struct campaign campaign = {scenario, 1, howmany(scenario->seed_count, thinning), job_count,
-                                    1};
-        bool passed = campaign_run(&campaign, &tally) &&
-                      (scenario != &random_scenarios[0] || is_eventful(&tally));
+        struct sweep sweep = {scenario, 1, howmany(scenario->seed_count, thinning), job_count, 1};
+        bool passed =
+            sweep_run(&sweep, &tally) && (scenario != &random_scenarios[0] || is_eventful(&tally));
         printf("%s: %s, %" PRIu64 " seeds\n", passed ? "passed" : "FAILED", scenario->name,
-               campaign.seed_count);
+               sweep.seed_count);
         ok &= passed;
     }
     for (size_t i = 0; i < COUNT_OF(once_failed); i++) {
-        struct campaign campaign = {scenario_named(once_failed[i].scenario), once_failed[i].seed, 1,
-                                    1, 1};
-        ok &= campaign_run(&campaign, &(struct tally){0});
+        struct sweep sweep = {scenario_named(once_failed[i].scenario), once_failed[i].seed, 1, 1,
+                              1};
+        ok &= sweep_run(&sweep, &(struct tally){0});
     }
     for (uint64_t seed = 1; ok && seed <= REPLAYED_SEEDS; seed++)
         ok = replays_exactly(seed);

@@ -7,49 +7,49 @@
 static const struct {
     const char *name;
     bool is_rare;
-} events[EVENT_COUNT] = {
-    [EVENT_RUN] = {"runs", false},
-    [EVENT_SIMULATED_MS] = {"simulated milliseconds", false},
-    [EVENT_WRITE] = {"acknowledged writes", false},
-    [EVENT_READ] = {"checked reads", false},
-    [EVENT_STALE_READ] = {"BOUNDED or LOCAL ones that a state older than the latest explains",
+} items[TALLY_COUNT] = {
+    [TALLY_RUN] = {"runs", false},
+    [TALLY_SIMULATED_MS] = {"simulated milliseconds", false},
+    [TALLY_WRITE] = {"acknowledged writes", false},
+    [TALLY_READ] = {"checked reads", false},
+    [TALLY_STALE_READ] = {"BOUNDED or LOCAL ones that a state older than the latest explains",
                           false},
-    [EVENT_TRYAGAIN] = {"TRYAGAIN replies", false},
-    [EVENT_TIMEOUT] = {"TIMEOUT replies", false},
-    [EVENT_CUT_OFF] = {"requests cut off with their connection", false},
-    [EVENT_APPLIED_IN_DOUBT] = {"writes applied after their client gave up", false},
-    [EVENT_ELECTION] = {"elections won", false},
-    [EVENT_SNAPSHOT_TAKEN] = {"snapshots taken", false},
-    [EVENT_SNAPSHOT_INSTALLED] = {"snapshots installed", false},
-    [EVENT_MEMBERSHIP_CHANGE] = {"changes of membership", false},
-    [EVENT_WIPE] = {"members that lost their disks", false},
-    [EVENT_FAULT] = {"faults", false},
-    [EVENT_CRASH] = {"crashes", false},
-    [EVENT_CLEAN_STOP] = {"stops on request", false},
-    [EVENT_DISK_STOP] = {"stops on a disk error", false},
-    [EVENT_FAILED_START] = {"starts cut short", false},
-    [EVENT_REPAIR] = {"starts that dropped a torn write or restored a state file", false},
-    [EVENT_RUINED] = {"nodes that refused to go on with damaged data", false},
-    [EVENT_EXCUSED_STALL] = {"runs left waiting for a lost node to vouch for a torn write", true},
+    [TALLY_TRYAGAIN] = {"TRYAGAIN replies", false},
+    [TALLY_TIMEOUT] = {"TIMEOUT replies", false},
+    [TALLY_CUT_OFF] = {"requests cut off with their connection", false},
+    [TALLY_APPLIED_IN_DOUBT] = {"writes applied after their client gave up", false},
+    [TALLY_ELECTION] = {"elections won", false},
+    [TALLY_SNAPSHOT_TAKEN] = {"snapshots taken", false},
+    [TALLY_SNAPSHOT_INSTALLED] = {"snapshots installed", false},
+    [TALLY_MEMBERSHIP_CHANGE] = {"changes of membership", false},
+    [TALLY_WIPE] = {"members that lost their disks", false},
+    [TALLY_FAULT] = {"faults", false},
+    [TALLY_CRASH] = {"crashes", false},
+    [TALLY_CLEAN_STOP] = {"stops on request", false},
+    [TALLY_DISK_STOP] = {"stops on a disk error", false},
+    [TALLY_FAILED_START] = {"starts cut short", false},
+    [TALLY_REPAIR] = {"starts that dropped a torn tail or restored a state file", false},
+    [TALLY_RUINED] = {"nodes that refused to go on with damaged data", false},
+    [TALLY_EXCUSED_STALL] = {"runs left waiting for a lost node to vouch for a torn tail", true},
 };
 
 void tally_add(struct tally *sum, const struct tally *more)
 {
-    for (int event = 0; event < EVENT_COUNT; event++)
-        sum->counts[event] += more->counts[event];
+    for (int item = 0; item < TALLY_COUNT; item++)
+        sum->counts[item] += more->counts[item];
 }
 
 void tally_print(const struct tally *tally)
 {
-    for (int event = 0; event < EVENT_COUNT; event++)
-        printf("%12" PRIu64 "  %s\n", tally->counts[event], events[event].name);
+    for (int item = 0; item < TALLY_COUNT; item++)
+        printf("%12" PRIu64 "  %s\n", tally->counts[item], items[item].name);
 }
 
 const char *tally_find_missing(const struct tally *tally)
 {
-    for (int event = 0; event < EVENT_COUNT; event++) {
-        if (tally->counts[event] == 0 && !events[event].is_rare)
-            return events[event].name;
+    for (int item = 0; item < TALLY_COUNT; item++) {
+        if (tally->counts[item] == 0 && !items[item].is_rare)
+            return items[item].name;
     }
     return NULL;
 }

@@ -5,26 +5,26 @@
 static void require_no_errors(const struct run *run, const struct tally *before)
 {
     REQUIRE(run,
-            run->tally.counts[EVENT_TRYAGAIN] == before->counts[EVENT_TRYAGAIN] &&
-                run->tally.counts[EVENT_TIMEOUT] == before->counts[EVENT_TIMEOUT] &&
-                run->tally.counts[EVENT_CUT_OFF] == before->counts[EVENT_CUT_OFF],
+            run->tally.counts[TALLY_TRYAGAIN] == before->counts[TALLY_TRYAGAIN] &&
+                run->tally.counts[TALLY_TIMEOUT] == before->counts[TALLY_TIMEOUT] &&
+                run->tally.counts[TALLY_CUT_OFF] == before->counts[TALLY_CUT_OFF],
             "a client got an error or lost its connection");
 }
 
 static void one_write_through_a_follower(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(3));
-    uint64_t index = ledger_last_index(run->ledger);
+    uint64_t index = agreement_last_index(run->agreement);
     stage_write(run, stage_after(run, leader, 1), 1);
     stage_wait(run, 3000);
-    REQUIRE(run, ledger_last_index(run->ledger) == index + 1, "one write made %" PRIu64 " entries",
-            ledger_last_index(run->ledger) - index);
+    REQUIRE(run, agreement_last_index(run->agreement) == index + 1,
+            "one write made %" PRIu64 " entries", agreement_last_index(run->agreement) - index);
 }
 
 static void read_on_all(struct run *run)
 {
     for (int node = 0; node < run_node_count(run); node++)
-        wire_send(users_connect(run, node), &board_list);
+        sim_client_send(traffic_connect(run, node), &board_list);
 }
 
 static void read_after_restart_of_all(struct run *run)
@@ -60,13 +60,13 @@ static void saturated_forwarding(struct run *run)
     /* It takes two election timeouts to get all this across. */
     run->world->network.routes[follower][leader].bytes_per_ms = 2000;
     struct tally before = run->tally;
-    struct wire *wire = users_connect(run, follower);
+    struct sim_client *client = traffic_connect(run, follower);
     while (run->world->network.routes[follower][leader].bytes_sent < 1200000) {
-        wire_send(wire, &hash_set_long);
-        if (wire->sequence.last->tag % 16 == 0)
+        sim_client_send(client, &hash_set_long);
+        if (client->sequence.last->tag % 16 == 0)
             stage_wait(run, 1);
     }
-    stage_await(run, wire->sequence.last);
+    stage_await(run, client->sequence.last);
     require_no_errors(run, &before);
     for (int node = 0; node < 3; node++)
         REQUIRE(run, server_status(run, node)->term == term, "the term has changed");
@@ -77,37 +77,38 @@ static void writes_refused_during_an_election(struct run *run)
     struct sim_options options = stage_options(3);
     options.applier.request_timeout_ms = 100;
     int leader = stage_open_running(run, options);
-    uint64_t refusals = run->tally.counts[EVENT_TRYAGAIN];
-    stage_start_users(run, EVERY);
+    uint64_t refusals = run->tally.counts[TALLY_TRYAGAIN];
+    stage_start_traffic(run, EVERY);
     stage_wait(run, draw(run, 100));
     nemesis_inject(run, FAULT_ISOLATION, stage_after(run, leader, 1), 900);
     nemesis_inject(run, FAULT_ISOLATION, leader, 1200);
     stage_wait(run, 1500);
-    REQUIRE(run, run->tally.counts[EVENT_TRYAGAIN] > refusals, "nothing was refused");
+    REQUIRE(run, run->tally.counts[TALLY_TRYAGAIN] > refusals, "nothing was refused");
 }
 
 static void discard_after_losing_the_leader(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(3));
-    struct wire *wire = users_connect(run, stage_after(run, leader, (int)(run->seed % 2)));
-    stage_await(run, wire_send(wire, &session_begin));
+    struct sim_client *client =
+        traffic_connect(run, stage_after(run, leader, (int)(run->seed % 2)));
+    stage_await(run, sim_client_send(client, &session_begin));
     stage_cut_off(run, leader);
     stage_await_leader(run, leader);
-    stage_await(run, wire_send(wire, &session_discard));
+    stage_await(run, sim_client_send(client, &session_discard));
     sim_network_unblock_all(&run->world->network);
     stage_wait(run, 1000);
-    REQUIRE(run, stage_await(run, wire_send(wire, &board_increment)) == RESULT_DONE,
+    REQUIRE(run, stage_await(run, sim_client_send(client, &board_increment)) == RESULT_DONE,
             "the plain command failed");
 }
 
 static void pipelines_under_partitions(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(3));
-    users_start(run, (struct crowd){.user_count = 8,
-                                    .bursts_per_second = 100,
-                                    .longest_burst = 16,
-                                    .workloads = EVERY,
-                                    .nodes = 1U << stage_after(run, leader, 1)});
+    traffic_start(run, (struct traffic_options){.generator_count = 8,
+                                                .bursts_per_second = 100,
+                                                .longest_burst = 16,
+                                                .workloads = EVERY,
+                                                .nodes = 1U << stage_after(run, leader, 1)});
     nemesis_start(run, 1 << FAULT_ISOLATION | 1 << FAULT_ONE_WAY | 1 << FAULT_RESET, 300);
     stage_wait(run, 3000);
 }
@@ -120,13 +121,13 @@ static void leader_dies_unnoticed(struct run *run)
         run->world->network.routes[leader][node].delay.max_us += draw_scale(run, 15);
     }
     struct tally before = run->tally;
-    stage_start_users(run, ~(1U << leader));
+    stage_start_traffic(run, ~(1U << leader));
     stage_wait(run, 50 + draw(run, 100));
     static const enum fault_kind deaths[] = {FAULT_KILL, FAULT_POWER_LOSS, FAULT_STOP};
     nemesis_inject(run, deaths[draw(run, COUNT_OF(deaths))], leader, 0);
     stage_await_leader(run, leader);
     stage_wait(run, 100);
-    users_stop(run);
+    traffic_stop(run);
     stage_wait(run, 1500);
     require_no_errors(run, &before);
 }
@@ -134,7 +135,7 @@ static void leader_dies_unnoticed(struct run *run)
 static void links_clog_one_by_one(struct run *run)
 {
     stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     uint64_t unclog_us = run_after_ms(run, 1000);
     while (run_now_us(run) < unclog_us) {
         uint64_t duration_ms = (unclog_us - run_now_us(run)) / US_PER_MS + draw(run, 1000);

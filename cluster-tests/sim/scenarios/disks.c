@@ -5,7 +5,7 @@
 
 static const struct operation *write_through(struct run *run, int node)
 {
-    const struct operation *write = wire_send(users_connect(run, node), &board_increment);
+    const struct operation *write = sim_client_send(traffic_connect(run, node), &board_increment);
     REQUIRE(run, stage_await(run, write) == RESULT_DONE, "the write failed");
     return write;
 }
@@ -47,7 +47,7 @@ static void damaged_minority_then_leader_lost(struct run *run)
     sim_network_unblock_all(&run->world->network);
     server_start(run, damaged);
     server_start(run, stage_after(run, leader, 2));
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     stage_wait(run, 1000);
 }
 
@@ -63,7 +63,7 @@ static void last_acknowledged_record_is_damaged(struct run *run)
     sim_node_crash(run_node(run, follower), SIM_POWER_LOSS);
     damage_write(run, follower, write);
     server_start(run, follower);
-    REQUIRE(run, run->tally.counts[EVENT_REPAIR] == 1, "the damage went unnoticed");
+    REQUIRE(run, run->tally.counts[TALLY_REPAIR] == 1, "the damage went unnoticed");
     stage_wait(run, 1000);
     stage_write(run, follower, 1);
 }
@@ -72,7 +72,7 @@ static void power_loss_while_another_is_away(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(3));
     int follower = stage_after(run, leader, 1);
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     nemesis_inject(run, one_in(run, 2) ? FAULT_PAUSE : FAULT_ISOLATION, stage_after(run, leader, 2),
                    300);
     stage_wait(run, 100 + draw(run, 100));
@@ -92,22 +92,22 @@ static void disks_fill_and_are_freed(struct run *run)
     stage_open_running(run, stage_options(run->seed % 2 ? 3 : 1));
     for (int node = 0; node < run_node_count(run); node++)
         sim_disk_set_capacity(run_node(run, node)->disk, 0);
-    struct wire *wire = users_connect(run, draw_node(run));
-    for (int left = 1000; stage_await(run, wire_send(wire, &hash_set_long)) != RESULT_REFUSED;
-         left--)
+    struct sim_client *client = traffic_connect(run, draw_node(run));
+    for (int left = 1000;
+         stage_await(run, sim_client_send(client, &hash_set_long)) != RESULT_REFUSED; left--)
         REQUIRE(run, left > 0, "no write is refused");
-    struct slice reply = buffer_slice(&wire->sequence.last->reply);
+    struct slice reply = buffer_slice(&client->sequence.last->reply);
     REQUIRE(run, memmem(reply.data, reply.size, "full", 4) != NULL, "the error names no cause");
     for (int node = 0; node < run_node_count(run); node++)
         stage_expect(run, node, &board_list);
-    REQUIRE(run, run->tally.counts[EVENT_DISK_STOP] == 0, "a node has stopped");
+    REQUIRE(run, run->tally.counts[TALLY_DISK_STOP] == 0, "a node has stopped");
 }
 
 /* The change keeps the digest, as a write that only this node had applied would. */
-static void replica_silently_differs(struct run *run)
+static void node_silently_differs(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
-    struct server *odd = server_of(run, draw_node(run));
+    struct sim_server *odd = server_of(run, draw_node(run));
     struct database *database = &node_keyspace(odd->node)->databases[0];
     odd->has_diverged = true;
     sorted_set_upsert(database, database_find(database, slice_of("board")), slice_of("stray"), 1,
@@ -126,6 +126,6 @@ const struct scenario disk_scenarios[] = {
     {"last-acknowledged-record-is-damaged", last_acknowledged_record_is_damaged, 8},
     {"power-loss-while-another-is-away", power_loss_while_another_is_away, 40},
     {"disks-fill-and-are-freed", disks_fill_and_are_freed, 12},
-    {"replica-silently-differs", replica_silently_differs, 12},
+    {"node-silently-differs", node_silently_differs, 12},
     {0},
 };

@@ -31,7 +31,7 @@ static void await_exit(struct run *run, int node)
 static void isolated_leader_removes_its_peers(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     nemesis_inject(run, FAULT_ISOLATION, leader, 3000);
     for (int steps = 1; steps < run_node_count(run); steps++) {
         roster_order(run, leader, ORDER_REMOVE, stage_after(run, leader, steps));
@@ -61,7 +61,7 @@ static void grow_remove_and_add_again(struct run *run)
     struct sim_options options = stage_options(5);
     options.founder_count = 1;
     stage_open(run, options);
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     for (int node = 0; node < 5; node++) {
         server_start(run, node);
         await_voter(run, node);
@@ -96,11 +96,11 @@ static void members_survive_snapshots_and_restarts(struct run *run)
                 "%s has forgotten the demotion", run_name(run, node));
 }
 
-/* The order has passed its barrier when the leader is cut off, so its entry is appended. */
+/* The order has passed its read index when the leader is cut off, so its entry is appended. */
 static void uncommitted_change_is_cut(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     stage_wait(run, draw(run, 100));
     const struct replication_status *status = server_status(run, leader);
     struct change change = {one_in(run, 2) ? CHANGE_REMOVE : CHANGE_DEMOTE,
@@ -125,7 +125,7 @@ static void peer_is_removed_while_its_link_flaps(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(4));
     int subject = stage_after(run, leader, 1);
-    stage_start_users(run, EVERY);
+    stage_start_traffic(run, EVERY);
     const struct operation *removal = roster_order(run, leader, ORDER_REMOVE, subject);
     for (int round = 0; round < 40; round++) {
         sim_network_reset(&run->world->network, subject, draw_node(run), 50);

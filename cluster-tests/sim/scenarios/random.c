@@ -54,21 +54,21 @@ static void draw_conditions(struct run *run)
     }
 }
 
-static struct crowd draw_crowd(struct run *run)
+static struct traffic_options draw_traffic(struct run *run)
 {
-    struct crowd crowd = {.nodes = EVERY};
-    crowd.user_count = run_node_count(run) + 1 + (int)draw(run, 5);
-    crowd.bursts_per_second = (30 + draw(run, 90)) * intensity(run);
-    crowd.longest_burst = 1 + draw(run, 6);
-    crowd.workloads = (unsigned)draw(run, UINT32_MAX);
-    crowd.is_fickle = !one_in(run, 4);
-    /* The board stands in if the draw names no workload. */
+    struct traffic_options traffic = {.nodes = EVERY};
+    traffic.generator_count = run_node_count(run) + 1 + (int)draw(run, 5);
+    traffic.bursts_per_second = (30 + draw(run, 90)) * intensity(run);
+    traffic.longest_burst = 1 + draw(run, 6);
+    traffic.workloads = (unsigned)draw(run, UINT32_MAX);
+    traffic.is_fickle = !one_in(run, 4);
+    /* The board is used if the draw names no workload. */
     unsigned existing = 0;
     for (unsigned i = 0; workloads[i] != NULL; i++)
         existing |= 1U << i;
-    if ((crowd.workloads & existing) == 0 || one_in(run, 2))
-        crowd.workloads |= 1;
-    return crowd;
+    if ((traffic.workloads & existing) == 0 || one_in(run, 2))
+        traffic.workloads |= 1;
+    return traffic;
 }
 
 /* A few kinds at a time get further than all of them, which keep the cluster down. */
@@ -78,7 +78,8 @@ static uint64_t draw_faults(struct run *run, uint64_t kinds)
         kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
     if (!changes_members(run->seed))
         return kinds;
-    /* A lost disk stands in for damage, which could leave too few of the voters of the moment. */
+    /* A lost disk takes the place of damage, which could leave too few of the voters of the moment.
+     */
     kinds &= ~(UINT64_C(1) << FAULT_DAMAGED_FILE);
     return kinds | (1 + draw(run, (1 << (FAULT_COUNT - FAULT_PROMOTE)) - 1)) << FAULT_PROMOTE;
 }
@@ -102,7 +103,7 @@ static void play_with(struct run *run, uint64_t certain_faults)
     if (changes_members(run->seed))
         draw_roles(run);
     servers_start_all(run);
-    users_start(run, draw_crowd(run));
+    traffic_start(run, draw_traffic(run));
     if (!one_in(run, 8))
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
     uint64_t kinds = draw_faults(run, certain_faults);

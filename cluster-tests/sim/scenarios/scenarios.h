@@ -1,4 +1,4 @@
-/* A scenario opens the stage and plays on it. The checks of the ledger and the history are on
+/* A scenario opens the stage and plays on it. The checks of agreement.h and history.h are on
  * throughout, and stage_recover() follows it. */
 #pragma once
 

@@ -42,7 +42,7 @@ static void crash_at_each_step(struct run *run, void (*begin)(struct run *run, i
     int node = draw_node(run);
     for (uint64_t steps = 0;; steps++) {
         begin(run, node);
-        uint64_t index = ledger_last_index(run->ledger);
+        uint64_t index = agreement_last_index(run->agreement);
         sim_node_doom(run_node(run, node), one_in(run, 4) ? SIM_KILL : SIM_POWER_LOSS, steps);
         stage_wait(run, 190); /* short of the idle seal */
         if (server_of(run, node)->node != NULL) {
@@ -57,7 +57,7 @@ static void crash_at_each_step(struct run *run, void (*begin)(struct run *run, i
 static void begin_snapshot(struct run *run, int node)
 {
     stage_write(run, node, 25); /* so that there is a segment to give up */
-    wire_send(users_connect(run, node), &session_snapshot);
+    sim_client_send(traffic_connect(run, node), &session_snapshot);
 }
 
 static void crash_while_taking_a_snapshot(struct run *run)
@@ -85,19 +85,19 @@ static void uncommitted_entries_are_cut(struct run *run)
 {
     int leader = stage_open_running(run, snapshots_on_request());
     stage_cut_off(run, leader);
-    struct wire *wire = users_connect(run, leader);
+    struct sim_client *client = traffic_connect(run, leader);
     for (uint64_t count = 1 + draw(run, 40); count > 0; count--) {
-        wire_send(wire, &hash_set_long);
+        sim_client_send(client, &hash_set_long);
         stage_wait(run, 1);
     }
-    wire_hang_up(wire);
+    sim_client_hang_up(client);
     stage_write(run, stage_await_leader(run, leader), 1 + draw(run, 40));
     if (run->seed % 2) {
         sim_node_crash(run_node(run, leader), SIM_KILL);
         server_start(run, leader);
     } else {
         run_node(run, leader)->machine.job_delay = (struct sim_delay){1000, 100000};
-        wire_send(users_connect(run, leader), &session_snapshot);
+        sim_client_send(traffic_connect(run, leader), &session_snapshot);
     }
     sim_network_unblock_all(&run->world->network);
     stage_wait(run, 500);
@@ -138,13 +138,13 @@ static void old_snapshot_arrives_late(struct run *run)
         sent = network->routes[leader][late].bytes_sent;
         stage_step(run, deadline_us, "a snapshot to be sent");
     }
-    uint64_t installs = run->tally.counts[EVENT_SNAPSHOT_INSTALLED];
+    uint64_t installs = run->tally.counts[TALLY_SNAPSHOT_INSTALLED];
     sim_node_isolate(run_node(run, leader));
     stage_write(run, other, 3);
     stage_expect(run, late, &board_list);
     sim_network_unblock_all(network);
     stage_wait(run, 300);
-    REQUIRE(run, run->tally.counts[EVENT_SNAPSHOT_INSTALLED] == installs + 1,
+    REQUIRE(run, run->tally.counts[TALLY_SNAPSHOT_INSTALLED] == installs + 1,
             "it did not install just the new leader's snapshot");
 }
 

@@ -2,7 +2,7 @@
  *
  * A few tokens are used over and over, through any node, so most calls are repeats. A repeat cannot
  * carry a tag of its own, so a harmless write in the same transaction does. The script also stores
- * things that the model cannot know, and that the replicas' digests must agree on. */
+ * things that the model cannot know, and that the nodes' digests must agree on. */
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "node/commands/script_store.h"
 

@@ -5,10 +5,10 @@
 #include "cluster-tests/sim/scenarios/scenarios.h"
 
 enum {
-    CAMPAIGN_MAX_JOBS = 256
+    SWEEP_MAX_JOBS = 256
 };
 
-struct campaign {
+struct sweep {
     const struct scenario *scenario;
     uint64_t first_seed;
     uint64_t seed_count;
@@ -18,4 +18,4 @@ struct campaign {
 
 /* Reports each failure, the first with the end of its trace. Returns whether all seeds passed, and
  * adds those that did to the tally. */
-bool campaign_run(const struct campaign *campaign, struct tally *tally);
+bool sweep_run(const struct sweep *sweep, struct tally *tally);

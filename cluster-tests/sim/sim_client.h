@@ -7,35 +7,35 @@
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/servers.h"
 
-struct wire {
+struct sim_client {
     struct run *run;
     int node;
     int number;
     struct sequence sequence;
     struct operation *first_open;
     size_t open_count;
-    bool is_closed; /* as the user sees it */
+    bool is_closed; /* as the client sees it */
 
-    struct guest guest;
+    struct accepted_client accepted;
     struct link link;
-    struct client *client; /* NULL once the node's end is gone */
+    struct client *node_end; /* NULL once the node's end is gone */
     bool is_reading;
     bool is_lending;
     bool is_hanging_up;
-    struct buffer to_node, to_user;
-    struct sim_timer node_timer, user_timer;
+    struct buffer to_node, to_client;
+    struct sim_timer node_timer, client_timer;
     uint64_t waiting_since_us; /* for the next reply, and since its node was last paused */
 };
 
-/* If the node takes no connections, the wire starts out closed. It must outlive the history's use
+/* If the node takes no connections, the client starts out closed. It must outlive the history's use
  * of its operations. */
-void wire_open(struct wire *wire, struct run *run, int node, int number);
+void sim_client_open(struct sim_client *client, struct run *run, int node, int number);
 
 /* After the world has ended. */
-void wire_release(struct wire *wire);
+void sim_client_release(struct sim_client *client);
 
-/* On a closed wire, the operation is abandoned at once. */
-struct operation *wire_send(struct wire *wire, const struct action *action);
+/* On a closed client, the operation is abandoned at once. */
+struct operation *sim_client_send(struct sim_client *client, const struct action *action);
 
 /* Abandons what is open. The node notices a little later. */
-void wire_hang_up(struct wire *wire);
+void sim_client_hang_up(struct sim_client *client);

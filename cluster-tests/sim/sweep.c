@@ -1,4 +1,4 @@
-#include "cluster-tests/sim/campaign.h"
+#include "cluster-tests/sim/sweep.h"
 
 #include <err.h>
 #include <inttypes.h>
@@ -20,9 +20,9 @@ struct worker {
 };
 
 /* In memory that the workers share. */
-struct board {
+struct worker_pool {
     atomic_uint_fast64_t taken_count;
-    struct worker workers[CAMPAIGN_MAX_JOBS];
+    struct worker workers[SWEEP_MAX_JOBS];
 };
 
 static pid_t must_fork(void)
@@ -34,18 +34,17 @@ static pid_t must_fork(void)
     return pid;
 }
 
-static void start_worker(const struct campaign *campaign, struct board *board,
-                         struct worker *worker)
+static void start_worker(const struct sweep *sweep, struct worker_pool *pool, struct worker *worker)
 {
     pid_t pid = must_fork();
     if (pid != 0) {
         worker->pid = pid;
         return;
     }
-    for (uint64_t taken; (taken = board->taken_count++) < campaign->seed_count;) {
-        worker->seed = campaign->first_seed + taken;
+    for (uint64_t taken; (taken = pool->taken_count++) < sweep->seed_count;) {
+        worker->seed = sweep->first_seed + taken;
         alarm(HANG_SECONDS);
-        struct run run = scenario_run(campaign->scenario, worker->seed, NULL);
+        struct run run = scenario_run(sweep->scenario, worker->seed, NULL);
         tally_add(&worker->tally, &run.tally);
     }
     exit(EXIT_SUCCESS);
@@ -87,30 +86,30 @@ static void report_failure(const struct scenario *scenario, uint64_t seed, int s
     printf("to replay it: make sim SCENARIO=%s SEED=%" PRIu64 "\n", scenario->name, seed);
 }
 
-bool campaign_run(const struct campaign *campaign, struct tally *tally)
+bool sweep_run(const struct sweep *sweep, struct tally *tally)
 {
-    struct board *board =
-        mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (board == MAP_FAILED)
+    struct worker_pool *pool =
+        mmap(NULL, sizeof *pool, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (pool == MAP_FAILED)
         err(EXIT_FAILURE, "cannot share memory with the workers");
-    for (uint64_t i = 0; i < campaign->job_count; i++)
-        start_worker(campaign, board, &board->workers[i]);
+    for (uint64_t i = 0; i < sweep->job_count; i++)
+        start_worker(sweep, pool, &pool->workers[i]);
 
     uint64_t failure_count = 0;
     int status;
     for (pid_t pid; (pid = wait(&status)) > 0;) {
         if (status == 0)
             continue;
-        struct worker *worker = board->workers;
+        struct worker *worker = pool->workers;
         while (worker->pid != pid)
             worker++;
-        if (++failure_count >= campaign->max_failures)
-            board->taken_count = campaign->seed_count;
-        report_failure(campaign->scenario, worker->seed, status, failure_count == 1);
-        start_worker(campaign, board, worker);
+        if (++failure_count >= sweep->max_failures)
+            pool->taken_count = sweep->seed_count;
+        report_failure(sweep->scenario, worker->seed, status, failure_count == 1);
+        start_worker(sweep, pool, worker);
     }
-    for (uint64_t i = 0; i < campaign->job_count; i++)
-        tally_add(tally, &board->workers[i].tally);
-    munmap(board, sizeof *board);
+    for (uint64_t i = 0; i < sweep->job_count; i++)
+        tally_add(tally, &pool->workers[i].tally);
+    munmap(pool, sizeof *pool);
     return failure_count == 0;
 }
