@@ -16,8 +16,9 @@ enum role {
 struct member_report {
     struct member member;
     bool live;
-    bool fronts_zone; /* its zone's clients are sent to it */
-    uint64_t lag;     /* committed entries that are not on its disk */
+    bool fronts_zone;               /* its zone's clients are sent to it */
+    uint64_t lag;                   /* committed entries that are not on its disk */
+    struct version_support support; /* as announced on its link to this node */
 };
 
 /* Since this node started. */
@@ -42,9 +43,13 @@ struct replication_status {
     struct snapshot_record snapshots;
     uint64_t commit_index;
     uint64_t applied_index;
-    uint32_t cluster_version; /* as of the applied index */
     uint64_t snapshot_index;
     int64_t log_time_ms;
+
+    /* As of the applied index; or, while this node catches up, the higher one that it knows to be
+     * in force for any new entry. Before it is in a cluster, the highest that it agrees to. */
+    uint32_t cluster_version;
+
     uint64_t memory_limit; /* the smallest of the voters within reach, in bytes; 0 for none */
     bool disk_full;        /* this node's */
     bool out_of_space;     /* writes are refused, since full disks keep them from getting through */

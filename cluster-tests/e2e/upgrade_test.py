@@ -66,7 +66,7 @@ def raise_snapshot_version(path: Path) -> None:
     data = path.read_bytes()
     (size,) = struct.unpack_from("<Q", data, 8)
     assert data[24:26] == b"\x08\x01"
-    header = b"\x08\x02" + data[26:24 + size]
+    header = b"\x08\x03" + data[26:24 + size]
     path.write_bytes(data[:16] + words(checksum(header, checksum(words(size)))) + header
                      + data[24 + size:])
 
@@ -81,13 +81,15 @@ def test_a_directory_of_a_newer_format_is_refused_and_left_alone(sandbox: Sandbo
     elif pattern == "log.*":
         set_word(path, VERSION_OFFSET, 2, block_size=40, seed=segment_seed(path))
     else:
-        set_word(path, VERSION_OFFSET, 2)
+        set_word(path, VERSION_OFFSET, 3)
+    newest = 1 if pattern == "log.*" else 2  # segments are the same at either cluster version
     before = {file: file.read_bytes() for file in directory.iterdir()}
 
     for command in (("serve", "--listen", sandbox.address(), "--dir", directory),
                     ("inspect", directory), ("restore", directory, "--dir", "new")):
         assert tool_failure(sandbox, *command).endswith(
-            f"{path} has format 2, and this rankd reads only up to format 1; run a newer rankd")
+            f"{path} has format {newest + 1}, and this rankd reads only up to format {newest}; "
+            "run a newer rankd")
     assert {file: file.read_bytes() for file in before} == before
 
 
@@ -105,7 +107,7 @@ def test_a_log_entry_of_a_newer_format_is_not_passed_over(sandbox: Sandbox, vers
 def test_a_backup_of_a_newer_format_is_refused(sandbox: Sandbox) -> None:
     backup = Path(shutil.copy(FORMAT_1 / "backup", sandbox.directory))
     raise_snapshot_version(backup)
-    assert "has format 2" in tool_failure(sandbox, "restore", backup, "--dir", "new")
+    assert "has format 3" in tool_failure(sandbox, "restore", backup, "--dir", "new")
     assert not (sandbox.directory / "new").exists()
 
 

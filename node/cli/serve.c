@@ -26,6 +26,7 @@ static struct runtime_options replication_options(const struct settings *setting
         .peer_tls = peer_tls,
         .insecure = settings->insecure,
         .segment_size = settings->segment_size,
+        .max_cluster_version = (uint32_t)settings->max_cluster_version,
         .applier = {.request_timeout_ms = settings->request_timeout_ms,
                     .snapshot_log_size = settings->snapshot_log_size},
         .log = log_line,

@@ -7,6 +7,7 @@
 #include "node/cli/sources.h"
 #include "node/server/text_file.h"
 #include "proto/base/memory.h"
+#include "replication/cluster_version.h"
 
 enum {
     MAX_FILE_SIZE = 1 << 20
@@ -40,6 +41,9 @@ static const struct setting table[] = {
      .help = "Its datacenter or region."},
     {"leader-zone", "NAME", SUBCOMMAND_SERVE, KIND_ZONE, FIELD(leader_zone),
      .help = "Keep the leader in this zone while that is healthy. Give it to every voter."},
+    {"max-cluster-version", "N", SUBCOMMAND_SERVE, KIND_COUNT, FIELD(max_cluster_version),
+     "2", "1", "2",
+     .help = "Hold the cluster version at this, so that an upgrade can still be rolled back."},
     {"cluster-secret-file", "FILE", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(cluster_secret_file),
      .help = "A secret that all nodes share, which authenticates and encrypts their links."},
     {"password-file", "FILE", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(password_file),
@@ -142,6 +146,7 @@ static const struct setting table[] = {
 };
 /* clang-format on */
 
+static_assert(CLUSTER_VERSION_NEWEST == 2, "the default and the limit of max-cluster-version");
 static_assert(COUNT_OF(table) <= SOURCES_MAX_ROWS, "SOURCES_MAX_ROWS");
 
 static bool read_file(struct settings *settings, struct sources *sources, struct error *error)

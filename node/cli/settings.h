@@ -53,6 +53,7 @@ struct settings {
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;
+    uint64_t max_cluster_version;
     uint64_t max_memory;
     uint64_t max_client_memory;
     uint64_t slow_us;

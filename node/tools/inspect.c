@@ -73,6 +73,7 @@ static bool print_data(struct saved_data *saved, struct error *error)
     if (replay == NULL)
         return false;
     const struct keyspace *keyspace = replay_keyspace(replay);
+    print_fact("version", "%u", replay_cluster_version(replay));
     print_fact("log time", "%s", time_text(replay_time_ms(replay)).text);
     for (unsigned number = 0; number < DATABASE_COUNT; number++) {
         char label[16];

@@ -138,6 +138,11 @@ int64_t replay_time_ms(const struct replay *replay)
     return applier_status(replay->applier)->log_time_ms;
 }
 
+uint32_t replay_cluster_version(const struct replay *replay)
+{
+    return applier_status(replay->applier)->cluster_version;
+}
+
 static void count_elements(void *argument, const struct key *key)
 {
     *(size_t *)argument +=

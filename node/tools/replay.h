@@ -15,6 +15,7 @@ void replay_destroy(struct replay *replay); /* takes NULL too */
 
 struct keyspace *replay_keyspace(struct replay *replay);
 int64_t replay_time_ms(const struct replay *replay);
+uint32_t replay_cluster_version(const struct replay *replay);
 
 /* "3 keys with 1200 members and fields", of the databases from `first` to `last`. */
 struct short_text replay_summary(struct replay *replay, unsigned first, unsigned last);

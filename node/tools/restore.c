@@ -2,7 +2,8 @@
  * a new directory. That has fresh ids, and a membership of one node which has no name yet.
  *
  * The log index goes on from where it was, so that an index which a client holds is never reached a
- * second time with less data. */
+ * second time with less data. The cluster version stays too, so that whichever binary could read
+ * the source can start the result. */
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -88,6 +89,7 @@ static bool write_snapshot(struct restore *restore, struct disk *disk, uint64_t 
     membership_encode(&alone, &membership);
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;
     header.index = header.membership_index = restore->saved.last.index;
+    header.version = replay_cluster_version(restore->replay);
     header.term = restore->saved.last.term;
     header.time_ms = replay_time_ms(restore->replay);
     header.membership = protobuf_bytes(buffer_slice(&membership));
@@ -113,6 +115,7 @@ static bool write_directory(struct restore *restore, struct error *error)
         .cluster_id = random_id(),
         .term = last.term,
         .joined_index = last.index,
+        .cluster_version = replay_cluster_version(restore->replay),
     };
     struct disk *disk = posix_disk_open(restore->directory, error);
     if (disk == NULL)

@@ -94,6 +94,12 @@ static void print_for_person(const struct survey *survey, bool takes_writes)
         print_plain(slice_of(finding->trouble.text));
         putchar('\n');
     }
+    if (survey->cluster_version != 0) {
+        printf("The cluster is at version %" PRIu64 "%s", survey->cluster_version,
+               survey->version_blockers.size > 0 ? ", and has not risen: " : "");
+        print_plain(survey->version_blockers);
+        printf(".\n");
+    }
     if (takes_writes)
         printf("The cluster takes writes.\n");
 }
@@ -125,6 +131,8 @@ static void print_json(const struct survey *survey, bool takes_writes)
     printf("{\"takes_writes\": %s", takes_writes ? "true" : "false");
     print_json_text(", ", "leader", survey->leader);
     print_json_text(", ", "cluster_id", survey->cluster_id);
+    print_json_number("cluster_version", survey->cluster_version != 0, survey->cluster_version);
+    print_json_text(", ", "cluster_version_blockers", survey->version_blockers);
     printf(", \"members\": [");
     for (size_t i = 0; i < survey->count; i++) {
         const struct finding *finding = &survey->findings[i];

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "node/tools/info_text.h"
+#include "replication/cluster_version.h"
 
 struct visit {
     pthread_t thread;
@@ -151,6 +152,27 @@ static void take_leaders_word(struct survey *survey)
     }
 }
 
+/* The highest that a node reports. Releases before version 2 report none, and name no blockers. */
+static void find_cluster_version(struct survey *survey)
+{
+    for (size_t i = 0; i < survey->count; i++) {
+        if (survey->findings[i].info == NULL)
+            continue;
+        struct slice info = reply_bytes(survey->findings[i].info);
+        struct slice field = info_field(info, "raft_cluster_version");
+        uint64_t version = field.size > 0 ? info_number(field) : CLUSTER_VERSION_OLDEST;
+        struct slice blockers = info_field(info, "raft_cluster_version_blockers");
+        bool knows_best =
+            blockers.size > 0 && (survey->version_blockers.size == 0 ||
+                                  slice_equal(survey->findings[i].name, survey->leader));
+        if (version > survey->cluster_version ||
+            (version == survey->cluster_version && knows_best)) {
+            survey->cluster_version = version;
+            survey->version_blockers = blockers;
+        }
+    }
+}
+
 bool survey_take(struct survey *survey, const struct login *login, const char *address,
                  struct error *error)
 {
@@ -164,6 +186,7 @@ bool survey_take(struct survey *survey, const struct login *login, const char *a
     list_members(survey, info, address);
     visit_members(survey, login);
     take_leaders_word(survey);
+    find_cluster_version(survey);
     return true;
 }
 

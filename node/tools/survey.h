@@ -32,7 +32,9 @@ struct finding {
 
 struct survey {
     struct slice cluster_id;
-    struct slice leader; /* empty if no node that answered leads */
+    struct slice leader;           /* empty if no node that answered leads */
+    uint64_t cluster_version;      /* 0 if no node that answered is in a cluster */
+    struct slice version_blockers; /* empty unless a node knows of a higher version */
     size_t count;
     struct finding findings[MEMBERS_MAX];
     redisReply *first_info;

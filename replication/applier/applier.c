@@ -93,6 +93,7 @@ struct applier *applier_create(const struct applier_options *options, struct hos
     applier->patience_ms =
         options->request_timeout_ms - options->request_timeout_ms / TIMEOUT_MARGIN_DIVISOR;
     applier->alarm.next_ms = NEVER;
+    applier->state.cluster_version = CLUSTER_VERSION_OLDEST;
     proposals_init(&applier->proposals);
     read_requests_init(&applier->reads);
     snapshots_init(&applier->snapshots, host, disk, machine, &applier->state,
@@ -208,7 +209,8 @@ static void note_progress(struct applier *applier)
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
     status->snapshots = applier->snapshots.record;
-    status->cluster_version = CLUSTER_VERSION_OLDEST;
+    status->cluster_version =
+        MAX(applier->state.cluster_version, applier->view.status.cluster_version);
     status->log_time_ms = applier->state.time_ms;
     status->members = (const struct member_report *)applier->members.data;
     status->members_version = applier->members_version;
@@ -285,7 +287,7 @@ static void apply_proposal(struct applier *applier, const Wire__Proposal *propos
         .time_ms = applier->state.time_ms,
         .origin = proposal->origin,
         .incarnation = proposal->incarnation,
-        .version = CLUSTER_VERSION_OLDEST,
+        .version = applier->state.cluster_version,
         .memory = memory,
         .commands = protobuf_slice(proposal->commands),
         .request = is_ours ? proposals_claim(&applier->proposals, proposal->sequence) : NULL,
@@ -321,7 +323,10 @@ static bool apply_entry(struct applier *applier, const struct entry *entry, stru
     applier->state.applied = (struct log_position){entry->index, entry->term};
     applier->snapshots.log_weight += entry_weight(entry);
     applier->unreported_weight += entry_weight(entry);
-    if (entry->kind == ENTRY_BATCH)
+    uint32_t raised_version = cluster_version_raised_by(entry);
+    if (raised_version != 0 && raised_version <= CLUSTER_VERSION_NEWEST)
+        applier->state.cluster_version = MAX(applier->state.cluster_version, raised_version);
+    else if (entry->kind == ENTRY_BATCH)
         return apply_batch(applier, entry, error);
     if (entry->kind == ENTRY_MEMBERSHIP)
         apply_state_set_membership(&applier->state, entry_payload(entry), entry->index);

@@ -1,12 +1,11 @@
 #include "replication/applier/apply_state.h"
 
 #include "proto/protobuf.h"
-#include "replication/storage/snapshot_file.h"
 
 Wire__SnapshotHeader apply_state_to_header(const struct apply_state *state)
 {
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;
-    header.version = SNAPSHOT_VERSION;
+    header.version = state->cluster_version;
     header.index = state->applied.index;
     header.term = state->applied.term;
     header.time_ms = state->time_ms;
@@ -20,6 +19,7 @@ Wire__SnapshotHeader apply_state_to_header(const struct apply_state *state)
 void apply_state_load(struct apply_state *state, const Wire__SnapshotHeader *header)
 {
     state->applied = (struct log_position){header->index, header->term};
+    state->cluster_version = header->version;
     state->time_ms = header->time_ms;
     apply_state_set_membership(state, protobuf_slice(header->membership), header->membership_index);
     dedup_table_load(&state->dedup, header);

@@ -7,6 +7,7 @@
 
 struct apply_state {
     struct log_position applied;
+    uint32_t cluster_version;
     int64_t time_ms;
     struct buffer membership;
     uint64_t membership_index;

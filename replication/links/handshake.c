@@ -7,8 +7,22 @@ enum {
     PROTOCOL_VERSION = 1
 };
 
-void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
-                            struct buffer *out)
+Wire__VersionSupport version_support_to_wire(struct version_support support)
+{
+    return (Wire__VersionSupport){PROTOBUF_C_MESSAGE_INIT(&wire__version_support__descriptor),
+                                  support.max, support.newest};
+}
+
+struct version_support version_support_from_wire(const Wire__VersionSupport *message)
+{
+    if (message == NULL)
+        return (struct version_support){CLUSTER_VERSION_OLDEST, CLUSTER_VERSION_OLDEST};
+    return (struct version_support){cluster_version_or_oldest(message->max),
+                                    cluster_version_or_oldest(message->newest)};
+}
+
+static void append_hello(const struct identity *identity, int peer, unsigned lane,
+                         uint32_t protocol, struct buffer *out)
 {
     struct buffer membership = {0};
     struct membership founders;
@@ -18,8 +32,11 @@ void handshake_append_hello(const struct identity *identity, int peer, unsigned 
         membership_encode(&founders, &membership);
 
     Wire__Member sender = member_to_wire(identity_self(identity));
+    Wire__VersionSupport support = version_support_to_wire(identity->support);
     Wire__Hello hello = WIRE__HELLO__INIT;
-    hello.version = PROTOCOL_VERSION;
+    hello.version = protocol;
+    hello.support = &support;
+    hello.cluster_version = identity->cluster_version;
     hello.lane = lane;
     hello.sender = &sender;
     hello.incarnation = identity->incarnation;
@@ -33,6 +50,38 @@ void handshake_append_hello(const struct identity *identity, int peer, unsigned 
     }
     frame_append(out, &hello.base);
     buffer_release(&membership);
+}
+
+void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
+                            struct buffer *out)
+{
+    append_hello(identity, peer, lane, PROTOCOL_VERSION, out);
+}
+
+/* A release that knows nothing of cluster versions does refuse a higher protocol, and logs that.
+ * Only answers claim one. Such a release must still heed the Hello of a cluster that dials it, or
+ * with a wiped disk it would found a second cluster. */
+void handshake_append_answer(const struct identity *identity, const Wire__Hello *hello,
+                             const struct handshake *handshake, struct buffer *out)
+{
+    bool needs_telling = handshake->is_outdated && hello->support == NULL;
+    append_hello(identity, handshake->peer, hello->lane,
+                 needs_telling ? identity->cluster_version : PROTOCOL_VERSION, out);
+}
+
+/* Whether this node supports the version of the sender's cluster. */
+static bool supports_cluster(const struct identity *identity, const Wire__Hello *hello,
+                             struct handshake *handshake)
+{
+    return cluster_version_check(identity_self(identity)->name, identity->support,
+                                 hello->cluster_version, &handshake->reason);
+}
+
+static bool is_outdated(const struct identity *identity, struct handshake *handshake)
+{
+    handshake->is_outdated = !cluster_version_check(handshake->sender.name, handshake->support,
+                                                    identity->cluster_version, &handshake->reason);
+    return handshake->is_outdated;
 }
 
 /* The reason follows the sender's name. */
@@ -51,7 +100,13 @@ static enum handshake_outcome check_newcomer(const struct identity *identity, in
         return reject(handshake, "has a new data directory, so it is not the member of that name");
     /* One that only answers at a former member's address may have been meant for another cluster.
      */
-    return listed == NULL && dialled == NO_PEER ? HANDSHAKE_APPLICANT : HANDSHAKE_NOT_YET;
+    if (listed == NULL && dialled != NO_PEER)
+        return HANDSHAKE_NOT_YET;
+    /* An outdated node still applies, so that the leader, which refuses it, logs why too. */
+    bool is_rejected = is_outdated(identity, handshake);
+    if (listed == NULL)
+        return HANDSHAKE_APPLICANT;
+    return is_rejected ? HANDSHAKE_REJECTED : HANDSHAKE_NOT_YET;
 }
 
 static enum handshake_outcome check_as_member(struct identity *identity, const Wire__Hello *hello,
@@ -75,6 +130,10 @@ static enum handshake_outcome check_as_member(struct identity *identity, const W
     if (hello->peer_id != own_id ||
         (dialled != NO_PEER && sender->id != identity->peers[dialled].id))
         return HANDSHAKE_NOT_YET;
+    if (!supports_cluster(identity, hello, handshake))
+        return HANDSHAKE_TURNED_AWAY;
+    if (is_outdated(identity, handshake))
+        return HANDSHAKE_REJECTED;
     handshake->peer = identity_meet(identity, sender);
     return handshake->peer != NO_PEER ? HANDSHAKE_PEER : reject(handshake, "is one peer too many");
 }
@@ -98,8 +157,10 @@ static enum handshake_outcome check_fellow_founder(struct identity *identity,
         return reject(handshake, "has other names in its --cluster than this node");
     /* Each founder's own latest word on itself counts, so that all make the same list. */
     int holder = identity_find(identity, handshake->sender.id);
-    if (holder == NO_PEER || holder == peer)
+    if (holder == NO_PEER || holder == peer) {
         identity->peers[peer] = handshake->sender;
+        identity->founder_versions[peer] = handshake->support.max;
+    }
     return HANDSHAKE_NOT_YET;
 }
 
@@ -110,7 +171,8 @@ static enum handshake_outcome check_as_newcomer(struct identity *identity, const
     if (hello->cluster_id == 0)
         return check_fellow_founder(identity, handshake);
     if (membership_find_id(&handshake->membership, self->id) != NULL)
-        return HANDSHAKE_ADMITTED;
+        return supports_cluster(identity, hello, handshake) ? HANDSHAKE_ADMITTED
+                                                            : HANDSHAKE_TURNED_AWAY;
     /* Anyone may dial in, and a node with --join heeds only its contact. One that could found a
      * cluster must heed any that looks for it here, or there would be two. */
     struct membership founders;
@@ -132,7 +194,7 @@ static enum handshake_outcome check_as_newcomer(struct identity *identity, const
     else if (handshake->membership.count == MEMBERS_MAX)
         error_set(&handshake->reason, 0, "turned away by %s: the cluster is full, at %d members",
                   handshake->sender.name, MEMBERS_MAX);
-    else
+    else if (supports_cluster(identity, hello, handshake))
         return HANDSHAKE_UNLISTED;
     return HANDSHAKE_TURNED_AWAY;
 }
@@ -179,5 +241,7 @@ void handshake_check_hello(struct identity *identity, const Wire__Hello *hello, 
                            struct handshake *handshake)
 {
     handshake->peer = NO_PEER;
+    handshake->support = version_support_from_wire(hello->support);
+    handshake->is_outdated = false;
     handshake->outcome = check_hello(identity, hello, dialled, handshake);
 }

@@ -5,15 +5,14 @@
  * has it added meanwhile. A node that finds itself gone from one has been removed.
  *
  * Founders start out knowing only each other's names, and learn the ids from Hellos. Once all are
- * known they make up the first membership, whose hash is the cluster's id. */
+ * known they make up the first membership, whose hash is the cluster's id.
+ *
+ * A Hello also says which cluster versions the sender supports. No link is made with a node that
+ * falls short of the version that the cluster has reached. */
 #pragma once
 
 #include "proto/peer.pb-c.h"
 #include "replication/links/identity.h"
-
-/* Appends a framed Hello. `peer` is whom it is meant for, if that is known. */
-void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
-                            struct buffer *out);
 
 enum handshake_outcome {
     HANDSHAKE_PEER,      /* `peer` says which */
@@ -32,9 +31,20 @@ struct handshake {
     enum handshake_outcome outcome;
     int peer;
     struct member sender;
-    struct membership membership; /* the Hello's */
+    struct version_support support; /* the sender's */
+    bool is_outdated;               /* it does not support the cluster version; `reason` says so */
+    struct membership membership;   /* the Hello's */
     struct error reason;
 };
+
+/* These append a framed Hello: the first on a connection to `peer`, or the answer to one. */
+void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
+                            struct buffer *out);
+void handshake_append_answer(const struct identity *identity, const Wire__Hello *hello,
+                             const struct handshake *handshake, struct buffer *out);
+
+Wire__VersionSupport version_support_to_wire(struct version_support support);
+struct version_support version_support_from_wire(const Wire__VersionSupport *message); /* or NULL */
 
 /* Also learns from it: a founder's id, or a guest. `dialled` is NO_PEER if the sender dialled. */
 void handshake_check_hello(struct identity *identity, const Wire__Hello *hello, int dialled,

@@ -8,6 +8,7 @@
  * from members that its log does not name yet, such as its own leader. Those are its guests. */
 #pragma once
 
+#include "replication/cluster_version.h"
 #include "replication/entry.h"
 #include "replication/links/peer_set.h"
 #include "replication/membership.h"
@@ -17,6 +18,10 @@ struct identity {
     uint64_t incarnation;
     uint64_t joined_index; /* of a committed membership that has this node */
     char leader_zone[NODE_NAME_MAX + 1];
+
+    struct version_support support; /* this node's */
+    uint32_t cluster_version;       /* the highest that its cluster is known to have reached */
+    uint32_t founder_versions[PEERS_MAX]; /* the highest that each fellow founder agrees to */
 
     /* peers[SELF] is this node as it would be listed, which the membership may not say yet. A place
      * with no name is the address through which it joins. */

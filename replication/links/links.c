@@ -39,6 +39,7 @@ struct peer_connection {
     enum lane lane;
     uint64_t peer_incarnation;
     uint64_t peer_joined_index;
+    struct version_support peer_support;
     uint64_t membership_index; /* the committed one by which it was last judged */
     uint64_t opened_ms;
     uint64_t heard_ms;
@@ -148,20 +149,20 @@ static bool take_hello(struct peer_connection *connection, const Wire__Message *
 
     connection->peer_incarnation = hello->incarnation;
     connection->peer_joined_index = hello->joined_index;
+    connection->peer_support = handshake.support;
     if (!connection->dialled) {
         connection->peer = handshake.peer;
         connection->lane = (enum lane)hello->lane;
         connection->membership_index = links->identity->committed_index;
-        handshake_append_hello(links->identity, handshake.peer, connection->lane,
-                               &connection->output);
+        handshake_append_answer(links->identity, hello, &handshake, &connection->output);
     }
     if (handshake.outcome == HANDSHAKE_PEER)
         return promote(connection);
 
     connection->stage = STAGE_REFUSED;
-    if (handshake.outcome == HANDSHAKE_REJECTED)
+    if (handshake.outcome == HANDSHAKE_REJECTED || handshake.is_outdated)
         complain(links, &handshake.reason);
-    else if (handshake.outcome != HANDSHAKE_NOT_YET)
+    if (handshake.outcome != HANDSHAKE_REJECTED && handshake.outcome != HANDSHAKE_NOT_YET)
         links->events->hello(links->events, hello, &handshake);
     return true;
 }
@@ -274,6 +275,9 @@ static void dial_if_down(struct links *links, int peer, enum lane lane, struct a
 static bool is_overtaken(struct peer_connection *connection)
 {
     const struct identity *identity = connection->links->identity;
+    if (connection->stage == STAGE_LINKED &&
+        connection->peer_support.max < identity->cluster_version)
+        return true;
     if (connection->stage == STAGE_HANDSHAKE ||
         connection->membership_index == identity->committed_index)
         return false;
@@ -359,6 +363,15 @@ void links_flush(struct links *links)
 peer_set links_up(const struct links *links, enum lane lane)
 {
     return links->up[lane];
+}
+
+struct version_support links_version_support(const struct links *links, int peer)
+{
+    if (peer == SELF)
+        return links->identity->support;
+    const struct peer_connection *connection =
+        peer != NO_PEER ? links->table[peer][LANE_RAFT].current : NULL;
+    return connection != NULL ? connection->peer_support : (struct version_support){0};
 }
 
 peer_set links_in_use(const struct links *links)

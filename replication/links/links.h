@@ -52,6 +52,9 @@ static inline bool links_is_up(const struct links *links, int peer, enum lane la
     return peer_set_has(links_up(links, lane), peer);
 }
 
+/* What the peer announced on its current link; zeros if there is none. Takes SELF and NO_PEER. */
+struct version_support links_version_support(const struct links *links, int peer);
+
 /* Those with a link, or an attempt at one. They must keep their places. */
 peer_set links_in_use(const struct links *links);
 

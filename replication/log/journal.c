@@ -271,14 +271,21 @@ bool journal_save_state_now(struct journal *journal, struct error *error)
     return store_save_state(journal->store, &journal->state, error);
 }
 
-bool journal_append_now(struct journal *journal, struct entry *entry, struct error *error)
+bool journal_write_now(struct journal *journal, struct error *error)
 {
     assert(!journal->work.running);
-    log_append(&journal->log, entry);
-    if (!store_append(journal->store, &entry, 1, error))
+    struct log *log = &journal->log;
+    size_t count = log->last.index - log->durable_index;
+    if (!store_append(journal->store, log->cache.items + log->cache.count - count, count, error))
         return false;
-    journal->log.durable_index = entry->index;
+    log->durable_index = log->last.index;
     return journal_seal_now(journal, error);
+}
+
+bool journal_append_now(struct journal *journal, struct entry *entry, struct error *error)
+{
+    log_append(&journal->log, entry);
+    return journal_write_now(journal, error);
 }
 
 bool journal_seal_now(struct journal *journal, struct error *error)

@@ -17,6 +17,7 @@ struct raft_node_options {
     const char *name; /* NULL: the directory's, or in a new one the first founder's */
     struct placement placement;
     size_t segment_size;
+    uint32_t max_cluster_version; /* 0 for the newest */
 
     /* These count only while the directory is new. */
     const struct membership *founders; /* this node among them; with a contact, it alone */

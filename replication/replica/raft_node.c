@@ -46,6 +46,7 @@ struct raft_node {
     struct torn_tail torn_tail;
     struct leader_transfer leader_transfer;
     struct consistency_check consistency_check;
+    struct version_gate version_gate;
     struct membership_changes membership_changes;
     struct membership_requests membership_requests;
     struct published_view published;
@@ -115,6 +116,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
         return false;
 
     switch (message->body_case) {
+    case WIRE__MESSAGE__BODY__NOT_SET: /* of a kind that only a later release knows */
     case WIRE__MESSAGE__BODY_KEEPALIVE:
         return true;
     case WIRE__MESSAGE__BODY_COMMIT:
@@ -209,9 +211,11 @@ static void on_hello(struct link_events *events, const Wire__Hello *hello,
 {
     struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
     if (handshake->outcome == HANDSHAKE_APPLICANT)
-        membership_requests_add_applicant(&node->membership_requests, &handshake->sender);
+        membership_requests_add_applicant(&node->membership_requests, handshake);
     else if (handshake->outcome == HANDSHAKE_REMOVED)
         note_removal(node, hello->membership_index);
+    else if (node->core.identity.cluster_id != 0)
+        fail(node, &handshake->reason); /* the cluster has risen to a version that it lacks */
     else
         join_take_hello(&node->join, &node->core, hello, handshake);
 }
@@ -331,6 +335,8 @@ static void run_cluster(struct raft_node *node)
         membership_changes_review(&node->membership_changes);
     membership_requests_turn(&node->membership_requests);
     leader_transfer_turn(&node->leader_transfer, core);
+    if (!leader_transfer_holds_writes(&node->leader_transfer))
+        version_gate_turn(&node->version_gate, core);
 
     group_commit_turn(&node->group_commit, core);
     replicator_turn(&node->replicator, core, &node->group_commit);
@@ -409,6 +415,9 @@ static bool begin(struct raft_node *node, const struct raft_node_options *option
                   struct error *error)
 {
     struct core *core = &node->core;
+    core->identity.support = (struct version_support){
+        options->max_cluster_version != 0 ? options->max_cluster_version : CLUSTER_VERSION_NEWEST,
+        CLUSTER_VERSION_NEWEST};
     if (!check_directory(core, error) || !bootstrap_load_identity(core, options, error))
         return false;
     join_init(&node->join, core);
@@ -442,8 +451,10 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     read_index_init(&node->reads);
     snapshot_receiver_init(&node->snapshot_receiver, core, &node->apply_queue);
     compaction_init(&node->compaction, core, &node->snapshot_sender, &node->peers);
-    node->membership_changes =
-        (struct membership_changes){core, &node->peers, &node->leader_transfer};
+    node->apply_queue.cluster_version = CLUSTER_VERSION_OLDEST;
+    node->version_gate.apply_queue = &node->apply_queue;
+    node->membership_changes = (struct membership_changes){
+        core, &node->peers, &node->leader_transfer, &node->version_gate};
     node->membership_requests = (struct membership_requests){.changes = &node->membership_changes,
                                                              .forwarder = &node->forwarder};
     node->published.leader = NO_PEER;

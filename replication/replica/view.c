@@ -8,6 +8,7 @@ static bool differ(const struct view *a, const struct view *b)
 {
     return a->incarnation != b->incarnation || a->forwarder_epoch != b->forwarder_epoch ||
            a->status.cluster_id != b->status.cluster_id || a->status.role != b->status.role ||
+           a->status.cluster_version != b->status.cluster_version ||
            a->status.memory_limit != b->status.memory_limit ||
            a->status.disk_full != b->status.disk_full ||
            a->status.out_of_space != b->status.out_of_space;
@@ -30,6 +31,8 @@ void view_publish(struct published_view *published, struct core *core,
                    .node_id = core->journal.state.node_id,
                    .cluster_id = core->identity.cluster_id,
                    .term = core_term(core),
+                   .cluster_version =
+                       is_formed ? core->identity.cluster_version : core->identity.support.max,
                    .memory_limit = peer_status_memory_limit(peers, core),
                    .disk_full = journal_disk_is_full(&core->journal),
                    .out_of_space = is_formed && peer_status_out_of_space(peers, core)},

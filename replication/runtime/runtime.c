@@ -99,6 +99,7 @@ static bool open_raft_node(struct runtime *runtime, const struct runtime_options
         .name = options->name,
         .placement = without_wildcards(options->placement),
         .segment_size = options->segment_size,
+        .max_cluster_version = options->max_cluster_version,
         .founders = &founders,
         .contact = options->contact,
         .as_replica = options->as_replica,

@@ -21,6 +21,7 @@ struct runtime_options {
     struct tls_context *peer_tls; /* with the cluster's secret, or NULL */
     bool insecure;                /* it may listen beyond loopback without that */
     size_t segment_size;
+    uint32_t max_cluster_version; /* 0 for the newest */
     struct applier_options applier;
     void (*log)(enum log_level level, const char *line); /* called from several threads */
 };

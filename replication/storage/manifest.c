@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "proto/base/memory.h"
+#include "replication/cluster_version.h"
 #include "replication/storage/file_stream.h"
 #include "replication/storage/files.h"
 #include "replication/storage/words.h"
@@ -43,7 +44,7 @@ static void encode(const struct manifest *manifest, char bytes[COPY_SIZE])
 {
     memset(bytes, 0, COPY_SIZE);
     word_put(bytes, 0, word_get(MAGIC, 0));
-    word_put(bytes, VERSION_WORD, STORE_VERSION);
+    word_put(bytes, VERSION_WORD, cluster_version_or_oldest(manifest->state.cluster_version));
     memcpy(bytes + NAME_OFFSET, manifest->state.name, strnlen(manifest->state.name, NODE_NAME_MAX));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         word_put(bytes + NUMBERS_OFFSET, i, *(const uint64_t *)((char *)manifest + numbers[i]));
@@ -58,8 +59,10 @@ static bool decode(struct file_reader *reader, struct manifest *manifest, struct
     if (word_get(bytes, 0) != word_get(MAGIC, 0) || !block_is_intact(bytes, COPY_SIZE, 0))
         return file_reader_reject(reader, 0, "it fails its checksum", error);
     uint64_t version = word_get(bytes, VERSION_WORD);
-    if (version > STORE_VERSION)
-        return file_too_new(reader->file->disk, reader->file->name, version, STORE_VERSION, error);
+    if (version > CLUSTER_VERSION_NEWEST)
+        return file_too_new(reader->file->disk, reader->file->name, version, CLUSTER_VERSION_NEWEST,
+                            error);
+    manifest->state.cluster_version = (uint32_t)version;
     memcpy(manifest->state.name, bytes + NAME_OFFSET, NODE_NAME_MAX);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *(uint64_t *)((char *)manifest + numbers[i]) = word_get(bytes + NUMBERS_OFFSET, i);

@@ -7,7 +7,6 @@
 #include "replication/storage/store.h"
 
 enum {
-    STORE_VERSION = 1, /* of the state files and the segments */
     MANIFEST_COPIES = 2,
 };
 

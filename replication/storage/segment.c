@@ -33,7 +33,7 @@ bool segment_write_header(struct disk_file *file, uint64_t seed, struct segment_
 {
     char bytes[SEGMENT_HEADER_SIZE];
     word_put(bytes, 0, word_get(MAGIC, 0));
-    word_put(bytes, 1, STORE_VERSION);
+    word_put(bytes, 1, SEGMENT_VERSION);
     word_put(bytes, 2, header.size);
     word_put(bytes, 3, header.previous_end);
     block_sign(bytes, sizeof bytes, seed);
@@ -50,8 +50,8 @@ bool segment_read_header(struct segment_reader *reader, struct segment_header *h
     if (!block_is_intact(bytes, SEGMENT_HEADER_SIZE, reader->seed))
         return file_reader_reject(input, 0, "its header fails its checksum", error);
     uint64_t version = word_get(bytes, 1);
-    if (version > STORE_VERSION)
-        return file_too_new(input->file->disk, input->file->name, version, STORE_VERSION, error);
+    if (version > SEGMENT_VERSION)
+        return file_too_new(input->file->disk, input->file->name, version, SEGMENT_VERSION, error);
     *header = (struct segment_header){word_get(bytes, 2), word_get(bytes, 3)};
     return true;
 }

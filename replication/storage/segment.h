@@ -15,6 +15,7 @@
 #include "replication/storage/manifest.h"
 
 enum {
+    SEGMENT_VERSION = 1,
     SEGMENT_HEADER_SIZE = 40,
     SEGMENT_MARK_SIZE = 56,
 };

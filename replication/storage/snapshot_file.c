@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
+#include "replication/cluster_version.h"
 #include "replication/storage/file_stream.h"
 #include "replication/storage/files.h"
 #include "replication/storage/words.h"
@@ -54,7 +55,7 @@ struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *nam
     put_bytes(writer, slice_of(MAGIC));
 
     Wire__SnapshotHeader versioned = *header;
-    versioned.version = SNAPSHOT_VERSION;
+    versioned.version = cluster_version_or_oldest(header->version);
     uint8_t *packed = must_malloc(wire__snapshot_header__get_packed_size(&versioned));
     size_t size = wire__snapshot_header__pack(&versioned, packed);
     snapshot_writer_add(writer, (struct slice){(char *)packed, size});
@@ -156,9 +157,9 @@ static bool read_header(struct snapshot_reader *reader, struct error *error)
     reader->header = wire__snapshot_header__unpack(NULL, record.size, (uint8_t *)record.data);
     if (!reader->header || reader->header->version == 0)
         return file_reader_reject(input, MAGIC_SIZE, "its header is malformed", error);
-    if (reader->header->version > SNAPSHOT_VERSION)
+    if (reader->header->version > CLUSTER_VERSION_NEWEST)
         return file_too_new(input->file->disk, input->file->name, reader->header->version,
-                            SNAPSHOT_VERSION, error);
+                            CLUSTER_VERSION_NEWEST, error);
     return true;
 }
 

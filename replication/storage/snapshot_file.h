@@ -11,7 +11,6 @@
 struct disk;
 
 enum {
-    SNAPSHOT_VERSION = 1,
     SNAPSHOT_MAX_RECORD_SIZE = 160 << 20,
 
     /* libraft cannot start from a snapshot of the first entry alone. */
@@ -24,8 +23,8 @@ enum {
 
 struct snapshot_writer;
 
-/* Replaces any file of that name, and fills in the header's version. Failures are remembered and
- * reported by the finish. */
+/* Replaces any file of that name. A header without a version gets the oldest. Failures are
+ * remembered and reported by the finish. */
 struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
                                               const Wire__SnapshotHeader *header);
 

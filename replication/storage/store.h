@@ -28,6 +28,10 @@ struct store_state {
     uint64_t joined_index;   /* of a committed membership that has this node */
     uint64_t removed_index;  /* of a later one that does not, or 0 */
     uint64_t diverged_index; /* where the data was found to differ from the others', or 0 */
+
+    /* The highest that the cluster is known to have reached. It is saved as the format of the state
+     * files, so that an older binary refuses the directory before it touches anything. */
+    uint32_t cluster_version;
 };
 
 /* Consecutive entries of one term. */

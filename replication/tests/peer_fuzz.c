@@ -94,6 +94,7 @@ static struct channel *open_channel(struct bench *bench, int number)
     struct identity sender = {
         .cluster_id = identity_cluster_id_of((struct slice){0}),
         .joined_index = 1,
+        .support = {CLUSTER_VERSION_NEWEST, CLUSTER_VERSION_NEWEST},
         .peers = {bench->members.members[1 + number / LANE_COUNT], bench->members.members[0]},
         .committed = bench->members,
         .committed_index = 1,

@@ -140,6 +140,7 @@ bool sim_node_start(struct sim_node *node, struct error *error)
         .founders = node->contact != NULL ? &alone : &world->founders,
         .contact = node->contact,
         .as_replica = node->as_replica,
+        .max_cluster_version = node->max_cluster_version,
     };
     host_log(&node->raft_loop.host, LOG_INFO, "starts");
     port_of(node)->silent = false;

@@ -29,6 +29,7 @@ struct sim_node {
     bool as_replica;
     const char *zone;
     const char *leader_zone;
+    uint32_t max_cluster_version; /* 0 for the newest */
 
     /* NULL while the node is down. Wake `applier_loop` after a request from outside a turn. */
     struct applier *applier;

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
+#include "replication/cluster_version.h"
 #include "replication/storage/snapshot_file.h"
 #include "replication/storage/words.h"
 #include "replication/tests/sim_disk.h"
@@ -140,9 +141,9 @@ static void a_newer_format_is_refused(void **state)
     struct buffer bytes = sample_bytes(*state);
     uint64_t header_size = word_get(bytes.data, 1);
     char *header = bytes.data + 3 * WORD_SIZE;
-    header[1] = SNAPSHOT_VERSION + 1;
+    header[1] = CLUSTER_VERSION_NEWEST + 1;
     word_put(bytes.data, 2, XXH3_64bits_withSeed(header, header_size, word_hash(header_size, 0)));
-    assert_rejected(*state, buffer_slice(&bytes), "has format 2");
+    assert_rejected(*state, buffer_slice(&bytes), "has format 3");
     buffer_release(&bytes);
 }
 

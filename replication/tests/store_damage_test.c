@@ -3,6 +3,7 @@
 #include <setjmp.h>
 #include <stdio.h>
 
+#include "replication/cluster_version.h"
 #include "replication/storage/files.h"
 #include "replication/storage/segment.h"
 #include "replication/storage/words.h"
@@ -315,14 +316,14 @@ static void a_newer_format_is_refused_and_not_healed(void **state)
     rig_close(rig);
     char copy[DISK_SECTOR_SIZE];
     memcpy(copy, sim_disk_file_bytes(rig->sim, "rankd.state.2").data, sizeof copy);
-    word_put(copy, 1, STORE_VERSION + 1);
+    word_put(copy, 1, CLUSTER_VERSION_NEWEST + 1);
     block_sign(copy, sizeof copy, 0);
     overwrite(rig, "rankd.state.2", 0, (struct slice){copy, sizeof copy});
     uint64_t writes = sim_disk_counts(rig->sim).writes;
     assert_false(rig_open(rig));
     assert_string_equal(rig->error.text,
-                        "sim/rankd.state.2 has format 2, and this rankd reads only "
-                        "up to format 1; run a newer rankd");
+                        "sim/rankd.state.2 has format 3, and this rankd reads only "
+                        "up to format 2; run a newer rankd");
     assert_int_equal(sim_disk_counts(rig->sim).writes, writes);
     rig_destroy(rig);
 }

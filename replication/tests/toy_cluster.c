@@ -19,6 +19,7 @@ enum {
 struct history_item {
     uint64_t index;
     int64_t time_ms;
+    uint64_t version;
     uint64_t hash;
 };
 
@@ -64,6 +65,7 @@ static void extend_history(struct toy_cluster *cluster, struct toy_request *writ
             "log time went back");
     write->applied = true;
     write->time_ms = item->time_ms;
+    write->version = (uint32_t)item->version;
     cluster->last_applied_serial[write->node] = write->serial;
     buffer_append(&cluster->history, item, sizeof *item);
 }
@@ -78,7 +80,8 @@ static void apply(struct state_machine *machine, const struct committed *committ
     toy->node->machine.worked_ms += toy->next_apply_takes_ms + toy->each_apply_takes_ms;
     toy->next_apply_takes_ms = 0;
     toy->hash = random_next(&(struct random){toy->hash + write->serial});
-    struct history_item item = {committed->index, committed->time_ms, toy->hash};
+    struct history_item item = {committed->index, committed->time_ms, committed->version,
+                                toy->hash};
     if (toy->count == history_size(cluster))
         extend_history(cluster, write, &item);
     require(cluster, memcmp(history_at(cluster, toy->count++), &item, sizeof item) == 0,

@@ -32,6 +32,7 @@ struct toy_request {
     size_t history_size; /* when it was made */
     bool applied;        /* by any node */
     int64_t time_ms;     /* the log's, if applied */
+    uint32_t version;    /* the cluster's, if applied */
 };
 
 struct toy_node {

@@ -95,6 +95,7 @@ static bool load_state(struct core *core, const struct raft_node_options *option
     identity->cluster_id = state->cluster_id;
     identity->joined_index = state->joined_index;
     identity->incarnation = state->incarnation = next_incarnation(core);
+    identity->cluster_version = cluster_version_or_oldest(state->cluster_version);
     identity->known = peer_bit(SELF);
     identity->peers[SELF].id = state->node_id;
     return member_set_name(&identity->peers[SELF], state->name, error);
@@ -166,10 +167,15 @@ static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index
     return journal_save_state_now(&core->journal, error);
 }
 
-static bool found(struct core *core, const struct membership *founders, struct error *error)
+/* Every founder writes the same first entries: the membership, and one that raises the cluster to
+ * each version up to `version`. Whoever is elected thus has them, and no client's entry comes
+ * first. */
+static bool found(struct core *core, const struct membership *founders, uint32_t version,
+                  struct error *error)
 {
     struct journal *journal = &core->journal;
     journal->state.term = 1;
+    journal->state.cluster_version = core->identity.cluster_version = version;
     if (!journal_save_state_now(journal, error))
         return false;
     struct buffer bytes = {0};
@@ -178,28 +184,34 @@ static bool found(struct core *core, const struct membership *founders, struct e
     struct entry *first =
         entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
     buffer_release(&bytes);
-    return journal_append_now(journal, first, error) && become_member(core, cluster_id, 1, error);
+    log_append(&journal->log, first);
+    for (uint32_t next = CLUSTER_VERSION_OLDEST + 1; next <= version; next++)
+        log_append(&journal->log, cluster_version_entry((struct log_position){next, 1}, next));
+    return journal_write_now(journal, error) && become_member(core, cluster_id, 1, error);
 }
 
 bool bootstrap_form_if_possible(struct core *core, struct error *error)
 {
     struct membership founders;
-    FOR_EACH_IN (core->identity.known, peer) {
+    uint32_t version = core->identity.support.max;
+    FOR_EACH_PEER (core, peer) {
         if (core->identity.peers[peer].id == 0)
             return true;
+        version = MIN(version, core->identity.founder_versions[peer]);
     }
     identity_founders(&core->identity, &founders);
     if (membership_voter_count(&founders) == 0)
         return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
-    return found(core, &founders, error);
+    return found(core, &founders, version, error);
 }
 
-/* A founder that is last to know writes the first entry too, since it may have to lead. */
+/* A founder that is last to know writes the first entries too, since it may have to lead. */
 bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
-                     uint64_t index, struct error *error)
+                     uint64_t index, uint32_t version, struct error *error)
 {
     if (index == 1)
-        return found(core, membership, error);
+        return found(core, membership, version, error);
+    core->journal.state.cluster_version = core->identity.cluster_version = version;
     if (!become_member(core, cluster_id, index, error))
         return false;
     for (int i = 0; i < membership->count; i++)
@@ -211,9 +223,13 @@ bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct member
 
 bool bootstrap_check_directory(const struct core *core, struct error *error)
 {
-    return core->journal.state.removed_index == 0 ||
-           error_set(error, 0,
-                     "%s has been removed from the cluster; to have it join again as a new member, "
-                     "start it with an empty directory in place of %s",
-                     core->journal.state.name, core->disk->path);
+    const struct store_state *state = &core->journal.state;
+    if (state->removed_index != 0)
+        return error_set(
+            error, 0,
+            "%s has been removed from the cluster; to have it join again as a new member, "
+            "start it with an empty directory in place of %s",
+            state->name, core->disk->path);
+    return state->cluster_id == 0 || cluster_version_check(state->name, core->identity.support,
+                                                           state->cluster_version, error);
 }

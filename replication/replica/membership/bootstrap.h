@@ -10,12 +10,13 @@
 bool bootstrap_load_identity(struct core *core, const struct raft_node_options *options,
                              struct error *error);
 
-/* If all founders are known, writes the log's first entry and the cluster's id. */
+/* If all founders are known, writes the log's first entries and the cluster's id. */
 bool bootstrap_form_if_possible(struct core *core, struct error *error);
 
 /* Enters the cluster whose committed membership, at that index, has this node. */
 bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
-                     uint64_t index, struct error *error);
+                     uint64_t index, uint32_t version, struct error *error);
 
-/* Fails if the directory has been marked as that of a removed member. */
+/* Fails if the directory has been marked as that of a removed member, or with a cluster version
+ * that this node does not support. */
 bool bootstrap_check_directory(const struct core *core, struct error *error);

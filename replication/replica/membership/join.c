@@ -15,6 +15,7 @@ enum {
 struct admission {
     uint64_t cluster_id;
     uint64_t index;
+    uint32_t version;
     struct membership membership;
 };
 
@@ -39,8 +40,9 @@ void join_take_hello(struct join *join, const struct core *core, const Wire__Hel
 {
     if (handshake->outcome == HANDSHAKE_ADMITTED && join->admission == NULL) {
         join->admission = must_malloc(sizeof *join->admission);
-        *join->admission =
-            (struct admission){hello->cluster_id, hello->membership_index, handshake->membership};
+        *join->admission = (struct admission){hello->cluster_id, hello->membership_index,
+                                              cluster_version_or_oldest(hello->cluster_version),
+                                              handshake->membership};
     }
     if (handshake->outcome == HANDSHAKE_ADMITTED || hello->membership_index < join->heard_index)
         return;
@@ -72,7 +74,7 @@ bool join_turn(struct join *join, struct core *core, struct error *error)
     const struct admission *admission = join->admission;
     if (admission != NULL)
         return bootstrap_enter(core, admission->cluster_id, &admission->membership,
-                               admission->index, error);
+                               admission->index, admission->version, error);
     if (join->give_up_ms != NEVER) {
         *error = join->refusal;
         return !alarm_due(&core->alarm, join->give_up_ms);

@@ -98,6 +98,7 @@ static bool is_free_to_change(const struct membership_changes *changes, uint64_t
 
 Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership_changes *changes,
                                                          const struct change *change,
+                                                         struct version_support support,
                                                          uint64_t base_index, struct error *reason)
 {
     struct core *core = changes->core;
@@ -110,6 +111,12 @@ Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership
         return transfer_leadership(changes, membership_changes_transferees(changes), reason);
     if (!change_make(change, &next, reason))
         return REFUSED;
+    if (change->kind == CHANGE_ADD) {
+        Wire__ChangeAnswer__Decision decision =
+            version_gate_admit(changes->version_gate, core, change->member.name, support, reason);
+        if (decision != UNDER_WAY)
+            return decision;
+    }
 
     int peer = identity_find(&core->identity, change->member.id);
     if (change->kind == CHANGE_LEAD && !peer_set_has(core_voters(core), peer)) {
@@ -140,9 +147,9 @@ static void promote_those_who_joined(const struct membership_changes *changes)
     struct error reason;
     FOR_EACH_IN (identity->members & ~identity->voters, peer) {
         if (identity->peers[peer].role == MEMBER_JOINING)
-            membership_changes_consider(changes,
-                                        &(struct change){CHANGE_PROMOTE, identity->peers[peer]},
-                                        identity->committed_index, &reason);
+            membership_changes_consider(
+                changes, &(struct change){CHANGE_PROMOTE, identity->peers[peer]},
+                (struct version_support){0}, identity->committed_index, &reason);
     }
 }
 

@@ -7,17 +7,21 @@
 
 #include "replication/replica/health/peer_status.h"
 #include "replication/replica/membership/leader_transfer.h"
+#include "replication/replica/membership/version_gate.h"
 
 struct membership_changes {
     struct core *core;
     const struct peer_statuses *peers;
     struct leader_transfer *transfer;
+    struct version_gate *version_gate;
 };
 
 /* `base_index` is that of the membership that the asker had in mind, so that a request which was
- * held up cannot undo a later one. Unless the change is under way, `reason` says why not. */
+ * held up cannot undo a later one. `support` is that of a node that is to be added. Unless the
+ * change is under way, `reason` says why not. */
 Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership_changes *changes,
                                                          const struct change *change,
+                                                         struct version_support support,
                                                          uint64_t base_index, struct error *reason);
 
 /* At each heartbeat: promotes those who have joined, and leaves a full disk or the wrong zone. */

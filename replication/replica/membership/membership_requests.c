@@ -12,7 +12,8 @@ enum {
 struct membership_request {
     LIST_ENTRY(membership_request) siblings;
     struct change change;
-    uint64_t number; /* the applier's, or 0 */
+    struct version_support support; /* of a node that is to be added */
+    uint64_t number;                /* the applier's, or 0 */
     uint64_t deadline_ms;
 
     /* One attempt is out at a time, or a later one might succeed after a refusal. */
@@ -28,8 +29,9 @@ static struct core *core_of(const struct membership_requests *requests)
     return requests->changes->core;
 }
 
-void membership_requests_add(struct membership_requests *requests, const struct change *change,
-                             uint64_t number, uint64_t patience_ms)
+static struct membership_request *add(struct membership_requests *requests,
+                                      const struct change *change, uint64_t number,
+                                      uint64_t patience_ms)
 {
     struct host *host = core_of(requests)->host;
     struct membership_request *request = must_calloc(1, sizeof *request);
@@ -39,10 +41,17 @@ void membership_requests_add(struct membership_requests *requests, const struct 
     error_set(&request->reason, 0, "the cluster is not available");
     requests->unrequested_count += number == 0;
     LIST_INSERT_HEAD(&requests->open, request, siblings);
+    return request;
+}
+
+void membership_requests_add(struct membership_requests *requests, const struct change *change,
+                             uint64_t number, uint64_t patience_ms)
+{
+    add(requests, change, number, patience_ms);
 }
 
 static void want(struct membership_requests *requests, enum change_kind kind,
-                 const struct member *member)
+                 const struct member *member, struct version_support support)
 {
     for (const struct membership_request *each = LIST_FIRST(&requests->open); each != NULL;
          each = LIST_NEXT(each, siblings)) {
@@ -50,14 +59,14 @@ static void want(struct membership_requests *requests, enum change_kind kind,
             return;
     }
     if (kind == CHANGE_DESCRIBE || requests->unrequested_count < MEMBERS_MAX)
-        membership_requests_add(requests, &(struct change){kind, *member}, 0,
-                                UNREQUESTED_PATIENCE_MS);
+        add(requests, &(struct change){kind, *member}, 0, UNREQUESTED_PATIENCE_MS)->support =
+            support;
 }
 
 void membership_requests_add_applicant(struct membership_requests *requests,
-                                       const struct member *applicant)
+                                       const struct handshake *applicant)
 {
-    want(requests, CHANGE_ADD, applicant);
+    want(requests, CHANGE_ADD, &applicant->sender, applicant->support);
 }
 
 static void forget(struct membership_requests *requests, struct membership_request *request)
@@ -91,8 +100,9 @@ bool membership_requests_answer(struct membership_requests *requests, int peer,
         return false;
     Wire__ChangeAnswer answer = WIRE__CHANGE_ANSWER__INIT;
     answer.attempt = message->attempt;
-    answer.decision =
-        membership_changes_consider(requests->changes, &change, message->base_index, &reason);
+    answer.decision = membership_changes_consider(requests->changes, &change,
+                                                  version_support_from_wire(message->support),
+                                                  message->base_index, &reason);
     answer.reason = reason.text;
     if (peer == SELF)
         membership_requests_take_answer(requests, &answer);
@@ -121,10 +131,12 @@ static void ask(struct membership_requests *requests, struct membership_request 
 {
     struct core *core = core_of(requests);
     Wire__Member member = member_to_wire(&request->change.member);
+    Wire__VersionSupport support = version_support_to_wire(request->support);
     Wire__ChangeRequest message = WIRE__CHANGE_REQUEST__INIT;
     message.attempt = request->attempt = ++requests->last_attempt;
     message.kind = request->change.kind;
     message.member = &member;
+    message.support = &support;
     message.base_index = core->identity.committed_index;
     request->forwarder_epoch = requests->forwarder->epoch;
     if (requests->forwarder->leader != SELF) {
@@ -170,7 +182,7 @@ static void check_own_entry(struct membership_requests *requests)
     requests->described_index = identity->committed_index;
     if (!change_is_made(&(struct change){CHANGE_DESCRIBE, *identity_self(identity)},
                         &identity->committed, 0))
-        want(requests, CHANGE_DESCRIBE, identity_self(identity));
+        want(requests, CHANGE_DESCRIBE, identity_self(identity), identity->support);
 }
 
 void membership_requests_turn(struct membership_requests *requests)

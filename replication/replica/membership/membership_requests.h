@@ -24,7 +24,7 @@ void membership_requests_add(struct membership_requests *requests, const struct 
                              uint64_t number, uint64_t patience_ms);
 
 void membership_requests_add_applicant(struct membership_requests *requests,
-                                       const struct member *applicant);
+                                       const struct handshake *applicant);
 
 /* On the leader. False if the request makes no sense. */
 bool membership_requests_answer(struct membership_requests *requests, int peer,

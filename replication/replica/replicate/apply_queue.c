@@ -1,9 +1,24 @@
 #include "replication/replica/replicate/apply_queue.h"
 
+#include <sys/param.h>
+
+/* False if this node does not support it. The node then stops, once the version is on disk. */
+static bool note_version(struct apply_queue *apply_queue, struct core *core, uint32_t version)
+{
+    apply_queue->cluster_version = MAX(apply_queue->cluster_version, version);
+    if (version > core->identity.cluster_version) {
+        host_log(core->host, LOG_INFO, "the cluster is now at version %u", version);
+        core->journal.state.cluster_version = core->identity.cluster_version = version;
+        journal_state_changed(&core->journal);
+    }
+    return version <= core->identity.support.max;
+}
+
 void apply_queue_send_snapshot(struct apply_queue *apply_queue, struct core *core,
                                struct snapshot_reader *snapshot)
 {
     apply_queue->index = snapshot_reader_header(snapshot)->index;
+    note_version(apply_queue, core, snapshot_reader_header(snapshot)->version);
     mail_post(&core->outbox, MAIL_LOAD)->snapshot = snapshot;
 }
 
@@ -14,7 +29,7 @@ void apply_queue_turn(struct apply_queue *apply_queue, struct core *core)
            apply_queue->unconsumed_weight < APPLY_QUEUE_BYTES) {
         struct entry *entry =
             journal_read(&core->journal, &apply_queue->cursor, apply_queue->index + 1);
-        if (entry == NULL)
+        if (entry == NULL || !note_version(apply_queue, core, cluster_version_raised_by(entry)))
             return;
         struct mail *mail = mail_post(&core->outbox, MAIL_COMMITTED);
         mail->entry = entry_retain(entry);

@@ -1,10 +1,12 @@
-/* The apply queue: hands the applier the committed log, in order, no faster than it applies it. */
+/* The apply queue: hands the applier the committed log, in order, no faster than it applies it. On
+ * the way it records each rise of the cluster version in the data directory. */
 #pragma once
 
 #include "replication/replica/core.h"
 
 struct apply_queue {
-    uint64_t index; /* the last that the applier has been given */
+    uint64_t index;           /* the last that the applier has been given */
+    uint32_t cluster_version; /* as of that index */
     uint64_t unconsumed_weight;
     struct log_cursor cursor;
 };
