@@ -17,7 +17,7 @@ static void mirror_term_and_vote(struct consensus *consensus)
     uint64_t voted_for = raft_voted_for(&consensus->raft);
     if (term == state->term && voted_for == state->voted_for)
         return;
-    /* The library goes on naming the old leader after the term has risen. */
+    /* raft_leader() is of no use: it goes on naming the old leader after the term has risen. */
     if (term != state->term)
         consensus->leader = NO_PEER;
     state->term = term;
@@ -43,11 +43,15 @@ static void mirror_entries(struct consensus *consensus, const struct raft_update
                                           protobuf_slice(entry->payload)));
         }
     }
-    if (entries != NULL)
-        raft_free(entries->views[0].batch);
 }
 
-/* A transfer's target that can send but not hear would otherwise depose leader after leader. */
+/* The library's own index knows nothing of commits that were announced, so it may be lower. */
+static void mirror_commit_index(struct consensus *consensus)
+{
+    log_raise_commit(&consensus->journal->log, raft_commit_index(&consensus->raft));
+}
+
+/* A transferee that can send but not hear would otherwise depose leader after leader. */
 static bool may_disrupt(const struct raft_request_vote *request, const struct raft_event *cause)
 {
     return request->disrupt_leader && cause->type != RAFT_TIMEOUT;
@@ -82,14 +86,13 @@ static uint64_t index_to_resume_after(struct consensus *consensus,
     return result->rejected - stride;
 }
 
-/* The library offers it in place of a heartbeat, and a peer that has just restarted takes no
- * snapshot from a node that it does not know to be the leader. */
-static void offer_snapshot(struct consensus *consensus, int peer)
+/* The library offers a snapshot in place of a heartbeat, and a peer that has just restarted takes
+ * none from a node that it does not know to be the leader. */
+static void send_heartbeat_before_snapshot(struct consensus *consensus, int peer)
 {
     struct consensus_output *output = consensus->output;
     if (!peer_set_has(consensus_listeners(consensus), peer))
         output->send_entries(output, peer, consensus->journal->log.snapshot, 0);
-    output->send_snapshot(output, peer);
 }
 
 /* Field by field, because the library leaves the rest of a message uninitialised. */
@@ -136,7 +139,8 @@ static void send_message(struct consensus *consensus, const struct raft_message 
         break;
     }
     case RAFT_INSTALL_SNAPSHOT:
-        offer_snapshot(consensus, peer);
+        send_heartbeat_before_snapshot(consensus, peer);
+        output->send_snapshot(output, peer);
         break;
     case RAFT_TIMEOUT_NOW: {
         Wire__TimeoutNow body = WIRE__TIMEOUT_NOW__INIT;
@@ -174,8 +178,7 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
         consensus->installing = true;
         consensus->install = update.snapshot.metadata;
     }
-    /* The library's own commit index can move backwards. */
-    log_raise_commit(&consensus->journal->log, raft_commit_index(raft));
+    mirror_commit_index(consensus);
     adapter_follow_membership(consensus);
     for (unsigned i = 0; i < update.messages.n; i++)
         send_message(consensus, &update.messages.batch[i], event);

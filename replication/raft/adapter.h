@@ -46,11 +46,18 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
 void adapter_step_message(struct consensus *consensus, int peer, struct raft_message *message,
                           const struct step_entries *entries);
 
+/* Whether this node may help to elect a log that ends at `last`, its own or another's. */
+bool adapter_may_elect(const struct consensus *consensus, struct log_position last);
+bool adapter_may_campaign(const struct consensus *consensus);
+
 /* configuration.c */
 
 /* Returns a configuration for the library to own. */
 struct raft_configuration adapter_configuration(const struct consensus *consensus,
                                                 const struct membership *membership);
+
+/* Makes the identity's latest membership the library's. Only for a follower. */
+void adapter_overwrite_configuration(struct consensus *consensus);
 
 /* Brings the identity and the library up to the log's memberships. */
 void adapter_follow_membership(struct consensus *consensus);
@@ -63,11 +70,4 @@ static inline uint64_t adapter_now_ms(const struct consensus *consensus)
 static inline uint64_t adapter_term(const struct consensus *consensus)
 {
     return consensus->journal->state.term;
-}
-
-/* A node that has dropped a write which it may have acknowledged must act as if it still had it:
- * a leader with a shorter log could be elected without an acknowledged entry. */
-static inline bool adapter_may_elect(const struct consensus *consensus, struct log_position last)
-{
-    return !log_position_before(last, consensus->journal->state.torn_tail);
 }

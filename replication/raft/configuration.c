@@ -11,31 +11,45 @@
 #include "replication/raft/adapter.h"
 
 /* The library only needs addresses to differ, which names do not while an old log is replayed. */
-static void add_server(struct raft_configuration *configuration, uint64_t id, int role)
+static void add_server(struct raft_configuration *configuration, const struct member *member,
+                       int role)
 {
     char address[sizeof "0123456789abcdef"];
-    (void)snprintf(address, sizeof address, "%" PRIx64, id);
-    int status = raft_configuration_add(configuration, id, address, role);
+    (void)snprintf(address, sizeof address, "%" PRIx64, member->id);
+    int status = raft_configuration_add(configuration, member->id, address, role);
     assert(status == 0);
 }
 
-/* A member that does not vote is a standby, never a spare, which would pin the library's timeout in
- * the past. This node is there even before the log names it, so that it can be asked for its vote.
- */
+/* Never a spare, which gets no entries, and whose last heartbeat pins the library's timeout. */
+static int library_role(const struct member *member)
+{
+    return member->role == MEMBER_VOTER ? RAFT_VOTER : RAFT_STANDBY;
+}
+
+/* The library gives no vote unless it finds itself. Others may need that vote, if the entry that
+ * removes this node has not reached them. */
+static void add_self_if_unlisted(struct raft_configuration *configuration,
+                                 const struct membership *membership, const struct member *self)
+{
+    if (membership_find_id(membership, self->id) == NULL)
+        add_server(configuration, self, RAFT_STANDBY);
+}
+
 struct raft_configuration adapter_configuration(const struct consensus *consensus,
                                                 const struct membership *membership)
 {
-    uint64_t own_id = identity_self(consensus->identity)->id;
     struct raft_configuration configuration;
     raft_configuration_init(&configuration);
-    for (int i = 0; i < membership->count; i++) {
-        const struct member *member = &membership->members[i];
-        add_server(&configuration, member->id,
-                   member->role == MEMBER_VOTER ? RAFT_VOTER : RAFT_STANDBY);
-    }
-    if (membership_find_id(membership, own_id) == NULL)
-        add_server(&configuration, own_id, RAFT_STANDBY);
+    for (int i = 0; i < membership->count; i++)
+        add_server(&configuration, &membership->members[i], library_role(&membership->members[i]));
+    add_self_if_unlisted(&configuration, membership, identity_self(consensus->identity));
     return configuration;
+}
+
+void adapter_overwrite_configuration(struct consensus *consensus)
+{
+    raft_configuration_close(&consensus->raft.configuration);
+    consensus->raft.configuration = adapter_configuration(consensus, &consensus->identity->latest);
 }
 
 void adapter_follow_membership(struct consensus *consensus)
@@ -51,10 +65,18 @@ void adapter_follow_membership(struct consensus *consensus)
         (latest->index == identity->latest_at.index && latest->term == identity->latest_at.term))
         return;
     consensus->failed = !identity_set_latest(identity, latest, &consensus->failure);
-    if (!consensus->failed && consensus_role(consensus) == ROLE_FOLLOWER) {
-        raft_configuration_close(&consensus->raft.configuration);
-        consensus->raft.configuration = adapter_configuration(consensus, &identity->latest);
-    }
+    if (!consensus->failed && consensus_role(consensus) == ROLE_FOLLOWER)
+        adapter_overwrite_configuration(consensus);
+}
+
+/* The library would refuse the next change until it was told that this one had committed. Told at
+ * once, it also never rolls anything back by itself. It takes over the configuration. */
+static void declare_committed(struct consensus *consensus, uint64_t index,
+                              struct raft_configuration configuration)
+{
+    struct raft_event event = {.type = RAFT_CONFIGURATION,
+                               .configuration = {.index = index, .conf = configuration}};
+    adapter_step(consensus, &event, NULL);
 }
 
 void consensus_submit_membership(struct consensus *consensus, const struct membership *membership)
@@ -75,9 +97,5 @@ void consensus_submit_membership(struct consensus *consensus, const struct membe
     struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&view, 1}};
     adapter_step(consensus, &event, &(struct step_entries){.views = &view, .submitted = entry});
     raft_free(view.buf.base);
-
-    /* The library takes it for committed, and so never rolls anything back by itself. */
-    event = (struct raft_event){.type = RAFT_CONFIGURATION,
-                                .configuration = {.index = position.index, .conf = configuration}};
-    adapter_step(consensus, &event, NULL);
+    declare_committed(consensus, position.index, configuration);
 }

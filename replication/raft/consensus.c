@@ -39,13 +39,19 @@ void consensus_set_round_trip(struct consensus *consensus, uint64_t round_trip_m
     }
 }
 
+/* The default one formats text at every step, in static buffers. No call unsets it. */
+static void remove_tracer(struct raft *raft)
+{
+    raft->tracer = NULL;
+}
+
 static void configure(struct consensus *consensus)
 {
     struct raft *raft = &consensus->raft;
     const struct member *self = identity_self(consensus->identity);
     int status = raft_init(raft, NULL, NULL, self->id, self->name);
     assert(status == 0);
-    raft->tracer = NULL; /* the default formats text at every step */
+    remove_tracer(raft);
     raft_seed(raft, (unsigned)consensus->host->random(consensus->host));
     raft_set_pre_vote(raft, true);
     raft_set_heartbeat_timeout(raft, HEARTBEAT_MS);
@@ -71,29 +77,25 @@ static struct raft_snapshot_metadata describe_snapshot(const struct consensus *c
         .index = position.index,
         .term = position.term,
         .configuration = adapter_configuration(consensus, &consensus->identity->latest),
-        .configuration_index = 1,
     };
 }
 
+/* The library gets the term of each entry, and none of the memberships among them. */
 static void step_start(struct consensus *consensus)
 {
     const struct log *log = &consensus->journal->log;
     size_t count = log->last.index + 1 - log->first_index;
-    struct raft_entry *views = must_calloc(count + 1, sizeof *views);
+    struct raft_entry *views = must_calloc(count, sizeof *views);
     for (size_t i = 0; i < count; i++)
         views[i] =
             (struct raft_entry){log_term_at(log, log->first_index + i), RAFT_COMMAND, {0}, NULL};
 
-    struct raft_snapshot_metadata snapshot = describe_snapshot(consensus, log->snapshot);
+    struct raft_snapshot_metadata snapshot;
     bool has_snapshot = log->snapshot.index != 0;
-    if (!has_snapshot && count == 0) {
-        consensus->raft.configuration = snapshot.configuration;
-    } else if (!has_snapshot) {
-        views[0].type = RAFT_CHANGE;
-        int status = raft_configuration_encode(&snapshot.configuration, &views[0].buf);
-        assert(status == 0);
-        raft_configuration_close(&snapshot.configuration);
-    }
+    if (has_snapshot)
+        snapshot = describe_snapshot(consensus, log->snapshot);
+    else
+        adapter_overwrite_configuration(consensus);
     struct raft_event event = {
         .type = RAFT_START,
         .start = {.term = adapter_term(consensus),
@@ -104,7 +106,6 @@ static void step_start(struct consensus *consensus)
                   .n_entries = (unsigned)count},
     };
     adapter_step(consensus, &event, NULL);
-    raft_free(views[0].buf.base);
     free(views);
 }
 
@@ -139,6 +140,7 @@ void consensus_destroy(struct consensus *consensus)
     free(consensus);
 }
 
+/* The library has no call that gives its mark, which it lowers when it cuts entries off. */
 static void report_durable_entries(struct consensus *consensus)
 {
     uint64_t index = consensus->journal->log.durable_index;
@@ -198,7 +200,7 @@ static void raise_term_before_electing_itself(struct consensus *consensus)
     if (consensus->identity->voters == peer_bit(SELF) &&
         consensus_role(consensus) == ROLE_FOLLOWER) {
         consensus->raft.current_term++;
-        consensus->raft.voted_for = consensus->raft.id;
+        consensus->raft.voted_for = identity_self(consensus->identity)->id;
     }
 }
 
@@ -206,7 +208,7 @@ static void step_timeout(struct consensus *consensus, struct alarm *alarm)
 {
     raise_term_before_electing_itself(consensus);
     adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
-    alarm_set(alarm, MAX(raft_timeout(&consensus->raft), alarm->now_ms + 1));
+    alarm_set(alarm, raft_timeout(&consensus->raft));
 }
 
 static void lead(struct consensus *consensus, struct alarm *alarm)
@@ -218,8 +220,8 @@ static void lead(struct consensus *consensus, struct alarm *alarm)
     }
 }
 
-/* A reset link is the quickest sign of a dead leader. This is an ordinary pre-vote, so a false
- * alarm does no harm. */
+/* A reset link is the quickest sign of a dead leader, but the library campaigns only when its timer
+ * runs out with the log on disk. This is an ordinary pre-vote, so a false alarm does no harm. */
 static void campaign_early(struct consensus *consensus, struct alarm *alarm)
 {
     struct raft *raft = &consensus->raft;
@@ -235,13 +237,31 @@ static void campaign_early(struct consensus *consensus, struct alarm *alarm)
         consensus->campaign_early_ms = NEVER;
 }
 
+/* A node that has dropped a torn tail which it may have acknowledged must act as if it still had
+ * it: a leader with a shorter log could be elected without an acknowledged entry. */
+bool adapter_may_elect(const struct consensus *consensus, struct log_position last)
+{
+    return !log_position_before(last, consensus->journal->state.torn_tail);
+}
+
+bool adapter_may_campaign(const struct consensus *consensus)
+{
+    return !consensus->never_campaigns &&
+           adapter_may_elect(consensus, consensus->journal->log.last);
+}
+
+/* The library's timer sees only whole Appends, so it would run out while a large one arrives. */
+static bool still_hears_leader(const struct consensus *consensus, struct alarm *alarm)
+{
+    if (consensus_leader(consensus) == NO_PEER)
+        return false;
+    alarm_set(alarm, consensus->leader_heard_ms + consensus_election_timeout_ms(consensus));
+    return true;
+}
+
 static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
 {
-    if (consensus_leader(consensus) != NO_PEER) {
-        alarm_set(alarm, consensus->leader_heard_ms + consensus_election_timeout_ms(consensus));
-        return;
-    }
-    if (consensus->never_campaigns || !adapter_may_elect(consensus, consensus->journal->log.last))
+    if (still_hears_leader(consensus, alarm) || !adapter_may_campaign(consensus))
         return;
     if (alarm_due(alarm, consensus->campaign_early_ms))
         campaign_early(consensus, alarm);
@@ -268,7 +288,7 @@ const struct error *consensus_failure(const struct consensus *consensus)
 
 enum role consensus_role(const struct consensus *consensus)
 {
-    switch (consensus->raft.state) {
+    switch (raft_state((struct raft *)&consensus->raft)) {
     case RAFT_LEADER:
         return ROLE_LEADER;
     case RAFT_CANDIDATE:
@@ -377,7 +397,7 @@ uint64_t consensus_match_index(const struct consensus *consensus, int peer)
 
 void consensus_transfer(struct consensus *consensus, int peer)
 {
-    /* A target that is behind, or has entries still to sync, ignores the order. */
+    /* A transferee that is behind, or has entries still to sync, ignores the order. */
     assert(consensus_match_index(consensus, peer) == consensus->journal->log.last.index);
     struct raft_event event = {
         .type = RAFT_TRANSFER,
@@ -392,7 +412,6 @@ void consensus_compact(struct consensus *consensus, struct log_position snapshot
     struct log *log = &consensus->journal->log;
     assert(!consensus->installing && snapshot.index > MAX(log->snapshot.index, 1));
     assert(snapshot.index <= log->durable_index);
-    report_durable_entries(consensus);
     log_compact(log, snapshot, first_index);
     struct raft_event event = {
         .type = RAFT_SNAPSHOT,
@@ -412,8 +431,7 @@ void consensus_begin_install(struct consensus *consensus, struct log_position sn
         .install_snapshot = {.term = adapter_term(consensus),
                              .last_index = metadata.index,
                              .last_term = metadata.term,
-                             .conf = metadata.configuration,
-                             .conf_index = metadata.configuration_index},
+                             .conf = metadata.configuration},
     };
     adapter_step_message(consensus, consensus->leader, &message, NULL);
     assert(consensus->installing);

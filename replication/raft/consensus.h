@@ -3,7 +3,8 @@
  * This folder is the only user of raft.h. The library does no I/O and keeps no payloads; the
  * adapter mirrors its decisions into the journal and hands its messages to `consensus_output`.
  * Driven the obvious way, the library can lose committed entries and can stay without a leader, so
- * each correction is a small function here that says what goes wrong without it. */
+ * the adapter also alters, drops and forges messages, and writes into `struct raft`. Each such
+ * workaround is a small function here, and docs/libraft.md lists them with their tests. */
 #pragma once
 
 #include "proto/peer.pb-c.h"

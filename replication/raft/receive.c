@@ -37,8 +37,8 @@ static bool is_well_formed(const Wire__Append *append)
     return term <= append->term;
 }
 
-/* The library's own answer to a stale Append has an uninitialised index. If the sender had been
- * elected again by the time it arrived, it would commit on that without a majority. */
+/* The library's own answer to a stale Append has an uninitialised index, and reads as a success if
+ * that Append began the log. A sender that had been elected again meanwhile would commit on it. */
 static void tell_of_newer_term(struct consensus *consensus, int peer)
 {
     Wire__AppendResult result = WIRE__APPEND_RESULT__INIT;
@@ -46,8 +46,8 @@ static void tell_of_newer_term(struct consensus *consensus, int peer)
     consensus->output->send(consensus->output, peer, &result.base);
 }
 
-/* The library takes entries that it has compacted for new ones, and would append them at the end.
- * Nor does it know of commits that were only announced. Whatever is committed is the same in the
+/* The library rejects an Append that starts among compacted entries, unless it starts the log: then
+ * it takes them for new ones, and appends them at the end. Whatever is committed is the same in the
  * leader's log, so it can be passed over unseen. */
 static void skip_committed(const struct log *log, Wire__Append *append)
 {
@@ -61,6 +61,13 @@ static void skip_committed(const struct log *log, Wire__Append *append)
     append->previous_term = log_term_at(log, log->commit_index);
 }
 
+/* The library takes any amount while the disk is stuck. The leader will send these again. */
+static void drop_entries_if_congested(const struct log *log, Wire__Append *append)
+{
+    if (log_is_congested(log) && log->durable_index < log->last.index)
+        append->n_entries = 0;
+}
+
 /* A leader sends nothing when it commits, so followers would wait a heartbeat to apply. An entry
  * with the announced index and term has the same log before it as the committed one. */
 static void commit_if_announced(struct consensus *consensus)
@@ -70,44 +77,48 @@ static void commit_if_announced(struct consensus *consensus)
         log_raise_commit(log, consensus->announced_commit.index);
 }
 
+/* The library sees only the terms: no payload, and no entry as a membership. */
+static void step_append(struct consensus *consensus, int peer, const Wire__Append *append)
+{
+    struct step_entries entries = {
+        .views = must_calloc(append->n_entries, sizeof *entries.views),
+        .received = append->entries,
+    };
+    for (size_t i = 0; i < append->n_entries; i++)
+        entries.views[i] = (struct raft_entry){append->entries[i]->term, RAFT_COMMAND, {0}, NULL};
+    struct raft_message message = {
+        .type = RAFT_APPEND_ENTRIES,
+        .append_entries = {.term = append->term,
+                           .prev_log_index = append->previous_index,
+                           .prev_log_term = append->previous_term,
+                           .leader_commit = append->commit_index,
+                           .entries = entries.views,
+                           .n_entries = (unsigned)append->n_entries},
+    };
+    adapter_step_message(consensus, peer, &message, &entries);
+    free(entries.views);
+}
+
+/* Raft rules this out, and the library would write a follower's state over the leader's. */
+static bool is_from_second_leader(const struct consensus *consensus, const Wire__Append *append)
+{
+    return append->term == adapter_term(consensus) && consensus_role(consensus) == ROLE_LEADER;
+}
+
 static bool receive_append(struct consensus *consensus, int peer, Wire__Append append)
 {
     struct log *log = &consensus->journal->log;
-    if (!is_well_formed(&append))
+    if (!is_well_formed(&append) || is_from_second_leader(consensus, &append))
         return false;
     if (append.term < adapter_term(consensus)) {
         tell_of_newer_term(consensus, peer);
         return true;
     }
-    if (append.term == adapter_term(consensus) && consensus_role(consensus) == ROLE_LEADER)
-        return false;
     skip_committed(log, &append);
     if (append.n_entries > 0 && append.entries[0]->term < append.previous_term)
         return false;
-    /* The leader will find them missing, and send them again. */
-    if (log_is_congested(log) && log->durable_index < log->last.index)
-        append.n_entries = 0;
-
-    struct step_entries entries = {
-        .views = must_calloc(append.n_entries, sizeof *entries.views),
-        .received = append.entries,
-    };
-    for (size_t i = 0; i < append.n_entries; i++)
-        entries.views[i] = (struct raft_entry){append.entries[i]->term, RAFT_COMMAND, {0}, NULL};
-    if (append.n_entries > 0)
-        entries.views[0].batch = raft_malloc(1); /* which the library frees if it keeps none */
-
-    struct raft_message message = {
-        .type = RAFT_APPEND_ENTRIES,
-        .append_entries = {.term = append.term,
-                           .prev_log_index = append.previous_index,
-                           .prev_log_term = append.previous_term,
-                           .leader_commit = append.commit_index,
-                           .entries = entries.views,
-                           .n_entries = (unsigned)append.n_entries},
-    };
-    adapter_step_message(consensus, peer, &message, &entries);
-    free(entries.views);
+    drop_entries_if_congested(log, &append);
+    step_append(consensus, peer, &append);
 
     consensus->leader = peer;
     consensus->leader_heard_ms = adapter_now_ms(consensus);
@@ -120,12 +131,8 @@ static bool receive_append(struct consensus *consensus, int peer, Wire__Append a
  * where the library never brings it back, and that follower would starve. */
 static void disarm_stale_rejection(struct raft_append_entries_result *result, uint64_t match_index)
 {
-    if (result->rejected == 0)
-        return;
-    if (result->rejected <= match_index)
+    if (result->rejected != 0 && result->rejected <= match_index)
         result->rejected = result->last_log_index = 0;
-    else
-        result->last_log_index = MAX(result->last_log_index, match_index);
 }
 
 static void receive_append_result(struct consensus *consensus, int peer,
@@ -157,7 +164,7 @@ static bool has_given_up_on_leader(const struct consensus *consensus)
 static void step_as_voter(struct consensus *consensus, int peer, struct raft_message *request)
 {
     struct raft_server *self = consensus->raft.configuration.servers;
-    while (self->id != consensus->raft.id)
+    while (self->id != identity_self(consensus->identity)->id)
         self++;
     int role = self->role;
     self->role = RAFT_VOTER;
@@ -185,12 +192,17 @@ static void receive_vote_request(struct consensus *consensus, int peer,
     step_as_voter(consensus, peer, &message);
 }
 
+/* In any other role the library reads the wrong half of a union, and may take the term that a
+ * pre-vote only proposed for one that has begun. */
+static bool awaits_votes(const struct consensus *consensus)
+{
+    return consensus_role(consensus) == ROLE_CANDIDATE;
+}
+
 static void receive_vote_result(struct consensus *consensus, int peer,
                                 const Wire__VoteResult *result)
 {
-    /* In any other role the library would read the wrong half of a union. */
-    if (consensus_role(consensus) != ROLE_CANDIDATE ||
-        !peer_set_has(consensus->identity->voters, peer))
+    if (!awaits_votes(consensus))
         return;
     struct raft_message message = {
         .type = RAFT_REQUEST_VOTE_RESULT,
@@ -205,7 +217,7 @@ static void receive_vote_result(struct consensus *consensus, int peer,
 static void receive_timeout_now(struct consensus *consensus, int peer,
                                 const Wire__TimeoutNow *order)
 {
-    if (consensus->never_campaigns || !adapter_may_elect(consensus, consensus->journal->log.last))
+    if (!adapter_may_campaign(consensus))
         return;
     struct raft_message message = {
         .type = RAFT_TIMEOUT_NOW,
@@ -242,13 +254,24 @@ static uint64_t term_of(const Wire__Message *message)
     }
 }
 
+/* Elections would take such a term round to 0. */
+static bool could_overflow(uint64_t term)
+{
+    return term > INT64_MAX;
+}
+
+/* During an install the library has the new log and the journal the old one, so the library could
+ * commit entries that the journal lacks. Any message may be lost. */
+static bool takes_messages(const struct consensus *consensus)
+{
+    return !consensus->installing && !consensus->failed;
+}
+
 bool consensus_receive(struct consensus *consensus, int peer, const Wire__Message *message)
 {
-    /* During an install the library's log and the journal's disagree. Any message may be lost. */
-    if (consensus->installing || consensus->failed)
+    if (!takes_messages(consensus))
         return true;
-    /* Elections would take such a term round to 0. */
-    if (term_of(message) > INT64_MAX)
+    if (could_overflow(term_of(message)))
         return false;
 
     switch (message->body_case) {

@@ -13,7 +13,7 @@ struct disk;
 enum {
     SNAPSHOT_MAX_RECORD_SIZE = 160 << 20,
 
-    /* libraft cannot start from a snapshot of the first entry alone. */
+    /* After a snapshot of the first entry alone, libraft would send an empty follower nothing. */
     SNAPSHOT_FIRST_INDEX = 2,
 };
 

@@ -6,6 +6,7 @@
 
 static struct sent *sent_to(struct consensus_output *output, int peer)
 {
+    assert_true(peer == B || peer == C);
     return &CONTAINER_OF(output, struct bench, output)->sent[peer];
 }
 
@@ -23,6 +24,7 @@ static void on_send_entries(struct consensus_output *output, int peer, struct lo
                             uint64_t count)
 {
     sent_to(output, peer)->previous = previous;
+    sent_to(output, peer)->append_count++;
     sent_to(output, peer)->entry_count += count;
 }
 
@@ -45,7 +47,7 @@ void bench_start(struct bench *bench)
     assert_non_null(store);
     journal_init(&bench->journal, &bench->loop.host, store, &contents);
     store_contents_release(&contents);
-    if (bench->journal.state.term == 0) {
+    if (bench->journal.state.term == 0 && bench->founders.size > 0) {
         bench->journal.state = (struct store_state){.node_id = 1, .term = 1};
         struct entry *first = entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP,
                                             buffer_slice(&bench->founders));
@@ -78,7 +80,7 @@ struct buffer membership_with(int voters)
     return bytes;
 }
 
-struct bench *create_bench(int voters, uint64_t seed)
+static struct bench *create(struct buffer founders, uint64_t seed)
 {
     struct bench *bench = must_calloc(1, sizeof *bench);
     bench->clock.random.state = seed;
@@ -87,9 +89,22 @@ struct bench *create_bench(int voters, uint64_t seed)
     bench->loop.turn = no_turn;
     bench->disk = sim_disk_create(seed);
     bench->output = (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
-    bench->founders = membership_with(voters);
+    bench->founders = founders;
     bench_start(bench);
     return bench;
+}
+
+struct bench *create_bench(int voters, uint64_t seed)
+{
+    return create(membership_with(voters), seed);
+}
+
+struct bench *create_bench_of(const struct membership *founders)
+{
+    struct buffer bytes = {0};
+    if (founders != NULL)
+        membership_encode(founders, &bytes);
+    return create(bytes, 1);
 }
 
 void destroy_bench(struct bench *bench)
@@ -114,9 +129,14 @@ int bench_tear_down(void **state)
     return 0;
 }
 
+uint64_t bench_now_ms(struct bench *bench)
+{
+    return bench->loop.host.monotonic_ms(&bench->loop.host);
+}
+
 static struct alarm now(struct bench *bench)
 {
-    return (struct alarm){bench->loop.host.monotonic_ms(&bench->loop.host), NEVER};
+    return (struct alarm){bench_now_ms(bench), NEVER};
 }
 
 void bench_turn(struct bench *bench)
@@ -168,6 +188,16 @@ bool give_append(struct bench *bench, int peer, uint64_t term, struct log_positi
         pointers[i] = &entries[i];
     }
     return RECEIVE(bench, peer, APPEND, append, &message);
+}
+
+void give_entry(struct bench *bench, struct log_position previous, Wire__Entry entry)
+{
+    Wire__Append message = {.term = 2,
+                            .previous_index = previous.index,
+                            .previous_term = previous.term,
+                            .n_entries = 1,
+                            .entries = &(Wire__Entry *){&entry}};
+    assert_true(RECEIVE(bench, B, APPEND, append, &message));
 }
 
 struct log_position at(uint64_t index, uint64_t term)

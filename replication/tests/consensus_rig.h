@@ -23,6 +23,7 @@ struct sent {
     Wire__VoteResult vote_result;
     Wire__AppendResult append_result;
     struct log_position previous;
+    uint64_t append_count;
     uint64_t entry_count; /* in all Appends */
     uint64_t snapshot_count;
 };
@@ -46,15 +47,21 @@ struct bench {
         (bench)->consensus, peer,                                                                  \
         &(Wire__Message){.body_case = WIRE__MESSAGE__BODY_##kind, .field = __VA_ARGS__})
 
+#define BENCH_TEST(name) cmocka_unit_test_setup_teardown(name, bench_set_up, bench_tear_down)
+
 void bench_start(struct bench *bench);
 void bench_stop(struct bench *bench);
 
 /* Of the three members, the first `voters` vote. */
 struct buffer membership_with(int voters);
 struct bench *create_bench(int voters, uint64_t seed);
+
+/* With these as the log's first entry, or with an empty log for NULL. */
+struct bench *create_bench_of(const struct membership *founders);
 void destroy_bench(struct bench *bench);
 int bench_set_up(void **state);
 int bench_tear_down(void **state);
+uint64_t bench_now_ms(struct bench *bench);
 void bench_turn(struct bench *bench);
 void begin_write(struct bench *bench);
 void end_write(struct bench *bench);
@@ -64,6 +71,9 @@ void wait_ms(struct bench *bench, uint64_t duration_ms);
 /* `terms` has a digit for each entry. */
 bool give_append(struct bench *bench, int peer, uint64_t term, struct log_position previous,
                  const char *terms, uint64_t commit_index);
+
+/* From B in term 2. */
+void give_entry(struct bench *bench, struct log_position previous, Wire__Entry entry);
 struct log_position at(uint64_t index, uint64_t term);
 void answer_append(struct bench *bench, int peer, uint64_t rejected, uint64_t last_index);
 void grant_vote(struct bench *bench, int peer, uint64_t term, bool pre_vote);

@@ -1,4 +1,8 @@
-/* The adapter's corrections to libraft, one by one. */
+/* The workarounds of docs/libraft.md that concern replication and snapshots. */
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
 #include "replication/tests/consensus_rig.h"
@@ -38,22 +42,6 @@ static void a_stale_rejection_does_not_starve_a_follower(void **state)
     assert_int_equal(bench->sent[B].previous.index, 4);
 }
 
-static void a_late_vote_does_not_disturb_a_follower(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "2", 1);
-    grant_vote(bench, C, 7, true);
-    assert_int_equal(bench->journal.state.term, 2);
-}
-
-static void a_late_vote_does_not_disturb_a_leader(void **state)
-{
-    struct bench *bench = *state;
-    bench_elect(bench);
-    grant_vote(bench, C, 3, true);
-    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
-}
-
 static void a_write_of_entries_that_were_cut_does_not_count_for_their_replacements(void **state)
 {
     struct bench *bench = *state;
@@ -68,79 +56,8 @@ static void a_write_of_entries_that_were_cut_does_not_count_for_their_replacemen
     give_append(bench, B, 4, at(2, 2), "4", 1);
     bench_turn(bench);
     assert_int_equal(bench->sent[B].append_result.last_index, 0);
-}
-
-static void a_sole_voter_that_hears_of_a_later_term_leads_in_the_one_after(void **state)
-{
-    (void)state;
-    struct bench *bench = create_bench(1, 1);
-    assert_true(RECEIVE(bench, B, APPEND_RESULT, append_result, &(Wire__AppendResult){.term = 7}));
-    wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
-    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
-    assert_int_equal(bench->journal.state.term, 8);
-    destroy_bench(bench);
-}
-
-/* From B in term 2, in one message: a plain entry, and memberships with so many voters. */
-static void append_memberships(struct bench *bench, int first_voters, int second_voters)
-{
-    struct buffer lists[] = {membership_with(first_voters), membership_with(second_voters)};
-    Wire__Entry entries[3] = {{.term = 2, .kind = ENTRY_NO_OP}};
-    for (int i = 0; i < 2; i++)
-        entries[i + 1] = (Wire__Entry){.term = 2,
-                                       .kind = ENTRY_MEMBERSHIP,
-                                       .payload = protobuf_bytes(buffer_slice(&lists[i]))};
-    Wire__Entry *pointers[] = {&entries[0], &entries[1], &entries[2]};
-    Wire__Append message = {
-        .term = 2, .previous_index = 1, .previous_term = 1, .n_entries = 3, .entries = pointers};
-    assert_true(RECEIVE(bench, B, APPEND, append, &message));
-    buffer_release(&lists[0]);
-    buffer_release(&lists[1]);
-}
-
-static void a_membership_that_is_cut_off_gives_way_to_the_one_before(void **state)
-{
-    struct bench *bench = *state;
-    append_memberships(bench, 2, 3);
-    assert_int_equal(peer_set_size(bench->identity.voters), 3);
-    give_append(bench, B, 3, at(3, 2), "3", 1);
     write_all(bench);
-    for (int life = 0; life < 2; life++) {
-        wait_until_it_campaigns(bench);
-        assert_int_not_equal(bench->sent[B].vote_request.term, 0);
-        assert_int_equal(bench->sent[C].vote_request.term, 0);
-        bench_stop(bench);
-        bench_start(bench);
-    }
-}
-
-static void a_node_votes_though_its_promotion_has_not_reached_it(void **state)
-{
-    struct bench *bench = *state;
-    bench_stop(bench);
-    sim_disk_destroy(bench->disk);
-    bench->disk = sim_disk_create(1);
-    buffer_release(&bench->founders);
-    struct membership members = {
-        .count = 2, .members = {{1, MEMBER_JOINING, .name = "a"}, {2, MEMBER_VOTER, .name = "b"}}};
-    membership_encode(&members, &bench->founders);
-    bench_start(bench);
-    assert_true(gives_pre_vote(bench, B, 2, at(2, 1)));
-    wait_ms(bench, 3 * ELECTION_TIMEOUT_MS);
-    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
-}
-
-static void a_sole_voter_leads_each_time_in_a_new_term(void **state)
-{
-    (void)state;
-    struct bench *bench = create_bench(1, 1);
-    uint64_t term = bench->journal.state.term;
-    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
-    bench_stop(bench);
-    sim_disk_lose_power(bench->disk);
-    bench_start(bench);
-    assert_true(bench->journal.state.term > term);
-    destroy_bench(bench);
+    assert_int_equal(bench->sent[B].append_result.last_index, 3);
 }
 
 static void the_commit_index_never_goes_back(void **state)
@@ -161,72 +78,20 @@ static void a_leader_opens_its_term_with_an_entry(void **state)
     assert_true(consensus_has_committed_in_term(bench->consensus));
 }
 
-static void a_follower_votes_as_soon_as_it_has_given_up_on_its_leader(void **state)
+static void lead_with_c_behind_the_snapshot(struct bench *bench)
 {
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "", 1);
-    assert_false(gives_pre_vote(bench, C, 3, at(1, 1)));
-    bench->clock.now_us += ELECTION_TIMEOUT_MS * US_PER_MS;
-    assert_true(gives_pre_vote(bench, C, 3, at(1, 1)));
-
-    give_append(bench, B, 2, at(1, 1), "", 1);
-    consensus_link_lost(bench->consensus, B);
-    assert_true(gives_pre_vote(bench, C, 3, at(1, 1)));
-}
-
-static void a_new_term_has_no_leader_yet(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "", 1);
-    Wire__VoteRequest request = {
-        .term = 3, .last_index = 1, .last_term = 1, .disrupt_leader = true};
-    RECEIVE(bench, C, VOTE_REQUEST, vote_request, &request);
-    assert_int_equal(consensus_leader(bench->consensus), NO_PEER);
-}
-
-static void a_candidate_is_told_that_its_term_is_behind(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 5, at(1, 1), "", 1);
-    assert_false(gives_pre_vote(bench, C, 3, at(9, 2)));
-    assert_int_equal(bench->sent[C].vote_result.term, 5);
-}
-
-static void a_successor_may_depose_a_leader_only_at_its_first_try(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "", 1);
-    order_to_campaign(bench, B, at(1, 1));
-    assert_true(bench->sent[C].vote_request.disrupt_leader);
-    wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
-    assert_true(bench->sent[C].vote_request.term > 3);
-    assert_false(bench->sent[C].vote_request.disrupt_leader);
-}
-
-static void a_follower_campaigns_early_when_the_leaders_link_is_reset(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "2", 1);
-    consensus_link_lost(bench->consensus, B);
-    wait_ms(bench, 10);
-    write_all(bench);
-    assert_in_range(wait_until_it_campaigns(bench), 0, 2);
-    assert_true(bench->sent[C].vote_request.pre_vote);
-
-    bench->sent[C].vote_request.term = 0;
-    wait_ms(bench, ELECTION_TIMEOUT_MS - 3);
-    assert_int_equal(bench->sent[C].vote_request.term, 0);
-}
-
-static void a_follower_that_a_snapshot_did_not_help_soon_gets_another(void **state)
-{
-    struct bench *bench = *state;
     bench_elect(bench);
     bench_submit(bench, 4);
     write_all(bench);
     answer_append(bench, B, 0, 6);
     consensus_compact(bench->consensus, at(4, 2), 4);
     answer_append(bench, C, 1, 0);
+}
+
+static void a_follower_that_a_snapshot_did_not_help_soon_gets_another(void **state)
+{
+    struct bench *bench = *state;
+    lead_with_c_behind_the_snapshot(bench);
     assert_int_equal(bench->sent[C].snapshot_count, 1);
 
     consensus_compact(bench->consensus, at(6, 2), 6);
@@ -238,6 +103,24 @@ static void a_follower_that_a_snapshot_did_not_help_soon_gets_another(void **sta
     assert_true(bench->sent[C].snapshot_count > 1);
 }
 
+static void end_install(struct bench *bench, struct log_position snapshot)
+{
+    Wire__SnapshotHeader header = {
+        .index = snapshot.index, .term = snapshot.term, .membership_index = 1};
+    header.membership = protobuf_bytes(buffer_slice(&bench->founders));
+    consensus_end_install(bench->consensus, &header);
+}
+
+static void a_follower_goes_on_from_a_snapshot_that_came_out_of_band(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(9, 2), "", 9);
+    consensus_begin_install(bench->consensus, at(9, 2));
+    end_install(bench, at(9, 2));
+    give_append(bench, B, 2, at(9, 2), "2", 9);
+    assert_int_equal(bench->journal.log.last.index, 10);
+}
+
 static void messages_are_dropped_during_an_install(void **state)
 {
     struct bench *bench = *state;
@@ -245,9 +128,7 @@ static void messages_are_dropped_during_an_install(void **state)
     consensus_begin_install(bench->consensus, at(9, 2));
     give_append(bench, C, 3, at(9, 2), "", 9);
     assert_int_equal(bench->journal.log.commit_index, 1);
-    Wire__SnapshotHeader header = {.index = 9, .term = 2, .membership_index = 1};
-    header.membership = protobuf_bytes(buffer_slice(&bench->founders));
-    consensus_end_install(bench->consensus, &header);
+    end_install(bench, at(9, 2));
     assert_int_equal(bench->sent[B].append_result.term, 2);
     assert_int_equal(bench->sent[B].append_result.last_index, 9);
 }
@@ -277,17 +158,6 @@ static void a_follower_that_is_listening_gets_each_entry_at_once(void **state)
     assert_int_equal(bench->sent[C].entry_count, 1);
 }
 
-static void a_member_that_does_not_vote_is_fed_too(void **state)
-{
-    (void)state;
-    struct bench *bench = create_bench(2, 1);
-    bench_elect(bench);
-    wait_ms(bench, HEARTBEAT_MS);
-    assert_true(bench->sent[C].entry_count > 0);
-    assert_true(bench->next_turn_ms > bench->clock.now_us / US_PER_MS + 1);
-    destroy_bench(bench);
-}
-
 static void thousands_of_entries_can_be_in_flight(void **state)
 {
     struct bench *bench = *state;
@@ -308,28 +178,6 @@ static void a_follower_whose_log_has_not_matched_is_offered_one_entry_at_a_time(
     assert_int_equal(bench->sent[B].entry_count, 1);
     answer_append(bench, B, 0, 2);
     assert_int_equal(bench->sent[B].entry_count, 101);
-}
-
-static void nodes_time_out_at_different_moments(void **state)
-{
-    (void)state;
-    struct bench *first = create_bench(3, 1);
-    struct bench *second = create_bench(3, 2);
-    assert_int_not_equal(wait_until_it_campaigns(first), wait_until_it_campaigns(second));
-    destroy_bench(first);
-    destroy_bench(second);
-}
-
-static void a_node_that_lost_a_write_acts_in_elections_as_if_it_had_it(void **state)
-{
-    struct bench *bench = *state;
-    give_append(bench, B, 2, at(1, 1), "", 1);
-    bench->journal.state.torn_tail = at(3, 2);
-    order_to_campaign(bench, B, at(1, 1));
-    wait_ms(bench, 3 * ELECTION_TIMEOUT_MS);
-    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
-    assert_false(gives_pre_vote(bench, C, 3, at(2, 2)));
-    assert_true(gives_pre_vote(bench, C, 3, at(3, 2)));
 }
 
 static void impossible_appends_are_rejected(void **state)
@@ -355,39 +203,110 @@ static void a_term_that_could_overflow_is_rejected(void **state)
     assert_int_equal(bench->journal.state.term, 1);
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, bench_set_up, bench_tear_down)
+static void an_append_that_starts_the_log_does_not_repeat_what_was_compacted(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "2222", 5);
+    write_all(bench);
+    consensus_compact(bench->consensus, at(5, 2), 5);
+
+    Wire__Entry first = {.term = 1,
+                         .kind = ENTRY_MEMBERSHIP,
+                         .payload = protobuf_bytes(buffer_slice(&bench->founders))};
+    bench->sent[B] = (struct sent){0};
+    give_entry(bench, at(0, 0), first);
+    assert_int_equal(bench->journal.log.last.index, 5);
+    assert_int_equal(bench->sent[B].append_result.last_index, 5);
+}
+
+static void a_divergent_log_sends_the_leader_back_in_growing_strides(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "222222222222222", 1);
+    int round_trips = 0;
+    for (uint64_t probe = 16; probe > 1; probe = bench->sent[C].append_result.last_index) {
+        give_append(bench, C, 3, at(probe, 3), "", 1);
+        assert_int_equal(bench->sent[C].append_result.rejected, probe);
+        assert_in_range(++round_trips, 1, 4);
+    }
+    assert_int_equal(bench->sent[C].append_result.last_index, 1);
+}
+
+static void a_follower_whose_disk_is_stuck_stops_taking_entries(void **state)
+{
+    struct bench *bench = *state;
+    ProtobufCBinaryData payload = {CONGESTED_BYTES, must_calloc(1, CONGESTED_BYTES)};
+    give_entry(bench, at(1, 1), (Wire__Entry){.term = 2, .kind = ENTRY_BATCH, .payload = payload});
+    free(payload.data);
+    give_append(bench, B, 2, at(2, 2), "2", 1);
+    assert_int_equal(bench->journal.log.last.index, 2);
+    assert_int_equal(consensus_leader(bench->consensus), B);
+}
+
+static void a_follower_that_restarts_hears_who_leads_before_it_is_sent_a_snapshot(void **state)
+{
+    struct bench *bench = *state;
+    lead_with_c_behind_the_snapshot(bench);
+    wait_ms(bench, HEARTBEAT_MS);
+
+    consensus_link_lost(bench->consensus, C);
+    for (int beat = 0; beat < 3; beat++) {
+        bench->sent[C] = (struct sent){0};
+        answer_append(bench, B, 0, 6);
+        wait_ms(bench, HEARTBEAT_MS);
+        assert_int_not_equal(bench->sent[C].append_count, 0);
+    }
+    assert_int_not_equal(bench->sent[C].snapshot_count, 0);
+}
+
+static void a_leader_rejects_an_append_of_its_own_term(void **state)
+{
+    struct bench *bench = *state;
+    bench_elect(bench);
+    assert_false(give_append(bench, B, 2, at(2, 2), "2", 1));
+    assert_int_equal(bench->journal.log.last.index, 2);
+}
+
+/* With this variable, the default tracer prints the text that it otherwise formats for nothing. */
+static void the_library_traces_nothing(void **state)
+{
+    (void)state;
+    int original = dup(STDERR_FILENO);
+    int trace = memfd_create("trace", 0);
+    assert_int_equal(dup2(trace, STDERR_FILENO), STDERR_FILENO);
+    setenv("LIBRAFT_TRACE", "1", 1);
+    destroy_bench(create_bench(3, 1));
+    unsetenv("LIBRAFT_TRACE");
+    dup2(original, STDERR_FILENO);
+    assert_int_equal(lseek(trace, 0, SEEK_END), 0);
+    close(trace);
+    close(original);
+}
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        TEST(entries_that_a_snapshot_covers_are_not_appended_again),
-        TEST(the_answer_to_a_stale_append_names_no_index),
-        TEST(a_stale_rejection_does_not_starve_a_follower),
-        TEST(a_late_vote_does_not_disturb_a_follower),
-        TEST(a_late_vote_does_not_disturb_a_leader),
-        TEST(a_write_of_entries_that_were_cut_does_not_count_for_their_replacements),
-        cmocka_unit_test(a_sole_voter_leads_each_time_in_a_new_term),
-        cmocka_unit_test(a_sole_voter_that_hears_of_a_later_term_leads_in_the_one_after),
-        TEST(a_membership_that_is_cut_off_gives_way_to_the_one_before),
-        TEST(a_node_votes_though_its_promotion_has_not_reached_it),
-        TEST(the_commit_index_never_goes_back),
-        TEST(a_leader_opens_its_term_with_an_entry),
-        TEST(a_follower_votes_as_soon_as_it_has_given_up_on_its_leader),
-        TEST(a_new_term_has_no_leader_yet),
-        TEST(a_candidate_is_told_that_its_term_is_behind),
-        TEST(a_successor_may_depose_a_leader_only_at_its_first_try),
-        TEST(a_follower_campaigns_early_when_the_leaders_link_is_reset),
-        TEST(a_follower_that_a_snapshot_did_not_help_soon_gets_another),
-        TEST(messages_are_dropped_during_an_install),
-        TEST(an_announced_commit_counts_only_for_that_very_entry),
-        TEST(a_follower_that_is_listening_gets_each_entry_at_once),
-        cmocka_unit_test(a_member_that_does_not_vote_is_fed_too),
-        TEST(thousands_of_entries_can_be_in_flight),
-        TEST(a_follower_whose_log_has_not_matched_is_offered_one_entry_at_a_time),
-        cmocka_unit_test(nodes_time_out_at_different_moments),
-        TEST(a_node_that_lost_a_write_acts_in_elections_as_if_it_had_it),
-        TEST(impossible_appends_are_rejected),
-        TEST(a_term_that_could_overflow_is_rejected),
+        BENCH_TEST(entries_that_a_snapshot_covers_are_not_appended_again),
+        BENCH_TEST(the_answer_to_a_stale_append_names_no_index),
+        BENCH_TEST(a_stale_rejection_does_not_starve_a_follower),
+        BENCH_TEST(a_write_of_entries_that_were_cut_does_not_count_for_their_replacements),
+        BENCH_TEST(the_commit_index_never_goes_back),
+        BENCH_TEST(a_leader_opens_its_term_with_an_entry),
+        BENCH_TEST(a_follower_that_a_snapshot_did_not_help_soon_gets_another),
+        BENCH_TEST(a_follower_goes_on_from_a_snapshot_that_came_out_of_band),
+        BENCH_TEST(messages_are_dropped_during_an_install),
+        BENCH_TEST(an_announced_commit_counts_only_for_that_very_entry),
+        BENCH_TEST(a_follower_that_is_listening_gets_each_entry_at_once),
+        BENCH_TEST(thousands_of_entries_can_be_in_flight),
+        BENCH_TEST(a_follower_whose_log_has_not_matched_is_offered_one_entry_at_a_time),
+        BENCH_TEST(impossible_appends_are_rejected),
+        BENCH_TEST(a_term_that_could_overflow_is_rejected),
+        BENCH_TEST(an_append_that_starts_the_log_does_not_repeat_what_was_compacted),
+        BENCH_TEST(a_divergent_log_sends_the_leader_back_in_growing_strides),
+        BENCH_TEST(a_follower_whose_disk_is_stuck_stops_taking_entries),
+        BENCH_TEST(a_follower_that_restarts_hears_who_leads_before_it_is_sent_a_snapshot),
+        BENCH_TEST(a_leader_rejects_an_append_of_its_own_term),
+        cmocka_unit_test(the_library_traces_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,206 @@
+/* The workarounds of docs/libraft.md that concern elections. */
+#include "replication/tests/consensus_rig.h"
+#include "replication/tests/toy_scene.h"
+
+static void a_late_vote_does_not_disturb_a_follower(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "2", 1);
+    grant_vote(bench, C, 7, true);
+    assert_int_equal(bench->journal.state.term, 2);
+}
+
+static void a_late_vote_does_not_disturb_a_leader(void **state)
+{
+    struct bench *bench = *state;
+    bench_elect(bench);
+    grant_vote(bench, C, 3, true);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
+}
+
+static void a_sole_voter_that_hears_of_a_later_term_leads_in_the_one_after(void **state)
+{
+    (void)state;
+    struct bench *bench = create_bench(1, 1);
+    assert_true(RECEIVE(bench, B, APPEND_RESULT, append_result, &(Wire__AppendResult){.term = 7}));
+    wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
+    assert_int_equal(bench->journal.state.term, 8);
+    destroy_bench(bench);
+}
+
+static void a_sole_voter_leads_each_time_in_a_new_term(void **state)
+{
+    (void)state;
+    struct bench *bench = create_bench(1, 1);
+    uint64_t term = bench->journal.state.term;
+    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
+    bench_stop(bench);
+    sim_disk_lose_power(bench->disk);
+    bench_start(bench);
+    assert_true(bench->journal.state.term > term);
+    destroy_bench(bench);
+}
+
+static void a_follower_votes_as_soon_as_it_has_given_up_on_its_leader(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    assert_false(gives_pre_vote(bench, C, 3, at(1, 1)));
+    bench->clock.now_us += ELECTION_TIMEOUT_MS * US_PER_MS;
+    assert_true(gives_pre_vote(bench, C, 3, at(1, 1)));
+
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    consensus_link_lost(bench->consensus, B);
+    assert_true(gives_pre_vote(bench, C, 3, at(1, 1)));
+}
+
+static void a_new_term_has_no_leader_yet(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    Wire__VoteRequest request = {
+        .term = 3, .last_index = 1, .last_term = 1, .disrupt_leader = true};
+    RECEIVE(bench, C, VOTE_REQUEST, vote_request, &request);
+    assert_int_equal(consensus_leader(bench->consensus), NO_PEER);
+}
+
+static void a_candidate_is_told_that_its_term_is_behind(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 5, at(1, 1), "", 1);
+    assert_false(gives_pre_vote(bench, C, 3, at(9, 2)));
+    assert_int_equal(bench->sent[C].vote_result.term, 5);
+}
+
+static void a_transferee_may_depose_a_leader_only_at_its_first_try(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    order_to_campaign(bench, B, at(1, 1));
+    assert_true(bench->sent[C].vote_request.disrupt_leader);
+    wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
+    assert_true(bench->sent[C].vote_request.term > 3);
+    assert_false(bench->sent[C].vote_request.disrupt_leader);
+}
+
+static void a_follower_campaigns_early_when_the_leaders_link_is_reset(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "2", 1);
+    consensus_link_lost(bench->consensus, B);
+    wait_ms(bench, 10);
+    write_all(bench);
+    assert_in_range(wait_until_it_campaigns(bench), 0, 2);
+    assert_true(bench->sent[C].vote_request.pre_vote);
+
+    bench->sent[C].vote_request.term = 0;
+    wait_ms(bench, ELECTION_TIMEOUT_MS - 3);
+    assert_int_equal(bench->sent[C].vote_request.term, 0);
+}
+
+static void nodes_time_out_at_different_moments(void **state)
+{
+    (void)state;
+    struct bench *first = create_bench(3, 1);
+    struct bench *second = create_bench(3, 2);
+    assert_int_not_equal(wait_until_it_campaigns(first), wait_until_it_campaigns(second));
+    destroy_bench(first);
+    destroy_bench(second);
+}
+
+static void a_node_with_a_torn_tail_acts_in_elections_as_if_it_had_it(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    bench->journal.state.torn_tail = at(3, 2);
+    order_to_campaign(bench, B, at(1, 1));
+    wait_ms(bench, 3 * ELECTION_TIMEOUT_MS);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
+    assert_false(gives_pre_vote(bench, C, 3, at(2, 2)));
+    assert_true(gives_pre_vote(bench, C, 3, at(3, 2)));
+}
+
+static void a_late_pre_vote_does_not_count_as_a_vote(void **state)
+{
+    struct bench *bench = *state;
+    wait_until_it_campaigns(bench);
+    grant_vote(bench, B, 2, true);
+    grant_vote(bench, C, 2, true);
+    assert_int_equal(bench->journal.state.term, 2);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_CANDIDATE);
+}
+
+static void a_follower_does_not_campaign_while_a_long_append_arrives(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    for (int beat = 0; beat < 3 * ELECTION_TIMEOUT_MS / HEARTBEAT_MS; beat++) {
+        wait_ms(bench, HEARTBEAT_MS);
+        consensus_peer_is_sending(bench->consensus, B, bench_now_ms(bench));
+    }
+    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
+    assert_in_range(wait_until_it_campaigns(bench), 0, ELECTION_TIMEOUT_MS);
+}
+
+static void a_node_that_is_shutting_down_does_not_campaign(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    consensus_never_campaign(bench->consensus);
+    order_to_campaign(bench, B, at(1, 1));
+    wait_ms(bench, 3 * ELECTION_TIMEOUT_MS);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
+}
+
+/* Of many draws the lowest would count, and that is about the same on every node. */
+static void jitter_in_the_round_trip_does_not_draw_the_timeout_anew(void **state)
+{
+    uint64_t steady_ms = wait_until_it_campaigns(*state);
+    struct bench *bench = create_bench(3, 1);
+    uint64_t waited_ms = 0;
+    for (; consensus_role(bench->consensus) != ROLE_CANDIDATE; waited_ms++) {
+        consensus_set_round_trip(bench->consensus, waited_ms % 2);
+        wait_ms(bench, 1);
+    }
+    destroy_bench(bench);
+    assert_int_equal(waited_ms, steady_ms);
+}
+
+static void a_transfer_to_a_slow_disk_succeeds_at_the_first_try(void **state)
+{
+    struct scene *scene = *state;
+    scene_set_job_delay(scene, scene->second, 30);
+    for (int i = 0; i < 2; i++) {
+        toy_write(scene->cluster, scene->leader, 0);
+        sim_world_run(scene->world, 10);
+    }
+    uint64_t start_ms = scene_now_ms(scene);
+    struct toy_request *transfer =
+        toy_change(scene->cluster, scene->leader, CHANGE_LEAD, scene->second);
+    assert_int_equal(toy_await(scene->cluster, transfer), TOY_DONE);
+    assert_in_range(scene_now_ms(scene) - start_ms, 0, ELECTION_TIMEOUT_MS - 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        BENCH_TEST(a_late_vote_does_not_disturb_a_follower),
+        BENCH_TEST(a_late_vote_does_not_disturb_a_leader),
+        cmocka_unit_test(a_sole_voter_that_hears_of_a_later_term_leads_in_the_one_after),
+        cmocka_unit_test(a_sole_voter_leads_each_time_in_a_new_term),
+        BENCH_TEST(a_follower_votes_as_soon_as_it_has_given_up_on_its_leader),
+        BENCH_TEST(a_new_term_has_no_leader_yet),
+        BENCH_TEST(a_candidate_is_told_that_its_term_is_behind),
+        BENCH_TEST(a_transferee_may_depose_a_leader_only_at_its_first_try),
+        BENCH_TEST(a_follower_campaigns_early_when_the_leaders_link_is_reset),
+        cmocka_unit_test(nodes_time_out_at_different_moments),
+        BENCH_TEST(a_node_with_a_torn_tail_acts_in_elections_as_if_it_had_it),
+        BENCH_TEST(a_late_pre_vote_does_not_count_as_a_vote),
+        BENCH_TEST(a_follower_does_not_campaign_while_a_long_append_arrives),
+        BENCH_TEST(a_node_that_is_shutting_down_does_not_campaign),
+        BENCH_TEST(jitter_in_the_round_trip_does_not_draw_the_timeout_anew),
+        SCENE_TEST(a_transfer_to_a_slow_disk_succeeds_at_the_first_try),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
