@@ -20,9 +20,9 @@ enum outcome {
 /* The requests of applier.h. A caller embeds one in a struct of its own, sets the callback, and
  * keeps it alive until the request has ended. */
 
-/* A proposal ends either in apply() or here, in the order proposed. */
+/* Proposals end in the order proposed. One that is applied is left for apply() to end. */
 struct proposal_request {
-    void (*failed)(struct proposal_request *request, enum outcome outcome);
+    void (*ended)(struct proposal_request *request, enum outcome outcome);
 };
 
 /* If `passed`, the state now has every write that was acknowledged anywhere before the request.

@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "cluster-tests/sim/run.h"
-#include "node/core/node.h"
+#include "node/server/node.h"
 
 /* A connection, as far as a server cares. */
 struct accepted_client {

@@ -17,14 +17,14 @@ static void schedule(struct sim_client *client, struct sim_timer *timer)
 
 /* ---- The node's end ---- */
 
-static struct sim_client *client_of(struct link *link)
+static struct sim_client *client_of(struct transport *transport)
 {
-    return CONTAINER_OF(link, struct sim_client, link);
+    return CONTAINER_OF(transport, struct sim_client, transport);
 }
 
-static bool send_bytes(struct link *link, struct slice bytes)
+static bool send_bytes(struct transport *transport, struct slice bytes)
 {
-    struct sim_client *client = client_of(link);
+    struct sim_client *client = client_of(transport);
     buffer_append(&client->to_client, bytes.data, bytes.size);
     schedule(client, &client->client_timer);
     client->waiting_since_us =
@@ -35,23 +35,24 @@ static bool send_bytes(struct link *link, struct slice bytes)
     return !client->is_lending;
 }
 
-static void set_reading(struct link *link, bool reading)
+static void set_reading(struct transport *transport, bool reading)
 {
-    client_of(link)->is_reading = reading;
-    schedule(client_of(link), &client_of(link)->node_timer);
+    client_of(transport)->is_reading = reading;
+    schedule(client_of(transport), &client_of(transport)->node_timer);
 }
 
-static void close_link(struct link *link)
+static void close_transport(struct transport *transport)
 {
-    struct sim_client *client = client_of(link);
+    struct sim_client *client = client_of(transport);
     client->is_hanging_up = true;
     schedule(client, &client->node_timer);
 }
 
-static void get_addresses(struct link *link, char *peer, char *local, size_t size)
+static void get_addresses(struct transport *transport, char *peer, char *local, size_t size)
 {
-    (void)snprintf(peer, size, "client:%d", client_of(link)->number);
-    (void)snprintf(local, size, "%s:1", run_name(client_of(link)->run, client_of(link)->node));
+    (void)snprintf(peer, size, "client:%d", client_of(transport)->number);
+    (void)snprintf(local, size, "%s:1",
+                   run_name(client_of(transport)->run, client_of(transport)->node));
 }
 
 static void disconnect(struct accepted_client *accepted)
@@ -169,7 +170,7 @@ void sim_client_open(struct sim_client *client, struct run *run, int node, int n
         .number = number,
         .is_closed = !server->accepts,
         .accepted = {.disconnect = disconnect},
-        .link = {send_bytes, set_reading, close_link, close_link, get_addresses},
+        .transport = {send_bytes, set_reading, close_transport, close_transport, get_addresses},
         .is_reading = true,
         .node_timer = {reach_node, &run_node(run, node)->machine.paused_until_us, 0},
         .client_timer = {.fire = reach_client},
@@ -177,7 +178,7 @@ void sim_client_open(struct sim_client *client, struct run *run, int node, int n
     if (client->is_closed)
         return;
     LIST_INSERT_HEAD(&server->clients, &client->accepted, siblings);
-    client->node_end = client_open(node_sessions(server->node), &client->link);
+    client->node_end = client_open(node_clients(server->node), &client->transport);
 }
 
 void sim_client_release(struct sim_client *client)

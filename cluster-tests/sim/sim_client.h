@@ -17,7 +17,7 @@ struct sim_client {
     bool is_closed; /* as the client sees it */
 
     struct accepted_client accepted;
-    struct link link;
+    struct transport transport;
     struct client *node_end; /* NULL once the node's end is gone */
     bool is_reading;
     bool is_lending;

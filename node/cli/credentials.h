@@ -2,7 +2,7 @@
 #pragma once
 
 #include "node/cli/settings.h"
-#include "node/commands/users.h"
+#include "node/clients/users.h"
 #include "replication/runtime/tls.h"
 
 /* Each is NULL unless it is configured. */

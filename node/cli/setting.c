@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "node/commands/staleness.h"
+#include "node/clients/staleness.h"
 #include "proto/base/memory.h"
 #include "replication/membership.h"
 #include "replication/runtime/address.h"

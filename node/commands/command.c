@@ -41,9 +41,10 @@ int quoted_size(struct slice argument)
     return argument.size < QUOTE_MAX_SIZE ? (int)argument.size : QUOTE_MAX_SIZE;
 }
 
-size_t command_next_key(const struct command *command, const struct slice *argv, size_t argc,
-                        size_t previous)
+size_t call_next_key(const struct call *call, size_t previous)
 {
+    const struct command *command = call->command;
+    size_t argc = call->argc;
     int last = command->keys.last;
     size_t next =
         previous == 0 ? (size_t)command->keys.first : previous + (size_t)command->keys.step;
@@ -52,7 +53,8 @@ size_t command_next_key(const struct command *command, const struct slice *argv,
 
     size_t counted_at = (size_t)command->keys.counted_at;
     int64_t count;
-    if (counted_at == 0 || counted_at >= argc || !resp_parse_integer(argv[counted_at], &count))
+    if (counted_at == 0 || counted_at >= argc ||
+        !resp_parse_integer(call->argv[counted_at], &count))
         return 0;
     next = (previous > counted_at ? previous : counted_at) + 1;
     return next < argc && (int64_t)(next - counted_at) <= count ? next : 0;

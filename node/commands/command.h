@@ -1,20 +1,24 @@
-/* One row describes a command, and everything else (dispatch, routing, logging) follows from it.
+/* One row describes a command. Dispatch, COMMAND, routing, rights, scripts and metrics all follow
+ * from it. A family is a file with an array of rows, listed in node/server/families.c.
  *
  * A command is parsed and then run. The node that received it parses it to refuse what is invalid
- * whatever the data. A write then goes through the log, and the other replicas parse it again.
- * All of them run the same handler, which gives exactly one reply.
+ * whatever the data. A write then goes through the log, and every node parses and runs it from
+ * there. A handler gives exactly one reply.
  *
- * A family is a file with an array of rows, listed in families.h. */
+ * A handler gets a struct call, which leads to the keyspace and to nothing that differs between
+ * nodes. Only a local handler is also given the connection, and the log never runs one. */
 #pragma once
 
 #include <assert.h>
 #include <strings.h>
 
-#include "node/commands/instance.h"
+#include "node/commands/reply.h"
+#include "node/keyspace/keyspace.h"
 #include "proto/base/error.h"
+#include "proto/base/random.h"
 
 enum command_flags {
-    /* With neither of these a command is local: it needs no cluster, and reads no keys. */
+    /* With neither of these it needs no cluster, and reads no keys. */
     COMMAND_READ = 1 << 0,
     COMMAND_WRITE = 1 << 1,
 
@@ -39,10 +43,10 @@ enum command_flags {
     /* Only the node itself makes such calls. Clients can neither see nor name it. */
     COMMAND_INTERNAL = 1 << 7,
 
-    /* It runs other commands, so a script may not call it. */
-    COMMAND_NESTS = 1 << 8,
+    /* A script may call it, at its row's price. */
+    COMMAND_SCRIPT = 1 << 8,
 
-    /* A read that gives this node's own view if no barrier can pass. */
+    /* A read that gives this node's own view if it cannot get a read index. */
     COMMAND_BEST_EFFORT = 1 << 9,
 
     /* Who may use it: even a connection that has not authenticated, or only an administrator. With
@@ -55,6 +59,49 @@ enum command_flags {
 
     /* A write that may add to the data, and is refused over the memory limit. See growth.h. */
     COMMAND_GROWS = 1 << 13,
+
+    /* It draws on its context's `random`. */
+    COMMAND_RANDOM = 1 << 14,
+
+    /* A script is refused it for its answer, which differs between nodes. */
+    COMMAND_DIFFERS = 1 << 15,
+
+    /* A subscriber may send it even in RESP2, where a reply could be taken for a message. */
+    COMMAND_SUBSCRIBER = 1 << 16,
+
+    /* It stands for the commands that have been queued. */
+    COMMAND_EXEC = 1 << 17,
+};
+
+/* What a script pays for a call, beyond its arguments and reply. See node/scripting/prices.c. */
+enum price {
+    PRICE_NONE,
+    PRICE_FIELDS,
+    PRICE_VALUE,
+    PRICE_STORED_RANGE,
+    PRICE_UNION,
+    PRICE_INTERSECTION,
+    PRICE_DIFFERENCE,
+    PRICE_KEYS,
+    PRICE_SCAN,
+};
+
+/* A family with writes owns 32 codes, from its number here. Logs outlive releases, so a code is
+ * never changed or reused, and neither is the meaning of the command that has it. */
+enum {
+    ZSET_MEMBER_CODES = 1,
+    KEY_CODES = 33,
+    EXPIRY_CODES = 65,
+    ZSET_RANGE_CODES = 97,
+    ZSET_POP_CODES = 129,
+    ZSET_COMBINE_CODES = 161,
+    HASH_CODES = 193,
+    TRANSACTION_CODES = 225,
+    WAITER_CODES = 257,
+    BOARD_CODES = 289,
+    ONCE_CODES = 321,
+    SCRIPT_CODES = 353,
+    CODE_LIMIT = 1024,
 };
 
 enum {
@@ -65,16 +112,34 @@ enum {
 #define WRONG_TYPE "WRONGTYPE Operation against a key holding the wrong kind of value"
 
 struct call;
+struct connection;
+
+struct key_spec {
+    int first, last, step; /* places in argv; a `last` of -1 is the last argument */
+    int counted_at;        /* or 0: the place of a number, after which come that many keys */
+    bool may_count_none;
+
+    /* Optional. The handler runs only if the key at `first` is absent or has this type. */
+    const struct value_type *type;
+
+    /* Optional. The keys are those of the command that starts at the place which this gives. */
+    size_t (*wrapped_at)(const struct call *call);
+};
+
+#define ONE_KEY(of_type)                                                                           \
+    {                                                                                              \
+        .first = 1, .last = 1, .step = 1, .type = (of_type)                                        \
+    }
 
 struct command {
     const char *name; /* in lower case */
     int arity;        /* words, the name included; -n means at least n */
     unsigned flags;
-    unsigned code; /* a write's number in the log; see families.h */
-    struct {
-        int first, last, step; /* places in argv; a `last` of -1 is the last argument */
-        int counted_at;        /* or 0: the place of a number, after which come that many keys */
-    } keys;
+    unsigned code;  /* a write's number in the log */
+    uint32_t since; /* the first cluster version that has it, or 0 for all */
+    enum price price;
+    struct key_spec keys;
+    const struct command *read_twin; /* optional: takes the same arguments, and only reads */
     const char *summary;
 
     /* Optional. On the node that received the call, before it is parsed: settles what depends on
@@ -91,6 +156,10 @@ struct command {
     size_t (*hint)(const struct call *call, struct zset_hint *hints);
 
     void (*run)(struct call *call);
+
+    /* Optional, and not for writes. A client's call gets these in place of `parse` and `run`. */
+    bool (*parse_local)(struct call *call, struct connection *connection, struct error *error);
+    void (*run_local)(struct call *call, struct connection *connection);
 };
 
 /* What a parser leaves for its handler, in a struct of the family's own. Arguments move between
@@ -103,20 +172,39 @@ struct call_options {
 #define OPTIONS_LAYOUT __attribute__((may_alias))
 #define OPTIONS_FIT(type) static_assert(sizeof(type) <= sizeof(struct call_options), #type)
 
+/* What a call can see besides the data. If it is logged, all of it is the same on every node. */
+struct call_context {
+    const struct command_table *commands;
+    struct scripts *scripts; /* compiled ones, whose presence no call can tell */
+    uint32_t version;        /* the cluster's */
+    bool is_logged;
+    struct random random;
+
+    /* These are 0 if it is logged. */
+    int64_t clock_ms;          /* this node's, or 0 if the call came with a fresh log time */
+    int64_t once_retention_ms; /* for the tokens that this node receives */
+
+    /* The last command or option that call_allows() turned down. */
+    struct feature {
+        const char *name;
+        uint32_t since;
+    } too_new;
+};
+
 /* One use of a command. */
 struct call {
     const struct command *command;
     const struct slice *argv; /* argv[0] stands for the name, and is not kept */
     size_t argc;
-    struct instance *instance;
+    struct call_context *context;
     struct database *database;
-    struct connection *connection; /* only local commands may rely on it */
     struct reply *reply;
     struct call_options options;
 
-    /* How many of the calls after it belong to it. They are skipped unless its handler says so. */
-    size_t sequel_length;
-    bool sequel_runs;
+    /* For a transaction's header: the number of calls after it that are its body, and whether its
+     * handler lets them run. */
+    size_t body_length;
+    bool body_runs;
 
     /* Set by a write that did not start, and may succeed if it is sent again. For ONCE. */
     bool declined;
@@ -139,15 +227,60 @@ static inline struct key *call_key(const struct call *call)
     return database_find(call->database, call->argv[call->command->keys.first]);
 }
 
-/* Steps through the places of a command's keys: start with 0, and stop when 0 comes back. It is
- * safe on arguments that have not been parsed. */
-size_t command_next_key(const struct command *command, const struct slice *argv, size_t argc,
-                        size_t previous);
-
-static inline size_t call_next_key(const struct call *call, size_t previous)
+/* Whether the cluster's version has a command or an option. If not, the caller must fail exactly
+ * as a release that never knew it would: a script can store the error's text. */
+static inline bool call_allows(const struct call *call, const char *name, uint32_t since)
 {
-    return command_next_key(call->command, call->argv, call->argc, previous);
+    if (since > call->context->version)
+        call->context->too_new = (struct feature){name, since};
+    return since <= call->context->version;
 }
+
+/* Log time stands still while nobody writes, so a read that takes no entry goes by the clock. */
+static inline int64_t call_time_ms(const struct call *call)
+{
+    int64_t log_time_ms = call->database->keyspace->time_ms;
+    return call->context->clock_ms > log_time_ms ? call->context->clock_ms : log_time_ms;
+}
+
+static inline bool call_parse(struct call *call, struct error *error)
+{
+    return call->command->parse == NULL || call->command->parse(call, error);
+}
+
+/* If `key` exists and has another type, replies with the error and returns false. */
+static inline bool call_accepts(struct call *call, const struct key *key,
+                                const struct value_type *type)
+{
+    if (key == NULL || value_type_of(key) == type)
+        return true;
+    reply_error(call->reply, WRONG_TYPE);
+    return false;
+}
+
+/* Runs a parsed call's handler, unless its key has the wrong type. */
+static inline void call_run(struct call *call)
+{
+    const struct key_spec *keys = &call->command->keys;
+    if (keys->type != NULL && keys->first != 0) {
+        call->key = call_key(call);
+        call->key_generation = call->database->keyspace->generation;
+        if (!call_accepts(call, call->key, keys->type))
+            return;
+    }
+    call->command->run(call);
+}
+
+/* Its first key, which is added if it is absent. */
+static inline struct key *call_key_or_new(const struct call *call, enum key_type type)
+{
+    struct key *key = call_key(call);
+    return key != NULL ? key : database_add(call->database, call->argv[1], type);
+}
+
+/* Steps through the places of a call's keys: start with 0, and stop when 0 comes back. It is safe
+ * on arguments that have not been parsed. */
+size_t call_next_key(const struct call *call, size_t previous);
 
 /* The name by which clients know it. An internal row is named "variant-name". */
 const char *command_public_name(const struct command *command);

@@ -2,8 +2,6 @@
 
 #include <sys/param.h>
 
-#include "node/commands/zset_access.h"
-
 void growth_refuse(struct call *call)
 {
     call->declined = true;
@@ -30,38 +28,13 @@ bool growth_admit(struct call *call, uint64_t bytes)
 /* A large old value is not measured to its end only to find that it covers the new one. */
 bool growth_admit_value(struct call *call, uint64_t bytes, const struct key *old)
 {
-    if (key_element_count(old) * GROWTH_ELEMENT_BYTES >= bytes)
+    if (key_count(old) * GROWTH_ELEMENT_BYTES >= bytes)
         return true;
     uint64_t freed_bytes = old != NULL ? growth_of_copy(old) : 0;
     return growth_admit(call, bytes - MIN(bytes, freed_bytes));
 }
 
-static void add_field_bytes(void *total, struct slice name, struct slice value)
-{
-    *(uint64_t *)total += name.size + value.size;
-}
-
-uint64_t key_text_bytes(const struct key *key)
-{
-    uint64_t bytes = 0;
-    if (key_type(key) == KEY_HASH) {
-        fields_visit(&key->fields, add_field_bytes, &bytes);
-    } else {
-        struct zset_cursor cursor = walk_all(&key->zset);
-        for (struct zset_entry entry; zset_next(&cursor, &entry);)
-            bytes += entry.size;
-    }
-    return bytes;
-}
-
-size_t key_element_count(const struct key *key)
-{
-    if (key == NULL)
-        return 0;
-    return key_type(key) == KEY_HASH ? fields_count(&key->fields) : zset_size(&key->zset);
-}
-
 uint64_t growth_of_copy(const struct key *key)
 {
-    return key_element_count(key) * GROWTH_ELEMENT_BYTES + key_text_bytes(key);
+    return key_count(key) * GROWTH_ELEMENT_BYTES + value_type_of(key)->text_bytes(key);
 }

@@ -29,7 +29,7 @@ static inline void growth_run_write(struct call *call)
     if ((call->command->flags & COMMAND_GROWS) != 0 && growth_is_over_limit(call))
         growth_refuse(call);
     else
-        call->command->run(call);
+        call_run(call);
 }
 
 /* For what has happened, or must. */
@@ -41,9 +41,5 @@ bool growth_admit(struct call *call, uint64_t bytes);
 /* The same, for a value that takes the place of `old`, which may be NULL. */
 bool growth_admit_value(struct call *call, uint64_t bytes, const struct key *old);
 
-/* The lengths of a value's members, or of its fields and their values. O(n). */
-uint64_t key_text_bytes(const struct key *key);
-size_t key_element_count(const struct key *key); /* 0 for NULL */
-
-/* What a copy of it is charged. O(n). */
+/* What a copy of the key is charged. O(n). */
 uint64_t growth_of_copy(const struct key *key);

@@ -1,15 +1,99 @@
-/* The next cursor comes first in the reply and is known last, so the page is gathered aside. */
 #include "node/commands/scan.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/commands/glob.h"
-#include "node/commands/zset_access.h"
 
 enum {
     DEFAULT_COUNT = 10,
     CURSOR_ROOM = 64,
+};
+
+/* ---- Visiting ---- */
+
+struct element {
+    struct slice name;
+    struct slice value;
+};
+
+struct visit {
+    element_visitor *visit;
+    void *argument;
+    struct slice pattern;
+};
+
+static void visit_key(void *argument, const struct key *key)
+{
+    const struct visit *visit = argument;
+    visit->visit(visit->argument, key_name(key), slice_of(value_type_of(key)->name));
+}
+
+uint64_t scan_visit_unfiltered(const struct call *call, const struct key *key, struct page page,
+                               element_visitor *visit, void *argument)
+{
+    if (key != NULL)
+        return value_type_of(key)->scan(key, page.cursor, page.count, visit, argument);
+    return database_scan(call->database, page.cursor, page.count, visit_key,
+                         &(struct visit){.visit = visit, .argument = argument});
+}
+
+static void visit_if_matching(void *argument, struct slice name, struct slice value)
+{
+    const struct visit *visit = argument;
+    if (glob_matches(visit->pattern, name))
+        visit->visit(visit->argument, name, value);
+}
+
+static uint64_t visit_matches(const struct call *call, const struct key *key, struct page page,
+                              element_visitor *visit, void *argument)
+{
+    if (page.pattern.data == NULL)
+        return scan_visit_unfiltered(call, key, page, visit, argument);
+    return scan_visit_unfiltered(call, key, page, visit_if_matching,
+                                 &(struct visit){visit, argument, page.pattern});
+}
+
+static void collect(void *list, struct slice name, struct slice value)
+{
+    buffer_append(list, &(struct element){name, value}, sizeof(struct element));
+}
+
+static int by_name(const void *first, const void *second)
+{
+    const struct element *a = first, *b = second;
+    int order = memcmp(a->name.data, b->name.data, MIN(a->name.size, b->name.size));
+    return order != 0 ? order : (a->name.size > b->name.size) - (a->name.size < b->name.size);
+}
+
+uint64_t scan_visit(const struct call *call, const struct key *key, struct page page,
+                    element_visitor *visit, void *argument)
+{
+    if (!call->context->is_logged || (key != NULL && value_type_of(key)->is_ordered(key)))
+        return visit_matches(call, key, page, visit, argument);
+    struct buffer list = {0};
+    struct element *elements = (void *)buffer_reserve(
+        &list, (key != NULL ? key_count(key) : database_size(call->database)) * sizeof *elements);
+    visit_matches(call, key, page, collect, &list);
+    size_t count = list.size / sizeof *elements;
+    qsort(elements, count, sizeof *elements, by_name);
+    for (size_t i = 0; i < count; i++)
+        visit(argument, elements[i].name, elements[i].value);
+    buffer_release(&list);
+    return 0;
+}
+
+/* ---- SCAN, HSCAN and ZSCAN ---- */
+
+/* The next cursor comes first in the reply and is known last, so the page is gathered aside. */
+struct scan {
+    const struct call *call;
+    struct page page;
+    struct slice type; /* that keys must have, unless its data is NULL */
+    bool names_only;
+    struct buffer found;
+    size_t found_count;
 };
 
 struct OPTIONS_LAYOUT scan_options {
@@ -59,86 +143,92 @@ static bool parse_count(struct slice text, size_t *count, struct error *error)
     return value > 0 || refuse_syntax(error);
 }
 
-static bool parse_words(struct scan *scan, const struct call *call, enum scan_word own,
-                        struct error *error)
+/* Not the parser's work, because in Redis a key of the wrong type, or an absent one, wins over an
+ * error in these words. */
+static bool read_words(struct scan *scan, const struct call *call, struct error *error)
 {
+    const struct scan_options *options = (const void *)&call->options;
+    const struct value_type *type = call->command->keys.type;
+    *scan = (struct scan){.call = call,
+                          .page = {options->cursor, DEFAULT_COUNT, slice_of("*")},
+                          .names_only = type == NULL};
     for (size_t at = cursor_place(call) + 1; at < call->argc; at++) {
         struct slice word = call->argv[at];
         bool has_value = at + 1 < call->argc;
         if (has_value && argument_is(word, "count")) {
-            if (!parse_count(call->argv[++at], &scan->count, error))
+            if (!parse_count(call->argv[++at], &scan->page.count, error))
                 return false;
         } else if (has_value && argument_is(word, "match")) {
-            scan->pattern = call->argv[++at];
-        } else if (has_value && own == SCAN_TYPE && argument_is(word, "type")) {
-            scan->has_type = true;
+            scan->page.pattern = call->argv[++at];
+        } else if (has_value && type == NULL && argument_is(word, "type")) {
             scan->type = call->argv[++at];
-        } else if (own == SCAN_NOSCORES && argument_is(word, "noscores")) {
+        } else if (type == &sorted_set_type && argument_is(word, "noscores")) {
             scan->names_only = true;
         } else if (argument_is(word, "novalues")) {
-            if (own != SCAN_NOVALUES)
+            if (type != &hash_type)
                 return error_set(error, 0, "ERR NOVALUES option can only be used in HSCAN");
             scan->names_only = true;
         } else {
             return refuse_syntax(error);
         }
     }
-    return glob_check(scan->pattern, error);
+    if (call->context->is_logged)
+        scan->page = (struct page){0, SIZE_MAX, scan->page.pattern};
+    return glob_check(scan->page.pattern, error);
 }
 
-bool scan_begin(struct scan *scan, const struct call *call, enum scan_word word)
+bool scan_page_of(const struct call *call, struct page *page)
 {
-    const struct scan_options *options = (const void *)&call->options;
-    *scan = (struct scan){.cursor = options->cursor,
-                          .count = DEFAULT_COUNT,
-                          .pattern = slice_of("*"),
-                          .reply = call->reply};
-    struct error error;
-    if (parse_words(scan, call, word, &error))
-        return true;
-    reply_error(call->reply, error.text);
-    return false;
+    struct scan scan;
+    struct error unused;
+    bool is_valid = read_words(&scan, call, &unused);
+    *page = scan.page;
+    return is_valid;
 }
 
-bool scan_matches(const struct scan *scan, struct slice name)
+static void add_text(struct scan *scan, struct slice text)
 {
-    return glob_matches(scan->pattern, name);
-}
-
-void scan_add(struct scan *scan, struct slice element)
-{
-    if (!reply_is_wanted(scan->reply) || scan->page.size > scan->reply->limit)
+    const struct reply *reply = scan->call->reply;
+    if (!reply_is_wanted(reply) || scan->found.size > reply->limit)
         return;
-    resp_write_bulk(&scan->page, element);
-    scan->page_count++;
+    resp_write_bulk(&scan->found, text);
+    scan->found_count++;
 }
 
 /* A score is text here, in RESP3 too. */
-void scan_visit_member(void *argument, const struct zset_entry *entry)
+static void add_element(void *argument, struct slice name, struct slice value)
 {
     struct scan *scan = argument;
-    if (!scan_matches(scan, entry_member(entry)))
+    if (scan->type.data != NULL && !argument_is(scan->type, value.data))
         return;
-    scan_add(scan, entry_member(entry));
+    add_text(scan, name);
+    if (scan->names_only)
+        return;
     char digits[RESP_NUMBER_ROOM];
-    if (!scan->names_only)
-        scan_add(scan, (struct slice){digits, resp_print_double(digits, entry->score)});
+    if (scan->call->command->keys.type == &sorted_set_type)
+        value = (struct slice){digits, resp_print_double(digits, *(const double *)value.data)};
+    add_text(scan, value);
 }
 
-void scan_end(struct scan *scan, uint64_t next_cursor)
+void scan_run(struct call *call)
 {
-    assert(next_cursor <= INT64_MAX);
-    char digits[RESP_NUMBER_ROOM];
-    struct reply *reply = scan->reply;
-    reply_array(reply, 2);
-    reply_bulk(reply, (struct slice){digits, resp_print_integer(digits, (int64_t)next_cursor)});
-    reply_array(reply, scan->page_count);
-    if (reply_is_wanted(reply))
-        buffer_append(reply->out, scan->page.data, scan->page.size);
-    buffer_release(&scan->page);
-}
-
-void scan_reply_empty(struct reply *reply)
-{
-    scan_end(&(struct scan){.reply = reply}, 0);
+    bool has_key = call->command->keys.first != 0;
+    const struct key *key = has_key ? call_key(call) : NULL;
+    struct scan scan = {0};
+    struct error error;
+    uint64_t cursor = 0;
+    if (key != NULL || !has_key) {
+        if (!read_words(&scan, call, &error)) {
+            reply_error(call->reply, error.text);
+            return;
+        }
+        cursor = scan_visit(call, key, scan.page, add_element, &scan);
+    }
+    assert(cursor <= INT64_MAX);
+    reply_array(call->reply, 2);
+    reply_number_as_text(call->reply, (int64_t)cursor);
+    reply_array(call->reply, scan.found_count);
+    if (reply_is_wanted(call->reply))
+        buffer_append(call->reply->out, scan.found.data, scan.found.size);
+    buffer_release(&scan.found);
 }

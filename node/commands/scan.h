@@ -1,50 +1,31 @@
-/* What SCAN, HSCAN and ZSCAN share: their arguments, and a reply of a cursor and a page.
+/* Listings of keys, or of the elements of a value: SCAN, HSCAN and ZSCAN, and what KEYS and HGETALL
+ * share with them.
  *
- * A row names scan_parse() as its parser. Its handler finds the key, if there is one, and then
- * calls scan_begin(), scan_add() for what passes scan_matches(), and scan_end(). The options are
- * read that late because in Redis a key of the wrong type, or an absent one, wins over their
- * errors. */
+ * A table's order and cursors differ between nodes. So a logged call gets everything at once, and
+ * sorted by name unless the value has an order of its own. */
 #pragma once
 
 #include "node/commands/command.h"
 
-/* The word that a command takes beside MATCH and COUNT. */
-enum scan_word {
-    SCAN_TYPE,
-    SCAN_NOSCORES,
-    SCAN_NOVALUES,
-};
-
-struct scan {
+/* The part of a listing that a call asks for. */
+struct page {
     uint64_t cursor;
-    size_t count; /* at least 1, and as large as the client likes */
-    struct slice pattern;
-    bool has_type;
-    struct slice type; /* any text, in any case */
-    bool names_only;   /* NOSCORES or NOVALUES */
-
-    /* Private. */
-    struct reply *reply;
-    struct buffer page;
-    size_t page_count;
+    size_t count;         /* SIZE_MAX for everything */
+    struct slice pattern; /* that names must match, unless its data is NULL */
 };
 
-/* Checks the cursor, which follows the key if the command has one. */
+/* Visits a page of the key's elements, and returns the next cursor. With NULL it goes through the
+ * call's database, whose keys have the names of their types as values. */
+uint64_t scan_visit(const struct call *call, const struct key *key, struct page page,
+                    element_visitor *visit, void *argument);
+
+/* The same, but in this node's order whatever the call, and without a look at the pattern. */
+uint64_t scan_visit_unfiltered(const struct call *call, const struct key *key, struct page page,
+                               element_visitor *visit, void *argument);
+
+/* The parser and the handler of the three commands, which their rows' types tell apart. */
 bool scan_parse(struct call *call, struct error *error);
+void scan_run(struct call *call);
 
-/* The whole reply for an absent key. */
-void scan_reply_empty(struct reply *reply);
-
-/* Fills in `scan`, or replies with an error and returns false. */
-bool scan_begin(struct scan *scan, const struct call *call, enum scan_word word);
-
-bool scan_matches(const struct scan *scan, struct slice name);
-
-/* Copies one element, a name or a value, to the page. */
-void scan_add(struct scan *scan, struct slice element);
-
-/* A visitor whose argument is the scan. Adds a member that matches, with its score if wanted. */
-void scan_visit_member(void *argument, const struct zset_entry *entry);
-
-/* Replies, and frees the page. The cursor must be below 2^63. */
-void scan_end(struct scan *scan, uint64_t next_cursor);
+/* The page that scan_run() would visit. Returns false if it would refuse the call's options. */
+bool scan_page_of(const struct call *call, struct page *page);

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/commands/families.h"
-
 enum {
     SLOT_COUNT = 2048,
     MAX_LISTED = 512,
@@ -27,7 +25,7 @@ static const char *in_upper_case(const char *name, char out[NAME_MAX_SIZE])
 /* Lists the subcommands of the container that the row belongs to. */
 static void run_help(struct call *call)
 {
-    const struct command_table *table = call->instance->commands;
+    const struct command_table *table = call->context->commands;
     const struct command *container =
         command_table_find(table, slice_of(call->command->name))->container;
     size_t prefix = strlen(container->name);
@@ -94,11 +92,12 @@ static bool is_public(const struct command *command)
 
 static bool is_out_of_scope(const struct command *command)
 {
-    return command->run == NULL && (command->flags & COMMAND_CONTAINER) == 0;
+    return command->run == NULL && command->run_local == NULL &&
+           (command->flags & COMMAND_CONTAINER) == 0;
 }
 
 static void add_row(struct command_table *table, const struct command *command,
-                    const struct command *family)
+                    const struct command_family *family)
 {
     size_t slot = slot_for(table, slice_of(command->name));
     assert(table->by_name[slot] == NULL);
@@ -106,6 +105,7 @@ static void add_row(struct command_table *table, const struct command *command,
 
     assert((command->code != 0) == ((command->flags & COMMAND_WRITE) != 0));
     if (command->code != 0) {
+        assert(command->parse_local == NULL && command->run_local == NULL);
         assert(command->code < CODE_LIMIT && table->by_code[command->code] == NULL);
         table->by_code[command->code] = command;
     }
@@ -115,19 +115,16 @@ static void add_row(struct command_table *table, const struct command *command,
     }
 }
 
-static void add_family(struct command_table *table, const struct command *rows)
-{
-    for (const struct command *command = rows; command->name != NULL; command++)
-        add_row(table, command, rows);
-}
-
 static void add_help_row(struct command_table *table, const struct command_listing *container)
 {
     assert(table->help_row_count < MAX_CONTAINERS);
     struct help_row *row = &table->help_rows[table->help_row_count++];
     (void)snprintf(row->name, sizeof row->name, "%s|help", container->command->name);
-    row->command = (struct command){
-        .name = row->name, .arity = 2, .summary = "Print this help.", .run = run_help};
+    row->command = (struct command){.name = row->name,
+                                    .arity = 2,
+                                    .since = container->command->since,
+                                    .summary = "Print this help.",
+                                    .run = run_help};
     add_row(table, &row->command, container->family);
 }
 
@@ -144,18 +141,15 @@ static void link_containers(struct command_table *table)
     }
 }
 
-struct command_table *command_table_create(void)
+struct command_table *command_table_create(const struct command_family *families)
 {
     struct command_table *table = must_calloc(1, sizeof *table);
-#define ADD_FAMILY(rows) add_family(table, rows);
-    COMMAND_FAMILIES(ADD_FAMILY)
+    for (const struct command_family *family = families; family->rows != NULL; family++) {
+        for (const struct command *row = family->rows; row->name != NULL; row++)
+            add_row(table, row, family);
+    }
     link_containers(table);
     return table;
-}
-
-void command_table_destroy(struct command_table *table)
-{
-    free(table);
 }
 
 static void refuse_unknown(const struct slice *argv, size_t argc, struct error *error)
@@ -172,51 +166,61 @@ static void refuse_unknown(const struct slice *argv, size_t argc, struct error *
               argc > 1 ? ", with args beginning with: " : "", quoted);
 }
 
-static const struct command *find_subcommand(const struct command_table *table,
-                                             const struct command *container, struct slice word,
-                                             struct error *error)
+/* Returns false if the call's version has no such row for clients. */
+static bool select_by_name(struct call *call, struct slice name)
 {
+    const struct command_table *table = call->context->commands;
+    const struct command *command = table->by_name[slot_for(table, name)];
+    if (!is_public(command) || !call_allows(call, command->name, command->since))
+        return false;
+    call->command = command;
+    return true;
+}
+
+static bool select_subcommand(struct call *call, struct error *error)
+{
+    struct slice word = call->argv[1];
     char name[NAME_MAX_SIZE];
-    size_t prefix = (size_t)snprintf(name, sizeof name, "%s|", container->name);
+    size_t prefix = (size_t)snprintf(name, sizeof name, "%s|", call->command->name);
     if (word.size <= sizeof name - prefix) {
         memcpy(name + prefix, word.data, word.size);
-        size_t slot = slot_for(table, (struct slice){name, prefix + word.size});
-        if (is_public(table->by_name[slot]))
-            return table->by_name[slot];
+        if (select_by_name(call, (struct slice){name, prefix + word.size}))
+            return true;
     }
-    error_set(error, 0, "ERR unknown subcommand '%.*s'. Try %s HELP.", quoted_size(word), word.data,
-              in_upper_case(container->name, name));
-    return NULL;
+    return error_set(error, 0, "ERR unknown subcommand '%.*s'. Try %s HELP.", quoted_size(word),
+                     word.data, in_upper_case(call->command->name, name));
 }
 
-const struct command *command_table_select(const struct command_table *table,
-                                           const struct slice *argv, size_t argc,
-                                           struct error *error)
+bool call_select(struct call *call, struct error *error)
 {
-    const struct command *command = table->by_name[slot_for(table, argv[0])];
-    if (!is_public(command) || memchr(argv[0].data, '|', argv[0].size) != NULL) {
-        refuse_unknown(argv, argc, error);
-        return NULL;
+    struct slice name = call->argv[0];
+    if (memchr(name.data, '|', name.size) != NULL || !select_by_name(call, name)) {
+        refuse_unknown(call->argv, call->argc, error);
+        return false;
     }
-    if (is_out_of_scope(command)) {
-        error_set(error, 0, "ERR %s", command->summary);
-        return NULL;
-    }
-    if ((command->flags & COMMAND_CONTAINER) != 0 && argc > 1)
-        return find_subcommand(table, command, argv[1], error);
-    return command;
+    if (is_out_of_scope(call->command))
+        return error_set(error, 0, "ERR %s", call->command->summary);
+    return (call->command->flags & COMMAND_CONTAINER) == 0 || call->argc == 1 ||
+           select_subcommand(call, error);
 }
 
-const struct command *command_table_resolve(const struct command_table *table,
-                                            const struct slice *argv, size_t argc,
-                                            struct error *error)
+bool call_resolve(struct call *call, struct error *error)
 {
-    const struct command *command = command_table_select(table, argv, argc, error);
-    if (command != NULL && !command_accepts_count(command, argc)) {
-        refuse_count(command, error);
-        return NULL;
+    return call_select(call, error) &&
+           (command_accepts_count(call->command, call->argc) || refuse_count(call->command, error));
+}
+
+bool call_unwrap(const struct call *call, struct call *inner, struct error *error)
+{
+    size_t at = call->command->keys.wrapped_at(call);
+    *inner = (struct call){.context = call->context, .database = call->database};
+    if (at >= call->argc) {
+        refuse_count(call->command, error);
+        return false;
     }
-    return command;
+    inner->argv = call->argv + at;
+    inner->argc = call->argc - at;
+    return call_select(inner, error);
 }
 
 const struct command_listing *command_table_list(const struct command_table *table)

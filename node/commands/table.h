@@ -6,26 +6,31 @@
 
 #include "node/commands/command.h"
 
+struct command_family {
+    const struct command *rows; /* up to an empty one */
+    const char *group;          /* as Redis files them in COMMAND DOCS */
+    const char *category;       /* and in COMMAND INFO, or NULL */
+};
+
 /* A row that clients can use. */
 struct command_listing {
     const struct command *command;
-    const struct command *family;    /* the array that it came from */
+    const struct command_family *family;
     const struct command *container; /* NULL unless it is a subcommand */
 };
 
-struct command_table *command_table_create(void);
-void command_table_destroy(struct command_table *table);
+/* Borrows the families, which end with an empty one. One free() releases the table. */
+struct command_table *command_table_create(const struct command_family *families);
 
-/* The command or subcommand that these words ask for, in any case. If there is none, or the number
- * of words is wrong for it, returns NULL with the reply in `error`. */
-const struct command *command_table_resolve(const struct command_table *table,
-                                            const struct slice *argv, size_t argc,
-                                            struct error *error);
+/* Sets the call's row to the command or subcommand that its words ask for, in any case. If the
+ * cluster's version has none, returns false with the reply in `error`. */
+bool call_select(struct call *call, struct error *error);
 
-/* The same, whatever the number of words. */
-const struct command *command_table_select(const struct command_table *table,
-                                           const struct slice *argv, size_t argc,
-                                           struct error *error);
+/* The same, and checks the number of words. */
+bool call_resolve(struct call *call, struct error *error);
+
+/* For a row with `wrapped_at`: selects the command inside the call. */
+bool call_unwrap(const struct call *call, struct call *inner, struct error *error);
 
 /* Every listing, and then one with no command. */
 const struct command_listing *command_table_list(const struct command_table *table);

@@ -1,6 +1,6 @@
 /* Redis's commands that are out of scope, so that whoever sends one is told why it fails. They are
  * refused as unknown commands are: COMMAND does not list them, and they abort a transaction. */
-#include "node/commands/families.h"
+#include "node/commands/command.h"
 
 /* clang-format off */
 #define LACKING(word, what) \

@@ -1,11 +1,9 @@
-/* When keys last changed, for WATCH. A key that exists carries its own change_count. One that is
- * gone leaves its count in `removed_at`, in a bucket chosen by a fixed hash, so the memory is
- * bounded and replicas err alike. A flush of more keys than can be noted one by one leaves its
- * count in `flushed_at`, for every absent key of the database. */
+#include "node/keyspace/changes.h"
+
 #include <assert.h>
 #include <xxhash.h>
 
-#include "node/keyspace/bookkeeping.h"
+#include "node/keyspace/deadlines.h"
 
 enum {
     MAX_NOTED_PER_FLUSH = 1024

@@ -1,18 +1,11 @@
-/* Expiry. A database keeps its deadlines in a sorted set of key names. So a key without one pays
+/* A database keeps its deadlines in a sorted set of key names. So a key without one pays
  * nothing, due keys are counted in O(log n), and they leave in order of deadline and name, which no
  * seed or snapshot disturbs. Lookups consult the set only while it holds due keys. */
+#include "node/keyspace/deadlines.h"
+
 #include <assert.h>
 
-#include "node/keyspace/bookkeeping.h"
-#include "node/keyspace/value_type.h"
-#include "proto/base/random.h"
-
-/* The work of one keyspace_advance(), about a millisecond's. A key costs one unit, and more for
- * freeing its elements. Bytes would be the better measure, but replicas disagree on them. */
-enum {
-    ADVANCE_BUDGET = 2048,
-    ELEMENTS_PER_UNIT = 32,
-};
+#include "node/keyspace/digest.h"
 
 /* A double holds only 53 bits of a number, and a deadline has 63. But doubles of one sign are in
  * the order of their bits, so a deadline's distance from MIDDLE serves as the bits of its score. */
@@ -33,12 +26,6 @@ static int64_t deadline_of(double score)
 {
     return score >= 0 ? MIDDLE + (union score){.value = score}.bits
                       : MIDDLE - (union score){.value = -score}.bits;
-}
-
-uint64_t deadline_hash(int64_t deadline)
-{
-    struct random mixer = {(uint64_t)deadline};
-    return deadline != NO_DEADLINE ? random_next(&mixer) : 0;
 }
 
 static bool find_earliest(const struct database *database, struct zset_entry *entry)
@@ -131,7 +118,7 @@ void database_set_deadline(struct database *database, struct key *key, int64_t d
         deadlines_find_next(database);
 }
 
-static size_t count_due(const struct database *database)
+size_t database_due_count(const struct database *database)
 {
     if (!database_holds_due_keys(database))
         return 0;
@@ -143,36 +130,25 @@ static size_t count_due(const struct database *database)
     return zset_resolve(&database->deadlines, &due, NULL).count;
 }
 
-size_t database_size(const struct database *database)
-{
-    return database->keys.size - count_due(database);
-}
-
 size_t database_deadline_count(const struct database *database)
 {
-    return zset_size(&database->deadlines) - count_due(database);
+    return zset_size(&database->deadlines) - database_due_count(database);
 }
 
 bool database_is_due(const struct database *database, struct slice name, int64_t time_ms)
 {
     if (time_ms < database->next_deadline)
         return false;
-    const struct key *key = database_find(database, name);
+    const struct key *key = database_find_stored(database, name);
     int64_t deadline = key != NULL ? database_deadline(database, key) : NO_DEADLINE;
-    return deadline != NO_DEADLINE && deadline <= time_ms;
+    return deadline > database->keyspace->time_ms && deadline <= time_ms;
 }
 
-void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
+struct key *deadlines_first_key(struct keyspace *keyspace, struct database **database)
 {
-    if (time_ms > keyspace->time_ms)
-        keyspace->time_ms = time_ms;
-    for (size_t work = 0; work < ADVANCE_BUDGET && keyspace->next_deadline <= keyspace->time_ms;) {
-        struct database *database = earliest_database(keyspace);
-        struct zset_entry entry;
-        if (!find_earliest(database, &entry))
-            return; /* the time is INT64_MAX */
-        struct key *key = database_find_stored(database, (struct slice){entry.member, entry.size});
-        work += 1 + value_type_of(key)->count(key) / ELEMENTS_PER_UNIT;
-        database_remove(database, key);
-    }
+    struct zset_entry entry;
+    *database = earliest_database(keyspace);
+    if (!find_earliest(*database, &entry))
+        return NULL;
+    return database_find_stored(*database, (struct slice){entry.member, entry.size});
 }

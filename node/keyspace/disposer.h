@@ -4,7 +4,8 @@
  * deletions would otherwise keep waiting. */
 #pragma once
 
-#include "node/keyspace/keyspace.h"
+#include "node/keyspace/key.h"
+#include "replication/io/host.h"
 
 /* What no keyspace refers to any more. Each part is optional. */
 struct garbage {

@@ -2,12 +2,7 @@
  * and a packed one's order. */
 #include "node/keyspace/hash.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "node/keyspace/bookkeeping.h"
-#include "node/keyspace/value_type.h"
-#include "proto/base/random.h"
+#include "node/keyspace/digest.h"
 
 enum form {
     FORM_PACKED = 0,
@@ -73,15 +68,33 @@ static size_t memory(const struct key *key)
     return fields_memory(&key->fields);
 }
 
-static void copy(struct database *database, struct key *key, const struct key *source)
+static void add_text_bytes(void *total, struct slice name, struct slice value)
 {
-    key->fields = fields_copy(&source->fields);
-    database->other_bytes += memory(key);
+    *(uint64_t *)total += name.size + value.size;
 }
 
-static void detach(struct database *database, struct key *key)
+static uint64_t text_bytes(const struct key *key)
 {
-    database->other_bytes -= memory(key);
+    uint64_t bytes = 0;
+    fields_visit(&key->fields, add_text_bytes, &bytes);
+    return bytes;
+}
+
+static uint64_t scan(const struct key *key, uint64_t cursor, size_t most, element_visitor *visit,
+                     void *argument)
+{
+    return fields_scan(&key->fields, cursor, most, visit, argument);
+}
+
+static bool is_ordered(const struct key *key)
+{
+    return fields_are_packed(&key->fields);
+}
+
+static void copy(struct keyspace *keyspace, struct key *key, const struct key *source)
+{
+    (void)keyspace;
+    key->fields = fields_copy(&source->fields);
 }
 
 static void release(struct key *key)
@@ -151,8 +164,10 @@ const struct value_type hash_type = {
     .encoding = encoding,
     .count = count,
     .memory = memory,
+    .text_bytes = text_bytes,
+    .scan = scan,
+    .is_ordered = is_ordered,
     .copy = copy,
-    .detach = detach,
     .release = release,
     .form = form,
     .save = save,

@@ -3,12 +3,8 @@
 
 #include <stdlib.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "node/keyspace/bookkeeping.h"
+#include "node/keyspace/digest.h"
 #include "node/keyspace/disposer.h"
-#include "node/keyspace/value_type.h"
 
 enum {
     PACKED_MAX_MEMBERS = 128,
@@ -16,6 +12,13 @@ enum {
 
     /* Below this, freeing a value takes about as long as waking a thread to do it. */
     LARGE_VALUE_BYTES = 256 << 10,
+};
+
+/* The work of one keyspace_advance(), about a millisecond's. A key costs one unit, and more for
+ * freeing its elements. Bytes would be the better measure, but replicas disagree on them. */
+enum {
+    ADVANCE_BUDGET = 2048,
+    ELEMENTS_PER_UNIT = 32,
 };
 
 static size_t size_for(size_t name_size, struct board board)
@@ -28,16 +31,6 @@ static size_t size_for(size_t name_size, struct board board)
 static size_t key_size(const struct key *key)
 {
     return size_for(key->entry.name_size, key_board(key));
-}
-
-const char *key_type_name(const struct key *key)
-{
-    return value_type_of(key)->name;
-}
-
-const char *key_encoding(const struct key *key)
-{
-    return value_type_of(key)->encoding(key);
 }
 
 size_t key_memory(const struct key *key)
@@ -127,30 +120,23 @@ size_t keyspace_garbage(const struct keyspace *keyspace)
     return disposer_bytes(keyspace->disposer);
 }
 
-/* Odd, so that no change to a sum is multiplied away. */
-static uint64_t key_weight(const struct database *database, const struct key *key)
+void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
 {
-    uint64_t seed =
-        (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
-    return XXH3_64bits_withSeed(key->entry.name, key->entry.name_size, seed) | 1;
+    if (time_ms > keyspace->time_ms)
+        keyspace->time_ms = time_ms;
+    for (size_t work = 0; work < ADVANCE_BUDGET && keyspace->next_deadline <= keyspace->time_ms;) {
+        struct database *database;
+        struct key *key = deadlines_first_key(keyspace, &database);
+        if (key == NULL)
+            return; /* the time is INT64_MAX */
+        work += 1 + key_count(key) / ELEMENTS_PER_UNIT;
+        database_remove(database, key);
+    }
 }
 
-uint64_t database_key_digest(const struct database *database, const struct key *key, uint64_t sum)
+size_t database_size(const struct database *database)
 {
-    return key_weight(database, key) * (sum + 1); /* the 1 makes an empty key count */
-}
-
-static void add_to_digest(struct database *database, uint64_t change)
-{
-    database->digest += change;
-    database->keyspace->digest += change;
-}
-
-void database_note_write(struct database *database, struct key *key, uint64_t sum_change)
-{
-    key->sum += sum_change;
-    key->changed_at = ++database->keyspace->change_count;
-    add_to_digest(database, key_weight(database, key) * sum_change);
+    return database->keys.size - database_due_count(database);
 }
 
 struct key *database_find_hashed(const struct database *database, struct slice name, uint64_t hash)
@@ -219,7 +205,7 @@ struct key *database_add_with(struct database *database, struct slice name, enum
     struct key *key = key_create(name, type, board);
     key->changed_at = ++keyspace->change_count;
     table_insert(&database->keys, &key->entry);
-    add_to_digest(database, database_key_digest(database, key, 0));
+    database_add_to_digest(database, database_key_digest(database, key, 0));
     database->other_bytes += key_size(key);
     keyspace->generation++;
     database_tell_observer(database, name);
@@ -237,16 +223,23 @@ static void unlink_key(struct database *database, struct key *key)
     database_set_deadline(database, key, NO_DEADLINE);
     changes_note_removal(database, key);
     table_remove(&database->keys, &key->entry);
-    add_to_digest(database, -database_key_digest(database, key, key->sum));
+    database_add_to_digest(database, -database_key_digest(database, key, key->sum));
     database->other_bytes -= key_size(key);
     database->keyspace->generation++;
+}
+
+static size_t *total_for(struct database *database, const struct key *key)
+{
+    return value_type_of(key)->is_zset ? &database->zset_bytes : &database->other_bytes;
 }
 
 /* Frees a key that is in no table, and takes its value off the memory totals. */
 static void dispose(struct database *database, struct key *key)
 {
     size_t bytes = value_type_of(key)->memory(key);
-    value_type_of(key)->detach(database, key);
+    *total_for(database, key) -= bytes;
+    if (value_type_of(key)->detach != NULL)
+        value_type_of(key)->detach(database->keyspace, key);
     if (bytes >= LARGE_VALUE_BYTES)
         disposer_add(database->keyspace->disposer, (struct garbage){.key = key}, bytes);
     else
@@ -274,22 +267,19 @@ void database_empty_value(struct database *database, struct key *key)
     database_note_write(database, key, deadline_hash(database_deadline(database, key)) - key->sum);
 }
 
-struct key *database_move(struct database *database, struct key *key, struct slice name,
-                          struct board board)
+struct key *database_move(struct database *database, struct key *key, struct database *target,
+                          struct slice name, struct board board)
 {
     int64_t deadline = database_deadline(database, key);
     unlink_key(database, key);
-    struct key *moved = database_add_with(database, name, key_type(key), board);
+    struct key *moved = database_add_with(target, name, key_type(key), board);
     move_value(moved, key);
-    database_note_write(database, moved, key->sum);
-    database_set_deadline(database, moved, deadline);
+    *total_for(database, moved) -= value_type_of(moved)->memory(moved);
+    *total_for(target, moved) += value_type_of(moved)->memory(moved);
+    database_note_write(target, moved, key->sum);
+    database_set_deadline(target, moved, deadline);
     free(key);
     return moved;
-}
-
-void database_rename(struct database *database, struct key *key, struct slice name)
-{
-    database_move(database, key, name, key_board(key));
 }
 
 void database_copy(const struct database *database, const struct key *key, struct database *target,
@@ -297,7 +287,8 @@ void database_copy(const struct database *database, const struct key *key, struc
 {
     int64_t deadline = database_deadline(database, key);
     struct key *copy = database_add_with(target, name, key_type(key), key_board(key));
-    value_type_of(key)->copy(target, copy, key);
+    value_type_of(key)->copy(target->keyspace, copy, key);
+    *total_for(target, copy) += value_type_of(copy)->memory(copy);
     database_note_write(target, copy, key->sum - deadline_hash(deadline));
     database_set_deadline(target, copy, deadline);
 }

@@ -13,9 +13,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "node/keyspace/bookkeeping.h"
-#include "node/keyspace/value_type.h"
-#include "proto/base/random.h"
+#include "node/keyspace/digest.h"
 
 enum {
     RECORD_VERSION = 1,

@@ -8,12 +8,7 @@
 
 #include <sys/param.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include "node/keyspace/bookkeeping.h"
-#include "node/keyspace/value_type.h"
-#include "proto/base/random.h"
+#include "node/keyspace/digest.h"
 
 enum {
     /* Of each member in a link, so that a huge neighbour does not slow a write. */
@@ -182,7 +177,7 @@ void sorted_set_make_board(struct database *database, struct slice name, struct 
         database_add_with(database, name, KEY_SORTED_SET, board);
         return;
     }
-    key = database_move(database, key, name, board);
+    key = database_move(database, key, database, name, board);
     sorted_set_apply_cap(database, key);
     zset_set_ties(&key->zset, board_ties(board));
     database_note_write(database, key, all_links(&key->zset));
@@ -224,16 +219,52 @@ static size_t memory(const struct key *key)
     return zset_memory(&key->zset);
 }
 
-static void copy(struct database *database, struct key *key, const struct key *source)
+static uint64_t text_bytes(const struct key *key)
 {
-    key->zset = zset_copy(&database->keyspace->zsets, &source->zset);
-    database->zset_bytes += memory(key);
+    uint64_t bytes = 0;
+    struct zset_cursor cursor = walk_all(&key->zset);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        bytes += entry.size;
+    return bytes;
 }
 
-static void detach(struct database *database, struct key *key)
+struct visit {
+    element_visitor *visit;
+    void *argument;
+};
+
+static void visit_entry(void *argument, const struct zset_entry *entry)
 {
-    database->zset_bytes -= memory(key);
-    key->zset = zset_detach(&database->keyspace->zsets, &key->zset);
+    const struct visit *visit = argument;
+    visit->visit(visit->argument, entry_member(entry),
+                 (struct slice){(const char *)&entry->score, sizeof entry->score});
+}
+
+static uint64_t scan(const struct key *key, uint64_t cursor, size_t most, element_visitor *visit,
+                     void *argument)
+{
+    if (most != SIZE_MAX)
+        return zset_scan(&key->zset, cursor, most, visit_entry, &(struct visit){visit, argument});
+    struct zset_cursor walk = walk_all(&key->zset);
+    for (struct zset_entry entry; zset_next(&walk, &entry);)
+        visit_entry(&(struct visit){visit, argument}, &entry);
+    return 0;
+}
+
+static bool is_ordered(const struct key *key)
+{
+    (void)key;
+    return true;
+}
+
+static void copy(struct keyspace *keyspace, struct key *key, const struct key *source)
+{
+    key->zset = zset_copy(&keyspace->zsets, &source->zset);
+}
+
+static void detach(struct keyspace *keyspace, struct key *key)
+{
+    key->zset = zset_detach(&keyspace->zsets, &key->zset);
 }
 
 static void release(struct key *key)
@@ -251,11 +282,9 @@ static uint64_t form(const struct key *key)
 static uint64_t save(const struct key *key, struct element_sink *sink)
 {
     uint64_t sum = 0;
-    struct zset_interval all = {0, zset_size(&key->zset)};
-    struct zset_cursor cursor = zset_walk(&key->zset, all, false);
-    struct zset_entry entry;
-    while (zset_next(&cursor, &entry)) {
-        struct slice member = {entry.member, entry.size};
+    struct zset_cursor cursor = walk_all(&key->zset);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
+        struct slice member = entry_member(&entry);
         struct buffer *out = sink->begin_element(sink);
         pack_bytes(out, member);
         /* A whole score ends in zero bytes, so reversed it makes a short varint. */
@@ -294,9 +323,13 @@ static void cancel_load(struct value_loader *loader)
 
 const struct value_type sorted_set_type = {
     .name = "zset",
+    .is_zset = true,
     .encoding = encoding,
     .count = count,
     .memory = memory,
+    .text_bytes = text_bytes,
+    .scan = scan,
+    .is_ordered = is_ordered,
     .copy = copy,
     .detach = detach,
     .release = release,

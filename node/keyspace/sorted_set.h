@@ -3,6 +3,16 @@
 
 #include "node/keyspace/keyspace.h"
 
+static inline struct slice entry_member(const struct zset_entry *entry)
+{
+    return (struct slice){entry->member, entry->size};
+}
+
+static inline struct zset_cursor walk_all(const struct zset *set)
+{
+    return zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+}
+
 /* Makes an empty board at `name`, or a board of the plain set there, whose ties keep their order.
  * O(1), but O(n) for TIES FIRST, plus the members that the cap drops. */
 void sorted_set_make_board(struct database *database, struct slice name, struct board board);

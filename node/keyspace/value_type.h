@@ -1,7 +1,7 @@
-/* What the keyspace and its snapshots need of each type of value. */
+/* What any code may ask of a value without knowing its type. A new type is one more row here. */
 #pragma once
 
-#include "node/keyspace/keyspace.h"
+#include "node/keyspace/database.h"
 #include "node/keyspace/pack.h"
 
 /* Where a value is saved. Each element goes whole into the buffer that begin_element returns. */
@@ -20,17 +20,29 @@ struct value_loader {
     };
 };
 
+/* For a hash, `value` is the field's. For a sorted set, it is the bytes of a double. */
+typedef void element_visitor(void *argument, struct slice name, struct slice value);
+
 struct value_type {
-    const char *name;
+    const char *name; /* as TYPE says it */
+    bool is_zset;     /* so the keyspace's zset_context counts its memory */
     const char *(*encoding)(const struct key *key);
     size_t (*count)(const struct key *key); /* of elements */
     size_t (*memory)(const struct key *key);
 
-    /* Fills the empty value of `key`, which is in `database`, and leaves its sum alone. */
-    void (*copy)(struct database *database, struct key *key, const struct key *source);
+    /* The sum of the lengths of its texts, in O(n). */
+    uint64_t (*text_bytes)(const struct key *key);
 
-    /* Takes the value off the memory totals. */
-    void (*detach)(struct database *database, struct key *key);
+    /* As database_scan(). A scan of everything has the same order on every replica if ordered. */
+    uint64_t (*scan)(const struct key *key, uint64_t cursor, size_t count, element_visitor *visit,
+                     void *argument);
+    bool (*is_ordered)(const struct key *key);
+
+    /* Fills the empty value of `key`, and leaves its sum alone. */
+    void (*copy)(struct keyspace *keyspace, struct key *key, const struct key *source);
+
+    /* Optional. Cuts the value's ties to the keyspace. */
+    void (*detach)(struct keyspace *keyspace, struct key *key);
 
     /* Frees a value that no keyspace counts any more, on any thread. */
     void (*release)(struct key *key);
@@ -58,4 +70,10 @@ static inline const struct value_type *value_type_of(const struct key *key)
         [KEY_HASH] = &hash_type,
     };
     return types[key_type(key)];
+}
+
+/* The number of elements, or 0 for NULL. Only a board is ever empty between commands. */
+static inline size_t key_count(const struct key *key)
+{
+    return key != NULL ? value_type_of(key)->count(key) : 0;
 }

@@ -1,7 +1,7 @@
 /* What the machine that a node runs on has to offer. */
 #pragma once
 
-#include "node/commands/activity.h"
+#include "node/clients/activity.h"
 
 /* Takes a millisecond or two. */
 struct stopwatch machine_stopwatch(void);

@@ -4,7 +4,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "node/core/metrics.h"
+#include "node/admin/metrics.h"
 
 enum {
     NOTIFY_INTERVAL_MS = 200
@@ -18,7 +18,7 @@ static const char *const condition_texts[] = {
     [NODE_STOPPING] = "stopping",
 };
 
-static enum http_status answer_at_once(const char *path, struct buffer *body)
+static enum http_status answer_off_loop(const char *path, struct buffer *body)
 {
     if (strcmp(path, "/metrics") == 0 || strcmp(path, "/readyz") == 0)
         return HTTP_ASK_OWNER;
@@ -76,7 +76,7 @@ static void tell_service_manager(uv_timer_t *timer)
 bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *address,
                     struct error *error)
 {
-    monitor->handler = (struct http_handler){answer_at_once, answer};
+    monitor->handler = (struct http_handler){answer_off_loop, answer};
     monitor->http = http_listen(loop, address, &monitor->handler, error);
     return monitor->http != NULL;
 }

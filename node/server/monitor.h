@@ -1,8 +1,8 @@
 /* Tells others how a node is doing: over HTTP, and to the service manager that started it. */
 #pragma once
 
-#include "node/core/node.h"
 #include "node/server/http.h"
+#include "node/server/node.h"
 #include "replication/runtime/runtime.h"
 
 /* All zeros is a monitor that tells nobody. */

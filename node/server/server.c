@@ -148,7 +148,7 @@ static bool start(struct server *server, const struct server_options *given)
     zsets->packed_max_members = given->packed_max_members;
     zsets->packed_max_member_size = given->packed_max_member_size;
     monitor_start(&server->monitor, &server->loop, server->node, server->runtime);
-    server->sockets.sessions = node_sessions(server->node);
+    server->sockets.clients = node_clients(server->node);
     server->sockets.tls = given->client_tls;
     if (given->users != NULL || given->client_tls != NULL)
         uv_timer_start(&server->patrol, on_patrol, PATROL_MS, PATROL_MS);

@@ -1,7 +1,7 @@
 /* A node on a real machine: its loop, its client port, its signals and its replication. */
 #pragma once
 
-#include "node/core/node.h"
+#include "node/server/node.h"
 #include "replication/runtime/runtime.h"
 
 /* A node logs this, and then its address, when it is first able to serve. */

@@ -13,7 +13,7 @@ enum {
 };
 
 struct client_socket {
-    struct link link;
+    struct transport transport;
     struct stream stream;
     struct client *client;
     LIST_ENTRY(client_socket) in_open;
@@ -29,7 +29,7 @@ static struct client_socket *socket_of(struct stream *stream)
 
 static bool is_unauthenticated(const struct client_socket *socket)
 {
-    return !stream_is_established(&socket->stream) || client_is_stranger(socket->client);
+    return !stream_is_established(&socket->stream) || client_is_unauthenticated(socket->client);
 }
 
 static size_t read_size(struct stream *stream)
@@ -81,30 +81,30 @@ static const struct stream_events stream_events = {
 
 /* ---- From the client to the stream ---- */
 
-static struct stream *stream_of(struct link *link)
+static struct stream *stream_of(struct transport *transport)
 {
-    return &CONTAINER_OF(link, struct client_socket, link)->stream;
+    return &CONTAINER_OF(transport, struct client_socket, transport)->stream;
 }
 
 /* Before the handshake there can only be word that there are too many clients, which is lost. */
-static bool send_bytes(struct link *link, struct slice bytes)
+static bool send_bytes(struct transport *transport, struct slice bytes)
 {
-    return stream_lend(stream_of(link), bytes);
+    return stream_lend(stream_of(transport), bytes);
 }
 
-static void set_reading(struct link *link, bool reading)
+static void set_reading(struct transport *transport, bool reading)
 {
-    stream_set_reading(stream_of(link), reading);
+    stream_set_reading(stream_of(transport), reading);
 }
 
-static void end_output(struct link *link)
+static void end_output(struct transport *transport)
 {
-    stream_end_output(stream_of(link));
+    stream_end_output(stream_of(transport));
 }
 
-static void close_link(struct link *link)
+static void close_transport(struct transport *transport)
 {
-    stream_close_politely(stream_of(link));
+    stream_close_politely(stream_of(transport));
 }
 
 static void format_address(const uv_tcp_t *tcp,
@@ -117,10 +117,10 @@ static void format_address(const uv_tcp_t *tcp,
     address_format((struct sockaddr *)&address, text, size);
 }
 
-static void get_addresses(struct link *link, char *peer, char *local, size_t size)
+static void get_addresses(struct transport *transport, char *peer, char *local, size_t size)
 {
-    format_address(&stream_of(link)->tcp, uv_tcp_getpeername, peer, size);
-    format_address(&stream_of(link)->tcp, uv_tcp_getsockname, local, size);
+    format_address(&stream_of(transport)->tcp, uv_tcp_getpeername, peer, size);
+    format_address(&stream_of(transport)->tcp, uv_tcp_getsockname, local, size);
 }
 
 /* ---- All of them ---- */
@@ -129,7 +129,8 @@ void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
 {
     struct client_socket *socket = must_calloc(1, sizeof *socket);
     struct stream *stream = &socket->stream;
-    socket->link = (struct link){send_bytes, set_reading, end_output, close_link, get_addresses};
+    socket->transport =
+        (struct transport){send_bytes, set_reading, end_output, close_transport, get_addresses};
     LIST_INSERT_HEAD(&sockets->open, socket, in_open);
     stream_init(stream, listener->loop, &stream_events, &sockets->buffers);
     if (uv_accept(listener, (uv_stream_t *)&stream->tcp) != 0) {
@@ -138,7 +139,7 @@ void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
     }
     uv_tcp_keepalive(&stream->tcp, true, KEEPALIVE_SECONDS);
     stream_start(stream, sockets->tls, false);
-    socket->client = client_open(sockets->sessions, &socket->link);
+    socket->client = client_open(sockets->clients, &socket->transport);
 }
 
 void sockets_close_all(struct sockets *sockets)

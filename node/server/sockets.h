@@ -1,16 +1,16 @@
-/* Clients' TCP connections: the links that carry their bytes to and from a node's sessions,
+/* Clients' TCP connections: the transports that carry their bytes to and from a node's clients,
  * through TLS if the node has a certificate. */
 #pragma once
 
 #include <sys/queue.h>
 #include <uv.h>
 
-#include "node/session/client.h"
+#include "node/clients/client.h"
 #include "replication/runtime/stream.h"
 
 /* All zeros but for the first two is ready for use. */
 struct sockets {
-    struct sessions *sessions;
+    struct clients *clients;
     struct tls_context *tls; /* or NULL */
     LIST_HEAD(, client_socket) open;
     struct stream_buffers buffers; /* for their owner to release, once all are closed */

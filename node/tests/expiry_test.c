@@ -116,7 +116,7 @@ static void keys_that_fall_due_together_vanish_at_once_and_are_removed_in_steps(
     assert_exchange(*state, client, "PERSIST last\r\n", ":0");
     assert_exchange(*state, client, "ZADD last 1 m\r\n", ":1");
 
-    while (keyspace_next_deadline(keyspace) <= 51)
+    while (keyspace->next_deadline <= 51)
         advance(*state, 51);
     assert_int_equal(keyspace->databases[0].keys.size, 1);
     assert_exchange(*state, client, "ZSCORE last m\r\n", "$1 1");

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "node/keyspace/records.h"
+#include "replication/cluster_version.h"
 
 static void push(struct fake_queue *queue, void *request, struct slice commands)
 {
@@ -47,7 +48,7 @@ void applier_propose(struct applier *applier, struct slice commands,
 
 void applier_request_read_index(struct applier *applier, struct read_index_request *request)
 {
-    push(&applier->barriers, request, BYTES(""));
+    push(&applier->read_indexes, request, BYTES(""));
 }
 
 void applier_request_change(struct applier *applier, const struct change *change,
@@ -190,7 +191,8 @@ struct fake_cluster *fake_cluster_create_with_users(uint64_t seed, struct users 
     cluster->owner = (struct node_owner){on_ready, on_stopped};
     cluster->random.state = seed;
     cluster->users = users;
-    cluster->applier.status = (struct replication_status){.name = "a"};
+    cluster->applier.status =
+        (struct replication_status){.name = "a", .cluster_version = CLUSTER_VERSION_NEWEST};
     cluster->node = start_node(cluster);
     cluster->machine = node_machine(cluster->node);
     cluster->replica = start_node(cluster);
@@ -243,7 +245,11 @@ static void apply_on(struct node *node, struct slice commands, void *request)
 {
     struct state_machine *machine = node_machine(node);
     machine->apply(machine,
-                   &(struct committed){.index = 7, .commands = commands, .request = request});
+                   &(struct committed){
+                       .index = 7,
+                       .version = applier_status(node_instance(node)->applier)->cluster_version,
+                       .commands = commands,
+                       .request = request});
 }
 
 static void apply_on_both(struct fake_cluster *cluster, struct slice commands, void *request)
@@ -275,13 +281,13 @@ struct buffer fake_fail_proposal(struct fake_cluster *cluster, enum outcome outc
 {
     struct fake_request proposal = pop(&cluster->applier.proposals);
     struct proposal_request *request = proposal.request;
-    request->failed(request, outcome);
+    request->ended(request, outcome);
     return proposal.commands;
 }
 
-void fake_end_barrier(struct fake_cluster *cluster, bool passed)
+void fake_end_read_index(struct fake_cluster *cluster, bool passed)
 {
-    struct read_index_request *request = pop(&cluster->applier.barriers).request;
+    struct read_index_request *request = pop(&cluster->applier.read_indexes).request;
     request->ended(request, passed);
 }
 
@@ -306,9 +312,9 @@ void fake_settle(struct fake_cluster *cluster)
 {
     const struct applier *applier = &cluster->applier;
     fake_turn(cluster);
-    while (applier->proposals.count + applier->barriers.count + applier->snapshots.count > 0) {
-        while (applier->barriers.count > 0)
-            fake_end_barrier(cluster, true);
+    while (applier->proposals.count + applier->read_indexes.count + applier->snapshots.count > 0) {
+        while (applier->read_indexes.count > 0)
+            fake_end_read_index(cluster, true);
         while (applier->proposals.count > 0)
             fake_commit(cluster);
         while (applier->snapshots.count > 0)
@@ -317,9 +323,9 @@ void fake_settle(struct fake_cluster *cluster)
     }
 }
 
-static bool send_bytes(struct link *link, struct slice bytes)
+static bool send_bytes(struct transport *transport, struct slice bytes)
 {
-    struct fake_client *client = CONTAINER_OF(link, struct fake_client, link);
+    struct fake_client *client = CONTAINER_OF(transport, struct fake_client, transport);
     assert_true(client->opening || client->client != NULL);
     assert_false(client->closed);
     assert_int_equal(client->borrowed.size, 0);
@@ -331,24 +337,24 @@ static bool send_bytes(struct link *link, struct slice bytes)
     return !client->stalled;
 }
 
-static void set_reading(struct link *link, bool reading)
+static void set_reading(struct transport *transport, bool reading)
 {
-    CONTAINER_OF(link, struct fake_client, link)->reading = reading;
+    CONTAINER_OF(transport, struct fake_client, transport)->reading = reading;
 }
 
-static void end_output(struct link *link)
+static void end_output(struct transport *transport)
 {
-    CONTAINER_OF(link, struct fake_client, link)->output_ended = true;
+    CONTAINER_OF(transport, struct fake_client, transport)->output_ended = true;
 }
 
-static void close_link(struct link *link)
+static void close_transport(struct transport *transport)
 {
-    CONTAINER_OF(link, struct fake_client, link)->closed = true;
+    CONTAINER_OF(transport, struct fake_client, transport)->closed = true;
 }
 
-static void get_addresses(struct link *link, char *peer, char *local, size_t size)
+static void get_addresses(struct transport *transport, char *peer, char *local, size_t size)
 {
-    (void)link;
+    (void)transport;
     (void)snprintf(peer, size, "127.0.0.1:50000");
     (void)snprintf(local, size, "127.0.0.1:6379");
 }
@@ -357,10 +363,11 @@ struct fake_client *fake_connect(struct fake_cluster *cluster)
 {
     assert_true(cluster->client_count < COUNT_OF(cluster->clients));
     struct fake_client *client = &cluster->clients[cluster->client_count++];
-    client->link = (struct link){send_bytes, set_reading, end_output, close_link, get_addresses};
+    client->transport =
+        (struct transport){send_bytes, set_reading, end_output, close_transport, get_addresses};
     client->reading = true;
     client->opening = true;
-    client->client = client_open(node_sessions(cluster->node), &client->link);
+    client->client = client_open(node_clients(cluster->node), &client->transport);
     client->opening = false;
     return client;
 }

@@ -2,7 +2,7 @@
  * that applies the same log as a replica would, and clients that are plain buffers. */
 #pragma once
 
-#include "node/core/node.h"
+#include "node/server/node.h"
 #include "proto/base/random.h"
 #include "proto/tests/checks.h"
 
@@ -26,7 +26,7 @@ struct fake_queue {
 
 struct applier {
     struct fake_queue proposals;
-    struct fake_queue barriers;
+    struct fake_queue read_indexes;
     struct fake_queue snapshots;
     struct replication_status status;
     uint64_t wake_within_ms; /* as asked in the last turn, or UINT64_MAX */
@@ -36,7 +36,7 @@ struct applier {
 };
 
 struct fake_client {
-    struct link link;
+    struct transport transport;
     struct client *client; /* NULL once it has hung up */
     struct buffer received;
     struct slice borrowed;
@@ -81,7 +81,7 @@ void fake_turn(struct fake_cluster *cluster);
  * are returned, for the caller to release. */
 void fake_commit(struct fake_cluster *cluster);
 struct buffer fake_fail_proposal(struct fake_cluster *cluster, enum outcome outcome);
-void fake_end_barrier(struct fake_cluster *cluster, bool passed);
+void fake_end_read_index(struct fake_cluster *cluster, bool passed);
 void fake_end_snapshot(struct fake_cluster *cluster, const struct error *error);
 
 /* Applies commands that no client waits for, on both nodes. */

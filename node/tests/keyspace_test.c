@@ -7,6 +7,11 @@
 #include "node/keyspace/sorted_set.h"
 #include "node/tests/fake_cluster.h"
 
+static void rename_key(struct database *database, struct key *key, struct slice name)
+{
+    database_move(database, key, database, name, key_board(key));
+}
+
 static struct keyspace *first_keyspace(void **state)
 {
     return node_keyspace(((struct fake_cluster *)*state)->node);
@@ -174,7 +179,7 @@ static void renaming_flushing_and_expiring_free_nothing_large_on_the_loop(void *
     struct fake_cluster *cluster = *state;
     struct database *database = &first_keyspace(state)->databases[0];
     fill(database->keyspace, 2000, 100000);
-    database_rename(database, database_find(database, slice_of("k0")), slice_of("large"));
+    rename_key(database, database_find(database, slice_of("k0")), slice_of("large"));
     assert_int_equal(cluster->job_count, 0);
     database_set_deadline(database, database_find(database, slice_of("large")), 5);
     keyspace_advance(database->keyspace, 5);
@@ -205,8 +210,8 @@ static void replicas_remove_the_same_due_keys_and_recall_a_large_flush(void **st
 
     assert_true(database_changed_since(&second->databases[15], slice_of("k1"), before_flush));
     assert_true(database_changed_since(&second->databases[0], slice_of("due11996"), before_due));
-    assert_int_equal(keyspace_next_deadline(second), 10);
-    while (keyspace_next_deadline(first) != INT64_MAX) {
+    assert_int_equal(second->next_deadline, 10);
+    while (first->next_deadline != INT64_MAX) {
         keyspace_advance(first, 0);
         keyspace_advance(second, 0);
         assert_int_equal(first->digest, second->digest);
@@ -381,7 +386,7 @@ static void apply(struct keyspace *keyspace, const struct operation *operation)
         if (key_at(keyspace, operation->target) != NULL)
             database_remove(target, key_at(keyspace, operation->target));
         if (operation->kind == RENAME)
-            database_rename(database, key, letter(operation->target % MODEL_NAMES));
+            rename_key(database, key, letter(operation->target % MODEL_NAMES));
         else
             database_copy(database, key, target, letter(operation->target % MODEL_NAMES));
     }
@@ -427,7 +432,7 @@ static void assert_matches(struct keyspace *keyspace, const struct model *model,
     }
     assert_int_equal(
         database_size(&keyspace->databases[0]) + database_size(&keyspace->databases[1]), count);
-    assert_int_equal(keyspace_next_deadline(keyspace), next_deadline);
+    assert_int_equal(keyspace->next_deadline, next_deadline);
     assert_int_equal(keyspace->change_count, model->counts[model->step]);
 }
 
@@ -445,7 +450,7 @@ static struct buffer describe_hashes(struct keyspace *keyspace)
         const struct key *key = key_at(keyspace, at);
         if (key == NULL || key_type(key) != KEY_HASH)
             continue;
-        pack_bytes(&out, slice_of(key_encoding(key)));
+        pack_bytes(&out, slice_of(value_type_of(key)->encoding(key)));
         if (fields_are_packed(&key->fields))
             fields_visit(&key->fields, append_name, &out);
     }
@@ -544,7 +549,7 @@ static void the_observer_hears_of_keys_added_renamed_copied_and_loaded(void **st
     struct database *databases = first_keyspace(state)->databases;
     first_keyspace(state)->observer = second_keyspace(state)->observer = &notebook.observer;
     put(&databases[0], "a", 1, 1);
-    database_rename(&databases[0], put(&databases[0], "a", 2, 2), slice_of("b"));
+    rename_key(&databases[0], put(&databases[0], "a", 2, 2), slice_of("b"));
     database_copy(&databases[0], database_find(&databases[0], slice_of("b")), &databases[1],
                   slice_of("c"));
     struct buffer records = save(first_keyspace(state));

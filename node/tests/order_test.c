@@ -86,8 +86,8 @@ static void end_proposal(struct game *game)
     } else if (one_in(game, 10)) {
         settle_lost(game);
         fake_skip_by_snapshot(cluster);
-        while (cluster->applier.barriers.count > 0)
-            fake_end_barrier(cluster, true);
+        while (cluster->applier.read_indexes.count > 0)
+            fake_end_read_index(cluster, true);
         commands = fake_fail_proposal(cluster, OUTCOME_UNKNOWN);
     } else {
         settle_lost(game);
@@ -107,8 +107,8 @@ static void take_step(struct game *game)
         fake_turn(cluster);
     else if (action < 8 && cluster->applier.proposals.count > 0)
         end_proposal(game);
-    else if (action == 8 && cluster->applier.barriers.count > 0)
-        fake_end_barrier(cluster, !one_in(game, 6));
+    else if (action == 8 && cluster->applier.read_indexes.count > 0)
+        fake_end_read_index(cluster, !one_in(game, 6));
     else if (one_in(game, 10))
         settle_lost(game);
     else if (one_in(game, 3))

@@ -1,4 +1,4 @@
-/* BOUNDED and LOCAL reads, and RAFT WAIT, against barriers that end when the test says so. */
+/* BOUNDED and LOCAL reads, and RAFT WAIT, against read_indexes that end when the test says so. */
 #include "node/tests/fake_cluster.h"
 
 #define LINE "\r\n"
@@ -20,10 +20,10 @@ static void assert_turn(struct fake_cluster *cluster, struct fake_client *client
     assert_received(client, expected);
 }
 
-static void end_barriers(struct fake_cluster *cluster, bool passed)
+static void end_read_indexes(struct fake_cluster *cluster, bool passed)
 {
-    while (cluster->applier.barriers.count > 0)
-        fake_end_barrier(cluster, passed);
+    while (cluster->applier.read_indexes.count > 0)
+        fake_end_read_index(cluster, passed);
 }
 
 static void fail_proposal(struct fake_cluster *cluster)
@@ -45,12 +45,12 @@ static void the_level_is_set_read_back_and_reset(void **state)
                     "-ERR syntax error; the levels are LINEARIZABLE, BOUNDED ms and LOCAL");
 }
 
-static void local_waits_for_the_first_barrier_and_for_no_other(void **state)
+static void local_waits_for_the_first_read_index_and_for_no_other(void **state)
 {
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
     assert_turn(cluster, client, "CONSISTENCY LOCAL" LINE "ZCARD k" LINE, "+OK");
-    end_barriers(cluster, false);
+    end_read_indexes(cluster, false);
     assert_turn(cluster, client, "", "-TRYAGAIN");
     assert_exchange(cluster, client, "ZCARD k" LINE, ":0");
 
@@ -59,26 +59,26 @@ static void local_waits_for_the_first_barrier_and_for_no_other(void **state)
                 "ZCARD k" LINE "MULTI" LINE "ZCARD k" LINE "EXEC" LINE "CONSISTENCY LOCAL" LINE
                 "TTL k" LINE,
                 ":0 +OK +QUEUED *1 :0 +OK :-2");
-    assert_int_equal(cluster->applier.barriers.count + cluster->applier.proposals.count, 0);
+    assert_int_equal(cluster->applier.read_indexes.count + cluster->applier.proposals.count, 0);
 }
 
-static void the_bound_counts_from_the_start_of_the_barrier(void **state)
+static void the_bound_counts_from_the_start_of_the_read_index(void **state)
 {
     struct fake_cluster *cluster = *state;
     struct fake_client *client = connect_at(cluster, "CONSISTENCY BOUNDED 100" LINE);
     cluster->now_ms = 1000;
     fake_turn(cluster);
     cluster->now_ms = 1080;
-    fake_end_barrier(cluster, true);
+    fake_end_read_index(cluster, true);
     cluster->now_ms = 1099;
     assert_turn(cluster, client, "ZCARD k" LINE, ":1");
     cluster->now_ms = 1100;
     assert_turn(cluster, client, "ZCARD k" LINE, "");
-    end_barriers(cluster, false);
+    end_read_indexes(cluster, false);
     assert_turn(cluster, client, "", "-TRYAGAIN");
 }
 
-/* Returns how many barriers it took to answer a read in each of 2,000 milliseconds. */
+/* Returns how many read_indexes it took to answer a read in each of 2,000 milliseconds. */
 static size_t read_over_link(uint64_t round_trip_ms, const char *level, bool must_not_wait)
 {
     struct fake_cluster *cluster = fake_cluster_create(1);
@@ -88,19 +88,19 @@ static size_t read_over_link(uint64_t round_trip_ms, const char *level, bool mus
     size_t ended = 0;
     for (; cluster->now_ms < 2000; cluster->now_ms++) {
         for (; ended < started && started_ms[ended] + round_trip_ms <= cluster->now_ms; ended++)
-            fake_end_barrier(cluster, true);
+            fake_end_read_index(cluster, true);
         if (must_not_wait && cluster->now_ms > 3 * round_trip_ms)
             assert_turn(cluster, client, "ZCARD k" LINE, ":1");
         else
             fake_turn(cluster);
-        while (started < ended + cluster->applier.barriers.count)
+        while (started < ended + cluster->applier.read_indexes.count)
             started_ms[started++] = cluster->now_ms;
     }
     fake_cluster_destroy(cluster);
     return started;
 }
 
-static void background_barriers_keep_any_bound_that_exceeds_the_round_trip(void **state)
+static void background_read_indexes_keep_any_bound_that_exceeds_the_round_trip(void **state)
 {
     (void)state;
     assert_in_range(read_over_link(1, "CONSISTENCY BOUNDED 100" LINE, true), 20, 100);
@@ -109,7 +109,7 @@ static void background_barriers_keep_any_bound_that_exceeds_the_round_trip(void 
     assert_in_range(read_over_link(80, "CONSISTENCY BOUNDED 1" LINE, false), 1, 20);
 }
 
-static void background_barriers_stop_with_the_last_bounded_connection(void **state)
+static void background_read_indexes_stop_with_the_last_bounded_connection(void **state)
 {
     struct fake_cluster *cluster = *state;
     struct fake_client *client = connect_at(cluster, "CONSISTENCY BOUNDED 100" LINE);
@@ -117,7 +117,7 @@ static void background_barriers_stop_with_the_last_bounded_connection(void **sta
     fake_hang_up(client);
     cluster->now_ms += 1000;
     fake_turn(cluster);
-    assert_int_equal(cluster->applier.barriers.count, 0);
+    assert_int_equal(cluster->applier.read_indexes.count, 0);
     assert_int_equal(cluster->applier.wake_within_ms, UINT64_MAX);
 }
 
@@ -177,7 +177,7 @@ static void nothing_is_served_while_a_snapshot_loads(void **state)
     struct fake_client *client = connect_at(cluster, "CONSISTENCY LOCAL" LINE);
     cluster->applier.loading = true;
     assert_turn(cluster, client, "ZCARD k" LINE, "");
-    end_barriers(cluster, false);
+    end_read_indexes(cluster, false);
     assert_turn(cluster, client, "", "-TRYAGAIN");
 }
 
@@ -188,7 +188,7 @@ static void watch_and_what_it_guards_stay_linearizable(void **state)
     assert_turn(cluster, client, "WATCH k" LINE, "");
     assert_exchange(cluster, client, "", "+OK");
     assert_turn(cluster, client, "MULTI" LINE "ZCARD k" LINE "EXEC" LINE, "+OK +QUEUED");
-    end_barriers(cluster, false);
+    end_read_indexes(cluster, false);
     assert_turn(cluster, client, "", "-TRYAGAIN");
 }
 
@@ -233,10 +233,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(the_level_is_set_read_back_and_reset),
-        CLUSTER_TEST(local_waits_for_the_first_barrier_and_for_no_other),
-        CLUSTER_TEST(the_bound_counts_from_the_start_of_the_barrier),
-        cmocka_unit_test(background_barriers_keep_any_bound_that_exceeds_the_round_trip),
-        CLUSTER_TEST(background_barriers_stop_with_the_last_bounded_connection),
+        CLUSTER_TEST(local_waits_for_the_first_read_index_and_for_no_other),
+        CLUSTER_TEST(the_bound_counts_from_the_start_of_the_read_index),
+        cmocka_unit_test(background_read_indexes_keep_any_bound_that_exceeds_the_round_trip),
+        CLUSTER_TEST(background_read_indexes_stop_with_the_last_bounded_connection),
         CLUSTER_TEST(reads_keep_their_place_among_writes),
         CLUSTER_TEST(a_read_behind_a_failed_write_is_served_if_its_level_still_allows),
         CLUSTER_TEST(a_change_of_level_is_not_refused_with_the_commands_around_it),

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "node/commands/script_store.h"
+#include "node/scripting/store.h"
 #include "node/tests/fake_scripts.h"
 
 #define NO_SCRIPT "-NOSCRIPT No matching script. Please use EVAL."
@@ -31,7 +31,7 @@ static void assert_waits_for_log(struct fake_cluster *cluster, bool expected)
 {
     fake_turn(cluster);
     assert_int_equal(cluster->applier.proposals.count, expected);
-    assert_int_equal(cluster->applier.barriers.count, !expected);
+    assert_int_equal(cluster->applier.read_indexes.count, !expected);
     fake_settle(cluster);
 }
 
@@ -88,7 +88,7 @@ static void made_up_scripts_push_out_only_the_unused_and_unloaded(void **state)
     assert_in_range(keyspace_memory(node_keyspace(cluster->node)), 15 << 20, 17 << 20);
 }
 
-static void a_script_that_cannot_write_needs_only_a_barrier(void **state)
+static void a_script_that_cannot_write_needs_only_a_read_index(void **state)
 {
     static const char flagged[] = "\xef\xbb\xbf#!lua flags=no-writes\r\nreturn #ARGV\r\n";
     struct fake_cluster *cluster = *state;
@@ -201,7 +201,7 @@ int main(void)
         CLUSTER_TEST(a_script_is_known_after_eval_or_load_until_a_flush),
         CLUSTER_TEST(a_snapshot_brings_the_scripts),
         CLUSTER_TEST(made_up_scripts_push_out_only_the_unused_and_unloaded),
-        CLUSTER_TEST(a_script_that_cannot_write_needs_only_a_barrier),
+        CLUSTER_TEST(a_script_that_cannot_write_needs_only_a_read_index),
         CLUSTER_TEST(only_a_read_goes_by_the_clock_of_its_node),
         CLUSTER_TEST(a_script_may_call_only_commands_on_data),
         CLUSTER_TEST(a_script_that_fails_keeps_its_writes),

@@ -1,7 +1,7 @@
 /* Services, their announcements, and subscribers. */
 #include <stdio.h>
 
-#include "node/sentinel/services.h"
+#include "node/clients/sentinel/services.h"
 #include "node/tests/fake_cluster.h"
 
 #define LINE "\r\n"

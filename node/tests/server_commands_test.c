@@ -1,6 +1,7 @@
 /* COMMAND, CONFIG, HELP, and what is out of scope. */
-#include "node/commands/families.h"
-#include "node/commands/table.h"
+#include <stdlib.h>
+
+#include "node/server/families.h"
 #include "node/tests/fake_cluster.h"
 
 static void expect(struct fake_cluster *cluster, const char *command, const char *reply)
@@ -50,6 +51,8 @@ static void command_getkeys_finds_keys_or_says_why_not(void **state)
     expect(*state, "COMMAND GETKEYS CONFIG nope", "-ERR Invalid command specified");
 }
 
+extern const struct command unsupported_commands[];
+
 static void check_visibility(const struct command_table *table, const struct command *rows)
 {
     for (const struct command *row = rows; row->name != NULL; row++) {
@@ -57,18 +60,19 @@ static void check_visibility(const struct command_table *table, const struct com
         bool hidden = (row->flags & COMMAND_INTERNAL) != 0 || rows == unsupported_commands;
         struct error error;
         assert_int_equal(command_table_find(table, name) == NULL, hidden);
-        assert_true(hidden ? command_table_select(table, &name, 1, &error) == NULL
-                           : row->summary != NULL);
+        struct call_context context = {.commands = table, .version = UINT32_MAX};
+        struct call call = {.argv = &name, .argc = 1, .context = &context};
+        assert_true(hidden ? !call_select(&call, &error) : row->summary != NULL);
     }
 }
 
 static void clients_see_every_row_but_the_internal_and_the_unsupported(void **state)
 {
     (void)state;
-    struct command_table *table = command_table_create();
-#define CHECK_FAMILY(rows) check_visibility(table, rows);
-    COMMAND_FAMILIES(CHECK_FAMILY)
-    command_table_destroy(table);
+    struct command_table *table = command_table_create(command_families);
+    for (const struct command_family *each = command_families; each->rows != NULL; each++)
+        check_visibility(table, each->rows);
+    free(table);
 }
 
 static void a_container_has_help_made_from_its_rows(void **state)

@@ -1,5 +1,5 @@
 /* MULTI and WATCH. The fixture also checks that a replica ends up with the same data. */
-#include "node/session/limits.h"
+#include "node/clients/limits.h"
 #include "node/tests/fake_cluster.h"
 
 static void a_transaction_is_one_proposal_and_sees_its_own_writes(void **state)
@@ -15,14 +15,14 @@ static void a_transaction_is_one_proposal_and_sees_its_own_writes(void **state)
                             "float $1 3 :1");
 }
 
-static void one_without_writes_needs_only_a_barrier(void **state)
+static void one_without_writes_needs_only_a_read_index(void **state)
 {
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
     fake_send(client, "MULTI\nZCARD z\nEXISTS z\nEXEC\nMULTI\nEXEC\n");
     fake_turn(cluster);
     assert_int_equal(cluster->applier.proposals.count, 0);
-    assert_int_equal(cluster->applier.barriers.count, 1);
+    assert_int_equal(cluster->applier.read_indexes.count, 1);
     fake_settle(cluster);
     assert_received(client, "+OK +QUEUED +QUEUED *2 :0 :0 +OK *0");
 }
@@ -87,7 +87,7 @@ static void a_transaction_behind_a_failed_watch_does_not_run_unguarded(void **st
     struct fake_client *client = fake_connect(*state);
     fake_send(client, "WATCH z\n");
     fake_turn(*state);
-    fake_end_barrier(*state, false);
+    fake_end_read_index(*state, false);
     fake_turn(*state);
     assert_exchange(*state, client, "MULTI\nZADD z 1 a\nEXEC\nZCARD z\n",
                     "-TRYAGAIN +OK +QUEUED -TRYAGAIN :0");
@@ -136,7 +136,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_transaction_is_one_proposal_and_sees_its_own_writes),
-        CLUSTER_TEST(one_without_writes_needs_only_a_barrier),
+        CLUSTER_TEST(one_without_writes_needs_only_a_read_index),
         CLUSTER_TEST(a_command_that_cannot_be_queued_aborts_it),
         CLUSTER_TEST(misplaced_control_commands_are_errors_that_do_not_abort),
         CLUSTER_TEST(a_watch_is_decided_where_the_transaction_is_applied),

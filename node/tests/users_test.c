@@ -1,10 +1,10 @@
-#include "node/commands/users.h"
+#include "node/clients/users.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/commands/table.h"
-#include "node/session/limits.h"
+#include "node/clients/limits.h"
+#include "node/server/families.h"
 #include "node/tests/fake_scripts.h"
 
 #define NOAUTH "-" NO_AUTH
@@ -88,25 +88,25 @@ static void attempt(struct fake_cluster *cluster, struct fake_client *client,
 static void every_row_of_the_table_is_guarded(void **state)
 {
     struct fake_cluster *cluster = *state;
-    struct fake_client *stranger = fake_connect(cluster);
+    struct fake_client *anonymous = fake_connect(cluster);
     struct fake_client *reader = log_in(cluster, "AUTH web eye\r\n");
     struct fake_client *writer = log_in(cluster, "AUTH app pen\r\n");
-    struct command_table *table = command_table_create();
+    struct command_table *table = command_table_create(command_families);
     for (const struct command_listing *each = command_table_list(table); each->command != NULL;
          each++) {
         const struct command *command = each->command;
         unsigned flags = command->flags;
         if ((flags & (COMMAND_OPEN | COMMAND_CONTAINER)) == 0)
-            attempt(cluster, stranger, command, NOAUTH);
+            attempt(cluster, anonymous, command, NOAUTH);
         if ((flags & (COMMAND_WRITE | COMMAND_ADMIN)) != 0 &&
             strncmp(command->name, "eval", 4) != 0)
             attempt(cluster, reader, command, "-NOPERM");
         if ((flags & COMMAND_ADMIN) != 0) {
             attempt(cluster, writer, command, "-NOPERM");
-            assert_true(command->keys.first == 0); /* or a script could call it */
+            assert_true(command->keys.first == 0 && (flags & COMMAND_SCRIPT) == 0);
         }
     }
-    command_table_destroy(table);
+    free(table);
 }
 
 static void a_writer_cannot_administer_by_a_detour(void **state)
@@ -152,21 +152,22 @@ static void killing_by_user_spares_the_others(void **state)
 
 static void only_a_known_client_may_send_a_large_command(void **state)
 {
-    char text[4 * STRANGER_BYTES];
-    (void)snprintf(text, sizeof text, "AUTH root\r\nZADD z 1 %0*d\r\n", 3 * STRANGER_BYTES, 0);
+    char text[4 * UNAUTHENTICATED_BYTES];
+    (void)snprintf(text, sizeof text, "AUTH root\r\nZADD z 1 %0*d\r\n", 3 * UNAUTHENTICATED_BYTES,
+                   0);
     assert_exchange(*state, fake_connect(*state), text, "+OK :1");
 
-    struct fake_client *stranger = fake_connect(*state);
-    assert_exchange(*state, stranger, "*2\r\n$4\r\nAUTH\r\n$5000\r\n", NOAUTH);
-    assert_true(stranger->output_ended);
+    struct fake_client *anonymous = fake_connect(*state);
+    assert_exchange(*state, anonymous, "*2\r\n$4\r\nAUTH\r\n$5000\r\n", NOAUTH);
+    assert_true(anonymous->output_ended);
 }
 
-static void a_stranger_that_does_not_read_is_soon_not_read_from(void **state)
+static void an_unauthenticated_client_that_does_not_read_is_soon_not_read_from(void **state)
 {
     struct fake_client *client = fake_connect(*state);
     client->stalled = true;
     size_t sent = 0;
-    for (; client->reading && sent < 2 * STRANGER_BYTES; sent += strlen("PING\n")) {
+    for (; client->reading && sent < 2 * UNAUTHENTICATED_BYTES; sent += strlen("PING\n")) {
         fake_send(client, "PING\n");
         fake_turn(*state);
     }
@@ -186,7 +187,7 @@ int main(void)
         USERS_TEST(the_script_of_a_reader_can_only_read),
         USERS_TEST(killing_by_user_spares_the_others),
         USERS_TEST(only_a_known_client_may_send_a_large_command),
-        USERS_TEST(a_stranger_that_does_not_read_is_soon_not_read_from),
+        USERS_TEST(an_unauthenticated_client_that_does_not_read_is_soon_not_read_from),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

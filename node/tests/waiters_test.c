@@ -58,7 +58,7 @@ static void waiting_writes_nothing_and_ends_with_nil(void **state)
     struct fake_client *client = fake_connect(cluster);
     fake_send(client, "BZPOPMIN q 0.5\n");
     fake_turn(cluster);
-    fake_end_barrier(cluster, true);
+    fake_end_read_index(cluster, true);
     pass_time(cluster, 0);
     pass_time(cluster, 499);
     assert_received(client, "");
@@ -144,7 +144,7 @@ static void a_reply_of_any_size_is_kept_in_pieces_that_fit_in_a_snapshot(void **
     struct fake_client *client = fake_connect(cluster);
     fake_send(client, "BZPOPMIN q 0\n");
     fake_turn(cluster);
-    fake_end_barrier(cluster, true);
+    fake_end_read_index(cluster, true);
     fake_turn(cluster);
     fake_commit(cluster);
     struct keyspace *replica = node_keyspace(cluster->replica);
@@ -168,7 +168,7 @@ static void without_a_majority_it_is_refused(void **state)
     struct fake_client *newcomer = fake_connect(*state);
     fake_send(newcomer, "BZPOPMIN p 0\n");
     fake_turn(*state);
-    fake_end_barrier(*state, false);
+    fake_end_read_index(*state, false);
     fake_turn(*state);
     assert_received(waiting, "-TRYAGAIN");
     assert_received(newcomer, "-TRYAGAIN");

@@ -1,5 +1,5 @@
 /* Unions, intersections, differences and the sort of their results, against arrays. */
-#include "node/commands/zset_algebra.h"
+#include "node/commands/zset/algebra.h"
 
 #include <math.h>
 #include <stdio.h>

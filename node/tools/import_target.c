@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "node/clients/limits.h"
 #include "node/keyspace/keyspace.h"
-#include "node/session/limits.h"
 #include "proto/base/entropy.h"
 
 #define NAME_PREFIX "rankd-import:"

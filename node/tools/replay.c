@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/core/node.h"
 #include "node/server/log.h"
+#include "node/server/node.h"
 #include "replication/mail.h"
 #include "replication/runtime/loop_host.h"
 
@@ -145,8 +145,7 @@ uint32_t replay_cluster_version(const struct replay *replay)
 
 static void count_elements(void *argument, const struct key *key)
 {
-    *(size_t *)argument +=
-        key_type(key) == KEY_HASH ? fields_count(&key->fields) : zset_size(&key->zset);
+    *(size_t *)argument += key_count(key);
 }
 
 struct short_text replay_summary(struct replay *replay, unsigned first, unsigned last)

@@ -11,8 +11,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "node/commands/waiter_mail.h"
 #include "node/keyspace/records.h"
+#include "node/machine/mailbox.h"
 #include "node/tools/replay.h"
 #include "node/tools/tools.h"
 #include "proto/base/entropy.h"
@@ -156,7 +156,7 @@ static bool run(struct restore *restore, const char *source, struct error *error
     restore->replay = replay_run(&restore->saved, error);
     if (restore->replay == NULL)
         return false;
-    waiter_mail_discard_all(replay_keyspace(restore->replay));
+    mailbox_discard_all(replay_keyspace(restore->replay));
     if (!write_directory(restore, error))
         return false;
     report(restore);

@@ -104,7 +104,7 @@ static void fail_oldest(struct proposals *proposals)
 {
     bool was_sent = STAILQ_FIRST(&proposals->open)->was_sent;
     struct proposal_request *request = close_oldest(proposals);
-    request->failed(request, was_sent ? OUTCOME_UNKNOWN : OUTCOME_REFUSED);
+    request->ended(request, was_sent ? OUTCOME_UNKNOWN : OUTCOME_REFUSED);
 }
 
 void proposals_fail_through(struct proposals *proposals, uint64_t sequence)

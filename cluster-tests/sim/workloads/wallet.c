@@ -4,7 +4,7 @@
  * carry a tag of its own, so a harmless write in the same transaction does. The script also stores
  * things that the model cannot know, and that the nodes' digests must agree on. */
 #include "cluster-tests/sim/workloads/workloads.h"
-#include "node/commands/script_store.h"
+#include "node/scripting/store.h"
 
 /* A request's words end at spaces, so Lua's are set apart by other blanks. */
 #define DEPOSIT                                                                                    \

@@ -1,0 +1,216 @@
+/* RAFT: commands about the cluster's members, and this node's copy of the replicated state. */
+#include "node/admin/raft.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "node/admin/snapshot_fetch.h"
+#include "node/clients/connection.h"
+
+static void answer_snapshot(struct snapshot_request *request, const struct error *error)
+{
+    struct connection *connection = CONTAINER_OF(request, struct connection, awaited.snapshot);
+    if (error == NULL)
+        reply_status(&connection->reply, "OK");
+    else
+        reply_errorf(&connection->reply, "ERR cannot take a snapshot: %s", error->text);
+    connection_resume(connection);
+}
+
+static void run_snapshot(struct call *call, struct connection *connection)
+{
+    (void)call;
+    connection->suspended = true;
+    connection->awaited.snapshot = (struct snapshot_request){answer_snapshot};
+    applier_request_snapshot(connection->instance->applier, &connection->awaited.snapshot);
+}
+
+static void run_digest(struct call *call, struct connection *connection)
+{
+    char digest[17];
+    (void)snprintf(digest, sizeof digest, "%016" PRIx64, connection->instance->keyspace->digest);
+    reply_array(call->reply, 2);
+    reply_integer(call->reply,
+                  (int64_t)applier_status(connection->instance->applier)->applied_index);
+    reply_text(call->reply, digest);
+}
+
+static const char *state_of(const struct member_report *report,
+                            const struct replication_status *status)
+{
+    if (strcmp(report->member.name, status->leader) == 0)
+        return "leader";
+    return report->live ? "follower" : "unreachable";
+}
+
+void raft_describe_members(const struct replication_status *status, struct buffer *out)
+{
+    for (size_t i = 0; i < status->member_count; i++) {
+        const struct member_report *report = &status->members[i];
+        const struct member *member = &report->member;
+        buffer_printf(out,
+                      "raft_member%zu:name=%s,role=%s,state=%s,zone=%s,client_address=%s,"
+                      "peer_address=%s,lag=%" PRIu64 "\r\n",
+                      i, member->name, member_role_name(member->role), state_of(report, status),
+                      member->zone, member->client_address, member->address, report->lag);
+    }
+}
+
+static void run_members(struct call *call, struct connection *connection)
+{
+    const struct replication_status *status = applier_status(connection->instance->applier);
+    reply_array(call->reply, status->member_count);
+    for (size_t i = 0; i < status->member_count; i++) {
+        const struct member *member = &status->members[i].member;
+        const char *const fields[][2] = {
+            {"name", member->name},
+            {"role", member_role_name(member->role)},
+            {"state", state_of(&status->members[i], status)},
+            {"zone", member->zone},
+            {"client_address", member->client_address},
+            {"peer_address", member->address},
+        };
+        reply_map(call->reply, COUNT_OF(fields) + 1);
+        for (size_t field = 0; field < COUNT_OF(fields); field++) {
+            reply_text(call->reply, fields[field][0]);
+            reply_text(call->reply, fields[field][1]);
+        }
+        reply_text(call->reply, "lag");
+        reply_integer(call->reply, (int64_t)status->members[i].lag);
+    }
+}
+
+static void answer_change(struct change_request *request, enum change_outcome outcome,
+                          const struct error *reason)
+{
+    struct connection *connection = CONTAINER_OF(request, struct connection, awaited.change);
+    struct reply *reply = &connection->reply;
+    if (outcome == CHANGE_MADE)
+        reply_status(reply, "OK");
+    else if (outcome == CHANGE_REFUSED)
+        reply_errorf(reply, "ERR %s", reason->text);
+    else if (outcome == CHANGE_PUT_OFF)
+        reply_errorf(reply, "TRYAGAIN %s; the change did not take effect", reason->text);
+    else
+        reply_error(reply,
+                    "TIMEOUT the cluster did not confirm the change in time; see RAFT MEMBERS");
+    connection_resume(connection);
+}
+
+/* The command has waited for a read index, so the name means the member that has it now. */
+static void request_change(struct call *call, struct connection *connection, enum change_kind kind,
+                           struct slice name)
+{
+    const struct replication_status *status = applier_status(connection->instance->applier);
+    for (size_t i = 0; i < status->member_count; i++) {
+        const struct member *member = &status->members[i].member;
+        if (slice_equal(name, slice_of(member->name))) {
+            connection->suspended = true;
+            connection->awaited.change = (struct change_request){answer_change};
+            applier_request_change(connection->instance->applier, &(struct change){kind, *member},
+                                   &connection->awaited.change);
+            return;
+        }
+    }
+    reply_errorf(call->reply, "ERR no member is named '%.*s'; see RAFT MEMBERS", quoted_size(name),
+                 name.data);
+}
+
+static void run_promote(struct call *call, struct connection *connection)
+{
+    request_change(call, connection, CHANGE_PROMOTE, call->argv[2]);
+}
+
+static void run_demote(struct call *call, struct connection *connection)
+{
+    request_change(call, connection, CHANGE_DEMOTE, call->argv[2]);
+}
+
+static void run_remove(struct call *call, struct connection *connection)
+{
+    request_change(call, connection, CHANGE_REMOVE, call->argv[2]);
+}
+
+static bool parse_transfer(struct call *call, struct error *error)
+{
+    return call->argc <= 3 || refuse_count(call->command, error);
+}
+
+static void run_transfer(struct call *call, struct connection *connection)
+{
+    const char *leader = applier_status(connection->instance->applier)->leader;
+    if (call->argc == 3)
+        request_change(call, connection, CHANGE_LEAD, call->argv[2]);
+    else if (leader[0] != '\0')
+        request_change(call, connection, CHANGE_STEP_DOWN, slice_of(leader));
+    else
+        reply_error(call->reply, "TRYAGAIN there is no leader just now");
+}
+
+const struct command raft_commands[] = {
+    {
+        .name = "raft",
+        .arity = -2,
+        .flags = COMMAND_CONTAINER,
+        .summary = "Inspect and steer replication.",
+    },
+    {
+        .name = "raft|snapshot",
+        .arity = 2,
+        .flags = COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Take a snapshot on this node.",
+        .run_local = run_snapshot,
+    },
+    {
+        .name = "raft|fetch",
+        .arity = 3,
+        .flags = COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Get the size of this node's snapshot, and its bytes from an offset on.",
+        .parse = snapshot_fetch_parse,
+        .run_local = snapshot_fetch_run,
+    },
+    {
+        .name = "raft|digest",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_ALONE,
+        .summary = "Get this node's applied index and the digest of its data.",
+        .run_local = run_digest,
+    },
+    {
+        .name = "raft|members",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_BEST_EFFORT,
+        .summary = "List the members, with their roles, zones, addresses and lag.",
+        .run_local = run_members,
+    },
+    {
+        .name = "raft|promote",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Give a replica a vote.",
+        .run_local = run_promote,
+    },
+    {
+        .name = "raft|demote",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Make a voter a replica.",
+        .run_local = run_demote,
+    },
+    {
+        .name = "raft|remove",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Take a member out of the cluster for good.",
+        .run_local = run_remove,
+    },
+    {
+        .name = "raft|transfer",
+        .arity = -2,
+        .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .summary = "Pass the leadership to the named voter, or to any other.",
+        .parse = parse_transfer,
+        .run_local = run_transfer,
+    },
+    {0},
+};

@@ -1,0 +1,29 @@
+/* The state machine's sink on this node. It answers the bursts whose fate is decided, straight into
+ * their clients' output. Those of many clients go through the machine together, so that clients
+ * which do not pipeline are prefetched for too. */
+#pragma once
+
+#include "node/clients/pipeline.h"
+
+/* One free() releases it. */
+struct answers *answers_create(struct instance *instance);
+
+/* Lines up the pipeline's bursts, as far as they are decided. */
+void answers_add(struct answers *answers, struct pipeline *pipeline);
+
+/* For applying the proposal whose bursts have been lined up, in the order of its writes. */
+struct sink *answers_sink(struct answers *answers);
+
+/* Answers what is lined up, none of which is a write that runs. With `may_wait`, it leaves a client
+ * off where that has too much unread. */
+void answers_run(struct answers *answers, bool may_wait);
+
+/* For a local call with nothing ahead of it. */
+void answer_at_once(struct call *call, struct connection *connection);
+
+/* Counts a call in the figures and the slow log. `reply` is what it wrote. */
+void answer_note(const struct call *call, const struct connection *connection, uint64_t time_ns,
+                 struct slice reply);
+
+/* The error for a command that the cluster did not get done. */
+const char *failure_text(const struct instance *instance, bool may_take_effect);

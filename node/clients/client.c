@@ -1,0 +1,275 @@
+#include "node/clients/client.h"
+
+#include <stdlib.h>
+
+#include "node/clients/read_levels.h"
+#include "node/clients/waiters.h"
+#include "replication/io/alarm.h"
+
+bool client_is_unauthenticated(const struct client *client)
+{
+    return connection_is_unauthenticated(&client->connection);
+}
+
+static void set_reading(struct client *client, bool reading)
+{
+    if (client->reading != reading)
+        client->connection.transport->set_reading(client->connection.transport, reading);
+    client->reading = reading;
+}
+
+void client_drop_input(struct client *client)
+{
+    intake_drop_input(&client->intake);
+    client->connection.input_ended = true;
+    client->discarding = false;
+}
+
+/* What it still sends is read and thrown away. Many clients read nothing until they have sent
+ * everything, and would see a reset connection instead of their last reply. */
+static void reject_input(struct client *client)
+{
+    bool may_send_more = !client->connection.input_ended;
+    client_drop_input(client);
+    client->discarding = may_send_more;
+}
+
+static void hang_up(struct client *client)
+{
+    struct transport *transport = client->connection.transport;
+    if (client->discarding && !client->output_ended) {
+        client->output_ended = true;
+        transport->end_output(transport);
+    } else if (!client->discarding && !client->closing) {
+        client->closing = true;
+        transport->close(transport);
+    }
+}
+
+struct client *client_open(struct clients *clients, struct transport *transport)
+{
+    struct instance *instance = clients->instance;
+    uint64_t now_ms = instance->host->monotonic_ms(instance->host);
+    struct client *client = must_malloc(sizeof *client);
+    *client = (struct client){
+        .connection = {.instance = instance,
+                       .transport = transport,
+                       .reply = {&client->connection.output, RESP2, .limit = SIZE_MAX},
+                       .staleness_ms = instance->default_staleness_ms,
+                       .id = ++instance->statistics.connections_received,
+                       .opened_ms = now_ms,
+                       .active_ms = now_ms},
+        .pipeline = {&client->connection, TAILQ_HEAD_INITIALIZER(client->pipeline.bursts)},
+        .intake = {.admission = clients->admission, .pipeline = &client->pipeline},
+        .clients = clients,
+        .reading = true,
+    };
+    LIST_INSERT_HEAD(&clients->all, client, in_clients);
+    TAILQ_INSERT_TAIL(&instance->connections, &client->connection, in_instance);
+
+    if (++instance->statistics.connected_clients > instance->process.max_clients) {
+        instance->statistics.connections_rejected++;
+        transport->send(transport, slice_of("-ERR max number of clients reached\r\n"));
+        client_drop_input(client);
+        hang_up(client);
+    }
+    return client;
+}
+
+void client_free(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    pipeline_release(&client->pipeline);
+    client_drop_input(client);
+    buffer_release(&connection->output);
+    buffer_release(&connection->sending);
+    transaction_reset(&connection->transaction);
+    buffer_release(&connection->subscriptions);
+    free(connection->name);
+    free(connection->library_name);
+    free(connection->library_version);
+    if (connection->awake)
+        TAILQ_REMOVE(&connection->instance->awake, connection, in_awake);
+    LIST_REMOVE(client, in_clients);
+    free(client);
+}
+
+void client_receive(struct client *client, struct slice bytes)
+{
+    struct connection *connection = &client->connection;
+    if (connection->input_ended)
+        return;
+    /* Moving no more than was taken keeps the cost per byte constant. */
+    if (connection->taken_bytes >= connection_backlog(connection).size) {
+        buffer_consume(&connection->input, connection->taken_bytes);
+        connection->taken_bytes = 0;
+    }
+    connection_lend(connection, &connection->input);
+    buffer_append(&connection->input, bytes.data, bytes.size);
+    connection->instance->statistics.input_bytes += bytes.size;
+    if (connection_is_unauthenticated(connection) &&
+        connection_backlog(connection).size >= UNAUTHENTICATED_BYTES)
+        set_reading(client, false); /* or many more reads could come before the next turn */
+    connection_wake(connection);
+}
+
+void client_end_input(struct client *client)
+{
+    client->connection.input_ended = true;
+    client->discarding = false;
+    connection_wake(&client->connection);
+}
+
+void client_sent(struct client *client)
+{
+    pool_reclaim(&client->clients->instance->pool, &client->connection.sending);
+    connection_attend(&client->connection);
+}
+
+static void count_bytes(struct client *client, size_t bytes)
+{
+    client->clients->instance->statistics.client_buffer_bytes += bytes - client->counted_bytes;
+    client->counted_bytes = bytes;
+}
+
+static size_t held_bytes(const struct client *client)
+{
+    const struct connection *connection = &client->connection;
+    if (connection->ending == ENDING_AT_ONCE)
+        return 0; /* soon */
+    return connection->input.size + client->pipeline.unanswered_bytes +
+           connection_unread_bytes(connection) + steps_weight(&connection->transaction.steps) +
+           connection->transaction.watches.size;
+}
+
+void clients_evict(struct clients *clients)
+{
+    struct instance *instance = clients->instance;
+    uint64_t limit = (uint64_t)instance->max_client_memory;
+    while (limit != 0 && instance->statistics.client_buffer_bytes > limit) {
+        struct client *largest = LIST_FIRST(&clients->all);
+        for (struct client *each = largest; each != NULL; each = LIST_NEXT(each, in_clients))
+            largest = each->counted_bytes > largest->counted_bytes ? each : largest;
+        assert(largest != NULL);
+        if (instance->statistics.connections_evicted++ == 0)
+            host_log(
+                instance->host, LOG_WARNING,
+                "clients' buffers have reached maxmemory-clients, so the largest are being closed");
+        largest->connection.ending = ENDING_AT_ONCE;
+        count_bytes(largest, 0);
+        connection_wake(&largest->connection);
+    }
+}
+
+static void set_stalled(struct client *client, bool stalled)
+{
+    struct clients *clients = client->clients;
+    if (stalled && client->stalled_since_ms == 0) {
+        client->stalled_since_ms = clients->instance->now_ms | 1;
+        TAILQ_INSERT_TAIL(&clients->stalled, client, in_stalled);
+    } else if (!stalled && client->stalled_since_ms != 0) {
+        client->stalled_since_ms = 0;
+        TAILQ_REMOVE(&clients->stalled, client, in_stalled);
+    }
+}
+
+void clients_break_deadlocks(struct clients *clients)
+{
+    for (struct client *client = TAILQ_FIRST(&clients->stalled);
+         client != NULL && clients->instance->now_ms >= client->stalled_since_ms + DEADLOCK_MS;
+         client = TAILQ_NEXT(client, in_stalled))
+        intake_refuse_rest(&client->intake,
+                           "ERR 64 MB of replies are unread and 128 MB of commands wait behind "
+                           "them; the rest of this pipeline did not take effect");
+}
+
+uint64_t clients_next_deadlock_ms(const struct clients *clients)
+{
+    const struct client *first = TAILQ_FIRST(&clients->stalled);
+    return first != NULL ? first->stalled_since_ms + DEADLOCK_MS : NEVER;
+}
+
+void client_close(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    struct instance *instance = connection->instance;
+    count_bytes(client, 0);
+    instance->statistics.connected_clients--;
+    TAILQ_REMOVE(&instance->connections, connection, in_instance);
+    set_stalled(client, false);
+    if (connection->suspended)
+        index_waits_look_again(instance->index_waits);
+    connection->transport = NULL;
+    connection->reply.out = NULL;
+    if (connection->fetch != NULL)
+        connection->end_fetch(connection);
+    client_drop_input(client);
+    pool_reclaim(&instance->pool, &connection->output);
+    pool_reclaim(&instance->pool, &connection->sending);
+    connection_attend(connection);
+}
+
+static void send_output(struct connection *connection)
+{
+    if (connection->sending.size > 0)
+        return;
+    connection->instance->statistics.output_bytes += connection->output.size;
+    if (connection->output.size == 0 ||
+        connection->transport->send(connection->transport, buffer_slice(&connection->output))) {
+        pool_reclaim(&connection->instance->pool, &connection->output);
+    } else {
+        connection->sending = connection->output;
+        connection->output = (struct buffer){0};
+    }
+}
+
+static bool wants_input(const struct client *client)
+{
+    const struct connection *connection = &client->connection;
+    if (connection->input_ended)
+        return client->discarding;
+    if (client->intake.hold == HOLD_NONE)
+        return true; /* the parser limits the size of one command */
+    if (connection_is_unauthenticated(connection))
+        return connection_backlog(connection).size < UNAUTHENTICATED_BYTES;
+    size_t limit = connection_is_backed_up(connection) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
+    return connection_backlog(connection).size < limit;
+}
+
+static void see_to_ending(struct client *client)
+{
+    struct connection *connection = &client->connection;
+    if (connection->waiter != NULL && (connection->input_ended || connection->ending != ENDING_NOT))
+        waiters_note_departure(connection);
+    if (connection->ending == ENDING_AT_ONCE)
+        client_drop_input(client);
+    else if (connection->ending == ENDING_AFTER_REPLIES && !client->discarding)
+        reject_input(client);
+}
+
+void client_flush(struct connection *connection)
+{
+    struct client *client = connection_client(connection);
+    see_to_ending(client);
+    bool all_answered = TAILQ_EMPTY(&client->pipeline.bursts) && !connection->suspended;
+    if (connection->transport == NULL) {
+        if (all_answered)
+            client_free(client);
+        return;
+    }
+
+    enum hold hold = client->intake.hold;
+    bool was_backed_up = connection_is_backed_up(connection);
+    send_output(connection);
+    count_bytes(client, held_bytes(client));
+    set_stalled(client, hold == HOLD_UNREAD && !connection->input_ended && !wants_input(client) &&
+                            !connection_is_unauthenticated(connection));
+    if (hold == HOLD_TURN || (was_backed_up && !connection_is_backed_up(connection)))
+        connection_wake(connection);
+
+    set_reading(client, wants_input(client));
+    if (connection->ending == ENDING_AT_ONCE ||
+        (connection->input_ended && hold == HOLD_NONE && all_answered &&
+         connection_unread_bytes(connection) == 0))
+        hang_up(client);
+}

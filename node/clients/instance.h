@@ -1,0 +1,98 @@
+/* What belongs to this node alone: its settings, its figures and its view of the time. Local
+ * commands reach it through their connection, and no logged command can. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "node/clients/activity.h"
+#include "node/clients/freshness.h"
+#include "node/clients/pool.h"
+#include "node/machine/machine.h"
+#include "replication/applier/applier.h"
+
+enum {
+    MAX_CLIENTS = 10000,
+    KEY_OVERHEAD_BYTES = 24,
+};
+
+struct process_usage {
+    uint64_t resident_bytes;
+    uint64_t user_us;
+    uint64_t system_us;
+};
+
+/* What commands know of the operating system's process, and of how it was started. */
+struct process {
+    int id;
+    int port;
+    size_t max_clients;
+    struct process_usage (*measure)(void);
+    struct stopwatch stopwatch;
+    const char *const *settings; /* for CONFIG GET: name, value, name, value, ..., NULL */
+    const struct users *users;   /* NULL if everyone may do everything */
+};
+
+struct statistics {
+    uint64_t connected_clients;
+    uint64_t blocked_clients;
+    uint64_t connections_received;
+    uint64_t connections_rejected;
+    uint64_t connections_evicted;
+    uint64_t client_buffer_bytes;
+    uint64_t commands_processed;
+    uint64_t input_bytes;
+    uint64_t output_bytes;
+    uint64_t proposals;
+    uint64_t read_indexes;
+};
+
+struct instance {
+    struct machine *machine;
+    struct keyspace *keyspace;   /* the machine's */
+    struct call_context context; /* of calls that are not logged */
+    struct applier *applier;
+    struct host *host;
+    struct process process;
+    struct statistics statistics;
+    struct activity activity;
+
+    int64_t max_memory;        /* in bytes, or 0 for no limit */
+    int64_t max_client_memory; /* the same */
+    uint64_t default_staleness_ms;
+    uint64_t request_timeout_ms;
+
+    uint64_t started_ms; /* monotonic */
+    uint64_t now_ms;     /* these two are as of the latest turn */
+    int64_t wall_ms;
+    struct freshness freshness;
+    bool broken;   /* the data is not what the log says, and must not be served */
+    bool refusing; /* a command that needs the cluster gets TRYAGAIN */
+
+    struct pool pool;
+    TAILQ_HEAD(, connection) connections;         /* those that are open, oldest first */
+    TAILQ_HEAD(, connection) awake;               /* those with something to do in the next turn */
+    void (*flush)(struct connection *connection); /* set once there will be no next turn */
+
+    /* For the commands that use them. */
+    struct waiters *waiters;
+    struct index_waits *index_waits;
+    const struct services *services;
+};
+
+/* Whether a read at this level may be served without a read index. */
+static inline bool instance_is_fresh(const struct instance *instance, uint64_t staleness_ms,
+                                     uint64_t now_ms)
+{
+    return freshness_suffices(&instance->freshness, staleness_ms, now_ms) && !instance->refusing &&
+           !applier_is_loading(instance->applier);
+}
+
+/* What the allocator adds to a key and its value is a third of the whole, if both are tiny. */
+static inline uint64_t instance_used_bytes(const struct instance *instance)
+{
+    const struct keyspace *keyspace = instance->keyspace;
+    uint64_t bytes = sizeof *keyspace + keyspace_memory(keyspace);
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
+        bytes += keyspace->databases[i].keys.size * KEY_OVERHEAD_BYTES;
+    return bytes;
+}

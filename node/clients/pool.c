@@ -1,0 +1,35 @@
+#include "node/clients/pool.h"
+
+enum {
+    MAX_BUFFER_BYTES = 512 << 10,
+    MAX_TOTAL_BYTES = 8 << 20,
+};
+
+void pool_lend(struct pool *pool, struct buffer *buffer)
+{
+    if (buffer->capacity > 0 || pool->count == 0)
+        return;
+    *buffer = pool->spares[--pool->count];
+    pool->bytes -= buffer->capacity;
+}
+
+void pool_reclaim(struct pool *pool, struct buffer *buffer)
+{
+    if (buffer->capacity == 0)
+        return;
+    if (pool->count == POOL_MAX_BUFFERS || buffer->capacity > MAX_BUFFER_BYTES ||
+        pool->bytes + buffer->capacity > MAX_TOTAL_BYTES) {
+        buffer_release(buffer);
+        return;
+    }
+    pool->spares[pool->count++] = (struct buffer){buffer->data, 0, buffer->capacity};
+    pool->bytes += buffer->capacity;
+    *buffer = (struct buffer){0};
+}
+
+void pool_release(struct pool *pool)
+{
+    while (pool->count > 0)
+        buffer_release(&pool->spares[--pool->count]);
+    pool->bytes = 0;
+}

@@ -1,0 +1,426 @@
+#include "node/clients/waiters.h"
+
+#include <stdlib.h>
+
+#include "node/clients/answers.h"
+#include "node/machine/mailbox.h"
+#include "replication/io/alarm.h"
+
+enum {
+    ROUND_BYTES = 256 << 10,
+    LARGE_MAILBOX_BYTES = 64 << 10,
+};
+
+struct place {
+    struct waiter *waiter;
+    struct key_queue *queue;
+    TAILQ_ENTRY(place) in_queue;
+};
+
+struct key_queue {
+    TAILQ_HEAD(, place) places;
+    TAILQ_ENTRY(key_queue) in_ready;
+    bool is_ready;
+    struct table_entry entry; /* its name is the database's number and then the key */
+};
+
+struct waiter {
+    struct connection *connection; /* NULL if it has left during a round */
+    TAILQ_ENTRY(waiter) in_all;
+    uint64_t arrival;
+    uint64_t deadline_ms;
+    struct buffer call;
+    const struct value_type *type; /* that it can pop from */
+    bool is_trying;
+    bool is_served;     /* by the round that is being closed */
+    bool is_owed_a_try; /* it found members when it came, and has not tried for them yet */
+    size_t place_count;
+    struct place places[];
+};
+
+struct waiters {
+    struct instance *instance;
+    TAILQ_HEAD(, waiter) all; /* in order of arrival */
+    uint64_t arrivals;
+    uint64_t next_deadline_ms;
+
+    struct table queues;           /* by database and key */
+    TAILQ_HEAD(, key_queue) ready; /* those whose keys may have members */
+    struct buffer queue_name;
+    struct keyspace_observer observer;
+
+    enum {
+        ROUND_NONE,
+        ROUND_PROPOSED,
+        ROUND_IN_DOUBT,
+        ROUND_SETTLING,
+    } stage;
+    struct write_request request;
+    uint64_t round;
+    struct waiter **trying;
+    size_t trying_count;
+    bool mailbox_is_large;
+};
+
+/* Queues */
+
+/* Leaves the name in `queue_name`. */
+static struct key_queue *find_queue(struct waiters *waiters, unsigned database, struct slice key)
+{
+    uint8_t number = (uint8_t)database;
+    waiters->queue_name.size = 0;
+    buffer_append(&waiters->queue_name, &number, 1);
+    buffer_append(&waiters->queue_name, key.data, key.size);
+    struct slice name = buffer_slice(&waiters->queue_name);
+    struct table_entry *entry =
+        table_find(&waiters->queues, name, table_hash(&waiters->queues, name));
+    return entry != NULL ? CONTAINER_OF(entry, struct key_queue, entry) : NULL;
+}
+
+static void join_queue(struct waiters *waiters, struct waiter *waiter, unsigned database,
+                       struct slice key)
+{
+    struct key_queue *queue = find_queue(waiters, database, key);
+    if (queue == NULL) {
+        queue = must_calloc(1, sizeof *queue + waiters->queue_name.size);
+        TAILQ_INIT(&queue->places);
+        queue->entry.name_size = (uint32_t)waiters->queue_name.size;
+        memcpy(queue->entry.name, waiters->queue_name.data, waiters->queue_name.size);
+        table_insert(&waiters->queues, &queue->entry);
+    }
+    struct place *place = &waiter->places[waiter->place_count++];
+    *place = (struct place){.waiter = waiter, .queue = queue};
+    TAILQ_INSERT_TAIL(&queue->places, place, in_queue);
+}
+
+static void set_ready(struct waiters *waiters, struct key_queue *queue, bool ready)
+{
+    if (ready && !queue->is_ready)
+        TAILQ_INSERT_TAIL(&waiters->ready, queue, in_ready);
+    else if (!ready && queue->is_ready)
+        TAILQ_REMOVE(&waiters->ready, queue, in_ready);
+    queue->is_ready = ready;
+}
+
+static void look_again_at_keys_of(struct waiters *waiters, const struct waiter *waiter)
+{
+    for (size_t i = 0; i < waiter->place_count; i++)
+        set_ready(waiters, waiter->places[i].queue, true);
+}
+
+static void on_key_added(struct keyspace_observer *observer, struct database *database,
+                         struct slice name)
+{
+    struct waiters *waiters = CONTAINER_OF(observer, struct waiters, observer);
+    struct key_queue *queue =
+        TAILQ_EMPTY(&waiters->all) ? NULL : find_queue(waiters, database->number, name);
+    if (queue != NULL)
+        set_ready(waiters, queue, true);
+}
+
+/* How many elements the place's key has that its waiter could take. */
+static size_t members_for(const struct waiters *waiters, const struct place *place)
+{
+    struct slice name = table_entry_name(&place->queue->entry);
+    const struct key *key =
+        database_find(&waiters->instance->keyspace->databases[(uint8_t)*name.data],
+                      (struct slice){name.data + 1, name.size - 1});
+    return key != NULL && value_type_of(key) == place->waiter->type ? key_count(key) : 0;
+}
+
+/* Coming and going */
+
+static void add_waiter(struct connection *connection, const struct call *pop, struct slice encoded,
+                       bool has_found_members)
+{
+    struct instance *instance = connection->instance;
+    struct waiters *waiters = instance->waiters;
+    uint64_t timeout_ms = pop->options.words[0];
+    struct waiter *waiter = must_calloc(1, sizeof *waiter + pop->argc * sizeof(struct place));
+    waiter->connection = connection;
+    waiter->type = pop->command->keys.type;
+    waiter->arrival = waiters->arrivals++;
+    waiter->deadline_ms =
+        timeout_ms > 0 ? instance->host->monotonic_ms(instance->host) + timeout_ms + 1 : NEVER;
+    waiter->is_owed_a_try = has_found_members;
+    buffer_append(&waiter->call, encoded.data, encoded.size);
+    for (size_t at = 0; (at = call_next_key(pop, at)) != 0;)
+        join_queue(waiters, waiter, pop->database->number, pop->argv[at]);
+    TAILQ_INSERT_TAIL(&waiters->all, waiter, in_all);
+    look_again_at_keys_of(waiters, waiter);
+    if (waiter->deadline_ms < waiters->next_deadline_ms)
+        waiters->next_deadline_ms = waiter->deadline_ms;
+    connection->waiter = waiter;
+    connection->suspended = true;
+    instance->statistics.blocked_clients++;
+}
+
+static void run_wait(struct call *call, struct connection *connection)
+{
+    struct call pop;
+    struct buffer argument_list = {0};
+    struct error error;
+    bool decoded = call_decode_blocking(&pop, call, &argument_list, call->argv[1], &error);
+    assert(decoded);
+
+    const struct key *found = NULL;
+    for (size_t at = 0; key_count(found) == 0 && (at = call_next_key(&pop, at)) != 0;)
+        found = database_find(pop.database, pop.argv[at]);
+    bool has_members = key_count(found) > 0;
+    if (!has_members || call_accepts(call, found, pop.command->keys.type)) {
+        if (connection->transport != NULL && (has_members || !connection->input_ended))
+            add_waiter(connection, &pop, call->argv[1], has_members);
+        else
+            connection->ending = ENDING_AFTER_REPLIES;
+    }
+    buffer_release(&argument_list);
+}
+
+const struct command wait_command = {.flags = COMMAND_READ | COMMAND_ALONE, .run_local = run_wait};
+
+static void let_client_go(struct waiter *waiter)
+{
+    struct connection *connection = waiter->connection;
+    if (connection == NULL)
+        return;
+    waiter->connection = NULL;
+    connection->waiter = NULL;
+    connection->instance->waiters->instance->statistics.blocked_clients--;
+    connection_resume(connection);
+}
+
+/* Its reply, if any, has been written. */
+static void remove_waiter(struct waiters *waiters, struct waiter *waiter)
+{
+    let_client_go(waiter);
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        struct key_queue *queue = waiter->places[i].queue;
+        TAILQ_REMOVE(&queue->places, &waiter->places[i], in_queue);
+        if (TAILQ_EMPTY(&queue->places)) {
+            set_ready(waiters, queue, false);
+            table_remove(&waiters->queues, &queue->entry);
+            free(queue);
+        }
+    }
+    TAILQ_REMOVE(&waiters->all, waiter, in_all);
+    buffer_release(&waiter->call);
+    free(waiter);
+    if (TAILQ_EMPTY(&waiters->all))
+        buffer_release(&waiters->queue_name);
+}
+
+static void fail_waiter(struct waiters *waiters, struct waiter *waiter, const char *text)
+{
+    reply_error(&waiter->connection->reply, text);
+    remove_waiter(waiters, waiter);
+}
+
+/* A client that has only shut its sending side looks the same as one that has gone. It gets what
+ * was there when it asked, but it does not wait. */
+void waiters_note_departure(struct connection *connection)
+{
+    struct waiter *waiter = connection->waiter;
+    if (connection->ending == ENDING_NOT) {
+        if (connection->transport != NULL && (waiter->is_owed_a_try || waiter->is_trying))
+            return;
+        connection->ending = ENDING_AFTER_REPLIES;
+    }
+    if (waiter->is_trying)
+        let_client_go(waiter);
+    else
+        remove_waiter(connection->instance->waiters, waiter);
+}
+
+/* Rounds */
+
+static int compare_arrivals(const void *a, const void *b)
+{
+    const struct waiter *first = *(struct waiter *const *)a;
+    const struct waiter *second = *(struct waiter *const *)b;
+    return first->arrival < second->arrival ? -1 : 1;
+}
+
+static void choose_waiters(struct waiters *waiters)
+{
+    struct buffer chosen = {0};
+    for (struct key_queue *queue; (queue = TAILQ_FIRST(&waiters->ready)) != NULL;) {
+        set_ready(waiters, queue, false);
+        size_t promised = 0;
+        for (struct place *place = TAILQ_FIRST(&queue->places);
+             place != NULL && promised < members_for(waiters, place);
+             place = TAILQ_NEXT(place, in_queue)) {
+            if (!place->waiter->is_trying) {
+                place->waiter->is_trying = true;
+                buffer_append(&chosen, &place->waiter, sizeof(struct waiter *));
+                promised++;
+            }
+        }
+    }
+    waiters->trying = (void *)chosen.data;
+    waiters->trying_count = chosen.size / sizeof(struct waiter *);
+    if (waiters->trying_count > 1)
+        qsort(waiters->trying, waiters->trying_count, sizeof(struct waiter *), compare_arrivals);
+}
+
+static void begin_round(struct waiters *waiters)
+{
+    struct instance *instance = waiters->instance;
+    choose_waiters(waiters);
+    /* A round of nobody still empties the mailbox. */
+    if (waiters->trying_count == 0 && !waiters->mailbox_is_large)
+        return;
+
+    /* Those that do not fit count as having found nothing, and so try in the next round. */
+    struct attempt *attempts = must_calloc(waiters->trying_count, sizeof *attempts);
+    size_t count = 0;
+    for (size_t bytes = 0; count < waiters->trying_count && bytes < ROUND_BYTES; count++) {
+        struct waiter *waiter = waiters->trying[count];
+        attempts[count] =
+            (struct attempt){waiter->connection->reply.version, buffer_slice(&waiter->call)};
+        waiter->is_owed_a_try = false;
+        bytes += waiter->call.size;
+    }
+    struct buffer proposal = {0};
+    waiters->round = instance->host->random(instance->host);
+    mailbox_propose_round(applier_status(instance->applier)->node_id, waiters->round, attempts,
+                          count, &proposal);
+    applier_propose(instance->applier, buffer_slice(&proposal), &waiters->request.request);
+    waiters->stage = ROUND_PROPOSED;
+    buffer_release(&proposal);
+    free(attempts);
+}
+
+static void deliver(void *argument, size_t attempt, struct slice piece)
+{
+    struct waiters *waiters = argument;
+    assert(attempt < waiters->trying_count);
+    struct waiter *waiter = waiters->trying[attempt];
+    waiter->is_served = true;
+    if (waiter->connection != NULL)
+        buffer_append(&waiter->connection->output, piece.data, piece.size);
+}
+
+/* With a `failure`, everyone who was trying gets it as an error. */
+static void close_round(struct waiters *waiters, const char *failure)
+{
+    for (size_t i = 0; i < waiters->trying_count; i++) {
+        struct waiter *waiter = waiters->trying[i];
+        waiter->is_trying = false;
+        look_again_at_keys_of(waiters, waiter);
+        if (waiter->connection == NULL || waiter->is_served)
+            remove_waiter(waiters, waiter);
+        else if (failure != NULL)
+            fail_waiter(waiters, waiter, failure);
+        else if (waiter->connection->input_ended)
+            waiters_note_departure(waiter->connection);
+        else if (waiter->deadline_ms < waiters->next_deadline_ms)
+            waiters->next_deadline_ms = waiter->deadline_ms;
+    }
+    free(waiters->trying);
+    waiters->trying = NULL;
+    waiters->trying_count = 0;
+    waiters->stage = ROUND_NONE;
+}
+
+static void end_round(struct proposal_request *request, enum outcome outcome)
+{
+    struct waiters *waiters = CONTAINER_OF(request, struct waiters, request.request);
+    struct instance *instance = waiters->instance;
+    if (outcome == OUTCOME_DONE) {
+        size_t bytes = mailbox_read(instance->keyspace, applier_status(instance->applier)->node_id,
+                                    waiters->round, deliver, waiters);
+        waiters->mailbox_is_large = bytes > LARGE_MAILBOX_BYTES;
+        close_round(waiters, NULL);
+    } else if (outcome == OUTCOME_REFUSED && waiters->stage == ROUND_PROPOSED) {
+        waiters->mailbox_is_large = false;
+        close_round(waiters, failure_text(waiters->instance, false));
+    } else {
+        waiters->stage = ROUND_IN_DOUBT;
+    }
+}
+
+/* The turn */
+
+static bool has_members_waiting(const struct waiters *waiters, const struct waiter *waiter)
+{
+    for (size_t i = 0; i < waiter->place_count; i++) {
+        if (members_for(waiters, &waiter->places[i]) > 0)
+            return true;
+    }
+    return false;
+}
+
+/* One whose key has members is not told that there were none. It gets its try in the next round. */
+static void time_out(struct waiters *waiters, struct waiter *waiter, struct alarm *alarm)
+{
+    if (!has_members_waiting(waiters, waiter)) {
+        reply_null_array(&waiter->connection->reply);
+        remove_waiter(waiters, waiter);
+    } else if (waiters->stage >= ROUND_IN_DOUBT) {
+        fail_waiter(waiters, waiter, failure_text(waiters->instance, false));
+    } else {
+        alarm_set(alarm, alarm->now_ms + 1);
+    }
+}
+
+static void end_overdue_waits(struct waiters *waiters, uint64_t now_ms)
+{
+    struct alarm alarm = {now_ms, NEVER};
+    for (struct waiter *next, *waiter = TAILQ_FIRST(&waiters->all); waiter != NULL; waiter = next) {
+        next = TAILQ_NEXT(waiter, in_all);
+        if (waiter->is_trying)
+            continue;
+        if (waiters->instance->refusing)
+            fail_waiter(waiters, waiter, failure_text(waiters->instance, false));
+        else if (alarm_due(&alarm, waiter->deadline_ms))
+            time_out(waiters, waiter, &alarm);
+    }
+    waiters->next_deadline_ms = alarm.next_ms;
+}
+
+uint64_t waiters_turn(struct waiters *waiters)
+{
+    struct instance *instance = waiters->instance;
+    if (waiters->stage == ROUND_IN_DOUBT && instance->refusing) {
+        close_round(waiters, failure_text(waiters->instance, true));
+    } else if (waiters->stage == ROUND_IN_DOUBT) {
+        applier_propose(instance->applier, slice_of(""), &waiters->request.request);
+        waiters->stage = ROUND_SETTLING;
+    }
+    if (applier_is_loading(instance->applier) && !instance->refusing)
+        return NEVER;
+    if (waiters->stage == ROUND_NONE && !instance->refusing)
+        begin_round(waiters);
+    if (TAILQ_EMPTY(&waiters->all))
+        return NEVER;
+
+    uint64_t now_ms = instance->host->monotonic_ms(instance->host);
+    if (instance->refusing || now_ms >= waiters->next_deadline_ms)
+        end_overdue_waits(waiters, now_ms);
+    return waiters->next_deadline_ms;
+}
+
+struct waiters *waiters_create(struct instance *instance)
+{
+    struct waiters *waiters = must_malloc(sizeof *waiters);
+    *waiters = (struct waiters){.instance = instance,
+                                .next_deadline_ms = NEVER,
+                                .queues = {.seed = instance->host->random(instance->host)},
+                                .observer = {on_key_added},
+                                .request = {.request = {end_round}}};
+    TAILQ_INIT(&waiters->all);
+    TAILQ_INIT(&waiters->ready);
+    instance->keyspace->observer = &waiters->observer;
+    return waiters;
+}
+
+void waiters_destroy(struct waiters *waiters)
+{
+    for (struct waiter *next, *waiter = TAILQ_FIRST(&waiters->all); waiter != NULL; waiter = next) {
+        next = TAILQ_NEXT(waiter, in_all);
+        remove_waiter(waiters, waiter);
+    }
+    free(waiters->trying);
+    table_clear(&waiters->queues, NULL, NULL);
+    free(waiters);
+}

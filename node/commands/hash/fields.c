@@ -1,0 +1,312 @@
+/* Commands on hashes. */
+#include "node/commands/scan.h"
+#include "node/keyspace/hash.h"
+
+/* For reading, an absent key is an empty hash. */
+static const struct fields *call_fields(const struct call *call)
+{
+    static const struct fields empty;
+    const struct key *key = call_key(call);
+    return key != NULL ? &key->fields : &empty;
+}
+
+/* ---- Writes ---- */
+
+static bool parse_pairs(struct call *call, struct error *error)
+{
+    return call->argc % 2 == 0 || refuse_count(call->command, error);
+}
+
+/* Returns how many fields are new. */
+static int64_t set_pairs(struct call *call)
+{
+    struct key *key = call_key_or_new(call, KEY_HASH);
+    int64_t added = 0;
+    for (size_t at = 2; at < call->argc; at += 2)
+        added += hash_set(call->database, key, call->argv[at], call->argv[at + 1]);
+    return added;
+}
+
+static void run_hset(struct call *call)
+{
+    reply_integer(call->reply, set_pairs(call));
+}
+
+static void run_hmset(struct call *call)
+{
+    set_pairs(call);
+    run_ok(call);
+}
+
+static void run_hsetnx(struct call *call)
+{
+    struct key *key = call_key_or_new(call, KEY_HASH);
+    bool is_new = !fields_find(&key->fields, call->argv[2]).found;
+    if (is_new)
+        hash_set(call->database, key, call->argv[2], call->argv[3]);
+    reply_integer(call->reply, is_new);
+}
+
+struct OPTIONS_LAYOUT increment_options {
+    int64_t increment;
+};
+OPTIONS_FIT(struct increment_options);
+
+static bool parse_hincrby(struct call *call, struct error *error)
+{
+    struct increment_options *options = (void *)&call->options;
+    int64_t increment;
+    if (!parse_integer(call->argv[3], &increment, error))
+        return false;
+    options->increment = increment;
+    return true;
+}
+
+static void run_hincrby(struct call *call)
+{
+    const struct increment_options *options = (const void *)&call->options;
+    struct key *key = call_key_or_new(call, KEY_HASH);
+    struct field_place place = fields_find(&key->fields, call->argv[2]);
+    int64_t value = 0;
+    if (place.found && !resp_parse_integer(place.value, &value)) {
+        reply_error(call->reply, "ERR hash value is not an integer");
+    } else if (__builtin_add_overflow(value, options->increment, &value)) {
+        reply_error(call->reply, "ERR increment or decrement would overflow");
+    } else {
+        char digits[RESP_NUMBER_ROOM];
+        struct slice text = {digits, resp_print_integer(digits, value)};
+        hash_set(call->database, key, call->argv[2], text);
+        reply_integer(call->reply, value);
+    }
+}
+
+static void run_hdel(struct call *call)
+{
+    struct key *key = call_key(call);
+    int64_t removed = 0;
+    if (key != NULL) {
+        for (size_t at = 2; at < call->argc; at++)
+            removed += hash_remove(call->database, key, call->argv[at]);
+        hash_drop_if_empty(call->database, key);
+    }
+    reply_integer(call->reply, removed);
+}
+
+/* ---- Reads ---- */
+
+static void reply_value(struct reply *reply, const struct fields *fields, struct slice name)
+{
+    struct field_place place = fields_find(fields, name);
+    if (place.found)
+        reply_bulk(reply, place.value);
+    else
+        reply_null(reply);
+}
+
+static void run_hget(struct call *call)
+{
+    reply_value(call->reply, call_fields(call), call->argv[2]);
+}
+
+static void run_hmget(struct call *call)
+{
+    const struct fields *fields = call_fields(call);
+    reply_array(call->reply, call->argc - 2);
+    for (size_t at = 2; at < call->argc; at++)
+        reply_value(call->reply, fields, call->argv[at]);
+}
+
+static void run_hexists(struct call *call)
+{
+    reply_integer(call->reply, fields_find(call_fields(call), call->argv[2]).found);
+}
+
+static void run_hstrlen(struct call *call)
+{
+    reply_integer(call->reply, (int64_t)fields_find(call_fields(call), call->argv[2]).value.size);
+}
+
+static void run_hlen(struct call *call)
+{
+    reply_integer(call->reply, (int64_t)fields_count(call_fields(call)));
+}
+
+struct listing {
+    struct reply *reply;
+    bool names;
+    bool values;
+};
+
+static void list_field(void *argument, struct slice name, struct slice value)
+{
+    const struct listing *listing = argument;
+    if (listing->names)
+        reply_bulk(listing->reply, name);
+    if (listing->values)
+        reply_bulk(listing->reply, value);
+}
+
+static void list_fields(struct call *call, struct listing listing)
+{
+    const struct key *key = call_key(call);
+    if (listing.names && listing.values)
+        reply_map(call->reply, key_count(key));
+    else
+        reply_array(call->reply, key_count(key));
+    if (key != NULL && reply_is_wanted(call->reply))
+        scan_visit(call, key, (struct page){.count = SIZE_MAX}, list_field, &listing);
+}
+
+static void run_hgetall(struct call *call)
+{
+    list_fields(call, (struct listing){call->reply, .names = true, .values = true});
+}
+
+static void run_hkeys(struct call *call)
+{
+    list_fields(call, (struct listing){call->reply, .names = true});
+}
+
+static void run_hvals(struct call *call)
+{
+    list_fields(call, (struct listing){call->reply, .values = true});
+}
+
+const struct command hash_commands[] = {
+    {
+        .name = "hset",
+        .arity = -4,
+        .flags = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT,
+        .code = HASH_CODES + 0,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Set fields of a hash.",
+        .parse = parse_pairs,
+        .run = run_hset,
+    },
+    {
+        .name = "hmset",
+        .arity = -4,
+        .flags = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT,
+        .code = HASH_CODES + 1,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Set fields of a hash, and reply OK.",
+        .parse = parse_pairs,
+        .run = run_hmset,
+    },
+    {
+        .name = "hsetnx",
+        .arity = 4,
+        .flags = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT,
+        .code = HASH_CODES + 2,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Set a field of a hash, unless it exists.",
+        .run = run_hsetnx,
+    },
+    {
+        .name = "hincrby",
+        .arity = 4,
+        .flags = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT,
+        .code = HASH_CODES + 3,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Add to the integer in a field of a hash.",
+        .parse = parse_hincrby,
+        .run = run_hincrby,
+    },
+    {
+        .name = "hdel",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_SCRIPT,
+        .code = HASH_CODES + 4,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Delete fields of a hash.",
+        .run = run_hdel,
+    },
+    {
+        .name = "hget",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Get the value of a field.",
+        .run = run_hget,
+    },
+    {
+        .name = "hmget",
+        .arity = -3,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Get the values of several fields.",
+        .run = run_hmget,
+    },
+    {
+        .name = "hexists",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Tell whether a field exists.",
+        .run = run_hexists,
+    },
+    {
+        .name = "hstrlen",
+        .arity = 3,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .since = 2,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_FIELDS,
+        .summary = "Get the length of a field's value.",
+        .run = run_hstrlen,
+    },
+    {
+        .name = "hlen",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .summary = "Count the fields of a hash.",
+        .run = run_hlen,
+    },
+    {
+        .name = "hgetall",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_VALUE,
+        .summary = "Get every field of a hash with its value.",
+        .run = run_hgetall,
+    },
+    {
+        .name = "hkeys",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_VALUE,
+        .summary = "Get the names of the fields of a hash.",
+        .run = run_hkeys,
+    },
+    {
+        .name = "hvals",
+        .arity = 2,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_VALUE,
+        .summary = "Get the values of the fields of a hash.",
+        .run = run_hvals,
+    },
+    {
+        .name = "hscan",
+        .arity = -3,
+        .flags = COMMAND_READ | COMMAND_SCRIPT,
+        .keys = ONE_KEY(&hash_type),
+        .price = PRICE_SCAN,
+        .summary = "List the fields of a hash a page at a time.",
+        .parse = scan_parse,
+        .run = scan_run,
+    },
+    {0},
+};

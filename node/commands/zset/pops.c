@@ -1,0 +1,242 @@
+/* Commands that take members off either end of a sorted set. The blocking ones only try once here;
+ * see COMMAND_BLOCKS. */
+#include <math.h>
+#include <sys/param.h>
+
+#include "node/commands/zset/access.h"
+
+/* Low enough that adding the time of day cannot overflow. */
+#define MAX_TIMEOUT_MS (0x1p63 - 0x1p42)
+
+struct OPTIONS_LAYOUT pop_options {
+    uint64_t timeout_ms; /* first, as COMMAND_BLOCKS has it */
+    size_t count;
+    size_t first_key; /* places in argv */
+    size_t end_of_keys;
+    bool highest;
+};
+OPTIONS_FIT(struct pop_options);
+
+static bool parse_at_least(struct slice text, int64_t least, size_t *value, const char *complaint,
+                           struct error *error)
+{
+    int64_t number;
+    if (!resp_parse_integer(text, &number) || number < least)
+        return error_set(error, 0, "ERR %s", complaint);
+    *value = (size_t)number;
+    return true;
+}
+
+static bool parse_timeout(struct slice text, struct pop_options *options, struct error *error)
+{
+    double seconds;
+    if (!resp_parse_double(text, &seconds))
+        return error_set(error, 0, "ERR timeout is not a float or out of range");
+    double timeout_ms = ceil(seconds * 1000);
+    if (timeout_ms < 0)
+        return error_set(error, 0, "ERR timeout is negative");
+    if (timeout_ms > MAX_TIMEOUT_MS)
+        return error_set(error, 0, "ERR timeout is out of range");
+    options->timeout_ms = (uint64_t)timeout_ms;
+    return true;
+}
+
+/* ZPOPMIN key [count] */
+static bool parse_pop(struct call *call, bool highest, struct error *error)
+{
+    struct pop_options *options = (void *)&call->options;
+    if (call->argc > 3)
+        return refuse_syntax(error);
+    size_t count = 1;
+    if (call->argc == 3 &&
+        !parse_at_least(call->argv[2], 0, &count, "value is out of range, must be positive", error))
+        return false;
+    *options = (struct pop_options){.count = count, .highest = highest};
+    return true;
+}
+
+/* BZPOPMIN key... timeout */
+static bool parse_blocking_pop(struct call *call, bool highest, struct error *error)
+{
+    struct pop_options *options = (void *)&call->options;
+    *options = (struct pop_options){
+        .count = 1, .first_key = 1, .end_of_keys = call->argc - 1, .highest = highest};
+    return parse_timeout(call->argv[call->argc - 1], options, error);
+}
+
+static bool parse_zpopmin(struct call *call, struct error *error)
+{
+    return parse_pop(call, false, error);
+}
+
+static bool parse_zpopmax(struct call *call, struct error *error)
+{
+    return parse_pop(call, true, error);
+}
+
+static bool parse_bzpopmin(struct call *call, struct error *error)
+{
+    return parse_blocking_pop(call, false, error);
+}
+
+static bool parse_bzpopmax(struct call *call, struct error *error)
+{
+    return parse_blocking_pop(call, true, error);
+}
+
+/* ZMPOP numkeys key... MIN|MAX [COUNT count] */
+static bool parse_zmpop(struct call *call, struct error *error)
+{
+    size_t counted_at = (size_t)call->command->keys.counted_at;
+    size_t keys = 0, count = 1;
+    if (!parse_at_least(call->argv[counted_at], 1, &keys, "numkeys should be greater than 0",
+                        error))
+        return false;
+    size_t end = counted_at + 1 + keys;
+    if (end >= call->argc)
+        return refuse_syntax(error);
+    bool highest = argument_is(call->argv[end], "max");
+    if (!highest && !argument_is(call->argv[end], "min"))
+        return refuse_syntax(error);
+
+    size_t at = end + 1;
+    if (at + 1 < call->argc && argument_is(call->argv[at], "count")) {
+        if (!parse_at_least(call->argv[at + 1], 1, &count, "count should be greater than 0", error))
+            return false;
+        at += 2;
+    }
+    struct pop_options *options = (void *)&call->options;
+    *options = (struct pop_options){
+        .count = count, .first_key = counted_at + 1, .end_of_keys = end, .highest = highest};
+    return at == call->argc || refuse_syntax(error);
+}
+
+static bool parse_bzmpop(struct call *call, struct error *error)
+{
+    return parse_zmpop(call, error) && parse_timeout(call->argv[1], (void *)&call->options, error);
+}
+
+static size_t pop_count(const struct call *call, const struct key *key)
+{
+    const struct pop_options *options = (const void *)&call->options;
+    return MIN(options->count, zset_size(&key->zset));
+}
+
+/* Adds the entries to a reply whose array has been begun, and removes them. */
+static void pop(struct call *call, struct key *key, enum entry_form form)
+{
+    const struct pop_options *options = (const void *)&call->options;
+    size_t count = pop_count(call, key);
+    struct zset_interval interval = {options->highest ? zset_size(&key->zset) - count : 0, count};
+    struct zset_cursor cursor = zset_walk(&key->zset, interval, options->highest);
+    reply_walk(call->reply, &cursor, form);
+    sorted_set_remove_interval(call->database, key, interval);
+}
+
+static void run_pop(struct call *call)
+{
+    struct key *key = call_key(call);
+    enum entry_form form = call->argc == 2 ? ENTRY_FLAT : entry_form(call->reply, true);
+    reply_entry_array(call->reply, key != NULL ? pop_count(call, key) : 0, form);
+    if (key != NULL)
+        pop(call, key, form);
+}
+
+/* Finds the first key that has members, and begins an array of `length` with its name. If there
+ * is none, gives the whole reply and returns NULL. */
+static struct key *choose_key(struct call *call, size_t length)
+{
+    const struct pop_options *options = (const void *)&call->options;
+    for (size_t at = options->first_key; at < options->end_of_keys; at++) {
+        struct key *key = database_find(call->database, call->argv[at]);
+        if (!call_accepts(call, key, &sorted_set_type))
+            return NULL;
+        if (key_count(key) > 0) {
+            reply_array(call->reply, length);
+            reply_bulk(call->reply, call->argv[at]);
+            return key;
+        }
+    }
+    reply_null_array(call->reply);
+    return NULL;
+}
+
+static void run_blocking_pop(struct call *call)
+{
+    struct key *key = choose_key(call, 3);
+    if (key != NULL)
+        pop(call, key, ENTRY_FLAT);
+}
+
+static void run_multiple_pop(struct call *call)
+{
+    struct key *key = choose_key(call, 2);
+    if (key == NULL)
+        return;
+    reply_entry_array(call->reply, pop_count(call, key), ENTRY_PAIR);
+    pop(call, key, ENTRY_PAIR);
+}
+
+const struct command zset_pop_commands[] = {
+    {
+        .name = "zpopmin",
+        .arity = -2,
+        .flags = COMMAND_WRITE | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 0,
+        .keys = ONE_KEY(&sorted_set_type),
+        .summary = "Take the members with the lowest scores.",
+        .parse = parse_zpopmin,
+        .run = run_pop,
+    },
+    {
+        .name = "zpopmax",
+        .arity = -2,
+        .flags = COMMAND_WRITE | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 1,
+        .keys = ONE_KEY(&sorted_set_type),
+        .summary = "Take the members with the highest scores.",
+        .parse = parse_zpopmax,
+        .run = run_pop,
+    },
+    {
+        .name = "zmpop",
+        .arity = -4,
+        .flags = COMMAND_WRITE | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 2,
+        .keys = {.counted_at = 1},
+        .summary = "Take members off one end of the first sorted set that has any.",
+        .parse = parse_zmpop,
+        .run = run_multiple_pop,
+    },
+    {
+        .name = "bzpopmin",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_BLOCKS | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 3,
+        .keys = {.first = 1, .last = -2, .step = 1, .type = &sorted_set_type},
+        .summary = "Take the member with the lowest score, or wait for one.",
+        .parse = parse_bzpopmin,
+        .run = run_blocking_pop,
+    },
+    {
+        .name = "bzpopmax",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_BLOCKS | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 4,
+        .keys = {.first = 1, .last = -2, .step = 1, .type = &sorted_set_type},
+        .summary = "Take the member with the highest score, or wait for one.",
+        .parse = parse_bzpopmax,
+        .run = run_blocking_pop,
+    },
+    {
+        .name = "bzmpop",
+        .arity = -5,
+        .flags = COMMAND_WRITE | COMMAND_BLOCKS | COMMAND_SCRIPT,
+        .code = ZSET_POP_CODES + 5,
+        .keys = {.counted_at = 2, .type = &sorted_set_type},
+        .summary = "Take members off one end of the first sorted set that has any, or wait.",
+        .parse = parse_bzmpop,
+        .run = run_multiple_pop,
+    },
+    {0},
+};

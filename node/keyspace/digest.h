@@ -1,0 +1,50 @@
+/* A digest of the data, which replicas compare.
+ *
+ * Each element of a value has a hash under a fixed seed, as has a deadline, and a key keeps the sum
+ * of its hashes. The digest adds up those sums, each weighted by a hash of the key's database,
+ * type, name and board settings. So it depends on the contents alone, not on their form or history,
+ * and changing an element or deleting a whole key updates it in O(1). */
+#pragma once
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "node/keyspace/database.h"
+#include "proto/base/random.h"
+
+/* Odd, so that no change to a sum is multiplied away. */
+static inline uint64_t key_weight(const struct database *database, const struct key *key)
+{
+    uint64_t seed =
+        (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
+    return XXH3_64bits_withSeed(key->entry.name, key->entry.name_size, seed) | 1;
+}
+
+/* What `key` adds to the digest if its hashes add up to `sum`. */
+static inline uint64_t database_key_digest(const struct database *database, const struct key *key,
+                                           uint64_t sum)
+{
+    return key_weight(database, key) * (sum + 1); /* the 1 makes an empty key count */
+}
+
+/* A deadline's part in its key's sum. */
+static inline uint64_t deadline_hash(int64_t deadline)
+{
+    struct random mixer = {(uint64_t)deadline};
+    return deadline != NO_DEADLINE ? random_next(&mixer) : 0;
+}
+
+static inline void database_add_to_digest(struct database *database, uint64_t change)
+{
+    database->digest += change;
+    database->keyspace->digest += change;
+}
+
+/* The key was written, and the sum of its hashes changed by this much, which may be 0. */
+static inline void database_note_write(struct database *database, struct key *key,
+                                       uint64_t sum_change)
+{
+    key->sum += sum_change;
+    key->changed_at = ++database->keyspace->change_count;
+    database_add_to_digest(database, key_weight(database, key) * sum_change);
+}

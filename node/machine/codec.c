@@ -1,0 +1,87 @@
+#include "node/machine/codec.h"
+
+#include <inttypes.h>
+
+#include "node/commands/table.h"
+
+enum {
+    PROPOSAL_FORMAT = 1
+};
+
+struct buffer *proposal_open(struct buffer *proposal)
+{
+    if (proposal->size == 0)
+        pack_varint(proposal, PROPOSAL_FORMAT);
+    return proposal;
+}
+
+bool proposal_check_format(struct unpacker *in, struct error *error)
+{
+    uint64_t format = in->left > 0 ? unpack_varint(in) : PROPOSAL_FORMAT;
+    return format == PROPOSAL_FORMAT ||
+           error_set(error, 0, "its commands have format %" PRIu64 ", and this release reads %d",
+                     format, PROPOSAL_FORMAT);
+}
+
+void call_encode_head(const struct command *command, unsigned database, size_t argc,
+                      struct buffer *out)
+{
+    pack_varint(out, command->code);
+    pack_varint(out, database);
+    pack_varint(out, argc - 1);
+}
+
+void call_encode(const struct call *call, struct buffer *out)
+{
+    call_encode_head(call->command, call->database->number, call->argc, out);
+    for (size_t i = 1; i < call->argc; i++)
+        pack_bytes(out, call->argv[i]);
+}
+
+bool call_decode(struct call *call, struct keyspace *keyspace, struct buffer *argument_list,
+                 struct unpacker *restrict in, uint64_t *code)
+{
+    *code = unpack_varint(in);
+    uint64_t database = unpack_varint(in);
+    uint64_t count = unpack_varint(in);
+    if (database >= DATABASE_COUNT || count > in->left)
+        return false;
+
+    size_t argc = count + 1;
+    struct slice *argv = (void *)buffer_reserve(argument_list, argc * sizeof *argv);
+    argv[0] = (struct slice){"", 0};
+    for (size_t i = 1; i < argc; i++)
+        argv[i] = unpack_bytes(in);
+
+    call->argv = argv;
+    call->argc = argc;
+    call->database = &keyspace->databases[database];
+    call->body_length = 0;
+    call->body_runs = false;
+    call->key_generation = 0;
+    return !in->failed;
+}
+
+bool call_decode_write(struct call *call, struct keyspace *keyspace, struct buffer *argument_list,
+                       struct unpacker *in, struct error *error)
+{
+    uint64_t code;
+    if (!call_decode(call, keyspace, argument_list, in, &code))
+        return error_set(error, 0, "a command is malformed");
+    const struct command *command = command_table_by_code(call->context->commands, code);
+    if (command == NULL || !call_allows(call, command->name, command->since))
+        return error_set(error, 0, "command %" PRIu64 " is unknown to this release", code);
+    call->command = command;
+    return (command_accepts_count(command, call->argc) && call_parse(call, error)) ||
+           error_set(error, 0, "this release does not accept the arguments of a %s", command->name);
+}
+
+bool call_decode_blocking(struct call *call, const struct call *outer, struct buffer *argument_list,
+                          struct slice encoded, struct error *error)
+{
+    struct unpacker in = unpacker_of(encoded);
+    call->context = outer->context;
+    return call_decode_write(call, outer->database->keyspace, argument_list, &in, error) &&
+           ((call->command->flags & COMMAND_BLOCKS) != 0 ||
+            error_set(error, 0, "a %s cannot wait", call->command->name));
+}

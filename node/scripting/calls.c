@@ -1,0 +1,94 @@
+#include "node/scripting/calls.h"
+
+#include "node/commands/growth.h"
+#include "node/commands/table.h"
+#include "node/scripting/prices.h"
+#include "node/scripting/store.h"
+
+enum {
+    /* As for a client's command, so that what a script writes fits in a snapshot's record. */
+    MAX_ARGUMENT_BYTES = 64 << 20,
+    MAX_REPLY_BYTES = 64 << 20,
+};
+
+struct random *script_random(struct script_caller *caller)
+{
+    if (!caller->is_seeded)
+        caller->random.state = caller->context.is_logged
+                                   ? script_store_draw_seed(caller->database->keyspace)
+                                   : caller->context.random.state;
+    caller->is_seeded = true;
+    return &caller->random;
+}
+
+/* Finds and parses the call's command, if this script may run it. */
+static bool admit(const struct script_caller *caller, struct call *call, struct error *error)
+{
+    uint64_t bytes = 0;
+    for (size_t at = 0; at < call->argc; at++)
+        bytes += call->argv[at].size;
+    if (bytes > MAX_ARGUMENT_BYTES)
+        return error_set(error, 0, "ERR a command may have at most %d MB of arguments",
+                         MAX_ARGUMENT_BYTES >> 20);
+    prices_charge_arguments(call->argc, bytes);
+
+    if (!call_select(call, error)) {
+        if (strstr(error->text, "ERR unknown") == error->text)
+            error_set(error, 0, "ERR Unknown Redis command called from script");
+        return false;
+    }
+    if (!command_accepts_count(call->command, call->argc))
+        return error_set(error, 0, "ERR Wrong number of args calling Redis command from script");
+    if ((call->command->flags & COMMAND_SCRIPT) == 0)
+        return error_set(error, 0, "ERR This Redis command is not allowed from script");
+    if ((call->command->flags & COMMAND_WRITE) != 0 && !caller->may_write)
+        return error_set(error, 0, "ERR Write commands are not allowed from read-only scripts.");
+    return call_parse(call, error);
+}
+
+/* As in Redis, a script that has begun to write is not stopped half way for lack of memory. */
+static bool admit_write(struct script_caller *caller, const struct call *call)
+{
+    if ((call->command->flags & COMMAND_GROWS) != 0) {
+        if (growth_is_over_limit(call) && !caller->has_written && !caller->allows_oom) {
+            caller->was_refused = true;
+            return false;
+        }
+        for (size_t at = 1; at < call->argc; at++)
+            growth_charge(call->database->keyspace, call->argv[at].size + GROWTH_ELEMENT_BYTES / 2);
+    }
+    caller->has_written = true;
+    return true;
+}
+
+void script_call(struct script_caller *caller, const struct slice *argv, size_t argc,
+                 struct buffer *out)
+{
+    struct reply reply = {.out = out, .version = caller->version, .limit = MAX_REPLY_BYTES};
+    struct call call = {.argv = argv,
+                        .argc = argc,
+                        .context = &caller->context,
+                        .database = caller->database,
+                        .reply = &reply};
+    struct error error;
+    if (!admit(caller, &call, &error)) {
+        reply_error(&reply, error.text);
+        return;
+    }
+    unsigned flags = call.command->flags;
+    if ((flags & COMMAND_WRITE) != 0 && !admit_write(caller, &call)) {
+        growth_refuse(&call);
+        return;
+    }
+
+    prices_charge_work(&call);
+    if ((flags & COMMAND_RANDOM) != 0)
+        caller->context.random.state = random_next(script_random(caller));
+    if ((flags & COMMAND_DIFFERS) != 0)
+        reply_error(&reply, "ERR This command is not allowed from script: its answer differs "
+                            "between nodes");
+    else
+        call_run(&call);
+    caller->database = call.database;
+    prices_charge_result(&call, out->size);
+}

@@ -1,0 +1,244 @@
+/* Joins replication's calls to the state machine and the clients. */
+#include "node/server/node.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "node/clients/frontend.h"
+#include "node/keyspace/records.h"
+#include "node/server/families.h"
+#include "node/server/ticker.h"
+
+struct node {
+    struct state_machine machine;
+    struct node_owner *owner;
+    struct instance instance;
+    struct frontend *frontend;
+    struct ticker ticker;
+    struct records_loader *loader;
+    struct read_index_request probe;
+    bool probing; /* that request is open or has passed */
+    bool has_been_ready;
+    bool stopping;
+    struct error why_broken; /* an entry could not be applied, so the node stops */
+};
+
+static struct node *node_of(struct state_machine *machine)
+{
+    return CONTAINER_OF(machine, struct node, machine);
+}
+
+static void apply(struct state_machine *machine, const struct committed *committed)
+{
+    struct node *node = node_of(machine);
+    struct instance *instance = &node->instance;
+    struct write_request *own = (struct write_request *)committed->request;
+    if (!instance->broken) {
+        struct sink *sink = own != NULL && own->open_sink != NULL ? own->open_sink(own) : NULL;
+        if (!machine_apply(instance->machine, committed, sink, &node->why_broken)) {
+            assert(sink == NULL); /* this node has parsed its own writes before */
+            error_wrap(&node->why_broken, "log entry %" PRIu64 " needs a newer rankd",
+                       committed->index);
+            instance->broken = instance->refusing = true;
+        }
+    }
+    if (own != NULL)
+        own->request.ended(&own->request, instance->broken ? OUTCOME_UNKNOWN : OUTCOME_DONE);
+}
+
+static void end_probe(struct read_index_request *request, bool passed)
+{
+    struct node *node = CONTAINER_OF(request, struct node, probe);
+    node->probing = passed;
+    if (!passed || node->stopping || node->instance.broken)
+        return;
+    freshness_confirm(&node->instance.freshness, 0);
+    node->has_been_ready = true;
+    node->owner->ready(node->owner);
+}
+
+/* A node that is behind does not know how far. It is ready once a read would get through. */
+static void probe_readiness(struct node *node)
+{
+    struct applier *applier = node->instance.applier;
+    if (node->probing || node->stopping || applier_status(applier)->leader[0] == '\0')
+        return;
+    node->probing = true;
+    applier_request_read_index(applier, &node->probe);
+}
+
+static void end_turn(struct state_machine *machine)
+{
+    struct node *node = node_of(machine);
+    if (node->instance.broken)
+        node_stop(node);
+    frontend_turn(node->frontend);
+    probe_readiness(node);
+    if (!node->stopping)
+        ticker_turn(&node->ticker, &node->instance);
+}
+
+static uint64_t digest(struct state_machine *machine)
+{
+    return node_of(machine)->instance.keyspace->digest;
+}
+
+/* With the garbage, or dropping a large key would at once start a snapshot, whose fork would have
+ * to share all the pages that are being freed. */
+static uint64_t size(struct state_machine *machine)
+{
+    const struct keyspace *keyspace = node_of(machine)->instance.keyspace;
+    return keyspace_memory(keyspace) + keyspace_garbage(keyspace);
+}
+
+static struct memory_use memory(struct state_machine *machine)
+{
+    const struct instance *instance = &node_of(machine)->instance;
+    return (struct memory_use){(uint64_t)instance->max_memory, instance_used_bytes(instance),
+                               instance->keyspace->charged_bytes};
+}
+
+static void write_record(void *writer, struct slice record)
+{
+    snapshot_writer_add(writer, record);
+}
+
+static bool save(struct state_machine *machine, struct snapshot_writer *writer, struct error *error)
+{
+    struct node *node = node_of(machine);
+    if (node->instance.broken) {
+        *error = node->why_broken;
+        return false;
+    }
+    return records_save(node->instance.keyspace, write_record, writer, error);
+}
+
+static void drop_loader(struct node *node)
+{
+    if (node->loader != NULL)
+        records_loader_destroy(node->loader);
+    node->loader = NULL;
+}
+
+static void begin_load(struct state_machine *machine)
+{
+    struct node *node = node_of(machine);
+    frontend_prepare_for_load(node->frontend);
+    drop_loader(node);
+    node->loader = records_loader_create(node->instance.keyspace);
+}
+
+static bool load_record(struct state_machine *machine, struct slice record, struct error *error)
+{
+    return records_loader_add(node_of(machine)->loader, record, error);
+}
+
+static bool end_load(struct state_machine *machine, struct error *error)
+{
+    struct node *node = node_of(machine);
+    bool loaded = records_loader_finish(node->loader, error);
+    drop_loader(node);
+    return loaded;
+}
+
+static void stopped(struct state_machine *machine, const struct error *error)
+{
+    struct node *node = node_of(machine);
+    node->stopping = true;
+    frontend_finish(node->frontend);
+    node->owner->stopped(node->owner, node->instance.broken ? &node->why_broken : error);
+}
+
+struct node *node_create(const struct node_options *options, struct node_owner *owner)
+{
+    struct node *node = must_calloc(1, sizeof *node);
+    node->machine = (struct state_machine){
+        .apply = apply,
+        .end_turn = end_turn,
+        .digest = digest,
+        .size = size,
+        .memory = memory,
+        .save = save,
+        .begin_load = begin_load,
+        .load_record = load_record,
+        .end_load = end_load,
+        .stopped = stopped,
+    };
+    node->owner = owner;
+    node->probe.ended = end_probe;
+    node->instance.request_timeout_ms = options->request_timeout_ms;
+    node->instance.process = options->process;
+    node->instance.context.once_retention_ms = (int64_t)options->once_retention_ms;
+    node->instance.default_staleness_ms = options->staleness_ms;
+    node->instance.max_memory = options->max_memory;
+    node->instance.max_client_memory = options->max_client_memory;
+    slowlog_init(&node->instance.activity.slowlog, options->slow_us, options->slowlog_length);
+    return node;
+}
+
+struct state_machine *node_machine(struct node *node)
+{
+    return &node->machine;
+}
+
+void node_start(struct node *node, struct host *host, struct applier *applier)
+{
+    struct instance *instance = &node->instance;
+    instance->host = host;
+    instance->applier = applier;
+    instance->machine = machine_create(host, command_families);
+    instance->keyspace = instance->machine->keyspace;
+    instance->context.commands = instance->machine->context.commands;
+    instance->context.scripts = instance->machine->context.scripts;
+    instance->context.random.state = host->random(host);
+    instance->started_ms = host->monotonic_ms(host);
+    node->frontend = frontend_create(instance);
+}
+
+struct clients *node_clients(struct node *node)
+{
+    return frontend_clients(node->frontend);
+}
+
+struct keyspace *node_keyspace(struct node *node)
+{
+    return node->instance.keyspace;
+}
+
+const struct instance *node_instance(const struct node *node)
+{
+    return &node->instance;
+}
+
+enum node_condition node_condition(const struct node *node)
+{
+    const struct replication_status *status = applier_status(node->instance.applier);
+    if (node->stopping)
+        return NODE_STOPPING;
+    if (status->node_id != 0 && status->cluster_id == 0)
+        return NODE_FORMING;
+    if (status->leader[0] == '\0')
+        return NODE_LEADERLESS;
+    return node->has_been_ready && !applier_is_loading(node->instance.applier) ? NODE_READY
+                                                                               : NODE_CATCHING_UP;
+}
+
+void node_stop(struct node *node)
+{
+    if (node->stopping)
+        return;
+    node->stopping = true;
+    frontend_refuse_new_work(node->frontend);
+    applier_stop(node->instance.applier);
+}
+
+void node_destroy(struct node *node)
+{
+    drop_loader(node);
+    if (node->frontend != NULL) {
+        frontend_destroy(node->frontend);
+        machine_destroy(node->instance.machine);
+    }
+    slowlog_clear(&node->instance.activity.slowlog);
+    free(node);
+}
