@@ -1,8 +1,8 @@
 # make          build build/rankd and build/rankd-check
 # make run      install what is missing, build, and start a local cluster
-# make test     install what is missing, and run every test, plain and under ASan and UBSan
+# make test     install what is missing, and run every test, plain and under the sanitizers
 # make lint     install what is missing, and check the format and style of all code
-# make deps     only install (Debian 12)
+# make deps     only install (Debian 12 or 13)
 # make check    run the tests of one build; or unit-tests, or cluster-tests PYTEST_FLAGS='-k wiped'
 # make fuzz     install what is missing, and run each fuzz target for FUZZ_SECONDS (default 60)
 # make install  install the program, its man page and its systemd unit (PREFIX, DESTDIR)
@@ -11,6 +11,7 @@
 # make clean    remove what was built
 #
 # SANITIZE=1    build under ASan and UBSan, in build/sanitize
+# SANITIZE=thread  build under TSan, in build/sanitize-thread, as `make thread-tests` does
 # BUILD=DIR     build in DIR
 # WERROR=1      make warnings errors
 # VERBOSE=1     show the commands
@@ -22,7 +23,8 @@ ifndef VERBOSE
 .SILENT:
 endif
 
-BUILD ?= build$(if $(SANITIZE),/sanitize)
+SANITIZE_THREADS := $(filter thread,$(SANITIZE))
+BUILD ?= build$(if $(SANITIZE),/sanitize)$(SANITIZE_THREADS:%=-%)
 GENERATED := $(BUILD)/generated
 
 PYTHON ?= /usr/bin/python3
@@ -40,8 +42,8 @@ PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
 CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
-SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all \
-	-fno-omit-frame-pointer)
+SANITIZERS := $(if $(SANITIZE_THREADS),-fsanitize=thread,$(if $(SANITIZE),-fsanitize=address \
+	-fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer))
 INCLUDES := -D_GNU_SOURCE -I. -isystem $(GENERATED) $(PACKAGE_CFLAGS)
 C_DIALECT := -std=gnu17
 CXX_DIALECT := -std=gnu++17 -fno-exceptions
@@ -88,7 +90,7 @@ prerequisites:
 	for package in $(PACKAGES) $(LUA_PACKAGES); do \
 		pkg-config --exists "$$package" 2>/dev/null || missing="$$missing, $$package"; \
 	done; \
-	[ -z "$$missing" ] || { echo "missing:$${missing#,} (on Debian 12, run 'make deps')" >&2; exit 1; }
+	[ -z "$$missing" ] || { echo "missing or too old:$${missing#,} (on Debian, run 'make deps')" >&2; exit 1; }
 
 $(BUILD)/rankd: $(BUILD)/node/main.o $(node_LIBS)
 	$(LINK)
@@ -133,7 +135,7 @@ $(GENERATED)/%.pb-c.c: %.proto | prerequisites
 TEST_FOLDERS := $(MODULES:=/tests) cluster-tests/checker/tests
 test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard $(TEST_FOLDERS:=/*_$(1).c)))
 UNIT_TEST_RUNS := $(addsuffix .run,$(call test_programs,test))
-PLAIN_BUILD := $(BUILD:%/sanitize=%)
+PLAIN_BUILD := $(patsubst %/sanitize,%,$(BUILD:%-thread=%))
 # The cluster tests mostly wait.
 PYTEST_FLAGS ?= --numprocesses=$(shell echo $$((2 * $$(nproc) + 1)))
 
@@ -143,6 +145,7 @@ test:
 	deploy/install-deps.sh test
 	$(MAKE) $(PARALLEL) check SANITIZE= BUILD=$(PLAIN_BUILD) LEFT_OUT=cluster-tests/jepsen
 	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize LEFT_OUT=cluster-tests/bench
+	$(MAKE) thread-tests BUILD=$(PLAIN_BUILD)
 
 # The cluster tests go last and alone: a compiler beside them would starve their nodes.
 check: programs unit-tests

@@ -42,7 +42,7 @@ class Process:
 
     def is_sanitized(self) -> bool:
         """If so, its use of memory says nothing."""
-        return "asan" in Path(f"/proc/{self.pid}/maps").read_text()
+        return bool(re.search("lib[at]san", Path(f"/proc/{self.pid}/maps").read_text()))
 
     def wait(self) -> int:
         """Waits for an exit that the test expects, and returns its status."""
