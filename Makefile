@@ -48,8 +48,9 @@ INCLUDES := -D_GNU_SOURCE -I. -isystem $(GENERATED) $(PACKAGE_CFLAGS)
 C_DIALECT := -std=gnu17
 CXX_DIALECT := -std=gnu++17 -fno-exceptions
 # A fused multiply and add rounds once, so builds would disagree on a weighted sum of scores.
+# GCC 14's inline fmod() picks the other of two NaNs than libm's, and a script can see which.
 COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -ffp-contract=off \
-	-fno-plt -pthread -MD -MP
+	-fno-builtin-fmod -fno-plt -pthread -MD -MP
 LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) -lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
@@ -84,7 +85,7 @@ clean:
 
 prerequisites:
 	missing=; \
-	for tool in $(firstword $(CC)) $(firstword $(CXX)) pkg-config protoc-c; do \
+	for tool in $(firstword $(CC)) $(firstword $(CXX)) pkg-config protoc protoc-gen-c; do \
 		command -v $$tool >/dev/null || missing="$$missing, $$tool"; \
 	done; \
 	for package in $(PACKAGES) $(LUA_PACKAGES); do \
@@ -128,7 +129,7 @@ $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(SCHEMAS)
 
 $(GENERATED)/%.pb-c.c: %.proto | prerequisites
 	@mkdir -p $(GENERATED)
-	protoc-c --c_out=$(GENERATED) $<
+	protoc --c_out=$(GENERATED) $<
 
 # Testing
 

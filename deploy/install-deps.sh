@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing on Debian 12 to build and run rankd, and for each purpose named.
+# Installs what is missing on Debian 12 or 13 to build and run rankd, and for each purpose named.
 #
 #   deploy/install-deps.sh [test] [fuzz] [lint] [package]
 #
@@ -13,8 +13,8 @@ readonly DEPS=$PWD/build/deps
 # redis-tools has redis-cli and redis-benchmark. The package redis-server is left out on purpose: it
 # starts a service on rankd's port.
 readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c-dev
-    protobuf-c-compiler libxxhash-dev liblua5.1-0-dev lua-cjson-dev lua-bitop-dev libmpfr-dev
-    libinih-dev libssl-dev libhiredis-dev libmicrohttpd-dev redis-tools)
+    protobuf-compiler protobuf-c-compiler libxxhash-dev liblua5.1-0-dev lua-cjson-dev lua-bitop-dev
+    libmpfr-dev libinih-dev libssl-dev libhiredis-dev libmicrohttpd-dev redis-tools)
 # The upgrade tests build the previous release, which needs libhttp-parser-dev.
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
     python3-yaml dpkg-dev groff-base libhttp-parser-dev
@@ -56,9 +56,13 @@ refresh_lists() {
     system_apt update || echo "install-deps: carrying on with the package lists at hand" >&2
 }
 
+codename() {
+    sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+}
+
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands this, not the shell
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Codename: bookworm' | sed -n 1p
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Codename: $(codename)" | sed -n 1p
 }
 
 # An apt that sees only the source list in the current directory, and keeps its state there.
@@ -68,21 +72,24 @@ private_apt() {
         -o APT::Sandbox::User="$(id -un)" -o Acquire::Languages=none "$@"
 }
 
+# Debian 13 has this version of libraft. Debian 12 has it among its backports.
 fetch_libraft() (
-    echo "fetching libraft $RAFT_VERSION from bookworm-backports"
+    suite=$(codename)
+    [[ $suite != bookworm ]] || suite=bookworm-backports
+    echo "fetching libraft $RAFT_VERSION from $suite"
     [[ -n $(debian_mirror) ]] || refresh_lists
     mirror=$(debian_mirror)
     [[ -n $mirror ]] ||
-        fail "apt has no Debian 12 source: install libraft $RAFT_VERSION where pkg-config finds it"
+        fail "apt has no Debian source: install libraft $RAFT_VERSION where pkg-config finds it"
 
     rm -rf "$DEPS/download"
     mkdir -p "$DEPS/download/"{lists,cache/archives}/partial
     cd "$DEPS/download"
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror" \
-        "bookworm-backports main" >sources.list
+        "$suite main" >sources.list
     private_apt update
     private_apt download "libraft-dev=$RAFT_VERSION-*" ||
-        fail "bookworm-backports at $mirror has no libraft-dev $RAFT_VERSION"
+        fail "$suite at $mirror has no libraft-dev $RAFT_VERSION"
     dpkg -x libraft-dev_*.deb unpacked
     mv unpacked/usr "$DEPS/usr"
     rm -rf "$DEPS/download"
