@@ -116,7 +116,8 @@ SORTED_SETS = [
 
 KEYS = [
     "DEL/UNLINK | key [key]",
-    "EXISTS | {key}",
+    "EXISTS/TOUCH | {key}",
+    "MOVE key | database",
     "TYPE | key",
     "RENAME/RENAMENX key | key",
     "COPY key | key [DB database] [REPLACE]",
@@ -136,7 +137,7 @@ KEYS = [
 HASHES = [
     "HSET/HMSET hash | {member value}",
     "HSETNX hash | member value",
-    "HGET/HEXISTS hash | member",
+    "HGET/HEXISTS/HSTRLEN hash | member",
     "HMGET/HDEL hash | {member}",
     "HLEN/HGETALL/HKEYS/HVALS hash |",
     "HINCRBY hash | member amount",

@@ -10,7 +10,7 @@ class Feature(NamedTuple):
     example: str
     reply: object
     changes_key: bool = False
-    is_option: bool = False  # of a command that the release has
+    option: str = ""  # if the release has the command, and lacks only this
     in_scripts: bool = True
     under_once: bool = False
 
@@ -23,6 +23,6 @@ VERSION_2 = {
     "hstrlen": Feature("HSTRLEN {key} field", 5),
     "move": Feature("MOVE {key} 1", 1, changes_key=True, under_once=True),
     "once": Feature("ONCE token-{key} EX 3600 HINCRBY {key} count 7", 7, changes_key=True,
-                    is_option=True, in_scripts=False),
+                    option="EX", in_scripts=False),
     "touch": Feature("TOUCH {key} absent", 1),
 }
