@@ -1,4 +1,4 @@
-/* The top half of a hash is its "point": its top bits choose the segment, and the rest, scaled to
+/* The top half of a hash is its "point": its top bits choose the shard, and the rest, scaled to
  * the number of buckets, the home bucket. The lowest byte is the tag.
  *
  * Two members of one leaf may share a tag, and then their slots look alike. It does no harm to
@@ -17,9 +17,9 @@ enum {
     LOAD_FRESH = 105,
     LOAD_MAX = 132,
 
-    SEGMENT_SPLIT_SIZE = 4096,
-    SEGMENT_MERGE_SIZE = 1024,
-    MAX_DEPTH = 17, /* enough for ZSET_MAX_SIZE; past it a segment grows and does not split */
+    SHARD_SPLIT_SIZE = 4096,
+    SHARD_MERGE_SIZE = 1024,
+    MAX_DEPTH = 17, /* enough for ZSET_MAX_SIZE; past it a shard grows and does not split */
 };
 
 #define POINT_END ((uint64_t)1 << 32)
@@ -50,26 +50,26 @@ static bool points_hold(struct points points, uint64_t hash)
     return point_of(hash) - points.start < points.end - points.start;
 }
 
-static struct segment *segment_at(const struct member_index *index, uint64_t point)
+static struct shard *shard_at(const struct member_index *index, uint64_t point)
 {
     return &index->directory[point >> (32 - index->depth)];
 }
 
-/* The directory entry that keeps the size of the segment at `point`. */
-static struct segment *segment_head(const struct member_index *index, uint64_t point)
+/* The directory entry that keeps the size of the shard at `point`. */
+static struct shard *shard_head(const struct member_index *index, uint64_t point)
 {
-    return segment_at(index, points_around(point, segment_at(index, point)->depth).start);
+    return shard_at(index, points_around(point, shard_at(index, point)->depth).start);
 }
 
-static struct bucket *home_bucket(const struct segment *segment, uint64_t point)
+static struct bucket *home_bucket(const struct shard *shard, uint64_t point)
 {
-    uint64_t within = (uint32_t)(point << segment->depth);
-    return &segment->buckets[within * segment->bucket_count >> 32];
+    uint64_t within = (uint32_t)(point << shard->depth);
+    return &shard->buckets[within * shard->bucket_count >> 32];
 }
 
-static struct bucket *next_bucket(const struct segment *segment, struct bucket *bucket)
+static struct bucket *next_bucket(const struct shard *shard, struct bucket *bucket)
 {
-    return bucket + 1 == segment->buckets + segment->bucket_count ? segment->buckets : bucket + 1;
+    return bucket + 1 == shard->buckets + shard->bucket_count ? shard->buckets : bucket + 1;
 }
 
 static uint64_t bucket_match(const struct bucket *bucket, uint8_t tag)
@@ -95,18 +95,18 @@ static void set_slot_leaf(struct slot slot, uint32_t leaf)
 
 /* A walk over the slots on a hash's path that have its tag. */
 struct probe {
-    const struct segment *segment;
+    const struct shard *shard;
     struct bucket *home;
     struct slot slot;
     uint64_t matches;
     uint8_t tag;
 };
 
-static inline struct probe probe_start(const struct segment *segment, uint64_t hash)
+static inline struct probe probe_start(const struct shard *shard, uint64_t hash)
 {
-    struct bucket *home = home_bucket(segment, point_of(hash));
+    struct bucket *home = home_bucket(shard, point_of(hash));
     uint8_t tag = hash_tag(hash);
-    return (struct probe){segment, home, {home, 0}, bucket_match(home, tag), tag};
+    return (struct probe){shard, home, {home, 0}, bucket_match(home, tag), tag};
 }
 
 static inline bool probe_next(struct probe *probe)
@@ -114,7 +114,7 @@ static inline bool probe_next(struct probe *probe)
     while (!probe->matches) {
         if (probe->slot.bucket->passed == 0)
             return false;
-        probe->slot.bucket = next_bucket(probe->segment, probe->slot.bucket);
+        probe->slot.bucket = next_bucket(probe->shard, probe->slot.bucket);
         if (probe->slot.bucket == probe->home)
             return false;
         probe->matches = bucket_match(probe->slot.bucket, probe->tag);
@@ -124,10 +124,10 @@ static inline bool probe_next(struct probe *probe)
     return true;
 }
 
-/* The slot of a member that is in the segment. */
-static inline struct slot slot_of(const struct segment *segment, uint64_t hash, uint32_t leaf)
+/* The slot of a member that is in the shard. */
+static inline struct slot slot_of(const struct shard *shard, uint64_t hash, uint32_t leaf)
 {
-    struct probe probe = probe_start(segment, hash);
+    struct probe probe = probe_start(shard, hash);
     do {
         bool found = probe_next(&probe);
         assert(found);
@@ -135,10 +135,10 @@ static inline struct slot slot_of(const struct segment *segment, uint64_t hash, 
     return probe.slot;
 }
 
-static void occupy_slot(const struct segment *segment, uint64_t hash, uint32_t leaf)
+static void occupy_slot(const struct shard *shard, uint64_t hash, uint32_t leaf)
 {
-    struct bucket *bucket = home_bucket(segment, point_of(hash));
-    for (; !bucket_match(bucket, 0); bucket = next_bucket(segment, bucket))
+    struct bucket *bucket = home_bucket(shard, point_of(hash));
+    for (; !bucket_match(bucket, 0); bucket = next_bucket(shard, bucket))
         bucket->passed++;
     struct slot slot = {bucket, lowest_bit(bucket_match(bucket, 0))};
     bucket->tags[slot.number] = hash_tag(hash);
@@ -148,7 +148,7 @@ static void occupy_slot(const struct segment *segment, uint64_t hash, uint32_t l
 struct place member_index_find(const struct member_index *index, const struct leaves *leaves,
                                uint64_t hash, const char *member, size_t size)
 {
-    struct probe probe = probe_start(segment_at(index, point_of(hash)), hash);
+    struct probe probe = probe_start(shard_at(index, point_of(hash)), hash);
     while (probe_next(&probe)) {
         struct leaf *leaf = leaves_at(leaves, slot_leaf(probe.slot));
         int position = leaf_find(leaf, probe.tag, member, size);
@@ -160,30 +160,30 @@ struct place member_index_find(const struct member_index *index, const struct le
 
 void member_index_add(struct member_index *index, uint64_t hash, uint32_t leaf)
 {
-    struct segment *segment = segment_head(index, point_of(hash));
-    occupy_slot(segment, hash, leaf);
-    segment->size++;
+    struct shard *shard = shard_head(index, point_of(hash));
+    occupy_slot(shard, hash, leaf);
+    shard->size++;
 }
 
 void member_index_remove(struct member_index *index, uint64_t hash, uint32_t leaf)
 {
-    struct segment *segment = segment_head(index, point_of(hash));
-    struct slot slot = slot_of(segment, hash, leaf);
+    struct shard *shard = shard_head(index, point_of(hash));
+    struct slot slot = slot_of(shard, hash, leaf);
     slot.bucket->tags[slot.number] = 0;
-    struct bucket *bucket = home_bucket(segment, point_of(hash));
-    for (; bucket != slot.bucket; bucket = next_bucket(segment, bucket))
+    struct bucket *bucket = home_bucket(shard, point_of(hash));
+    for (; bucket != slot.bucket; bucket = next_bucket(shard, bucket))
         bucket->passed--;
-    segment->size--;
+    shard->size--;
 }
 
 void member_index_move(struct member_index *index, uint64_t hash, uint32_t from, uint32_t to)
 {
-    set_slot_leaf(slot_of(segment_at(index, point_of(hash)), hash, from), to);
+    set_slot_leaf(slot_of(shard_at(index, point_of(hash)), hash, from), to);
 }
 
 void member_index_prefetch(const struct member_index *index, uint64_t hash)
 {
-    struct bucket *home = home_bucket(segment_at(index, point_of(hash)), point_of(hash));
+    struct bucket *home = home_bucket(shard_at(index, point_of(hash)), point_of(hash));
     prefetch(home);
     prefetch(home + 1);
 }
@@ -191,7 +191,7 @@ void member_index_prefetch(const struct member_index *index, uint64_t hash)
 unsigned member_index_guess(const struct member_index *index, uint64_t hash, uint32_t *leaves,
                             unsigned limit)
 {
-    struct probe probe = probe_start(segment_at(index, point_of(hash)), hash);
+    struct probe probe = probe_start(shard_at(index, point_of(hash)), hash);
     unsigned count = 0;
     /* Past the bucket of a match, the wait would cost more than a further guess is worth. */
     while (count < limit && (count == 0 || probe.matches) && probe_next(&probe))
@@ -207,7 +207,7 @@ struct listing {
     void (*found)(struct listing *listing, struct place place, uint64_t hash);
 };
 
-static void list_slot(struct listing *listing, const struct segment *segment, struct slot slot)
+static void list_slot(struct listing *listing, const struct shard *shard, struct slot slot)
 {
     struct leaf *leaf = leaves_at(listing->leaves, slot_leaf(slot));
     uint64_t matches = leaf_match(leaf, slot.bucket->tags[slot.number]);
@@ -219,14 +219,13 @@ static void list_slot(struct listing *listing, const struct segment *segment, st
         if (!points_hold(listing->points, hash))
             continue;
         /* Of several slots that fit a member, only the first on its path lists it. */
-        struct slot first = ambiguous ? slot_of(segment, hash, leaf->id) : slot;
+        struct slot first = ambiguous ? slot_of(shard, hash, leaf->id) : slot;
         if (first.bucket == slot.bucket && first.number == slot.number)
             listing->found(listing, place, hash);
     }
 }
 
-static void list_bucket(struct listing *listing, const struct segment *segment,
-                        struct bucket *bucket)
+static void list_bucket(struct listing *listing, const struct shard *shard, struct bucket *bucket)
 {
     uint64_t used = ~bucket_match(bucket, 0) & low_bits(BUCKET_SLOTS);
     for (uint64_t rest = used; rest; rest &= rest - 1) {
@@ -239,19 +238,19 @@ static void list_bucket(struct listing *listing, const struct segment *segment,
                              bucket->tags[slot.number]);
     }
     for (uint64_t rest = used; rest; rest &= rest - 1)
-        list_slot(listing, segment, (struct slot){bucket, lowest_bit(rest)});
+        list_slot(listing, shard, (struct slot){bucket, lowest_bit(rest)});
 }
 
-/* Finds each member of the listing's points once. The points must lie within one segment. */
-static void list_members(struct listing *listing, const struct segment *segment)
+/* Finds each member of the listing's points once. The points must lie within one shard. */
+static void list_members(struct listing *listing, const struct shard *shard)
 {
-    struct bucket *first = home_bucket(segment, listing->points.start), *bucket = first;
-    ptrdiff_t homes = home_bucket(segment, listing->points.end - 1) - first + 1;
+    struct bucket *first = home_bucket(shard, listing->points.start), *bucket = first;
+    ptrdiff_t homes = home_bucket(shard, listing->points.end - 1) - first + 1;
     bool more;
     do {
-        list_bucket(listing, segment, bucket);
+        list_bucket(listing, shard, bucket);
         more = --homes > 0 || bucket->passed > 0;
-        bucket = next_bucket(segment, bucket);
+        bucket = next_bucket(shard, bucket);
     } while (more && bucket != first);
 }
 
@@ -277,12 +276,12 @@ uint64_t member_index_scan(const struct member_index *index, const struct leaves
     struct scan scan = {{.leaves = leaves, .found = scan_found}, visit, argument, 0};
     count = MIN(MAX(count, 1), ZSET_MAX_SIZE);
     while (cursor < POINT_END && scan.visited < count) {
-        const struct segment *segment = segment_head(index, cursor);
-        struct points all = points_around(cursor, segment->depth);
-        uint64_t points_per_member = (all.end - all.start) / (segment->size + 1) + 1;
+        const struct shard *shard = shard_head(index, cursor);
+        struct points all = points_around(cursor, shard->depth);
+        uint64_t points_per_member = (all.end - all.start) / (shard->size + 1) + 1;
         uint64_t end = MIN(all.end, cursor + points_per_member * MAX(count - scan.visited, 4));
         scan.listing.points = (struct points){cursor, end};
-        list_members(&scan.listing, segment);
+        list_members(&scan.listing, shard);
         cursor = end;
     }
     return cursor < POINT_END ? cursor : 0;
@@ -292,7 +291,7 @@ uint64_t member_index_scan(const struct member_index *index, const struct leaves
 
 static size_t directory_bytes(unsigned depth)
 {
-    return sizeof(struct segment) << depth;
+    return sizeof(struct shard) << depth;
 }
 
 static void resize_directory(struct member_index *index, unsigned depth)
@@ -302,30 +301,30 @@ static void resize_directory(struct member_index *index, unsigned depth)
     index->depth = depth;
     index->deepest = 0;
     for (uint64_t point = 0; point < POINT_END; point += POINT_END >> depth) {
-        *segment_at(index, point) = *segment_at(&old, point);
-        index->deepest += segment_at(&old, point)->depth == depth;
+        *shard_at(index, point) = *shard_at(&old, point);
+        index->deepest += shard_at(&old, point)->depth == depth;
     }
     heap_free(&index->bytes, old.directory, directory_bytes(old.depth));
 }
 
-/* Puts an empty segment with room for `size` members at `point`, which starts it. */
-static void create_segment(struct member_index *index, uint64_t point, unsigned depth, size_t size)
+/* Puts an empty shard with room for `size` members at `point`, which starts it. */
+static void create_shard(struct member_index *index, uint64_t point, unsigned depth, size_t size)
 {
     size_t bytes = heap_round((size * 10 / LOAD_FRESH + 1) * sizeof(struct bucket));
-    struct segment segment = {.bucket_count = bytes / sizeof(struct bucket), .depth = depth};
-    segment.buckets = memset(heap_allocate_lines(&index->bytes, bytes), 0, bytes);
+    struct shard shard = {.bucket_count = bytes / sizeof(struct bucket), .depth = depth};
+    shard.buckets = memset(heap_allocate_lines(&index->bytes, bytes), 0, bytes);
     index->deepest += depth == index->depth;
     for (size_t i = 0; i < (size_t)1 << (index->depth - depth); i++)
-        segment_at(index, point)[i] = segment;
+        shard_at(index, point)[i] = shard;
 }
 
-/* Frees the segment that starts at `point`, and returns where the next one starts. */
-static uint64_t destroy_segment(struct member_index *index, uint64_t point)
+/* Frees the shard that starts at `point`, and returns where the next one starts. */
+static uint64_t destroy_shard(struct member_index *index, uint64_t point)
 {
-    const struct segment *segment = segment_at(index, point);
-    heap_free(&index->bytes, segment->buckets, segment->bucket_count * sizeof(struct bucket));
-    index->deepest -= segment->depth == index->depth;
-    return points_around(point, segment->depth).end;
+    const struct shard *shard = shard_at(index, point);
+    heap_free(&index->bytes, shard->buckets, shard->bucket_count * sizeof(struct bucket));
+    index->deepest -= shard->depth == index->depth;
+    return points_around(point, shard->depth).end;
 }
 
 struct rehash {
@@ -344,7 +343,7 @@ static void rehash_found(struct listing *listing, struct place place, uint64_t h
     rehash->members[rehash->count++].leaf = place.leaf->id;
 }
 
-/* Replaces the segments that cover `points`, and hold `size` members, with ones of `depth`. */
+/* Replaces the shards that cover `points`, and hold `size` members, with ones of `depth`. */
 static void reshape(struct member_index *index, const struct leaves *leaves, struct points points,
                     size_t size, unsigned depth)
 {
@@ -353,10 +352,10 @@ static void reshape(struct member_index *index, const struct leaves *leaves, str
     *rehash = (struct rehash){.listing = {.leaves = leaves, .found = rehash_found}};
     if (depth > index->depth)
         resize_directory(index, depth);
-    for (uint64_t point = points.start; point < points.end; point = destroy_segment(index, point)) {
-        const struct segment *segment = segment_at(index, point);
-        rehash->listing.points = points_around(point, segment->depth);
-        list_members(&rehash->listing, segment);
+    for (uint64_t point = points.start; point < points.end; point = destroy_shard(index, point)) {
+        const struct shard *shard = shard_at(index, point);
+        rehash->listing.points = points_around(point, shard->depth);
+        list_members(&rehash->listing, shard);
     }
     assert(rehash->count == size);
 
@@ -364,7 +363,7 @@ static void reshape(struct member_index *index, const struct leaves *leaves, str
         size_t share = 0;
         for (size_t i = 0; i < size; i++)
             share += points_hold(points_around(point, depth), rehash->members[i].hash);
-        create_segment(index, point, depth, share);
+        create_shard(index, point, depth, share);
     }
     for (size_t i = 0; i < size; i++)
         member_index_add(index, rehash->members[i].hash, rehash->members[i].leaf);
@@ -373,17 +372,17 @@ static void reshape(struct member_index *index, const struct leaves *leaves, str
         resize_directory(index, index->depth - 1);
 }
 
-/* Merges the segment at `point` with the other half of its parent, if both are small. */
+/* Merges the shard at `point` with the other half of its parent, if both are small. */
 static bool merge_with_twin(struct member_index *index, const struct leaves *leaves, uint64_t point)
 {
-    const struct segment *segment = segment_head(index, point);
-    unsigned depth = segment->depth;
-    if (depth == 0 || segment->size > SEGMENT_MERGE_SIZE)
+    const struct shard *shard = shard_head(index, point);
+    unsigned depth = shard->depth;
+    if (depth == 0 || shard->size > SHARD_MERGE_SIZE)
         return false;
-    const struct segment *twin = segment_head(index, point ^ (POINT_END >> depth));
-    if (twin->depth != depth || segment->size + twin->size > SEGMENT_MERGE_SIZE)
+    const struct shard *twin = shard_head(index, point ^ (POINT_END >> depth));
+    if (twin->depth != depth || shard->size + twin->size > SHARD_MERGE_SIZE)
         return false;
-    reshape(index, leaves, points_around(point, depth - 1), segment->size + twin->size, depth - 1);
+    reshape(index, leaves, points_around(point, depth - 1), shard->size + twin->size, depth - 1);
     return true;
 }
 
@@ -392,13 +391,13 @@ void member_index_tidy(struct member_index *index, const struct leaves *leaves, 
     uint64_t point = point_of(hash);
     while (merge_with_twin(index, leaves, point))
         continue;
-    const struct segment *segment = segment_head(index, point);
-    size_t size = segment->size, buckets = segment->bucket_count;
+    const struct shard *shard = shard_head(index, point);
+    size_t size = shard->size, buckets = shard->bucket_count;
     bool crowded = size * 10 > buckets * LOAD_MAX;
     bool sparse = size * 10 < (buckets - 1) * LOAD_MIN;
     if (crowded || sparse) {
-        bool split = crowded && size > SEGMENT_SPLIT_SIZE && segment->depth < MAX_DEPTH;
-        reshape(index, leaves, points_around(point, segment->depth), size, segment->depth + split);
+        bool split = crowded && size > SHARD_SPLIT_SIZE && shard->depth < MAX_DEPTH;
+        reshape(index, leaves, points_around(point, shard->depth), size, shard->depth + split);
     }
 }
 
@@ -441,7 +440,7 @@ static bool index_leaf(struct member_index *index, const struct leaves *leaves, 
 bool member_index_build(struct member_index *index, const struct leaves *leaves, size_t size)
 {
     *index = (struct member_index){0};
-    while (size >> index->depth > SEGMENT_SPLIT_SIZE)
+    while (size >> index->depth > SHARD_SPLIT_SIZE)
         index->depth++;
     size_t bytes = directory_bytes(index->depth);
     index->directory = memset(heap_allocate(&index->bytes, bytes), 0, bytes);
@@ -450,10 +449,10 @@ bool member_index_build(struct member_index *index, const struct leaves *leaves,
         uint64_t hashes[LEAF_CAPACITY];
         unsigned count = hash_leaf(leaves, id, hashes);
         for (unsigned i = 0; i < count; i++)
-            segment_at(index, point_of(hashes[i]))->size++;
+            shard_at(index, point_of(hashes[i]))->size++;
     }
     for (uint64_t point = 0; point < POINT_END; point += POINT_END >> index->depth)
-        create_segment(index, point, index->depth, segment_at(index, point)->size);
+        create_shard(index, point, index->depth, shard_at(index, point)->size);
     for (uint32_t id = 0; id < leaves->count; id++)
         if (!index_leaf(index, leaves, leaves_at(leaves, id)))
             return false;
@@ -463,6 +462,6 @@ bool member_index_build(struct member_index *index, const struct leaves *leaves,
 void member_index_release(struct member_index *index)
 {
     for (uint64_t point = 0; index->directory && point < POINT_END;)
-        point = destroy_segment(index, point);
+        point = destroy_shard(index, point);
     free(index->directory);
 }

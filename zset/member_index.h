@@ -4,8 +4,8 @@
  * the position, so entries move within a leaf without the index knowing. A bucket is one cache
  * line of 15 slots, and overflows into the next.
  *
- * The table is cut into segments of a few thousand members by the top bits of the hash (extendible
- * hashing). Each grows, shrinks, splits and merges on its own, which bounds every pause. Segments
+ * The table is cut into shards of a few thousand members by the top bits of the hash (extendible
+ * hashing). Each grows, shrinks, splits and merges on its own, which bounds every pause. Shards
  * and buckets are in order of hash, so a scan's cursor is simply a point in that order.
  *
  * No hashes are stored, so member_index_tidy and member_index_scan read the leaves, and need the
@@ -24,9 +24,9 @@ struct bucket {
     uint32_t passed; /* members that found this bucket full, and are further on */
 };
 
-/* A segment whose members share their top `depth` bits fills every entry of the directory that
+/* A shard whose members share their top `depth` bits fills every entry of the directory that
  * starts with those bits. Only the first of those entries keeps `size`. */
-struct segment {
+struct shard {
     struct bucket *buckets;
     uint32_t size;
     uint32_t bucket_count : 27;
@@ -34,9 +34,9 @@ struct segment {
 };
 
 struct member_index {
-    struct segment *directory; /* of 2^depth entries */
+    struct shard *directory; /* of 2^depth entries */
     unsigned depth;
-    unsigned deepest; /* how many segments have that depth */
+    unsigned deepest; /* how many shards have that depth */
     size_t bytes;
 };
 
@@ -54,7 +54,7 @@ void member_index_add(struct member_index *index, uint64_t hash, uint32_t leaf);
 void member_index_remove(struct member_index *index, uint64_t hash, uint32_t leaf);
 void member_index_move(struct member_index *index, uint64_t hash, uint32_t from, uint32_t to);
 
-/* Resizes the segment of `hash` if it has become too full or too empty. */
+/* Resizes the shard of `hash` if it has become too full or too empty. */
 void member_index_tidy(struct member_index *index, const struct leaves *leaves, uint64_t hash);
 
 /* See zset_scan. */

@@ -3,7 +3,7 @@
  * reads what the one before prefetched, and prefetches one step further. */
 #include "zset/zset.h"
 
-#include "zset/forecast.h"
+#include "zset/prefetch_plan.h"
 #include "zset/skiplist.h"
 
 #include <math.h>
@@ -18,7 +18,7 @@ struct flight {
     const struct zset_hint *hint;
     const struct skiplist *list;
     uint64_t hash;
-    struct zset_errand *errands;            /* if it is a write */
+    struct zset_prefetch_span *spans;       /* if it is a write */
     const struct leaf *leaves[MAX_GUESSES]; /* where the member may be */
     unsigned guesses;
 
@@ -38,14 +38,14 @@ static bool is_lookup(const struct zset_hint *hint)
 }
 
 /* Returns whether there is more to do. */
-static bool fetch_bucket(struct zset_forecast *forecast, struct flight *flight,
+static bool fetch_bucket(struct zset_prefetch_plan *plan, struct flight *flight,
                          const struct zset_hint *hint)
 {
     const struct zset *set = hint->set;
-    flight->errands = has_member(hint) && !is_lookup(hint) ? forecast_add_write(forecast) : NULL;
+    flight->spans = has_member(hint) && !is_lookup(hint) ? plan_add_write(plan) : NULL;
     if (!set->large) {
-        if (flight->errands)
-            errands_set(flight->errands + ERRAND_SOURCE, &set->packed, 0);
+        if (flight->spans)
+            spans_set(flight->spans + SPAN_SOURCE, &set->packed, 0);
         else
             block_prefetch(&set->packed);
         return false;
@@ -93,10 +93,9 @@ static void fetch_block(const struct flight *flight)
     uint8_t tag = hash_tag(flight->hash);
     for (unsigned i = 0; i < flight->guesses; i++) {
         const struct leaf *leaf = flight->leaves[i];
-        if (flight->errands && i == 0)
-            errands_set(flight->errands + ERRAND_SOURCE, &leaf->block,
-                        lowest_bit(leaf_match(leaf, tag)));
-        if (!flight->errands || i > 0 || flight->hint->kind == ZSET_HINT_INCREMENT)
+        if (flight->spans && i == 0)
+            spans_set(flight->spans + SPAN_SOURCE, &leaf->block, lowest_bit(leaf_match(leaf, tag)));
+        if (!flight->spans || i > 0 || flight->hint->kind == ZSET_HINT_INCREMENT)
             leaf_prefetch_tagged(leaf, tag);
         if (flight->hint->kind != ZSET_HINT_SCORE)
             fetch_spans(leaf, !is_lookup(flight->hint));
@@ -124,7 +123,7 @@ static double target_score(const struct flight *flight)
         double score = hint->score + block_score(&leaf->block, (unsigned)position);
         if (!stays_in(leaf, score))
             return score;
-        errands_set(flight->errands + ERRAND_SOURCE, &leaf->block, 0);
+        spans_set(flight->spans + SPAN_SOURCE, &leaf->block, 0);
         return NAN;
     }
     return hint->score;
@@ -144,19 +143,19 @@ static bool start_descent(struct flight *flight)
 }
 
 /* Goes down one level, and returns whether there is more to do. */
-static bool descend(struct zset_forecast *forecast, struct flight *flight)
+static bool descend(struct zset_prefetch_plan *plan, struct flight *flight)
 {
     if (flight->level < 0) {
         const struct leaf *leaf = flight->toward.leaf;
-        if (flight->errands) {
-            errands_set(flight->errands + ERRAND_TARGET, &leaf->block, 0);
-            *forecast_landing(forecast, flight->hash) = leaf->id + 1;
+        if (flight->spans) {
+            spans_set(flight->spans + SPAN_TARGET, &leaf->block, 0);
+            *plan_landing(plan, flight->hash) = leaf->id + 1;
         } else if (flight->hint->kind == ZSET_HINT_COUNT) {
             block_prefetch_scores(&leaf->block);
         } else {
             block_prefetch(&leaf->block);
         }
-        fetch_spans(leaf, flight->errands != NULL);
+        fetch_spans(leaf, flight->spans != NULL);
         return false;
     }
     const struct lane *lane = flight->toward.lane;
@@ -172,14 +171,15 @@ static bool descend(struct zset_forecast *forecast, struct flight *flight)
     return true;
 }
 
-static void fetch_batch(struct zset_forecast *forecast, const struct zset_hint *hints, size_t count)
+static void fetch_batch(struct zset_prefetch_plan *plan, const struct zset_hint *hints,
+                        size_t count)
 {
     struct flight flights[ZSET_BATCH], *descending[ZSET_BATCH];
     size_t flying = 0, left = 0;
     for (size_t i = 0; i < count; i++)
         prefetch(hints[i].set);
     for (size_t i = 0; i < count; i++)
-        flying += fetch_bucket(forecast, &flights[flying], &hints[i]);
+        flying += fetch_bucket(plan, &flights[flying], &hints[i]);
     for (size_t i = 0; i < flying; i++)
         fetch_leaf(&flights[i]);
     for (size_t i = 0; i < flying; i++)
@@ -191,20 +191,20 @@ static void fetch_batch(struct zset_forecast *forecast, const struct zset_hint *
         size_t before = left;
         left = 0;
         for (size_t i = 0; i < before; i++)
-            if (descend(forecast, descending[i]))
+            if (descend(plan, descending[i]))
                 descending[left++] = descending[i];
     }
 }
 
 void zset_prefetch(struct zset_context *context, const struct zset_hint *hints, size_t count)
 {
-    struct zset_forecast *forecast = &context->forecast;
+    struct zset_prefetch_plan *plan = &context->plan;
     for (size_t done = 0; done < count; done += ZSET_BATCH) {
-        while (forecast->next < forecast->count) /* of writes that may yet run */
-            forecast_run_errands(forecast);
-        forecast->next = forecast->count = 0;
-        fetch_batch(forecast, hints + done, MIN(count - done, ZSET_BATCH));
+        while (plan->next < plan->count) /* of writes that may yet run */
+            plan_prefetch_next(plan);
+        plan->next = plan->count = 0;
+        fetch_batch(plan, hints + done, MIN(count - done, ZSET_BATCH));
     }
-    for (unsigned i = 0; i < ERRANDS_AHEAD; i++)
-        forecast_run_errands(forecast);
+    for (unsigned i = 0; i < SPANS_AHEAD; i++)
+        plan_prefetch_next(plan);
 }

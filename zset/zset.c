@@ -2,7 +2,7 @@
  * form; the promotion from one to the other; and the builder. */
 #include "zset/zset.h"
 
-#include "zset/forecast.h"
+#include "zset/prefetch_plan.h"
 #include "zset/skiplist.h"
 
 #include <assert.h>
@@ -202,7 +202,7 @@ static struct zset_change decide(double old, double score, unsigned flags, bool 
 struct zset_change zset_upsert(struct zset_context *context, struct zset *set, const char *member,
                                size_t size, double score, unsigned flags)
 {
-    forecast_run_errands(&context->forecast);
+    plan_prefetch_next(&context->plan);
     struct lookup lookup;
     double found = find(set, member, size, &lookup);
     struct zset_change change = decide(found, score, flags, zset_size(set) == ZSET_MAX_SIZE);
@@ -224,7 +224,7 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
         index_distinct_members(set);
         find(set, member, size, &lookup);
     }
-    uint32_t *landing = forecast_landing(&context->forecast, lookup.hash);
+    uint32_t *landing = plan_landing(&context->plan, lookup.hash);
     skiplist_put(set->list, &lookup, &key, *landing - 1);
     *landing = 0;
     context->bytes += zset_memory(set);
@@ -234,7 +234,7 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
 bool zset_remove(struct zset_context *context, struct zset *set, const char *member, size_t size,
                  double *score)
 {
-    forecast_run_errands(&context->forecast);
+    plan_prefetch_next(&context->plan);
     struct lookup lookup;
     double found = find(set, member, size, &lookup);
     if (isnan(found))

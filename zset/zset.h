@@ -30,13 +30,13 @@ struct __attribute__((packed)) zset_block {
     uint8_t score_size;
 };
 
-/* Private: see forecast.h. */
-struct zset_forecast {
+/* Private: see prefetch_plan.h. */
+struct zset_prefetch_plan {
     uint32_t landings[256];
-    struct zset_errand {
+    struct zset_prefetch_span {
         const void *start;
         size_t size;
-    } errands[ZSET_BATCH][4];
+    } spans[ZSET_BATCH][4];
     unsigned next, count;
 };
 
@@ -51,7 +51,7 @@ struct zset_context {
 
     size_t bytes; /* the sum of zset_memory over the context's sets; read only */
 
-    struct zset_forecast forecast;
+    struct zset_prefetch_plan plan;
 };
 
 /* A set: 16 bytes to embed in its owner, and to move by assignment. All zeros is an empty set.

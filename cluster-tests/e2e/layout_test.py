@@ -48,3 +48,10 @@ def test_data_changes_only_through_the_primitives_of_the_keyspace() -> None:
                         r"|fields_(put|erase|unpack|free)|database_note_write)\(")
     assert [path for path in sources("node")
             if path.parts[1] != "keyspace" and change.search((ROOT / path).read_text())] == []
+
+
+def test_the_architecture_page_names_only_files_that_exist() -> None:
+    named = re.findall(r"`([\w/]+\.[ch])`", (ROOT / "docs" / "architecture.md").read_text())
+    files = [f"/{path}" for path in sources("node", "replication")]
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in files)] == []

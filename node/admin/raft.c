@@ -116,19 +116,9 @@ static void request_change(struct call *call, struct connection *connection, enu
                  name.data);
 }
 
-static void run_promote(struct call *call, struct connection *connection)
+static void run_change(struct call *call, struct connection *connection)
 {
-    request_change(call, connection, CHANGE_PROMOTE, call->argv[2]);
-}
-
-static void run_demote(struct call *call, struct connection *connection)
-{
-    request_change(call, connection, CHANGE_DEMOTE, call->argv[2]);
-}
-
-static void run_remove(struct call *call, struct connection *connection)
-{
-    request_change(call, connection, CHANGE_REMOVE, call->argv[2]);
+    request_change(call, connection, call->command->variant, call->argv[2]);
 }
 
 static bool parse_transfer(struct call *call, struct error *error)
@@ -187,22 +177,25 @@ const struct command raft_commands[] = {
         .name = "raft|promote",
         .arity = 3,
         .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .variant = CHANGE_PROMOTE,
         .summary = "Give a replica a vote.",
-        .run_local = run_promote,
+        .run_local = run_change,
     },
     {
         .name = "raft|demote",
         .arity = 3,
         .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .variant = CHANGE_DEMOTE,
         .summary = "Make a voter a replica.",
-        .run_local = run_demote,
+        .run_local = run_change,
     },
     {
         .name = "raft|remove",
         .arity = 3,
         .flags = COMMAND_READ | COMMAND_ALONE | COMMAND_ADMIN,
+        .variant = CHANGE_REMOVE,
         .summary = "Take a member out of the cluster for good.",
-        .run_local = run_remove,
+        .run_local = run_change,
     },
     {
         .name = "raft|transfer",

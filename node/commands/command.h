@@ -135,8 +135,9 @@ struct command {
     const char *name; /* in lower case */
     int arity;        /* words, the name included; -n means at least n */
     unsigned flags;
-    unsigned code;  /* a write's number in the log */
-    uint32_t since; /* the first cluster version that has it, or 0 for all */
+    unsigned code;    /* a write's number in the log */
+    uint32_t since;   /* the first cluster version that has it, or 0 for all */
+    unsigned variant; /* tells rows apart that share a parser or a handler */
     enum price price;
     struct key_spec keys;
     const struct command *read_twin; /* optional: takes the same arguments, and only reads */

@@ -15,9 +15,9 @@ enum {
 
 extern const struct command script_commands[];
 
-/* A row that takes a source is followed by its twin for a name. */
 enum {
-    READING_ROW = 2
+    READING_ROW = 2, /* the place of the first */
+    BY_NAME = 1,     /* a row's variant */
 };
 
 struct scripts {
@@ -75,7 +75,7 @@ static bool check_size(struct slice source, struct error *error)
 
 static bool takes_name(const struct call *call)
 {
-    return (call->command - script_commands) % 2 != 0;
+    return call->command->variant == BY_NAME;
 }
 
 static bool read_name(const struct call *call, struct script_name *name, struct error *error)
@@ -255,6 +255,7 @@ const struct command script_commands[] = {
         .code = SCRIPT_CODES + 1,
         .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
         .read_twin = &script_commands[READING_ROW + 1],
+        .variant = BY_NAME,
         .summary = "Run a known script, by its SHA-1.",
         .translate = translate_write,
         .parse = parse_eval,
@@ -275,6 +276,7 @@ const struct command script_commands[] = {
         .arity = -3,
         .flags = COMMAND_READ,
         .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
+        .variant = BY_NAME,
         .summary = "Run a known script that only reads, by its SHA-1.",
         .parse = parse_eval,
         .run = run_read,

@@ -120,23 +120,23 @@ static void check_index(struct census *census, const struct member_index *index)
 {
     size_t entries = (size_t)1 << index->depth, members = 0, deepest = 0;
     for (size_t i = 0; i < entries;) {
-        const struct segment *segment = &index->directory[i];
-        size_t used = 0, width = entries >> segment->depth;
+        const struct shard *shard = &index->directory[i];
+        size_t used = 0, width = entries >> shard->depth;
         assert(width > 0 && i % width == 0);
         for (size_t end = i + width; i < end; i++)
-            assert(index->directory[i].buckets == segment->buckets &&
-                   index->directory[i].bucket_count == segment->bucket_count &&
-                   index->directory[i].depth == segment->depth);
-        for (size_t bucket = 0; bucket < segment->bucket_count; bucket++)
+            assert(index->directory[i].buckets == shard->buckets &&
+                   index->directory[i].bucket_count == shard->bucket_count &&
+                   index->directory[i].depth == shard->depth);
+        for (size_t bucket = 0; bucket < shard->bucket_count; bucket++)
             for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)
-                used += segment->buckets[bucket].tags[slot] != 0;
-        assert(used == segment->size && used < (size_t)segment->bucket_count * BUCKET_SLOTS);
+                used += shard->buckets[bucket].tags[slot] != 0;
+        assert(used == shard->size && used < (size_t)shard->bucket_count * BUCKET_SLOTS);
         members += used;
         deepest += width == 1;
-        census->bytes += segment->bucket_count * sizeof(struct bucket);
+        census->bytes += shard->bucket_count * sizeof(struct bucket);
     }
     assert(members == census->members && deepest == index->deepest && deepest > 0);
-    census->bytes += entries * sizeof(struct segment);
+    census->bytes += entries * sizeof(struct shard);
 }
 
 static void check_skiplist(struct census *census, const struct skiplist *list)

@@ -131,45 +131,30 @@ static void run_hlen(struct call *call)
     reply_integer(call->reply, (int64_t)fields_count(call_fields(call)));
 }
 
-struct listing {
-    struct reply *reply;
-    bool names;
-    bool values;
+/* A row's variant. */
+enum {
+    NAMES = 1 << 0,
+    VALUES = 1 << 1,
 };
 
 static void list_field(void *argument, struct slice name, struct slice value)
 {
-    const struct listing *listing = argument;
-    if (listing->names)
-        reply_bulk(listing->reply, name);
-    if (listing->values)
-        reply_bulk(listing->reply, value);
+    const struct call *call = argument;
+    if ((call->command->variant & NAMES) != 0)
+        reply_bulk(call->reply, name);
+    if ((call->command->variant & VALUES) != 0)
+        reply_bulk(call->reply, value);
 }
 
-static void list_fields(struct call *call, struct listing listing)
+static void run_listing(struct call *call)
 {
     const struct key *key = call_key(call);
-    if (listing.names && listing.values)
+    if (call->command->variant == (NAMES | VALUES))
         reply_map(call->reply, key_count(key));
     else
         reply_array(call->reply, key_count(key));
     if (key != NULL && reply_is_wanted(call->reply))
-        scan_visit(call, key, (struct page){.count = SIZE_MAX}, list_field, &listing);
-}
-
-static void run_hgetall(struct call *call)
-{
-    list_fields(call, (struct listing){call->reply, .names = true, .values = true});
-}
-
-static void run_hkeys(struct call *call)
-{
-    list_fields(call, (struct listing){call->reply, .names = true});
-}
-
-static void run_hvals(struct call *call)
-{
-    list_fields(call, (struct listing){call->reply, .values = true});
+        scan_visit(call, key, (struct page){.count = SIZE_MAX}, list_field, call);
 }
 
 const struct command hash_commands[] = {
@@ -277,8 +262,9 @@ const struct command hash_commands[] = {
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&hash_type),
         .price = PRICE_VALUE,
+        .variant = NAMES | VALUES,
         .summary = "Get every field of a hash with its value.",
-        .run = run_hgetall,
+        .run = run_listing,
     },
     {
         .name = "hkeys",
@@ -286,8 +272,9 @@ const struct command hash_commands[] = {
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&hash_type),
         .price = PRICE_VALUE,
+        .variant = NAMES,
         .summary = "Get the names of the fields of a hash.",
-        .run = run_hkeys,
+        .run = run_listing,
     },
     {
         .name = "hvals",
@@ -295,8 +282,9 @@ const struct command hash_commands[] = {
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&hash_type),
         .price = PRICE_VALUE,
+        .variant = VALUES,
         .summary = "Get the values of the fields of a hash.",
-        .run = run_hvals,
+        .run = run_listing,
     },
     {
         .name = "hscan",

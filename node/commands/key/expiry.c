@@ -2,9 +2,10 @@
  * replica adds it to the same log time. */
 #include "node/commands/command.h"
 
-enum unit {
-    MILLISECONDS = 1,
-    SECONDS = 1000,
+/* A row's variant. Otherwise its time is in milliseconds, and counts from now. */
+enum {
+    IN_SECONDS = 1 << 0,
+    UNIX_TIME = 1 << 1,
 };
 
 enum condition {
@@ -19,6 +20,11 @@ struct OPTIONS_LAYOUT expire_options {
     unsigned conditions;
 };
 OPTIONS_FIT(struct expire_options);
+
+static int64_t unit_ms(const struct call *call)
+{
+    return (call->command->variant & IN_SECONDS) != 0 ? 1000 : 1;
+}
 
 static bool refuse_time(const struct call *call, struct error *error)
 {
@@ -48,27 +54,17 @@ static bool parse_conditions(const struct call *call, unsigned *conditions, stru
     return true;
 }
 
-static bool parse_expire(struct call *call, enum unit unit, struct error *error)
+static bool parse_expire(struct call *call, struct error *error)
 {
     unsigned conditions = 0;
     int64_t time;
     if (!parse_conditions(call, &conditions, error) || !parse_integer(call->argv[2], &time, error))
         return false;
-    if (__builtin_mul_overflow(time, (int64_t)unit, &time))
+    if (__builtin_mul_overflow(time, unit_ms(call), &time))
         return refuse_time(call, error);
     struct expire_options *options = (void *)&call->options;
     *options = (struct expire_options){time, conditions};
     return true;
-}
-
-static bool parse_seconds(struct call *call, struct error *error)
-{
-    return parse_expire(call, SECONDS, error);
-}
-
-static bool parse_milliseconds(struct call *call, struct error *error)
-{
-    return parse_expire(call, MILLISECONDS, error);
 }
 
 /* Having no deadline counts as having the latest of all. */
@@ -80,14 +76,28 @@ static bool conditions_hold(unsigned conditions, int64_t old, int64_t deadline)
     return (conditions & ~true_ones) == 0;
 }
 
-static void expire_at(struct call *call, int64_t deadline)
+/* Returns false if it is out of range. */
+static bool find_deadline(const struct call *call, int64_t *deadline)
+{
+    const struct expire_options *options = (const void *)&call->options;
+    bool is_absolute = (call->command->variant & UNIX_TIME) != 0;
+    return !__builtin_add_overflow(is_absolute ? 0 : call->database->keyspace->time_ms, options->ms,
+                                   deadline);
+}
+
+static void run_expire(struct call *call)
 {
     const struct expire_options *options = (const void *)&call->options;
     struct database *database = call->database;
     struct key *key = call_key(call);
-    if (key == NULL ||
-        (options->conditions != 0 &&
-         !conditions_hold(options->conditions, database_deadline(database, key), deadline))) {
+    int64_t deadline;
+    struct error error;
+    if (!find_deadline(call, &deadline)) {
+        refuse_time(call, &error);
+        reply_error(call->reply, error.text);
+    } else if (key == NULL || (options->conditions != 0 &&
+                               !conditions_hold(options->conditions,
+                                                database_deadline(database, key), deadline))) {
         reply_integer(call->reply, 0);
     } else if (deadline <= database->keyspace->time_ms) {
         database_remove(database, key);
@@ -101,52 +111,18 @@ static void expire_at(struct call *call, int64_t deadline)
     }
 }
 
-static void run_expire_at(struct call *call)
-{
-    const struct expire_options *options = (const void *)&call->options;
-    expire_at(call, options->ms);
-}
-
-/* Returns false if it is out of range. */
-static bool deadline_from_now(const struct call *call, int64_t *deadline)
-{
-    const struct expire_options *options = (const void *)&call->options;
-    return !__builtin_add_overflow(call->database->keyspace->time_ms, options->ms, deadline);
-}
-
-static void run_expire_after(struct call *call)
+static size_t hint_expire(const struct call *call, struct zset_hint *hints)
 {
     int64_t deadline;
-    if (!deadline_from_now(call, &deadline)) {
-        struct error error;
-        refuse_time(call, &error);
-        reply_error(call->reply, error.text);
-        return;
-    }
-    expire_at(call, deadline);
-}
-
-static size_t hint_deadline(const struct call *call, int64_t deadline, struct zset_hint *hints)
-{
+    bool is_valid = find_deadline(call, &deadline);
     hints[0] = database_deadline_hint(call->database, call->argv[1], deadline);
-    return 1;
-}
-
-static size_t hint_expire_at(const struct call *call, struct zset_hint *hints)
-{
-    const struct expire_options *options = (const void *)&call->options;
-    return hint_deadline(call, options->ms, hints);
-}
-
-static size_t hint_expire_after(const struct call *call, struct zset_hint *hints)
-{
-    int64_t deadline;
-    return deadline_from_now(call, &deadline) ? hint_deadline(call, deadline, hints) : 0;
+    return is_valid;
 }
 
 static size_t hint_lookup(const struct call *call, struct zset_hint *hints)
 {
-    return hint_deadline(call, NO_DEADLINE, hints);
+    hints[0] = database_deadline_hint(call->database, call->argv[1], NO_DEADLINE);
+    return 1;
 }
 
 static void run_persist(struct call *call)
@@ -158,9 +134,11 @@ static void run_persist(struct call *call)
     reply_integer(call->reply, expires);
 }
 
-/* Replies with the time from `origin_ms` to the deadline, to the nearest unit. */
-static void reply_deadline(struct call *call, int64_t origin_ms, enum unit unit)
+/* To the nearest unit. */
+static void run_deadline(struct call *call)
 {
+    int64_t origin_ms = (call->command->variant & UNIX_TIME) != 0 ? 0 : call_time_ms(call);
+    uint64_t unit = (uint64_t)unit_ms(call);
     const struct key *key = call_key(call);
     int64_t deadline = key != NULL ? database_deadline(call->database, key) : NO_DEADLINE;
     if (deadline == NO_DEADLINE)
@@ -171,26 +149,6 @@ static void reply_deadline(struct call *call, int64_t origin_ms, enum unit unit)
         reply_integer(call->reply, (int64_t)(((uint64_t)(deadline - origin_ms) + unit / 2) / unit));
 }
 
-static void run_ttl(struct call *call)
-{
-    reply_deadline(call, call_time_ms(call), SECONDS);
-}
-
-static void run_pttl(struct call *call)
-{
-    reply_deadline(call, call_time_ms(call), MILLISECONDS);
-}
-
-static void run_expiretime(struct call *call)
-{
-    reply_deadline(call, 0, SECONDS);
-}
-
-static void run_pexpiretime(struct call *call)
-{
-    reply_deadline(call, 0, MILLISECONDS);
-}
-
 const struct command expiry_commands[] = {
     {
         .name = "expire",
@@ -198,10 +156,11 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = EXPIRY_CODES + 0,
         .keys = ONE_KEY(NULL),
+        .variant = IN_SECONDS,
         .summary = "Make a key expire after a number of seconds.",
-        .parse = parse_seconds,
-        .hint = hint_expire_after,
-        .run = run_expire_after,
+        .parse = parse_expire,
+        .hint = hint_expire,
+        .run = run_expire,
     },
     {
         .name = "pexpire",
@@ -210,9 +169,9 @@ const struct command expiry_commands[] = {
         .code = EXPIRY_CODES + 1,
         .keys = ONE_KEY(NULL),
         .summary = "Make a key expire after a number of milliseconds.",
-        .parse = parse_milliseconds,
-        .hint = hint_expire_after,
-        .run = run_expire_after,
+        .parse = parse_expire,
+        .hint = hint_expire,
+        .run = run_expire,
     },
     {
         .name = "expireat",
@@ -220,10 +179,11 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = EXPIRY_CODES + 2,
         .keys = ONE_KEY(NULL),
+        .variant = IN_SECONDS | UNIX_TIME,
         .summary = "Make a key expire at a Unix time in seconds.",
-        .parse = parse_seconds,
-        .hint = hint_expire_at,
-        .run = run_expire_at,
+        .parse = parse_expire,
+        .hint = hint_expire,
+        .run = run_expire,
     },
     {
         .name = "pexpireat",
@@ -231,10 +191,11 @@ const struct command expiry_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = EXPIRY_CODES + 3,
         .keys = ONE_KEY(NULL),
+        .variant = UNIX_TIME,
         .summary = "Make a key expire at a Unix time in milliseconds.",
-        .parse = parse_milliseconds,
-        .hint = hint_expire_at,
-        .run = run_expire_at,
+        .parse = parse_expire,
+        .hint = hint_expire,
+        .run = run_expire,
     },
     {
         .name = "persist",
@@ -251,9 +212,10 @@ const struct command expiry_commands[] = {
         .arity = 2,
         .flags = COMMAND_READ | COMMAND_NEEDS_TIME | COMMAND_SCRIPT,
         .keys = ONE_KEY(NULL),
+        .variant = IN_SECONDS,
         .summary = "Get the seconds until a key expires.",
         .hint = hint_lookup,
-        .run = run_ttl,
+        .run = run_deadline,
     },
     {
         .name = "pttl",
@@ -262,25 +224,27 @@ const struct command expiry_commands[] = {
         .keys = ONE_KEY(NULL),
         .summary = "Get the milliseconds until a key expires.",
         .hint = hint_lookup,
-        .run = run_pttl,
+        .run = run_deadline,
     },
     {
         .name = "expiretime",
         .arity = 2,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(NULL),
+        .variant = IN_SECONDS | UNIX_TIME,
         .summary = "Get the Unix time in seconds at which a key expires.",
         .hint = hint_lookup,
-        .run = run_expiretime,
+        .run = run_deadline,
     },
     {
         .name = "pexpiretime",
         .arity = 2,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(NULL),
+        .variant = UNIX_TIME,
         .summary = "Get the Unix time in milliseconds at which a key expires.",
         .hint = hint_lookup,
-        .run = run_pexpiretime,
+        .run = run_deadline,
     },
     {0},
 };

@@ -74,8 +74,13 @@ static bool vacate(struct database *database, struct slice name, bool replace)
     return key == NULL || replace;
 }
 
-static void rename_key(struct call *call, bool replace)
+enum {
+    IF_FREE = 1 /* a row's variant */
+};
+
+static void run_rename(struct call *call)
 {
+    bool replace = call->command->variant != IF_FREE;
     struct key *key = call_key(call);
     if (key == NULL) {
         reply_error(call->reply, "ERR no such key");
@@ -89,16 +94,6 @@ static void rename_key(struct call *call, bool replace)
         run_ok(call);
     else
         reply_integer(call->reply, moves);
-}
-
-static void run_rename(struct call *call)
-{
-    rename_key(call, true);
-}
-
-static void run_renamenx(struct call *call)
-{
-    rename_key(call, false);
 }
 
 struct OPTIONS_LAYOUT copy_options {
@@ -323,8 +318,9 @@ const struct command key_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = KEY_CODES + 3,
         .keys = {.first = 1, .last = 2, .step = 1},
+        .variant = IF_FREE,
         .summary = "Rename a key, unless the new name is taken.",
-        .run = run_renamenx,
+        .run = run_rename,
     },
     {
         .name = "copy",

@@ -2,7 +2,8 @@
 #include "node/commands/zset/access.h"
 
 enum {
-    ZADD_CH = 1 << 16 /* beside the zset_flags */
+    ZADD_CH = 1 << 16, /* beside the zset_flags */
+    FROM_HIGHEST = 1,  /* a row's variant */
 };
 
 struct OPTIONS_LAYOUT add_options {
@@ -30,8 +31,9 @@ static unsigned add_flag(struct slice word)
     return 0;
 }
 
-static bool parse_add(struct call *call, unsigned flags, struct error *error)
+static bool parse_add(struct call *call, struct error *error)
 {
+    unsigned flags = call->command->variant;
     size_t first = 2;
     for (unsigned flag; first < call->argc && (flag = add_flag(call->argv[first])) != 0; first++)
         flags |= flag;
@@ -56,16 +58,6 @@ static bool parse_add(struct call *call, unsigned flags, struct error *error)
             return false;
     }
     return true;
-}
-
-static bool parse_zadd(struct call *call, struct error *error)
-{
-    return parse_add(call, 0, error);
-}
-
-static bool parse_zincrby(struct call *call, struct error *error)
-{
-    return parse_add(call, ZSET_INCR, error);
 }
 
 static size_t hint_add(const struct call *call, struct zset_hint *hints)
@@ -204,8 +196,9 @@ static bool parse_rank(struct call *call, struct error *error)
     return call->argc == 3 || argument_is(call->argv[3], "withscore") || refuse_syntax(error);
 }
 
-static void run_rank(struct call *call, bool reverse)
+static void run_rank(struct call *call)
 {
+    bool reverse = call->command->variant == FROM_HIGHEST;
     const struct zset *set = call_zset(call);
     bool with_score = call->argc == 4;
     size_t rank;
@@ -224,16 +217,6 @@ static void run_rank(struct call *call, bool reverse)
         reply_double(call->reply, score);
 }
 
-static void run_zrank(struct call *call)
-{
-    run_rank(call, false);
-}
-
-static void run_zrevrank(struct call *call)
-{
-    run_rank(call, true);
-}
-
 const struct command zset_member_commands[] = {
     {
         .name = "zadd",
@@ -242,7 +225,7 @@ const struct command zset_member_commands[] = {
         .code = ZSET_MEMBER_CODES + 0,
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Add members to a sorted set, or change their scores.",
-        .parse = parse_zadd,
+        .parse = parse_add,
         .hint = hint_add,
         .run = run_add,
     },
@@ -252,8 +235,9 @@ const struct command zset_member_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT,
         .code = ZSET_MEMBER_CODES + 1,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = ZSET_INCR,
         .summary = "Add to a member's score.",
-        .parse = parse_zincrby,
+        .parse = parse_add,
         .hint = hint_add,
         .run = run_add,
     },
@@ -301,17 +285,18 @@ const struct command zset_member_commands[] = {
         .summary = "Get a member's rank, counted from the lowest score.",
         .parse = parse_rank,
         .hint = hint_rank,
-        .run = run_zrank,
+        .run = run_rank,
     },
     {
         .name = "zrevrank",
         .arity = -3,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = FROM_HIGHEST,
         .summary = "Get a member's rank, counted from the highest score.",
         .parse = parse_rank,
         .hint = hint_rank,
-        .run = run_zrevrank,
+        .run = run_rank,
     },
     {0},
 };

@@ -8,6 +8,10 @@
 /* Low enough that adding the time of day cannot overflow. */
 #define MAX_TIMEOUT_MS (0x1p63 - 0x1p42)
 
+enum {
+    HIGHEST = 1 /* a row's variant */
+};
+
 struct OPTIONS_LAYOUT pop_options {
     uint64_t timeout_ms; /* first, as COMMAND_BLOCKS has it */
     size_t count;
@@ -42,7 +46,7 @@ static bool parse_timeout(struct slice text, struct pop_options *options, struct
 }
 
 /* ZPOPMIN key [count] */
-static bool parse_pop(struct call *call, bool highest, struct error *error)
+static bool parse_pop(struct call *call, struct error *error)
 {
     struct pop_options *options = (void *)&call->options;
     if (call->argc > 3)
@@ -51,37 +55,19 @@ static bool parse_pop(struct call *call, bool highest, struct error *error)
     if (call->argc == 3 &&
         !parse_at_least(call->argv[2], 0, &count, "value is out of range, must be positive", error))
         return false;
-    *options = (struct pop_options){.count = count, .highest = highest};
+    *options = (struct pop_options){.count = count, .highest = call->command->variant == HIGHEST};
     return true;
 }
 
 /* BZPOPMIN key... timeout */
-static bool parse_blocking_pop(struct call *call, bool highest, struct error *error)
+static bool parse_blocking_pop(struct call *call, struct error *error)
 {
     struct pop_options *options = (void *)&call->options;
-    *options = (struct pop_options){
-        .count = 1, .first_key = 1, .end_of_keys = call->argc - 1, .highest = highest};
+    *options = (struct pop_options){.count = 1,
+                                    .first_key = 1,
+                                    .end_of_keys = call->argc - 1,
+                                    .highest = call->command->variant == HIGHEST};
     return parse_timeout(call->argv[call->argc - 1], options, error);
-}
-
-static bool parse_zpopmin(struct call *call, struct error *error)
-{
-    return parse_pop(call, false, error);
-}
-
-static bool parse_zpopmax(struct call *call, struct error *error)
-{
-    return parse_pop(call, true, error);
-}
-
-static bool parse_bzpopmin(struct call *call, struct error *error)
-{
-    return parse_blocking_pop(call, false, error);
-}
-
-static bool parse_bzpopmax(struct call *call, struct error *error)
-{
-    return parse_blocking_pop(call, true, error);
 }
 
 /* ZMPOP numkeys key... MIN|MAX [COUNT count] */
@@ -185,7 +171,7 @@ const struct command zset_pop_commands[] = {
         .code = ZSET_POP_CODES + 0,
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Take the members with the lowest scores.",
-        .parse = parse_zpopmin,
+        .parse = parse_pop,
         .run = run_pop,
     },
     {
@@ -194,8 +180,9 @@ const struct command zset_pop_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = ZSET_POP_CODES + 1,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = HIGHEST,
         .summary = "Take the members with the highest scores.",
-        .parse = parse_zpopmax,
+        .parse = parse_pop,
         .run = run_pop,
     },
     {
@@ -215,7 +202,7 @@ const struct command zset_pop_commands[] = {
         .code = ZSET_POP_CODES + 3,
         .keys = {.first = 1, .last = -2, .step = 1, .type = &sorted_set_type},
         .summary = "Take the member with the lowest score, or wait for one.",
-        .parse = parse_bzpopmin,
+        .parse = parse_blocking_pop,
         .run = run_blocking_pop,
     },
     {
@@ -224,8 +211,9 @@ const struct command zset_pop_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_BLOCKS | COMMAND_SCRIPT,
         .code = ZSET_POP_CODES + 4,
         .keys = {.first = 1, .last = -2, .step = 1, .type = &sorted_set_type},
+        .variant = HIGHEST,
         .summary = "Take the member with the highest score, or wait for one.",
-        .parse = parse_bzpopmax,
+        .parse = parse_blocking_pop,
         .run = run_blocking_pop,
     },
     {

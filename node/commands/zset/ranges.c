@@ -1,12 +1,15 @@
-/* Sorted-set commands that select a range. They share one parser, which a command steers by saying
- * what its name has already decided, and one walk. */
+/* Sorted-set commands that select a range. They share one parser, which each row steers by its
+ * variant, and one walk. */
 #include "node/commands/zset/list.h"
 
-/* The words that a command still takes after its bounds, beside LIMIT. */
-enum range_choices {
-    MAY_CHOOSE_BY = 1 << 0,
-    MAY_REVERSE = 1 << 1,
-    MAY_SCORE = 1 << 2,
+/* A row's variant: what its name decides, and which words it still takes beside LIMIT. */
+enum {
+    BY_SCORE = 1 << 0,
+    BY_MEMBER = 1 << 1,
+    REVERSED = 1 << 2,
+    MAY_CHOOSE_BY = 1 << 3,
+    MAY_REVERSE = 1 << 4,
+    STORES = 1 << 5, /* so it does not take WITHSCORES */
 };
 
 struct OPTIONS_LAYOUT range_options {
@@ -71,7 +74,7 @@ static bool parse_words(const struct call *call, struct range_options *options, 
     struct zset_range *range = &options->range;
     for (size_t at = source_place(call) + 3; at < call->argc; at++) {
         struct slice word = call->argv[at];
-        if ((choices & MAY_SCORE) != 0 && argument_is(word, "withscores")) {
+        if ((choices & STORES) == 0 && argument_is(word, "withscores")) {
             options->with_scores = true;
         } else if (argument_is(word, "limit") && at + 2 < call->argc) {
             range->limited = true;
@@ -95,11 +98,14 @@ static bool parse_words(const struct call *call, struct range_options *options, 
     return true;
 }
 
-static bool parse_range(struct call *call, int by, bool reverse, unsigned choices,
-                        struct error *error)
+static bool parse_range(struct call *call, struct error *error)
 {
+    unsigned choices = call->command->variant;
+    int by = choices & BY_SCORE    ? ZSET_BY_SCORE
+             : choices & BY_MEMBER ? ZSET_BY_MEMBER
+                                   : ZSET_BY_RANK;
     struct range_options *options = (void *)&call->options;
-    *options = (struct range_options){.range = {.by = by, .reverse = reverse}};
+    *options = (struct range_options){.range = {.by = by, .reverse = (choices & REVERSED) != 0}};
     if (!parse_words(call, options, choices, error))
         return false;
 
@@ -115,46 +121,6 @@ static bool parse_range(struct call *call, int by, bool reverse, unsigned choice
         return error_set(error, 0,
                          "ERR syntax error, WITHSCORES not supported in combination with BYLEX");
     return parse_bounds(call, range, error);
-}
-
-static bool parse_zrange(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_RANK, false, MAY_CHOOSE_BY | MAY_REVERSE | MAY_SCORE, error);
-}
-
-static bool parse_zrangestore(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_RANK, false, MAY_CHOOSE_BY | MAY_REVERSE, error);
-}
-
-static bool parse_by_rank(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_RANK, false, MAY_SCORE, error);
-}
-
-static bool parse_reverse_by_rank(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_RANK, true, MAY_SCORE, error);
-}
-
-static bool parse_by_score(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_SCORE, false, MAY_SCORE, error);
-}
-
-static bool parse_reverse_by_score(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_SCORE, true, MAY_SCORE, error);
-}
-
-static bool parse_by_member(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_MEMBER, false, MAY_SCORE, error);
-}
-
-static bool parse_reverse_by_member(struct call *call, struct error *error)
-{
-    return parse_range(call, ZSET_BY_MEMBER, true, MAY_SCORE, error);
 }
 
 static size_t hint_bounds(const struct call *call, int kind, struct zset_hint *hints)
@@ -261,8 +227,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = MAY_CHOOSE_BY | MAY_REVERSE,
         .summary = "Get the members in a range of ranks, scores or members.",
-        .parse = parse_zrange,
+        .parse = parse_range,
         .hint = hint_range,
         .run = run_range,
     },
@@ -271,8 +238,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = REVERSED,
         .summary = "Get the members in a range of ranks, highest score first.",
-        .parse = parse_reverse_by_rank,
+        .parse = parse_range,
         .run = run_range,
     },
     {
@@ -280,8 +248,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_SCORE,
         .summary = "Get the members in a range of scores.",
-        .parse = parse_by_score,
+        .parse = parse_range,
         .hint = hint_range,
         .run = run_range,
     },
@@ -290,8 +259,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_SCORE | REVERSED,
         .summary = "Get the members in a range of scores, highest first.",
-        .parse = parse_reverse_by_score,
+        .parse = parse_range,
         .hint = hint_range,
         .run = run_range,
     },
@@ -300,8 +270,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_MEMBER,
         .summary = "Get a range of members that all have the same score.",
-        .parse = parse_by_member,
+        .parse = parse_range,
         .run = run_range,
     },
     {
@@ -309,8 +280,9 @@ const struct command zset_range_commands[] = {
         .arity = -4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_MEMBER | REVERSED,
         .summary = "Get a range of members that all have the same score, last first.",
-        .parse = parse_reverse_by_member,
+        .parse = parse_range,
         .run = run_range,
     },
     {
@@ -318,8 +290,9 @@ const struct command zset_range_commands[] = {
         .arity = 4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_SCORE,
         .summary = "Count the members in a range of scores.",
-        .parse = parse_by_score,
+        .parse = parse_range,
         .hint = hint_count,
         .run = run_count,
     },
@@ -328,8 +301,9 @@ const struct command zset_range_commands[] = {
         .arity = 4,
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_MEMBER,
         .summary = "Count a range of members that all have the same score.",
-        .parse = parse_by_member,
+        .parse = parse_range,
         .run = run_count,
     },
     {
@@ -339,8 +313,9 @@ const struct command zset_range_commands[] = {
         .code = ZSET_RANGE_CODES + 0,
         .keys = {.first = 1, .last = 2, .step = 1},
         .price = PRICE_STORED_RANGE,
+        .variant = MAY_CHOOSE_BY | MAY_REVERSE | STORES,
         .summary = "Store the members in a range of ranks, scores or members.",
-        .parse = parse_zrangestore,
+        .parse = parse_range,
         .run = run_store,
     },
     {
@@ -350,7 +325,7 @@ const struct command zset_range_commands[] = {
         .code = ZSET_RANGE_CODES + 1,
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Remove the members in a range of ranks.",
-        .parse = parse_by_rank,
+        .parse = parse_range,
         .run = run_remove,
     },
     {
@@ -359,8 +334,9 @@ const struct command zset_range_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = ZSET_RANGE_CODES + 2,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_SCORE,
         .summary = "Remove the members in a range of scores.",
-        .parse = parse_by_score,
+        .parse = parse_range,
         .hint = hint_range,
         .run = run_remove,
     },
@@ -370,8 +346,9 @@ const struct command zset_range_commands[] = {
         .flags = COMMAND_WRITE | COMMAND_SCRIPT,
         .code = ZSET_RANGE_CODES + 3,
         .keys = ONE_KEY(&sorted_set_type),
+        .variant = BY_MEMBER,
         .summary = "Remove a range of members that all have the same score.",
-        .parse = parse_by_member,
+        .parse = parse_range,
         .run = run_remove,
     },
     {0},
