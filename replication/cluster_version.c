@@ -2,7 +2,6 @@
 
 #include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
-#include "replication/status.h"
 
 enum {
     RAISING_ENTRY_MAX_SIZE = 6 /* a tag and a 32-bit varint */
@@ -41,31 +40,4 @@ bool cluster_version_check(const char *name, struct version_support support, uin
                      "the cluster is at version %u and cannot go back, but %s runs a rankd that "
                      "supports only up to version %u; run a newer rankd there",
                      version, name, support.newest);
-}
-
-static const char *obstacle(const struct member_report *report, uint32_t wanted)
-{
-    if (report->support.max == 0)
-        return report->live ? "is out of this node's reach" : "is down";
-    return report->support.newest >= wanted ? "is held back by --max-cluster-version"
-                                            : "runs an older rankd";
-}
-
-void cluster_version_explain(const struct replication_status *status, uint32_t wanted,
-                             struct error *why)
-{
-    struct buffer text = {0};
-    for (size_t i = 0; i < status->member_count; i++) {
-        const struct member_report *report = &status->members[i];
-        if (report->support.max < wanted)
-            buffer_printf(&text, "%s%s %s", text.size > 0 ? ", " : "", report->member.name,
-                          obstacle(report, wanted));
-    }
-    if (text.size > 0)
-        error_set(why, 0, "%.*s", (int)text.size, text.data);
-    else if (status->member_count == 0)
-        error_set(why, 0, "this node does not know the members yet");
-    else
-        error_set(why, 0, "every member supports it, and the leader has yet to commit it");
-    buffer_release(&text);
 }

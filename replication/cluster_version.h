@@ -36,10 +36,3 @@ uint32_t cluster_version_raised_by(const struct entry *entry);
 /* Fails if the node of that name cannot be in a cluster of that version, and says what to do. */
 bool cluster_version_check(const char *name, struct version_support support, uint32_t version,
                            struct error *error);
-
-struct replication_status;
-
-/* Says in one clause which members keep the cluster below `wanted`, such as "b runs an older rankd,
- * c is down". It goes by this node's own links, so it needs no leader. */
-void cluster_version_explain(const struct replication_status *status, uint32_t wanted,
-                             struct error *why);

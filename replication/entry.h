@@ -29,6 +29,12 @@ static inline bool log_position_before(struct log_position a, struct log_positio
     return a.term != b.term ? a.term < b.term : a.index < b.index;
 }
 
+/* Consecutive entries of one term. */
+struct term_run {
+    uint64_t last_index;
+    uint64_t term;
+};
+
 struct entry {
     uint64_t index;
     uint64_t term;

@@ -50,7 +50,7 @@ struct view {
 
 struct change_order {
     struct change change;
-    uint64_t patience_ms;
+    uint64_t timeout_ms;
 };
 
 /* It owns whatever it points to. */

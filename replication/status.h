@@ -54,3 +54,8 @@ struct replication_status {
     bool disk_full;        /* this node's */
     bool out_of_space;     /* writes are refused, since full disks keep them from getting through */
 };
+
+/* Says in one clause which members keep the cluster below `wanted`, such as "b runs an older rankd,
+ * c is down". It goes by this node's own links, so it needs no leader. */
+void cluster_version_explain(const struct replication_status *status, uint32_t wanted,
+                             struct error *why);

@@ -10,6 +10,7 @@
 #include "replication/applier/change_requests.h"
 #include "replication/applier/proposals.h"
 #include "replication/applier/read_requests.h"
+#include "replication/applier/reports.h"
 #include "replication/applier/snapshots.h"
 #include "replication/storage/files.h"
 
@@ -33,29 +34,24 @@ enum {
     /* Requests end this share of the timeout early, so that the answer is out in time. */
     TIMEOUT_MARGIN_DIVISOR = 25,
 
-    DIGESTS_INTERVAL_MS = 100,
-
-    /* The Raft node hears of a change in memory use once it is this share of the limit. */
-    MEMORY_STEP_DIVISOR = 256,
-
     /* Not at once, or whatever proposes again after a refusal would spin. */
     OUT_OF_SPACE_REFUSAL_MS = 20,
 };
 
-enum life {
-    LIFE_RUNNING,
-    LIFE_ASKED_TO_STOP,
-    LIFE_STEPPING_DOWN,
-    LIFE_DRAINING, /* waits for the requests that are open by then */
-    LIFE_STOPPING, /* waits for the Raft node */
-    LIFE_RAFT_STOPPED,
-    LIFE_STOPPED,
+enum applier_stage {
+    APPLIER_RUNNING,
+    APPLIER_ASKED_TO_STOP,
+    APPLIER_STEPPING_DOWN,
+    APPLIER_DRAINING, /* waits for the requests that are open by then */
+    APPLIER_STOPPING, /* waits for the Raft node */
+    APPLIER_RAFT_STOPPED,
+    APPLIER_STOPPED,
 };
 
 struct applier {
     struct host *host;
     struct state_machine *machine;
-    uint64_t patience_ms;
+    uint64_t timeout_ms;
     uint64_t discounted_ms; /* the sum of all long turns */
 
     struct view view;
@@ -71,14 +67,11 @@ struct applier {
     size_t backlog_weight;     /* of its entries */
     struct apply_state state;
     struct snapshot_reader *loading;
-    uint64_t unreported_weight;
-    struct buffer unreported_digests; /* of the last entries applied */
-    uint64_t digests_ms;
+    struct reports reports;
     uint64_t refusal_ms;
-    struct memory_use reported_memory;
 
     struct alarm alarm;
-    enum life life;
+    enum applier_stage stage;
     uint64_t drain_deadline_ms;
     bool failed;
     struct error failure;
@@ -90,7 +83,7 @@ struct applier *applier_create(const struct applier_options *options, struct hos
     struct applier *applier = must_calloc(1, sizeof *applier);
     applier->host = host;
     applier->machine = machine;
-    applier->patience_ms =
+    applier->timeout_ms =
         options->request_timeout_ms - options->request_timeout_ms / TIMEOUT_MARGIN_DIVISOR;
     applier->alarm.next_ms = NEVER;
     applier->state.cluster_version = CLUSTER_VERSION_OLDEST;
@@ -109,7 +102,7 @@ void applier_destroy(struct applier *applier)
     change_requests_release(&applier->changes);
     buffer_release(&applier->members);
     mail_free_all(&applier->backlog);
-    buffer_release(&applier->unreported_digests);
+    buffer_release(&applier->reports.digests);
     apply_state_release(&applier->state);
     if (applier->loading != NULL)
         snapshot_reader_close(applier->loading);
@@ -118,8 +111,8 @@ void applier_destroy(struct applier *applier)
 
 static uint64_t deadline_for_request(struct applier *applier, uint64_t waited_ms)
 {
-    uint64_t deadline_ms = applier->host->monotonic_ms(applier->host) + applier->patience_ms -
-                           MIN(waited_ms, applier->patience_ms);
+    uint64_t deadline_ms = applier->host->monotonic_ms(applier->host) + applier->timeout_ms -
+                           MIN(waited_ms, applier->timeout_ms);
     alarm_set(&applier->alarm, deadline_ms);
     return deadline_ms;
 }
@@ -170,13 +163,13 @@ struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uin
 void applier_request_change(struct applier *applier, const struct change *change,
                             struct change_request *request)
 {
-    change_requests_add(&applier->changes, change, applier->patience_ms, request);
+    change_requests_add(&applier->changes, change, applier->timeout_ms, request);
     applier_wake_within(applier, 0);
 }
 
 void applier_stop(struct applier *applier)
 {
-    applier->life = MAX(applier->life, LIFE_ASKED_TO_STOP);
+    applier->stage = MAX(applier->stage, APPLIER_ASKED_TO_STOP);
 }
 
 void applier_wake_within(struct applier *applier, uint64_t delay_ms)
@@ -202,7 +195,7 @@ static void fail(struct applier *applier, const struct error *error)
     }
 }
 
-static void note_progress(struct applier *applier)
+static void update_status(struct applier *applier)
 {
     struct replication_status *status = &applier->status;
     status->applied_index = applier->state.applied.index;
@@ -261,17 +254,17 @@ static void take_mail(struct applier *applier, struct mail *mail)
         applier->snapshots.damaged_index = mail->position.index;
         break;
     case MAIL_STEPPED_DOWN:
-        applier->life = MAX(applier->life, LIFE_DRAINING);
-        applier->drain_deadline_ms = applier->alarm.now_ms + applier->patience_ms;
+        applier->stage = MAX(applier->stage, APPLIER_DRAINING);
+        applier->drain_deadline_ms = applier->alarm.now_ms + applier->timeout_ms;
         break;
     case MAIL_STOPPED:
-        applier->life = LIFE_RAFT_STOPPED;
+        applier->stage = APPLIER_RAFT_STOPPED;
         fail(applier, mail->error);
         break;
     default:
         assert(!"this mail is for the Raft node");
     }
-    note_progress(applier);
+    update_status(applier);
     mail_free(mail);
 }
 
@@ -307,7 +300,7 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
         proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
     }
     protobuf_free(batch);
-    note_progress(applier);
+    update_status(applier);
     /* The leader does not open proposals. Every node passes over a malformed one alike. */
     if (proposal != NULL)
         apply_proposal(applier, proposal, memory);
@@ -322,7 +315,7 @@ static bool apply_entry(struct applier *applier, const struct entry *entry, stru
     assert(entry->index == applier->state.applied.index + 1);
     applier->state.applied = (struct log_position){entry->index, entry->term};
     applier->snapshots.log_weight += entry_weight(entry);
-    applier->unreported_weight += entry_weight(entry);
+    applier->reports.applied_weight += entry_weight(entry);
     uint32_t raised_version = cluster_version_raised_by(entry);
     if (raised_version != 0 && raised_version <= CLUSTER_VERSION_NEWEST)
         applier->state.cluster_version = MAX(applier->state.cluster_version, raised_version);
@@ -330,62 +323,30 @@ static bool apply_entry(struct applier *applier, const struct entry *entry, stru
         return apply_batch(applier, entry, error);
     if (entry->kind == ENTRY_MEMBERSHIP)
         apply_state_set_membership(&applier->state, entry_payload(entry), entry->index);
-    note_progress(applier);
+    update_status(applier);
     return true;
 }
 
-static void note_digest(struct applier *applier)
-{
-    uint64_t digest = applier->machine->digest(applier->machine);
-    buffer_append(&applier->unreported_digests, &digest, sizeof digest);
-}
-
-/* A node that is stopping may be doing so because it could not apply an entry. */
-static void report_digests(struct applier *applier, struct mail_queue *outbox)
-{
-    size_t count = applier->unreported_digests.size / sizeof(uint64_t);
-    if (count == 0 || applier->life != LIFE_RUNNING ||
-        !alarm_repeat(&applier->alarm, &applier->digests_ms, DIGESTS_INTERVAL_MS))
-        return;
-    struct mail *mail = mail_post(outbox, MAIL_DIGESTS);
-    mail->number = applier->state.applied.index + 1 - count;
-    mail->bytes = applier->unreported_digests;
-    applier->unreported_digests = (struct buffer){0};
-}
-
-static bool memory_has_moved(struct memory_use old, struct memory_use now, uint64_t limit_bytes)
-{
-    if (old.used_bytes == 0 || now.limit_bytes != old.limit_bytes)
-        return true;
-    uint64_t moved_bytes = MAX(now.used_bytes, old.used_bytes) -
-                           MIN(now.used_bytes, old.used_bytes) +
-                           (now.charged_bytes - old.charged_bytes);
-    return limit_bytes != 0 && (moved_bytes > limit_bytes / MEMORY_STEP_DIVISOR ||
-                                (now.used_bytes >= limit_bytes) != (old.used_bytes >= limit_bytes));
-}
-
-/* What it held while it loaded a snapshot or replayed an old log says nothing of the present. */
+/* Not while it loads a snapshot or replays an old log, since that use says nothing of the present.
+ */
 static void report_memory(struct applier *applier, struct mail_queue *outbox)
 {
     if (applier->machine->memory == NULL || applier->loading != NULL ||
         applier->state.applied.term != applier->status.term)
         return;
-    struct memory_use use = applier->machine->memory(applier->machine);
-    if (!memory_has_moved(applier->reported_memory, use, applier->status.memory_limit))
-        return;
-    applier->reported_memory = use;
-    buffer_append(&mail_post(outbox, MAIL_MEMORY)->bytes, &use, sizeof use);
+    reports_send_memory(&applier->reports, applier->machine->memory(applier->machine),
+                        applier->status.memory_limit, outbox);
 }
 
 static void end_load(struct applier *applier)
 {
-    applier->unreported_digests.size = 0;
-    note_digest(applier);
+    applier->reports.digests.size = 0;
+    reports_add_digest(&applier->reports, applier->machine->digest(applier->machine));
     apply_state_load(&applier->state, snapshot_reader_header(applier->loading));
     snapshot_reader_close(applier->loading);
     applier->loading = NULL;
     snapshots_note_loaded(&applier->snapshots, applier->state.applied.index);
-    note_progress(applier);
+    update_status(applier);
     proposals_fail_through(&applier->proposals,
                            dedup_table_settled(&applier->state.dedup, applier->view.status.node_id,
                                                applier->view.incarnation));
@@ -409,7 +370,7 @@ static bool load_record(struct applier *applier, size_t *bytes, struct error *er
 }
 
 /* Does the next piece of the backlog, and adds its size to `bytes`. */
-static bool work(struct applier *applier, size_t *bytes, struct error *error)
+static bool apply_next(struct applier *applier, size_t *bytes, struct error *error)
 {
     if (applier->loading != NULL)
         return load_record(applier, bytes, error);
@@ -423,54 +384,50 @@ static bool work(struct applier *applier, size_t *bytes, struct error *error)
         *bytes += entry_weight(mail->entry);
         applier->backlog_weight -= entry_weight(mail->entry);
         ok = apply_entry(applier, mail->entry, error);
-        note_digest(applier);
+        reports_add_digest(&applier->reports, applier->machine->digest(applier->machine));
     }
     mail_free(mail);
     return ok;
 }
 
-static bool has_work(const struct applier *applier)
+static bool has_backlog(const struct applier *applier)
 {
     return !applier->failed && (applier->loading != NULL || applier->backlog.first != NULL);
 }
 
-static void work_for_a_turn(struct applier *applier)
+static void apply_backlog(struct applier *applier)
 {
     struct error error;
     size_t share = SHORT_TURN_BYTES + applier->backlog_weight / BACKLOG_TURNS;
     size_t limit = applier->loading != NULL ? TURN_BYTES : MIN(share, TURN_BYTES);
-    for (size_t bytes = 0, slice_end = SLICE_BYTES; has_work(applier) && bytes < limit;) {
+    for (size_t bytes = 0, slice_end = SLICE_BYTES; has_backlog(applier) && bytes < limit;) {
         if (bytes >= slice_end) {
             if (applier->host->monotonic_ms(applier->host) >= applier->alarm.now_ms + TURN_MS)
                 return;
             slice_end = bytes + SLICE_BYTES;
         }
-        if (!work(applier, &bytes, &error))
+        if (!apply_next(applier, &bytes, &error))
             fail(applier, &error);
     }
 }
 
 static void catch_up(struct applier *applier, struct mail_queue *outbox)
 {
-    work_for_a_turn(applier);
-    if (has_work(applier))
+    apply_backlog(applier);
+    if (has_backlog(applier))
         alarm_set(&applier->alarm, applier->alarm.now_ms);
-    /* Rarely, since mail may have to wake the Raft node. */
-    if (applier->unreported_weight >= APPLY_QUEUE_BYTES / 4) {
-        mail_post(outbox, MAIL_CONSUMED)->number = applier->unreported_weight;
-        applier->unreported_weight = 0;
-    }
+    reports_send_applied(&applier->reports, outbox);
     if (applier->failed || applier->loading != NULL)
         return;
     read_requests_pass(&applier->reads, applier->state.applied.index);
-    if (applier->life < LIFE_STOPPING)
+    if (applier->stage < APPLIER_STOPPING)
         fail(applier, snapshots_turn(&applier->snapshots, &applier->alarm, outbox));
 }
 
 static void expire_requests(struct applier *applier)
 {
     struct alarm end_of_time = {NEVER, NEVER};
-    bool is_over = applier->failed || applier->life >= LIFE_STOPPING;
+    bool is_over = applier->failed || applier->stage >= APPLIER_STOPPING;
     struct alarm *alarm = is_over ? &end_of_time : &applier->alarm;
     proposals_expire(&applier->proposals, alarm);
     read_requests_expire(&applier->reads, alarm);
@@ -498,22 +455,22 @@ static bool has_open_requests(const struct applier *applier)
 /* Each turn may bring new requests, so no stage waits for a turn that has none. */
 static void wind_down(struct applier *applier, struct mail_queue *outbox)
 {
-    if (applier->life == LIFE_ASKED_TO_STOP) {
+    if (applier->stage == APPLIER_ASKED_TO_STOP) {
         mail_post(outbox, MAIL_STEP_DOWN);
-        applier->life = LIFE_STEPPING_DOWN;
+        applier->stage = APPLIER_STEPPING_DOWN;
     }
     bool is_drained =
-        applier->life == LIFE_DRAINING &&
+        applier->stage == APPLIER_DRAINING &&
         (!has_open_requests(applier) || alarm_due(&applier->alarm, applier->drain_deadline_ms));
-    if (is_drained || (applier->failed && applier->life < LIFE_STOPPING)) {
+    if (is_drained || (applier->failed && applier->stage < APPLIER_STOPPING)) {
         mail_post(outbox, MAIL_STOP);
-        applier->life = LIFE_STOPPING;
+        applier->stage = APPLIER_STOPPING;
     }
-    if (applier->life == LIFE_RAFT_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
+    if (applier->stage == APPLIER_RAFT_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
         expire_requests(applier);
-        applier->life = LIFE_STOPPED;
+        applier->stage = APPLIER_STOPPED;
         applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);
-    } else if (applier->life >= LIFE_STOPPING && has_open_requests(applier)) {
+    } else if (applier->stage >= APPLIER_STOPPING && has_open_requests(applier)) {
         alarm_set(&applier->alarm, applier->alarm.now_ms);
     }
 }
@@ -532,7 +489,7 @@ static void discount_long_turn(struct applier *applier)
 
 uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox)
 {
-    if (applier->life == LIFE_STOPPED)
+    if (applier->stage == APPLIER_STOPPED)
         return NEVER;
     applier->alarm = (struct alarm){applier->host->monotonic_ms(applier->host), NEVER};
     for (struct mail *mail; (mail = mail_pop(inbox)) != NULL;)
@@ -544,18 +501,21 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
     discount_long_turn(applier);
     report_memory(applier, outbox);
 
-    if (applier->view.can_forward && !applier->failed && applier->life < LIFE_STOPPING) {
+    if (applier->view.can_forward && !applier->failed && applier->stage < APPLIER_STOPPING) {
         if (!applier->status.out_of_space)
             proposals_send(&applier->proposals, &applier->view, outbox);
         read_requests_ask(&applier->reads, outbox);
     }
     mail_move_all(outbox, &applier->changes.unsent);
     wind_down(applier, outbox);
-    report_digests(applier, outbox);
+    /* A node that is stopping may be doing so because it could not apply an entry. */
+    if (applier->stage == APPLIER_RUNNING)
+        reports_send_digests(&applier->reports, applier->state.applied.index, &applier->alarm,
+                             outbox);
     return applier->alarm.next_ms;
 }
 
 bool applier_has_stopped(const struct applier *applier)
 {
-    return applier->life == LIFE_STOPPED;
+    return applier->stage == APPLIER_STOPPED;
 }

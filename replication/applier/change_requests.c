@@ -11,7 +11,7 @@ struct open_change {
 };
 
 void change_requests_add(struct change_requests *requests, const struct change *change,
-                         uint64_t patience_ms, struct change_request *request)
+                         uint64_t timeout_ms, struct change_request *request)
 {
     struct open_change *added = must_malloc(sizeof *added);
     *added = (struct open_change){requests->open, ++requests->last_number, request};
@@ -19,7 +19,7 @@ void change_requests_add(struct change_requests *requests, const struct change *
 
     struct mail *mail = mail_post(&requests->unsent, MAIL_CHANGE);
     mail->number = added->number;
-    buffer_append(&mail->bytes, &(struct change_order){*change, patience_ms},
+    buffer_append(&mail->bytes, &(struct change_order){*change, timeout_ms},
                   sizeof(struct change_order));
 }
 

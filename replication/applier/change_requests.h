@@ -13,7 +13,7 @@ struct change_requests {
 };
 
 void change_requests_add(struct change_requests *requests, const struct change *change,
-                         uint64_t patience_ms, struct change_request *request);
+                         uint64_t timeout_ms, struct change_request *request);
 void change_requests_take_end(struct change_requests *requests, const struct mail *mail);
 
 /* For when the Raft node will say no more. */

@@ -1,4 +1,5 @@
-/* Collects, in one turn of a loop, the earliest time at which anything wants another turn. */
+/* Collects the earliest time at which anything wants another turn. A turn is one pass of the
+ * applier or the Raft node over all that has become possible, like a Ready in etcd. */
 #pragma once
 
 #include <stdbool.h>

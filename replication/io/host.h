@@ -1,5 +1,6 @@
-/* What a core needs of the machine it runs on, apart from disk and network: clocks, randomness,
- * a place for slow work, and a log. A host belongs to one loop and is called only from it. */
+/* What the applier or the Raft node needs of the machine it runs on, apart from disk and network:
+ * clocks, randomness, a place for slow work, and a log. A host belongs to one loop and is called
+ * only from it. */
 #pragma once
 
 #include <stdbool.h>

@@ -134,7 +134,7 @@ static enum handshake_outcome check_as_member(struct identity *identity, const W
         return HANDSHAKE_TURNED_AWAY;
     if (is_outdated(identity, handshake))
         return HANDSHAKE_REJECTED;
-    handshake->peer = identity_meet(identity, sender);
+    handshake->peer = identity_add_peer(identity, sender);
     return handshake->peer != NO_PEER ? HANDSHAKE_PEER : reject(handshake, "is one peer too many");
 }
 

@@ -46,6 +46,7 @@ void handshake_append_answer(const struct identity *identity, const Wire__Hello 
 Wire__VersionSupport version_support_to_wire(struct version_support support);
 struct version_support version_support_from_wire(const Wire__VersionSupport *message); /* or NULL */
 
-/* Also learns from it: a founder's id, or a guest. `dialled` is NO_PEER if the sender dialled. */
+/* Also learns from it: a founder's id, or a member that the log does not name yet. `dialled` is
+ * NO_PEER if the sender dialled. */
 void handshake_check_hello(struct identity *identity, const Wire__Hello *hello, int dialled,
                            struct handshake *handshake);

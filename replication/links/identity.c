@@ -22,7 +22,7 @@ int identity_find_name(const struct identity *identity, const char *name)
 
 /* Places are taken in turn, so that what was noted about a node has long been stale when another
  * gets its place. */
-int identity_meet(struct identity *identity, const struct member *member)
+int identity_add_peer(struct identity *identity, const struct member *member)
 {
     int peer = identity_find(identity, member->id);
     if (peer != NO_PEER || identity->known == ALL_PEERS)
@@ -50,7 +50,7 @@ bool identity_set_latest(struct identity *identity, const struct entry *entry, s
         return false;
     for (int i = 0; i < identity->latest.count; i++) {
         const struct member *member = &identity->latest.members[i];
-        int peer = identity_meet(identity, member);
+        int peer = identity_add_peer(identity, member);
         if (peer == NO_PEER)
             return error_set(error, 0, "more than %d nodes are in touch with this one", PEERS_MAX);
         if (peer != SELF && !peer_set_has(identity->contacts, peer))

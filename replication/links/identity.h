@@ -4,8 +4,8 @@
  * lost its disk, and with it the votes and entries that it promised to keep, cannot pass for its
  * old self.
  *
- * As in Raft, the membership in force is the log's last, committed or not. A node may also hear
- * from members that its log does not name yet, such as its own leader. Those are its guests. */
+ * As in Raft, the membership in force is the log's last, committed or not. A node also keeps links
+ * with members that its log does not name yet, since one of them may be its leader. */
 #pragma once
 
 #include "replication/cluster_version.h"
@@ -61,7 +61,7 @@ int identity_find_name(const struct identity *identity, const char *name);
 
 /* Returns the member's place, which is a new one if it had none, or NO_PEER if the table is full.
  */
-int identity_meet(struct identity *identity, const struct member *member);
+int identity_add_peer(struct identity *identity, const struct member *member);
 
 /* Frees the places of all but this node, the members, the contacts and those `in_use`. */
 void identity_forget_others(struct identity *identity, peer_set in_use);

@@ -22,7 +22,7 @@ enum {
     IDLE_BUFFER_SIZE = 1 << 20,
 };
 
-enum stage {
+enum connection_stage {
     STAGE_HANDSHAKE,
     STAGE_REFUSED, /* kept until it times out, so that our Hello arrives and redials are slow */
     STAGE_LINKED,
@@ -33,7 +33,7 @@ struct peer_connection {
     struct links *links;
     struct channel *channel;
     LIST_ENTRY(peer_connection) siblings;
-    enum stage stage;
+    enum connection_stage stage;
     bool dialled;
     int peer; /* known from the start if dialled, otherwise from its Hello */
     enum lane lane;
@@ -112,7 +112,7 @@ static bool supersedes(const struct peer_connection *new, const struct peer_conn
     return new->dialled == old->dialled || new->dialled == ours_wins;
 }
 
-static bool promote(struct peer_connection *connection)
+static bool make_current(struct peer_connection *connection)
 {
     struct peer_link *link = link_of(connection);
     if (link->current != NULL) {
@@ -130,7 +130,7 @@ static bool promote(struct peer_connection *connection)
     return true;
 }
 
-static void complain(struct links *links, const struct error *reason)
+static void log_refusal(struct links *links, const struct error *reason)
 {
     if (now_ms(links) < links->next_complaint_ms)
         return;
@@ -157,11 +157,11 @@ static bool take_hello(struct peer_connection *connection, const Wire__Message *
         handshake_append_answer(links->identity, hello, &handshake, &connection->output);
     }
     if (handshake.outcome == HANDSHAKE_PEER)
-        return promote(connection);
+        return make_current(connection);
 
     connection->stage = STAGE_REFUSED;
     if (handshake.outcome == HANDSHAKE_REJECTED || handshake.is_outdated)
-        complain(links, &handshake.reason);
+        log_refusal(links, &handshake.reason);
     if (handshake.outcome != HANDSHAKE_REJECTED && handshake.outcome != HANDSHAKE_NOT_YET)
         links->events->hello(links->events, hello, &handshake);
     return true;
@@ -271,8 +271,9 @@ static void dial_if_down(struct links *links, int peer, enum lane lane, struct a
     link->attempt = connection;
 }
 
-/* The other end then dials again, and learns from the next Hello that it is in, or out. */
-static bool is_overtaken(struct peer_connection *connection)
+/* Whether the membership or the cluster version has changed so that the handshake could now end
+ * otherwise. The connection is then closed, and the next Hello tells the other end. */
+static bool is_stale(struct peer_connection *connection)
 {
     const struct identity *identity = connection->links->identity;
     if (connection->stage == STAGE_LINKED &&
@@ -290,7 +291,7 @@ static bool is_overtaken(struct peer_connection *connection)
 static void watch(struct peer_connection *connection, struct alarm *alarm)
 {
     bool linked = connection->stage == STAGE_LINKED;
-    if (is_overtaken(connection) ||
+    if (is_stale(connection) ||
         alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
                                 : connection->opened_ms + HANDSHAKE_TIMEOUT_MS)) {
         drop(connection);

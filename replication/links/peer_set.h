@@ -1,5 +1,5 @@
-/* Everywhere in replication/, a "peer" is a place in this node's table of the nodes that it knows
- * (identity.h). A node keeps its place while members come and go. */
+/* Everywhere in replication/, a "peer" is an index, or place, in this node's table of the nodes
+ * that it knows (identity.h). A node keeps its index while members come and go. */
 #pragma once
 
 #include <stdbool.h>

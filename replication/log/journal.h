@@ -1,8 +1,8 @@
-/* Brings the store up to the log and the state in memory, off the loop.
+/* The log writer: brings the store up to the log and the state in memory, off the loop.
  *
- * There is one job at a time, and it takes everything that has piled up meanwhile: that is the
- * group commit. Within a job, term and vote go first, since entries and snapshots depend on them.
- */
+ * There is one job at a time, and it takes everything that has piled up meanwhile, so that many
+ * entries share one fsync. Within a job, term and vote go first, since entries and snapshots depend
+ * on them. */
 #pragma once
 
 #include "replication/io/alarm.h"

@@ -6,7 +6,6 @@
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
-#include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
 #include "replication/replica/health/consistency_check.h"
 #include "replication/replica/health/peer_status.h"
@@ -16,16 +15,17 @@
 #include "replication/replica/membership/leader_transfer.h"
 #include "replication/replica/membership/membership_requests.h"
 #include "replication/replica/read/read_index.h"
+#include "replication/replica/replicate/leader_append.h"
 #include "replication/replica/replicate/replicator.h"
 #include "replication/replica/snapshot/compaction.h"
 #include "replication/replica/snapshot/snapshot_receiver.h"
 #include "replication/replica/view.h"
 
-enum life {
-    LIFE_RUNNING,
-    LIFE_STOPPING,
-    LIFE_FAILING,
-    LIFE_STOPPED,
+enum raft_node_stage {
+    RAFT_NODE_RUNNING,
+    RAFT_NODE_STOPPING,
+    RAFT_NODE_FAILING,
+    RAFT_NODE_STOPPED,
 };
 
 struct raft_node {
@@ -51,41 +51,22 @@ struct raft_node {
     struct membership_requests membership_requests;
     struct published_view published;
 
-    enum life life;
+    enum raft_node_stage stage;
     struct error failure;
 };
 
 static void fail(struct raft_node *node, const struct error *error)
 {
-    if (error != NULL && node->life < LIFE_FAILING) {
-        node->life = LIFE_FAILING;
+    if (error != NULL && node->stage < RAFT_NODE_FAILING) {
+        node->stage = RAFT_NODE_FAILING;
         node->failure = *error;
     }
 }
 
-/* Stamps a proposal and appends it to the log, unless this node cannot just now. */
 static bool submit(struct raft_node *node, struct slice proposal)
 {
-    struct core *core = &node->core;
-    const struct log *log = &core->journal.log;
-    Wire__Batch batch = WIRE__BATCH__INIT;
-    batch.version = BATCH_VERSION;
-    batch.time_ms = peer_status_cluster_time_ms(&node->peers, core);
-    struct memory_stamp memory = peer_status_memory_stamp(&node->peers, core);
-    batch.over_memory_limit = memory.over_limit;
-    batch.charge_ceiling = memory.charge_ceiling;
-    batch.proposal = protobuf_bytes(proposal);
-    size_t size = wire__batch__get_packed_size(&batch);
-    if (!consensus_can_submit(core->consensus) ||
-        leader_transfer_holds_writes(&node->leader_transfer) || log_is_congested(log) ||
-        size > ENTRY_MAX_SIZE)
-        return false;
-
-    struct entry *entry = entry_create((struct log_position){log->last.index + 1, core_term(core)},
-                                       ENTRY_BATCH, size);
-    wire__batch__pack(&batch, (uint8_t *)entry->data);
-    consensus_submit(core->consensus, entry);
-    return true;
+    return !leader_transfer_holds_writes(&node->leader_transfer) &&
+           leader_append(&node->core, &node->peers, proposal);
 }
 
 static void take_forward(struct raft_node *node, int peer, const Wire__Forward *forward)
@@ -112,7 +93,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
 {
     struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
     struct core *core = &node->core;
-    if (node->life != LIFE_RUNNING)
+    if (node->stage != RAFT_NODE_RUNNING)
         return false;
 
     switch (message->body_case) {
@@ -177,7 +158,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
 static void on_link_changed(struct link_events *events, int peer, enum lane lane, bool up)
 {
     struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
-    if (node->life != LIFE_RUNNING)
+    if (node->stage != RAFT_NODE_RUNNING)
         return;
     if (!up) {
         forwarder_link_lost(&node->forwarder, peer);
@@ -276,7 +257,7 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
     case MAIL_CHANGE: {
         const struct change_order *order = (const struct change_order *)mail->bytes.data;
         membership_requests_add(&node->membership_requests, &order->change, mail->number,
-                                order->patience_ms);
+                                order->timeout_ms);
         break;
     }
     case MAIL_MEMORY:
@@ -290,7 +271,7 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
             mail_post(&node->core.outbox, MAIL_STEPPED_DOWN);
         break;
     case MAIL_STOP:
-        node->life = LIFE_STOPPING;
+        node->stage = RAFT_NODE_STOPPING;
         break;
     default:
         assert(!"this mail is for the applier");
@@ -387,11 +368,11 @@ static void wind_down(struct raft_node *node)
     if (journal_is_busy(&core->journal) || snapshot_sender_is_busy(&node->snapshot_sender) ||
         node->snapshot_receiver.job_running)
         return;
-    if (node->life == LIFE_STOPPING && !journal_seal_now(&core->journal, &node->failure))
-        node->life = LIFE_FAILING;
+    if (node->stage == RAFT_NODE_STOPPING && !journal_seal_now(&core->journal, &node->failure))
+        node->stage = RAFT_NODE_FAILING;
     mail_post_result(&core->outbox, MAIL_STOPPED,
-                     node->life == LIFE_FAILING ? &node->failure : NULL);
-    node->life = LIFE_STOPPED;
+                     node->stage == RAFT_NODE_FAILING ? &node->failure : NULL);
+    node->stage = RAFT_NODE_STOPPED;
 }
 
 uint64_t raft_node_turn(struct raft_node *node, struct mail_queue *inbox, struct mail_queue *outbox)
@@ -400,12 +381,12 @@ uint64_t raft_node_turn(struct raft_node *node, struct mail_queue *inbox, struct
     core->alarm = (struct alarm){core->host->monotonic_ms(core->host), NEVER};
     fail(node, journal_failure(&core->journal));
     for (struct mail *mail; (mail = mail_pop(inbox)) != NULL; mail_free(mail)) {
-        if (node->life == LIFE_RUNNING)
+        if (node->stage == RAFT_NODE_RUNNING)
             read_mail(node, mail);
     }
-    if (node->life == LIFE_RUNNING)
+    if (node->stage == RAFT_NODE_RUNNING)
         run(node);
-    if (node->life == LIFE_STOPPING || node->life == LIFE_FAILING)
+    if (node->stage == RAFT_NODE_STOPPING || node->stage == RAFT_NODE_FAILING)
         wind_down(node);
     raft_node_take_mail(node, outbox);
     return core->alarm.next_ms;
@@ -479,11 +460,6 @@ const char *raft_node_peer_address(const struct raft_node *node)
 void raft_node_take_mail(struct raft_node *node, struct mail_queue *outbox)
 {
     mail_move_all(outbox, &node->core.outbox);
-}
-
-bool raft_node_has_stopped(const struct raft_node *node)
-{
-    return node->life == LIFE_STOPPED;
 }
 
 void raft_node_close(struct raft_node *node)

@@ -34,7 +34,5 @@ uint64_t raft_node_turn(struct raft_node *raft_node, struct mail_queue *inbox,
 /* Takes what it has to say so far, without a turn. */
 void raft_node_take_mail(struct raft_node *raft_node, struct mail_queue *outbox);
 
-bool raft_node_has_stopped(const struct raft_node *raft_node);
-
 /* No job of the Raft node's may be running. Writes nothing. */
 void raft_node_close(struct raft_node *raft_node);

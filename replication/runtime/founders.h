@@ -2,7 +2,7 @@
 #pragma once
 
 #include "replication/membership.h"
-#include "replication/runtime/runtime.h"
+#include "replication/runtime/options.h"
 
 /* Adds those of "a=host:port,b=...". */
 bool founders_parse(const char *text, struct membership *founders, struct error *error);

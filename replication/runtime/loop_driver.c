@@ -2,7 +2,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/io/alarm.h"
-#include "replication/runtime/loop_host.h"
+#include "replication/runtime/clock.h"
 
 void loop_driver_deliver(struct loop_driver *driver, struct mail_queue *mail)
 {
@@ -50,7 +50,7 @@ static void take_turn(uv_prepare_t *prepare)
         return;
 
     uv_update_time(prepare->loop);
-    uint64_t now_ms = loop_host_now_ms();
+    uint64_t now_ms = clock_monotonic_ms();
     if (next_ms <= now_ms || !set_waiting(driver, true)) {
         uv_idle_start(&driver->no_waiting, on_idle);
         return;

@@ -8,39 +8,27 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "proto/base/entropy.h"
 #include "proto/base/memory.h"
+#include "replication/runtime/clock.h"
 
 static uv_loop_t *loop_of(struct host *host)
 {
     return CONTAINER_OF(host, struct loop_host, host)->loop;
 }
 
-static int64_t read_clock_ms(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-uint64_t loop_host_now_ms(void)
-{
-    return (uint64_t)read_clock_ms(LOOP_HOST_CLOCK);
-}
-
 static uint64_t monotonic_ms(struct host *host)
 {
     (void)host;
-    return loop_host_now_ms();
+    return clock_monotonic_ms();
 }
 
 static int64_t wall_ms(struct host *host)
 {
     (void)host;
-    return read_clock_ms(CLOCK_REALTIME);
+    return clock_read_ms(CLOCK_REALTIME);
 }
 
 static uint64_t random_bits(struct host *host)

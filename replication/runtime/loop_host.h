@@ -12,10 +12,5 @@ struct loop_host {
     void (*log)(enum log_level level, const char *line);
 };
 
-/* The host's monotonic clock. Unlike libuv's, it goes on while the machine is suspended, so that
- * nothing looks recent after a sleep. */
-#define LOOP_HOST_CLOCK CLOCK_BOOTTIME
-uint64_t loop_host_now_ms(void);
-
 void loop_host_init(struct loop_host *host, uv_loop_t *loop,
                     void (*log)(enum log_level level, const char *line));

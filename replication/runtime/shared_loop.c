@@ -11,7 +11,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/io/alarm.h"
-#include "replication/runtime/loop_host.h"
+#include "replication/runtime/clock.h"
 
 enum {
     /* Together far less than a heartbeat may be late. */
@@ -52,7 +52,7 @@ void shared_loop_leave(struct shared_loop *shared)
     /* libuv's own work, such as watching a new socket, waits until the loop is run again. */
     int libuv_ms = uv_backend_timeout(&shared->loop);
     set_timer(shared,
-              libuv_ms < 0 ? next_ms : MIN(next_ms, loop_host_now_ms() + (uint64_t)libuv_ms));
+              libuv_ms < 0 ? next_ms : MIN(next_ms, clock_monotonic_ms() + (uint64_t)libuv_ms));
 
     /* Only now, so that the worker cannot take the processor before the turn's messages are out. */
     bool has_job = shared->job_is_new;
@@ -100,7 +100,7 @@ static void work(void *argument)
 
 void shared_loop_set_home_busy(struct shared_loop *shared, bool busy)
 {
-    atomic_store_explicit(&shared->home_busy_since_ms, busy ? loop_host_now_ms() : 0,
+    atomic_store_explicit(&shared->home_busy_since_ms, busy ? clock_monotonic_ms() : 0,
                           memory_order_relaxed);
 }
 
@@ -111,7 +111,7 @@ static void watchdog(void *argument)
     struct pollfd events = {.fd = uv_backend_fd(&shared->loop), .events = POLLIN};
     while (!shared->stopping) {
         uint64_t since_ms = shared->home_busy_since_ms;
-        if (since_ms == 0 || loop_host_now_ms() < since_ms + WATCHDOG_AFTER_MS)
+        if (since_ms == 0 || clock_monotonic_ms() < since_ms + WATCHDOG_AFTER_MS)
             uv_sleep(WATCHDOG_CHECK_MS);
         else if (poll(&events, 1, WATCHDOG_CHECK_MS) > 0)
             visit(shared, NULL);
@@ -121,7 +121,7 @@ static void watchdog(void *argument)
 bool shared_loop_init(struct shared_loop *shared, struct error *error)
 {
     shared->timer_ms = NEVER;
-    shared->timer = timerfd_create(LOOP_HOST_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
+    shared->timer = timerfd_create(MONOTONIC_CLOCK, TFD_NONBLOCK | TFD_CLOEXEC);
     int code = shared->timer < 0 ? errno : -uv_loop_init(&shared->loop);
     if (code != 0) {
         close(shared->timer);

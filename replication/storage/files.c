@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "replication/storage/snapshot_file.h"
-
 static struct file_name numbered(const char *prefix, int digits, uint64_t number)
 {
     struct file_name name;

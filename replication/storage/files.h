@@ -5,6 +5,10 @@
 
 #define STATE_DRAFT_FILE DISK_STATE_PREFIX "new"
 
+/* Where a snapshot waits until the store adopts it. */
+#define SNAPSHOT_TAKEN_FILE "snapshot.taken"
+#define SNAPSHOT_RECEIVED_FILE "snapshot.received"
+
 struct file_name {
     char text[DISK_NAME_MAX + 1];
 };

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "replication/io/disk.h"
-#include "replication/storage/store.h"
+#include "replication/storage/state.h"
 
 enum {
     MANIFEST_COPIES = 2,

@@ -178,22 +178,9 @@ static bool join_log_to_snapshot(struct log_index *log, struct disk *disk,
     return file_damaged(disk, name.text, 0, "the log does not go on from the snapshot", error);
 }
 
-bool recovery_run(struct recovery *recovery, struct disk *disk, const struct manifest *manifest,
-                  struct buffer *notes, struct error *error)
-{
-    *recovery = (struct recovery){0};
-    if (manifest->snapshot.index > 0) {
-        recovery->snapshot = recovery_open_snapshot(disk, manifest, error);
-        if (!recovery->snapshot)
-            return false;
-    }
-    struct replay replay = {.result = recovery, .disk = disk, .manifest = manifest, .notes = notes};
-    return replay_log(&replay, error) &&
-           join_log_to_snapshot(&recovery->log, disk, manifest, error);
-}
-
-struct snapshot_reader *recovery_open_snapshot(struct disk *disk, const struct manifest *manifest,
-                                               struct error *error)
+/* Checks that it is the one that the manifest names. */
+static struct snapshot_reader *open_snapshot(struct disk *disk, const struct manifest *manifest,
+                                             struct error *error)
 {
     struct file_name name = snapshot_file_name(manifest->snapshot.index);
     struct snapshot_reader *reader = snapshot_reader_open(disk, name.text, error);
@@ -207,4 +194,18 @@ struct snapshot_reader *recovery_open_snapshot(struct disk *disk, const struct m
     }
     snapshot_reader_advise_recovery(reader);
     return reader;
+}
+
+bool recovery_run(struct recovery *recovery, struct disk *disk, const struct manifest *manifest,
+                  struct buffer *notes, struct error *error)
+{
+    *recovery = (struct recovery){0};
+    if (manifest->snapshot.index > 0) {
+        recovery->snapshot = open_snapshot(disk, manifest, error);
+        if (!recovery->snapshot)
+            return false;
+    }
+    struct replay replay = {.result = recovery, .disk = disk, .manifest = manifest, .notes = notes};
+    return replay_log(&replay, error) &&
+           join_log_to_snapshot(&recovery->log, disk, manifest, error);
 }

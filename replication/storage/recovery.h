@@ -2,6 +2,7 @@
 #pragma once
 
 #include "replication/storage/log_index.h"
+#include "replication/storage/snapshot_file.h"
 
 struct recovery {
     struct snapshot_reader *snapshot; /* or NULL; only its header has been checked */
@@ -19,7 +20,3 @@ struct recovery {
  * memberships, even after a failure. */
 bool recovery_run(struct recovery *recovery, struct disk *disk, const struct manifest *manifest,
                   struct buffer *notes, struct error *error);
-
-/* Opens the snapshot that the manifest names, and checks that it is that one. */
-struct snapshot_reader *recovery_open_snapshot(struct disk *disk, const struct manifest *manifest,
-                                               struct error *error);

@@ -7,8 +7,7 @@
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 #include "proto/snapshot.pb-c.h"
-
-struct disk;
+#include "replication/storage/files.h"
 
 enum {
     SNAPSHOT_MAX_RECORD_SIZE = 160 << 20,
@@ -16,10 +15,6 @@ enum {
     /* After a snapshot of the first entry alone, libraft would send an empty follower nothing. */
     SNAPSHOT_FIRST_INDEX = 2,
 };
-
-/* Where a snapshot waits until the store adopts it. */
-#define SNAPSHOT_TAKEN_FILE "snapshot.taken"
-#define SNAPSHOT_RECEIVED_FILE "snapshot.received"
 
 struct snapshot_writer;
 

@@ -77,7 +77,7 @@ struct store_chore *spares_next_chore(struct spares *spares)
     return chore;
 }
 
-void store_chore_run(struct store_chore *chore)
+void spares_run_chore(struct store_chore *chore)
 {
     struct error ignored; /* if the trouble lasts, the append that needs the segment reports it */
     if (chore->kind == CHORE_MAKE_SPARE)

@@ -4,7 +4,6 @@
 #pragma once
 
 #include "replication/storage/files.h"
-#include "replication/storage/store.h"
 
 struct spares {
     struct disk *disk;
@@ -29,6 +28,7 @@ void spares_trim(struct spares *spares);
 void spares_add_garbage(struct spares *spares, struct file_name name);
 
 struct store_chore *spares_next_chore(struct spares *spares);
+void spares_run_chore(struct store_chore *chore);
 void spares_finish_chore(struct spares *spares, struct store_chore *chore);
 
 void spares_release(struct spares *spares);

@@ -403,15 +403,6 @@ bool store_adopt_snapshot(struct store *store, const char *name, struct log_posi
     return true;
 }
 
-struct snapshot_reader *store_open_snapshot(struct store *store, struct error *error)
-{
-    assert(store->manifest.snapshot.index > 0);
-    struct snapshot_reader *reader = recovery_open_snapshot(store->disk, &store->manifest, error);
-    if (!reader)
-        advise_recovery(error);
-    return reader;
-}
-
 bool store_compact(struct store *store, uint64_t index, struct error *error)
 {
     assert(index <= store->manifest.snapshot.index + 1);
@@ -429,6 +420,11 @@ bool store_compact(struct store *store, uint64_t index, struct error *error)
 struct store_chore *store_next_chore(struct store *store)
 {
     return spares_next_chore(&store->spares);
+}
+
+void store_chore_run(struct store_chore *chore)
+{
+    spares_run_chore(chore);
 }
 
 void store_finish_chore(struct store *store, struct store_chore *chore)

@@ -9,36 +9,8 @@
 
 #include "proto/base/error.h"
 #include "replication/entry.h"
-#include "replication/membership.h"
 #include "replication/storage/snapshot_file.h"
-
-struct store_state {
-    uint64_t node_id;             /* 0 in a new directory */
-    uint64_t cluster_id;          /* 0 until the cluster has formed */
-    char name[NODE_NAME_MAX + 1]; /* empty until the first start, even if it was restored */
-    uint64_t incarnation;
-    uint64_t term;
-    uint64_t voted_for;
-
-    /* The end of a last write that was found damaged and dropped, which this node may have
-     * acknowledged; index 0 if there is none. Opening the store raises it, and the term by one,
-     * durably, before it drops anything. The caller lowers it. */
-    struct log_position torn_tail;
-
-    uint64_t joined_index;   /* of a committed membership that has this node */
-    uint64_t removed_index;  /* of a later one that does not, or 0 */
-    uint64_t diverged_index; /* where the data was found to differ from the others', or 0 */
-
-    /* The highest that the cluster is known to have reached. It is saved as the format of the state
-     * files, so that an older binary refuses the directory before it touches anything. */
-    uint32_t cluster_version;
-};
-
-/* Consecutive entries of one term. */
-struct term_run {
-    uint64_t last_index;
-    uint64_t term;
-};
+#include "replication/storage/state.h"
 
 /* What an opened store holds. The log starts at or before the entry after the snapshot, agrees
  * with it, and ends at or after it. */
@@ -97,8 +69,6 @@ bool store_read(struct store *store, uint64_t first, uint64_t last, size_t max_b
  * `position` is the older snapshot's, or has a higher index. */
 bool store_adopt_snapshot(struct store *store, const char *name, struct log_position position,
                           struct error *error);
-
-struct snapshot_reader *store_open_snapshot(struct store *store, struct error *error);
 
 /* Gives up whole segments that end before `index`, which is at most the snapshot's index + 1. */
 bool store_compact(struct store *store, uint64_t index, struct error *error);

@@ -87,7 +87,7 @@ static void a_node_votes_though_its_log_is_empty(void **state)
 {
     (void)state;
     struct bench *bench = create_bench_of(NULL);
-    assert_int_equal(identity_meet(&bench->identity, &(struct member){2, .name = "b"}), B);
+    assert_int_equal(identity_add_peer(&bench->identity, &(struct member){2, .name = "b"}), B);
     assert_true(gives_pre_vote(bench, B, 2, at(2, 1)));
     destroy_bench(bench);
 }
@@ -108,7 +108,7 @@ static void no_answer_goes_to_a_leader_that_has_been_forgotten(void **state)
     (void)state;
     struct bench *bench =
         create_bench_of(&(struct membership){.count = 1, .members = {{2, .name = "b"}}});
-    assert_int_equal(identity_meet(&bench->identity, &(struct member){3, .name = "c"}), C);
+    assert_int_equal(identity_add_peer(&bench->identity, &(struct member){3, .name = "c"}), C);
     give_append(bench, C, 2, at(1, 1), "2", 1);
     identity_forget_others(&bench->identity, 0);
     write_all(bench);

@@ -7,6 +7,7 @@
 #include "proto/base/memory.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/spares.h"
+#include "replication/storage/store.h"
 #include "replication/tests/store_scratch.h"
 
 enum {

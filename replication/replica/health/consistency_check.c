@@ -61,7 +61,7 @@ void consistency_check_take_report(struct consistency_check *check, int peer,
         note_digest(check, peer, report->digest);
 }
 
-static peer_set those_agreeing_with(const struct consistency_check *check, int peer)
+static peer_set peers_agreeing_with(const struct consistency_check *check, int peer)
 {
     peer_set agreeing = 0;
     FOR_EACH_IN (check->round.reported, other) {
@@ -71,13 +71,14 @@ static peer_set those_agreeing_with(const struct consistency_check *check, int p
     return agreeing;
 }
 
-static void mark_directory(struct core *core, uint64_t index)
+static void mark_diverged(struct core *core, uint64_t index)
 {
     core->journal.state.diverged_index = index;
     journal_state_changed(&core->journal);
 }
 
-/* A node that drops a damaged last write raises its term, so this does not take it for a copy. */
+/* A node with a torn tail also lacks such entries. It has raised its term, so it is not caught
+ * here. */
 void consistency_check_acknowledged(struct core *core, const Wire__PeerStatus *status)
 {
     uint64_t last_index = core->journal.log.last.index;
@@ -88,17 +89,17 @@ void consistency_check_acknowledged(struct core *core, const Wire__PeerStatus *s
              "this node has acknowledged log entry %" PRIu64 ", but its log ends at %" PRIu64
              ": %s is an old copy of its directory, or the disk has lost synced writes",
              status->acknowledged_index, last_index, core->disk->path);
-    mark_directory(core, last_index + 1);
+    mark_diverged(core, last_index + 1);
 }
 
 static void end_round_if_decided(struct consistency_check *check, struct core *core)
 {
     uint64_t index = check->round.index;
-    peer_set on_our_side = those_agreeing_with(check, SELF);
+    peer_set on_our_side = peers_agreeing_with(check, SELF);
     peer_set against = check->round.reported & ~on_our_side;
     FOR_EACH_IN (against, peer) {
-        if (core_has_majority(core, those_agreeing_with(check, peer)))
-            mark_directory(core, index);
+        if (core_has_majority(core, peers_agreeing_with(check, peer)))
+            mark_diverged(core, index);
     }
     if (core_has_majority(core, on_our_side))
         check->agreed_index = index;

@@ -1,6 +1,6 @@
 /* Compares this node's data with the others', by their digests at one log index. A node that
  * differs from a majority of the voters, who agree among themselves, marks its directory and stops:
- * its snapshot may hold the same difference. Nothing is said while the log stands still. */
+ * its snapshot may hold the same difference. An idle log causes no messages. */
 #pragma once
 
 #include "replication/replica/core.h"
@@ -31,7 +31,7 @@ void consistency_check_take_report(struct consistency_check *check, int peer,
                                    const Wire__DigestReport *report);
 void consistency_check_turn(struct consistency_check *check, struct core *core);
 
-/* Marks the directory, too, if its log lacks entries that the leader has had this node's word for.
+/* Also marks the directory as diverged if its log lacks entries that this node has acknowledged.
  * The leader would never send those again, and this node's vote could lose them. */
 void consistency_check_acknowledged(struct core *core, const Wire__PeerStatus *status);
 

@@ -16,20 +16,20 @@ static bool keeps_up(struct follower_progress *progress, const struct core *core
     uint64_t match_index = consensus_match_index(core->consensus, peer);
     progress->lag = log->commit_index - MIN(match_index, log->commit_index);
     if (match_index >= progress->target_index) {
-        progress->level_ms = progress->target_ms;
+        progress->caught_up_to_ms = progress->target_ms;
         progress->target_index = log->last.index;
         progress->target_ms = now_ms;
     }
-    return progress->level_ms != 0 &&
-           now_ms - progress->level_ms <= 2 * consensus_election_timeout_ms(core->consensus);
+    return progress->caught_up_to_ms != 0 &&
+           now_ms - progress->caught_up_to_ms <= 2 * consensus_election_timeout_ms(core->consensus);
 }
 
 /* A moment's lag or a change of leader is no reason to move clients. */
 static bool may_stay_front(const struct member_health *health, const struct core *core, int peer)
 {
-    uint64_t patience_ms = 2 * consensus_election_timeout_ms(core->consensus);
+    uint64_t grace_ms = 2 * consensus_election_timeout_ms(core->consensus);
     return peer == SELF || (peer_set_has(core_linked_peers(core), peer) &&
-                            core->alarm.now_ms - health->of[peer].steady_ms <= patience_ms);
+                            core->alarm.now_ms - health->of[peer].steady_ms <= grace_ms);
 }
 
 static void offer_front(peer_set *fronts, const struct core *core, int candidate)
@@ -42,7 +42,8 @@ static void offer_front(peer_set *fronts, const struct core *core, int candidate
     *fronts = peer_set_with(*fronts, candidate, zone[0] != '\0');
 }
 
-/* Every node has heard the last leader's choice, so it outlasts that leader. */
+/* A zone keeps its front if it can, and otherwise takes a member that keeps up. Every node has
+ * heard the last leader's choice, so a new leader starts from that. */
 static void choose_fronts(struct member_health *health, const struct core *core)
 {
     peer_set fronts = 0;

@@ -1,5 +1,6 @@
-/* How each member is doing. The leader judges that, and tells the others in its PeerStatus
- * messages, so that all nodes give the same account. */
+/* How each member is doing: whether it is up, how far it lags, and whether it is its zone's front,
+ * the one member to which Sentinel sends that zone's clients. The leader decides, and tells the
+ * others in its PeerStatus messages, so that all nodes give the same account. */
 #pragma once
 
 #include "replication/replica/core.h"
@@ -10,9 +11,9 @@ struct follower_progress {
     /* On the leader. */
     uint64_t target_index; /* the log's end at `target_ms` */
     uint64_t target_ms;
-    uint64_t level_ms;    /* it has all that the leader had then; 0 if that is not known */
-    uint64_t unsteady_ms; /* when it last failed to keep up */
-    uint64_t steady_ms;   /* when it last kept up, or this node took over */
+    uint64_t caught_up_to_ms; /* it has all that the leader had then; 0 if that is not known */
+    uint64_t unsteady_ms;     /* when it last failed to keep up */
+    uint64_t steady_ms;       /* when it last kept up, or this node took over */
 };
 
 struct member_health {
@@ -30,7 +31,8 @@ void member_health_assess(struct member_health *health, const struct core *core)
 /* The members that the leader hears right now, and itself. */
 peer_set member_health_heard(const struct core *core);
 
-/* Those that have kept up for the last so long. */
+/* The members that have kept up with the log throughout the last `duration_ms`. To keep up is to
+ * hold all that the leader had two election timeouts ago. */
 peer_set member_health_steady(const struct member_health *health, const struct core *core,
                               uint64_t duration_ms);
 

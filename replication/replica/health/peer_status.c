@@ -7,7 +7,8 @@ enum {
     ROUND_TRIP_MAX_MS = 1000,
 };
 
-/* It would neither hand the leadership straight on nor lose it. */
+/* Whether this node, if elected, could keep the leadership: it would neither have to transfer it at
+ * once nor lack a majority. */
 static bool is_fit_to_lead(const struct peer_statuses *peers, const struct core *core)
 {
     const struct identity *identity = &core->identity;
@@ -18,14 +19,14 @@ static bool is_fit_to_lead(const struct peer_statuses *peers, const struct core 
 
 static void send_status(const struct peer_statuses *peers, struct core *core, int peer)
 {
-    const struct peer_status *source = &peers->from[peer];
+    const struct peer_status *last = &peers->from[peer];
     int leader = consensus_leader(core->consensus);
     struct member_health_message room;
     Wire__PeerStatus status = WIRE__PEER_STATUS__INIT;
     status.wall_ms = core->host->wall_ms(core->host);
     status.sent_ms = core->host->monotonic_ms(core->host);
-    if (source->sent_ms != 0)
-        status.echo_ms = source->sent_ms + (status.sent_ms - source->heard_ms);
+    if (last->sent_ms != 0)
+        status.echo_ms = last->sent_ms + (status.sent_ms - last->heard_ms);
     status.term = core_term(core);
     status.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
@@ -46,9 +47,9 @@ void peer_status_link_made(struct peer_statuses *peers, struct core *core, int p
     send_status(peers, core, peer);
 }
 
-static uint64_t round_trip_ms(const struct peer_status *source)
+static uint64_t round_trip_ms(const struct peer_status *last)
 {
-    return MIN(source->round_trips_ms[0], source->round_trips_ms[1]);
+    return MIN(last->round_trips_ms[0], last->round_trips_ms[1]);
 }
 
 /* Those who are still joining count, since they are about to vote. */
@@ -75,32 +76,32 @@ bool peer_status_turn(struct peer_statuses *peers, struct core *core)
     return true;
 }
 
-static void note_round_trip(struct peer_status *source, uint64_t sample_ms)
+static void note_round_trip(struct peer_status *last, uint64_t sample_ms)
 {
     sample_ms = MIN(sample_ms, ROUND_TRIP_MAX_MS);
-    if (source->heard_ms < source->period_end_ms) {
-        source->round_trips_ms[0] = MIN(source->round_trips_ms[0], sample_ms);
+    if (last->heard_ms < last->period_end_ms) {
+        last->round_trips_ms[0] = MIN(last->round_trips_ms[0], sample_ms);
         return;
     }
-    source->round_trips_ms[1] = source->period_end_ms == 0 ? sample_ms : source->round_trips_ms[0];
-    source->round_trips_ms[0] = sample_ms;
-    source->period_end_ms = source->heard_ms + ROUND_TRIP_PERIOD_MS;
+    last->round_trips_ms[1] = last->period_end_ms == 0 ? sample_ms : last->round_trips_ms[0];
+    last->round_trips_ms[0] = sample_ms;
+    last->period_end_ms = last->heard_ms + ROUND_TRIP_PERIOD_MS;
 }
 
 void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
                       const Wire__PeerStatus *status)
 {
-    struct peer_status *source = &peers->from[peer];
+    struct peer_status *last = &peers->from[peer];
     uint64_t now_ms = core->host->monotonic_ms(core->host);
-    source->has_clock = status->wall_ms >= 0 && status->wall_ms < INT64_MAX / 2;
-    if (source->has_clock)
-        source->wall_minus_monotonic_ms = status->wall_ms - (int64_t)now_ms;
-    source->committed_index = status->committed_index;
-    source->memory_limit = MIN(status->memory_limit, INT64_MAX);
-    source->sent_ms = status->sent_ms;
-    source->heard_ms = now_ms;
+    last->has_clock = status->wall_ms >= 0 && status->wall_ms < INT64_MAX / 2;
+    if (last->has_clock)
+        last->wall_minus_monotonic_ms = status->wall_ms - (int64_t)now_ms;
+    last->committed_index = status->committed_index;
+    last->memory_limit = MIN(status->memory_limit, INT64_MAX);
+    last->sent_ms = status->sent_ms;
+    last->heard_ms = now_ms;
     if (status->echo_ms != 0)
-        note_round_trip(source, now_ms - MIN(status->echo_ms, now_ms));
+        note_round_trip(last, now_ms - MIN(status->echo_ms, now_ms));
 
     peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
     peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
@@ -143,8 +144,8 @@ struct memory_stamp peer_status_memory_stamp(const struct peer_statuses *peers,
                                              const struct core *core)
 {
     struct memory_use use = peers->memory;
-    use.limit_bytes =
-        use.used_bytes != 0 ? peer_status_memory_limit(peers, core) : 0; /* if known */
+    /* No limit applies until the applier has reported its use. */
+    use.limit_bytes = use.used_bytes != 0 ? peer_status_memory_limit(peers, core) : 0;
     return memory_stamp_for(use);
 }
 

@@ -6,8 +6,9 @@
  * every node, and then nobody could be elected. So the node asks all voters how far their logs go:
  * what none of them has was never on a majority, and was never acknowledged to a client.
  *
- * It takes two full rounds. During the first, an old leader might still commit the write on the
- * strength of this node's earlier word and of a voter that had already reported. */
+ * It takes two full rounds. During the first, an old leader might still commit the write by
+ * counting this node's earlier acknowledgement and a new one from a voter that had already
+ * reported. */
 #pragma once
 
 #include "replication/replica/core.h"

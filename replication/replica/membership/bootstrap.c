@@ -48,7 +48,8 @@ static bool note_contacts(struct identity *identity, const struct raft_node_opti
     const struct member *self = identity_self(identity);
     for (int i = 0; i < options->founders->count; i++) {
         if (strcmp(options->founders->members[i].name, self->name) != 0)
-            identity->contacts |= peer_bit(identity_meet(identity, &options->founders->members[i]));
+            identity->contacts |=
+                peer_bit(identity_add_peer(identity, &options->founders->members[i]));
     }
     if (options->contact == NULL)
         return true;
@@ -59,12 +60,12 @@ static bool note_contacts(struct identity *identity, const struct raft_node_opti
     struct member contact = {0};
     if (!member_set_addresses(&contact, options->contact, "", error))
         return false;
-    identity->contacts |= peer_bit(identity_meet(identity, &contact));
+    identity->contacts |= peer_bit(identity_add_peer(identity, &contact));
     return true;
 }
 
-/* It keeps up with the clock. A directory that was put back to an older copy would otherwise repeat
- * one, and take the entries of that time for its clients' writes. */
+/* An incarnation is at least the wall clock. Otherwise a directory that was put back to an older
+ * copy would repeat one, and mistake old entries for the writes of its present clients. */
 static uint64_t next_incarnation(const struct core *core)
 {
     int64_t wall_ms = core->host->wall_ms(core->host);
@@ -154,7 +155,7 @@ bool bootstrap_load_identity(struct core *core, const struct raft_node_options *
     return journal_save_state_now(&core->journal, error);
 }
 
-/* From here on the places are those of the membership, so no connection may outlast this. */
+/* The table of peers is refilled from the membership, so every connection is closed first. */
 static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index,
                           struct error *error)
 {
@@ -170,8 +171,8 @@ static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index
 /* Every founder writes the same first entries: the membership, and one that raises the cluster to
  * each version up to `version`. Whoever is elected thus has them, and no client's entry comes
  * first. */
-static bool found(struct core *core, const struct membership *founders, uint32_t version,
-                  struct error *error)
+static bool write_first_entries(struct core *core, const struct membership *founders,
+                                uint32_t version, struct error *error)
 {
     struct journal *journal = &core->journal;
     journal->state.term = 1;
@@ -202,7 +203,7 @@ bool bootstrap_form_if_possible(struct core *core, struct error *error)
     identity_founders(&core->identity, &founders);
     if (membership_voter_count(&founders) == 0)
         return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
-    return found(core, &founders, version, error);
+    return write_first_entries(core, &founders, version, error);
 }
 
 /* A founder that is last to know writes the first entries too, since it may have to lead. */
@@ -210,13 +211,13 @@ bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct member
                      uint64_t index, uint32_t version, struct error *error)
 {
     if (index == 1)
-        return found(core, membership, version, error);
+        return write_first_entries(core, membership, version, error);
     core->journal.state.cluster_version = core->identity.cluster_version = version;
     if (!become_member(core, cluster_id, index, error))
         return false;
     for (int i = 0; i < membership->count; i++)
         core->identity.contacts |=
-            peer_bit(identity_meet(&core->identity, &membership->members[i]));
+            peer_bit(identity_add_peer(&core->identity, &membership->members[i]));
     host_log(core->host, LOG_INFO, "joined the cluster");
     return true;
 }

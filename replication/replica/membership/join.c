@@ -24,7 +24,7 @@ void join_init(struct join *join, const struct core *core)
     uint64_t now_ms = core->host->monotonic_ms(core->host);
     bool can_be_dialled = core_member(core, SELF)->address[0] != '\0';
     *join = (struct join){
-        .found_ms = can_be_dialled ? now_ms + LISTEN_MS : 0,
+        .bootstrap_ms = can_be_dialled ? now_ms + LISTEN_MS : 0,
         .remind_ms = now_ms + FIRST_REMINDER_MS,
         .give_up_ms = NEVER,
     };
@@ -81,5 +81,5 @@ bool join_turn(struct join *join, struct core *core, struct error *error)
     }
     if (alarm_repeat(&core->alarm, &join->remind_ms, REMINDER_INTERVAL_MS))
         say_what_is_awaited(join, core);
-    return !alarm_due(&core->alarm, join->found_ms) || bootstrap_form_if_possible(core, error);
+    return !alarm_due(&core->alarm, join->bootstrap_ms) || bootstrap_form_if_possible(core, error);
 }

@@ -1,14 +1,15 @@
 /* Decides when a node with a new directory bootstraps a cluster, joins one, or gives up.
  *
- * It does the first and the last only after it has listened for a while. It may be a member with
- * its disk wiped, whose cluster is about to dial it. And whoever turns it away may not know yet
- * that its old self has been removed, so the latest membership that it hears of counts. */
+ * It listens for a while before it bootstraps: it may be a member whose disk was wiped, and whose
+ * cluster is about to dial it. It also listens before it gives up: the member that turned it away
+ * may not know yet that its former self has been removed, so only the latest membership that it
+ * hears of counts. */
 #pragma once
 
 #include "replication/replica/core.h"
 
 struct join {
-    uint64_t found_ms;
+    uint64_t bootstrap_ms;
     uint64_t remind_ms;
 
     uint64_t heard_index; /* of the latest membership that did not have this node */
@@ -21,7 +22,7 @@ struct join {
 void join_init(struct join *join, const struct core *core);
 void join_release(struct join *join);
 
-/* For a handshake that ends in ADMITTED, UNLISTED and TURNED_AWAY. */
+/* For a handshake that ends in ADMITTED, UNLISTED or TURNED_AWAY. */
 void join_take_hello(struct join *join, const struct core *core, const Wire__Hello *hello,
                      const struct handshake *handshake);
 

@@ -5,7 +5,7 @@ enum {
     RETRY_MS = 5000,
 };
 
-static peer_set possible_among(const struct core *core, peer_set transferees)
+static peer_set reachable_voters(const struct core *core, peer_set transferees)
 {
     return transferees & core_voters(core) & core_linked_peers(core);
 }
@@ -15,7 +15,7 @@ void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
 {
     if (!core_is_leader(core))
         return;
-    transfer->transferees = possible_among(core, transferees);
+    transfer->transferees = reachable_voters(core, transferees);
     transfer->deadline_ms = core->host->monotonic_ms(core->host) +
                             TRANSFER_TIMEOUTS * consensus_election_timeout_ms(core->consensus);
 }
@@ -35,7 +35,7 @@ void leader_transfer_leave(struct leader_transfer *transfer, struct core *core,
     leader_transfer_begin(transfer, core, transferees);
 }
 
-static void transfer_to_level_peer(const struct leader_transfer *transfer, struct core *core)
+static void transfer_if_caught_up(const struct leader_transfer *transfer, struct core *core)
 {
     FOR_EACH_IN (transfer->transferees, peer) {
         if (consensus_can_submit(core->consensus) &&
@@ -47,14 +47,14 @@ static void transfer_to_level_peer(const struct leader_transfer *transfer, struc
 static void advance(struct leader_transfer *transfer, struct core *core)
 {
     int leader = consensus_leader(core->consensus);
-    transfer->transferees = possible_among(core, transfer->transferees);
+    transfer->transferees = reachable_voters(core, transfer->transferees);
     if (leader != NO_PEER && leader != SELF) {
         transfer->transferees = 0;
     } else if (alarm_due(&core->alarm, transfer->deadline_ms)) {
         transfer->transferees = 0;
         transfer->retry_ms = core->alarm.now_ms + RETRY_MS;
     }
-    transfer_to_level_peer(transfer, core);
+    transfer_if_caught_up(transfer, core);
 }
 
 void leader_transfer_turn(struct leader_transfer *transfer, struct core *core)

@@ -25,7 +25,7 @@ peer_set membership_changes_transferees(const struct membership_changes *changes
     return preferred != 0 ? preferred : ALL_PEERS;
 }
 
-static Wire__ChangeAnswer__Decision refusal_for_silence(const struct core *core)
+static Wire__ChangeAnswer__Decision refuse_unless_newly_elected(const struct core *core)
 {
     return consensus_has_led_for_a_timeout(core->consensus) ? REFUSED : LATER;
 }
@@ -38,7 +38,7 @@ static Wire__ChangeAnswer__Decision transfer_leadership(const struct membership_
     if (transferees == 0) {
         error_set(reason, 0, "no other voter is there to take over from %s",
                   core_member(core, SELF)->name);
-        return refusal_for_silence(core);
+        return refuse_unless_newly_elected(core);
     }
     leader_transfer_begin(changes->transfer, core, transferees);
     return UNDER_WAY;
@@ -83,8 +83,8 @@ static void submit(struct core *core, const struct change *change, const struct 
     consensus_submit_membership(core->consensus, next);
 }
 
-static bool is_free_to_change(const struct membership_changes *changes, uint64_t base_index,
-                              struct error *reason)
+static bool can_start_change(const struct membership_changes *changes, uint64_t base_index,
+                             struct error *reason)
 {
     const struct core *core = changes->core;
     if (!consensus_has_committed_in_term(core->consensus) ||
@@ -102,7 +102,7 @@ Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership
                                                          uint64_t base_index, struct error *reason)
 {
     struct core *core = changes->core;
-    if (!is_free_to_change(changes, base_index, reason))
+    if (!can_start_change(changes, base_index, reason))
         return LATER;
     struct membership next = core->identity.latest;
     if (change_is_made(change, &next, core_member(core, SELF)->id))
@@ -129,7 +129,7 @@ Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership
     if (change->kind == CHANGE_LEAD)
         return transfer_leadership(changes, peer_bit(peer), reason);
     if (!keeps_majority(core, &next, reason))
-        return refusal_for_silence(core);
+        return refuse_unless_newly_elected(core);
     if (peer == SELF && change->kind != CHANGE_DESCRIBE) {
         if (transfer_leadership(changes, membership_changes_transferees(changes), reason) ==
             REFUSED)
@@ -141,7 +141,7 @@ Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership
     return UNDER_WAY;
 }
 
-static void promote_those_who_joined(const struct membership_changes *changes)
+static void promote_caught_up_joiners(const struct membership_changes *changes)
 {
     const struct identity *identity = &changes->core->identity;
     struct error reason;
@@ -158,7 +158,7 @@ void membership_changes_review(const struct membership_changes *changes)
     struct core *core = changes->core;
     if (!core_is_leader(core))
         return;
-    promote_those_who_joined(changes);
+    promote_caught_up_joiners(changes);
 
     /* With a full disk a leader can go on for as long as its memory holds the entries. It does for
      * a while, since the others' disks may be filling too, and a transferee that has no room for

@@ -6,7 +6,7 @@
 
 enum {
     RETRY_MS = 10,
-    UNREQUESTED_PATIENCE_MS = 2000,
+    INTERNAL_TIMEOUT_MS = 2000,
 };
 
 struct membership_request {
@@ -31,47 +31,46 @@ static struct core *core_of(const struct membership_requests *requests)
 
 static struct membership_request *add(struct membership_requests *requests,
                                       const struct change *change, uint64_t number,
-                                      uint64_t patience_ms)
+                                      uint64_t timeout_ms)
 {
     struct host *host = core_of(requests)->host;
     struct membership_request *request = must_calloc(1, sizeof *request);
     request->change = *change;
     request->number = number;
-    request->deadline_ms = host->monotonic_ms(host) + patience_ms;
+    request->deadline_ms = host->monotonic_ms(host) + timeout_ms;
     error_set(&request->reason, 0, "the cluster is not available");
-    requests->unrequested_count += number == 0;
+    requests->internal_count += number == 0;
     LIST_INSERT_HEAD(&requests->open, request, siblings);
     return request;
 }
 
 void membership_requests_add(struct membership_requests *requests, const struct change *change,
-                             uint64_t number, uint64_t patience_ms)
+                             uint64_t number, uint64_t timeout_ms)
 {
-    add(requests, change, number, patience_ms);
+    add(requests, change, number, timeout_ms);
 }
 
-static void want(struct membership_requests *requests, enum change_kind kind,
-                 const struct member *member, struct version_support support)
+static void add_internal(struct membership_requests *requests, enum change_kind kind,
+                         const struct member *member, struct version_support support)
 {
     for (const struct membership_request *each = LIST_FIRST(&requests->open); each != NULL;
          each = LIST_NEXT(each, siblings)) {
         if (each->change.kind == kind && each->change.member.id == member->id)
             return;
     }
-    if (kind == CHANGE_DESCRIBE || requests->unrequested_count < MEMBERS_MAX)
-        add(requests, &(struct change){kind, *member}, 0, UNREQUESTED_PATIENCE_MS)->support =
-            support;
+    if (kind == CHANGE_DESCRIBE || requests->internal_count < MEMBERS_MAX)
+        add(requests, &(struct change){kind, *member}, 0, INTERNAL_TIMEOUT_MS)->support = support;
 }
 
 void membership_requests_add_applicant(struct membership_requests *requests,
                                        const struct handshake *applicant)
 {
-    want(requests, CHANGE_ADD, &applicant->sender, applicant->support);
+    add_internal(requests, CHANGE_ADD, &applicant->sender, applicant->support);
 }
 
 static void forget(struct membership_requests *requests, struct membership_request *request)
 {
-    requests->unrequested_count -= request->number == 0;
+    requests->internal_count -= request->number == 0;
     LIST_REMOVE(request, siblings);
     free(request);
 }
@@ -149,7 +148,7 @@ static void ask(struct membership_requests *requests, struct membership_request 
 
 /* Attempts end a little before the deadline, so that the outcome is not in doubt only
  * because the leader was being asked again. */
-static void pursue(struct membership_requests *requests, struct membership_request *request)
+static void advance(struct membership_requests *requests, struct membership_request *request)
 {
     struct core *core = core_of(requests);
     int leader = consensus_leader(core->consensus);
@@ -182,7 +181,7 @@ static void check_own_entry(struct membership_requests *requests)
     requests->described_index = identity->committed_index;
     if (!change_is_made(&(struct change){CHANGE_DESCRIBE, *identity_self(identity)},
                         &identity->committed, 0))
-        want(requests, CHANGE_DESCRIBE, identity_self(identity), identity->support);
+        add_internal(requests, CHANGE_DESCRIBE, identity_self(identity), identity->support);
 }
 
 void membership_requests_turn(struct membership_requests *requests)
@@ -190,7 +189,7 @@ void membership_requests_turn(struct membership_requests *requests)
     check_own_entry(requests);
     for (struct membership_request *next, *each = LIST_FIRST(&requests->open); each; each = next) {
         next = LIST_NEXT(each, siblings);
-        pursue(requests, each);
+        advance(requests, each);
     }
 }
 

@@ -14,14 +14,14 @@ struct membership_requests {
     const struct membership_changes *changes;
     const struct forwarder *forwarder;
     LIST_HEAD(, membership_request) open;
-    int unrequested_count; /* of those that no applier waits for */
+    int internal_count; /* of those that no applier waits for */
     uint64_t last_attempt;
     uint64_t described_index; /* of the last membership that was checked for this node's entry */
 };
 
 /* It ends in a MAIL_CHANGE_ENDED with the request's number. */
 void membership_requests_add(struct membership_requests *requests, const struct change *change,
-                             uint64_t number, uint64_t patience_ms);
+                             uint64_t number, uint64_t timeout_ms);
 
 void membership_requests_add_applicant(struct membership_requests *requests,
                                        const struct handshake *applicant);

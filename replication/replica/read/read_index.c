@@ -30,7 +30,7 @@ static void forget(struct read_index *reads, struct waiting_read *read)
 }
 
 /* NO_PEER forgets everyone's. */
-static void forget_those_of(struct read_index *reads, int peer)
+static void drop_reads_of(struct read_index *reads, int peer)
 {
     for (struct waiting_read *next, *read = TAILQ_FIRST(&reads->waiting); read; read = next) {
         next = TAILQ_NEXT(read, siblings);
@@ -41,19 +41,19 @@ static void forget_those_of(struct read_index *reads, int peer)
 
 void read_index_release(struct read_index *reads)
 {
-    forget_those_of(reads, NO_PEER);
+    drop_reads_of(reads, NO_PEER);
 }
 
 /* Their senders see the change of leader too, and ask again. */
 static void forget_if_deposed(struct read_index *reads, const struct core *core)
 {
     if (!core_is_leader(core) || reads->term != core_term(core))
-        forget_those_of(reads, NO_PEER);
+        drop_reads_of(reads, NO_PEER);
     reads->term = core_term(core);
 }
 
-static peer_set those_who_answered(const struct read_index *reads, const struct core *core,
-                                   uint64_t round)
+static peer_set voters_that_answered(const struct read_index *reads, const struct core *core,
+                                     uint64_t round)
 {
     peer_set answered = peer_bit(SELF);
     FOR_EACH_IN (core_voters(core), peer) {
@@ -63,16 +63,18 @@ static peer_set those_who_answered(const struct read_index *reads, const struct 
     return answered;
 }
 
-/* The request itself shows its sender's term, so with three voters a follower needs no round. */
+/* A request counts as its sender's confirmation of the term. With three voters, the leader and the
+ * asking follower are a majority, so no round of Pings is needed. */
 static bool is_confirmed(const struct read_index *reads, const struct core *core,
                          const struct waiting_read *read)
 {
     return core_has_majority(core,
-                             those_who_answered(reads, core, read->round) | peer_bit(read->peer));
+                             voters_that_answered(reads, core, read->round) | peer_bit(read->peer));
 }
 
-/* The answer to a read also serves its sender's earlier ones. It is the newest that makes way, so
- * that the oldest still come to be confirmed. */
+/* Bounds a peer's waiting reads. An answer also serves the sender's earlier reads, so one can be
+ * dropped when a later one arrives. Dropping the oldest would keep any from being confirmed under
+ * load, so the newest goes. */
 static void make_room(struct read_index *reads, int peer)
 {
     if (reads->waiting_count[peer] < MAX_WAITING_PER_PEER)
@@ -117,7 +119,7 @@ void read_index_take_pong(struct read_index *reads, int peer, const Wire__Pong *
  */
 void read_index_link_changed(struct read_index *reads, int peer)
 {
-    forget_those_of(reads, peer);
+    drop_reads_of(reads, peer);
     reads->answered_round[peer] = 0;
     reads->wants_round = !TAILQ_EMPTY(&reads->waiting);
 }
@@ -137,7 +139,7 @@ static void send_round(struct read_index *reads, struct core *core, peer_set pee
 
 static void send_round_if_due(struct read_index *reads, struct core *core)
 {
-    peer_set answered = those_who_answered(reads, core, reads->sent_round);
+    peer_set answered = voters_that_answered(reads, core, reads->sent_round);
     if (!core_has_majority(core, answered)) {
         reads->round_is_open = true; /* also if the voters have changed since */
     } else if (reads->round_is_open) {

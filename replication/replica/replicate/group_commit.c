@@ -1,11 +1,12 @@
 #include "replication/replica/replicate/group_commit.h"
 
-static peer_set those_who_have(const struct core *core, uint64_t index)
+static peer_set voters_holding(const struct core *core, uint64_t index)
 {
-    peer_set level = 0;
+    peer_set holders = 0;
     FOR_EACH_IN (core_voters(core), peer)
-        level = peer_set_with(level, peer, consensus_match_index(core->consensus, peer) >= index);
-    return level;
+        holders =
+            peer_set_with(holders, peer, consensus_match_index(core->consensus, peer) >= index);
+    return holders;
 }
 
 void group_commit_turn(struct group_commit *group_commit, struct core *core)
@@ -18,7 +19,7 @@ void group_commit_turn(struct group_commit *group_commit, struct core *core)
     }
     if (group_commit->commit_index != log->commit_index) {
         group_commit->commit_index = log->commit_index;
-        group_commit->quick = those_who_have(core, log->commit_index);
+        group_commit->quick = voters_holding(core, log->commit_index);
     }
     if (group_commit->released_index < log->last.index &&
         (log->commit_index >= group_commit->released_index ||

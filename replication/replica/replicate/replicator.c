@@ -96,7 +96,8 @@ static bool send_append(struct append_stream *stream, struct core *core, int pee
     return true;
 }
 
-/* Only of an entry of this term, which a peer that still follows an older leader cannot have. */
+/* Tells the peer the commit index. Only an entry of this term is announced, since a peer that still
+ * follows an older leader cannot have it. */
 static void tell_commit(struct append_stream *stream, struct core *core, int peer)
 {
     const struct log *log = &core->journal.log;

@@ -1,4 +1,5 @@
-/* Adopts the snapshots that the applier takes, and cuts the log behind them. */
+/* Log compaction: has the store adopt each snapshot that the applier takes, in place of the one
+ * before, and drops the entries that it covers and no peer still needs. */
 #pragma once
 
 #include "replication/replica/core.h"

@@ -125,7 +125,7 @@ void snapshot_receiver_release(struct snapshot_receiver *receiver)
     become_idle(receiver);
 }
 
-/* One that comes late is turned down before it replaces anything. */
+/* A snapshot from a former leader, or of entries that the log has by now, must replace nothing. */
 static bool is_wanted(const struct core *core, int peer, uint64_t term,
                       struct log_position position)
 {

@@ -1,0 +1,25 @@
+#include "replication/replica/replicate/leader_append.h"
+
+#include "proto/log.pb-c.h"
+#include "proto/protobuf.h"
+
+bool leader_append(struct core *core, const struct peer_statuses *peers, struct slice proposal)
+{
+    const struct log *log = &core->journal.log;
+    struct memory_stamp memory = peer_status_memory_stamp(peers, core);
+    Wire__Batch batch = WIRE__BATCH__INIT;
+    batch.version = BATCH_VERSION;
+    batch.time_ms = peer_status_cluster_time_ms(peers, core);
+    batch.over_memory_limit = memory.over_limit;
+    batch.charge_ceiling = memory.charge_ceiling;
+    batch.proposal = protobuf_bytes(proposal);
+    size_t size = wire__batch__get_packed_size(&batch);
+    if (!consensus_can_submit(core->consensus) || log_is_congested(log) || size > ENTRY_MAX_SIZE)
+        return false;
+
+    struct log_position next = {log->last.index + 1, core_term(core)};
+    struct entry *entry = entry_create(next, ENTRY_BATCH, size);
+    wire__batch__pack(&batch, (uint8_t *)entry->data);
+    consensus_submit(core->consensus, entry);
+    return true;
+}
