@@ -282,6 +282,22 @@ static void a_member_that_is_rolled_back_as_the_version_rises_is_kept_out(void *
     }
 }
 
+static void the_rise_closes_a_link_that_an_outdated_member_made_before_the_commit(void **state)
+{
+    struct toy_cluster *cluster = upgrade_all_but_c(*state);
+    for (int node = B; node <= C; node++)
+        toy_node(cluster, node)->machine.job_delay = (struct sim_delay){400000, 400000};
+    restart(cluster, C, 2);
+    run_until_logged(*state, "raising it");
+    restart(cluster, C, 1);
+    sim_world_run(cluster->world, 150);
+    assert_int_equal(toy_member(cluster, A, C)->support.max, 1);
+    sim_node_pause(toy_node(cluster, C), 1500); /* so that it cannot stop of its own accord */
+    run_until_logged(*state, "the cluster is now at version 2");
+    sim_world_run(cluster->world, 100);
+    assert_int_equal(toy_member(cluster, A, C)->support.max, 0);
+}
+
 static void a_rise_that_a_new_leader_cuts_off_has_no_effect(void **state)
 {
     struct toy_cluster *cluster = upgrade_all_but_c(*state);
@@ -415,6 +431,7 @@ int main(void)
         TEST(an_outdated_node_cannot_join),
         TEST(an_outdated_node_is_not_added_behind_an_uncommitted_rise),
         TEST(a_member_that_is_rolled_back_as_the_version_rises_is_kept_out),
+        TEST(the_rise_closes_a_link_that_an_outdated_member_made_before_the_commit),
         TEST(a_rise_that_a_new_leader_cuts_off_has_no_effect),
         TEST(snapshots_from_either_side_of_the_rise_give_the_same_version),
         cmocka_unit_test(an_old_release_is_linked_at_version_1_and_told_why_not_at_2),
