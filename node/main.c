@@ -7,6 +7,7 @@
 
 #include "node/cli/dev.h"
 #include "node/cli/serve.h"
+#include "node/scripting/lua/fingerprint.h"
 #include "node/server/log.h"
 #include "node/tools/tools.h"
 #include "node/version.h"
@@ -60,7 +61,7 @@ static bool run_tool(const struct tool *tool, char **arguments, struct error *er
 {
     struct settings settings;
     bool succeeded = settings_load(&settings, tool->subcommand, arguments, environ, error) &&
-                     tool->run(&settings, error);
+                     fingerprint_check(error) && tool->run(&settings, error);
     settings_release(&settings);
     return succeeded;
 }

@@ -1,5 +1,5 @@
-/* What Lua keeps private, and probes.c has to see: the fronts of a few structs, which it only
- * reads, and a few functions. They are those of 5.1.5, which is the last release of Lua 5.1. */
+/* What Lua keeps private, and the sandbox has to see: the fronts of a few structs, and a few
+ * functions. They are those of 5.1.5, which is the last release of Lua 5.1. */
 #pragma once
 
 #include <lua5.1/lua.h>
@@ -45,6 +45,13 @@ struct vm_strings {
     int bucket_count;
 };
 
+struct vm_c_closure {
+    const void *next_object;
+    uint8_t type, marks, is_c, upvalue_count;
+    const void *gray_list, *environment;
+    lua_CFunction function;
+};
+
 struct vm_thread {
     const void *next_object;
     uint8_t type, marks, status;
@@ -84,3 +91,6 @@ const char *vm_push_message(lua_State *, const char *, va_list) __asm__("luaO_pu
 double json_read_number(const char *, char **) __asm__("fpconv_strtod");
 int json_print_number(char *, double, int) __asm__("fpconv_g_fmt");
 /* clang-format on */
+
+/* Since glibc 2.38, <stdlib.h> gives C23's, which also takes a prefix of "0b". */
+unsigned long c17_strtoul(const char *, char **, int) __asm__("strtoul");

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "node/scripting/lua/internals.h"
+#include "node/scripting/lua/meter.h"
 #include "node/scripting/lua/strings.h"
 
 /* Its headers need Lua's first. */
@@ -94,6 +96,27 @@ static void open_without(lua_State *lua, lua_CFunction open, const char *const *
 
 #define NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* It is exact, and goes a bit at a time. A probe would not do: GCC 14 inlines Lua's call to fmod().
+ */
+static int remainder_of(lua_State *lua)
+{
+    lua_Number divisor = luaL_checknumber(lua, 2);
+    lua_Number dividend = luaL_checknumber(lua, 1);
+    if (isfinite(dividend) && isfinite(divisor) && divisor != 0 && fabs(dividend) > fabs(divisor))
+        meter_charge((uint64_t)(ilogb(dividend) - ilogb(divisor)));
+    lua_pushnumber(lua, fmod(dividend, divisor));
+    return 1;
+}
+
+/* The closure is changed in place. A new one would move other objects, and scripts can see that. */
+static void open_math(lua_State *lua)
+{
+    open_without(lua, luaopen_math, NAMES("random", "randomseed"));
+    lua_getfield(lua, -1, "fmod");
+    ((struct vm_c_closure *)lua_topointer(lua, -1))->function = remainder_of;
+    lua_pop(lua, 1);
+}
+
 /* The library's own, which is the upvalue, writes outside its buffer if asked for -2^31 digits. */
 static int to_hex(lua_State *lua)
 {
@@ -148,7 +171,7 @@ void library_open(lua_State *lua)
     open_without(lua, luaopen_string, NAMES("dump"));
     luaL_register(lua, NULL, bounded_string_functions);
     open_without(lua, luaopen_table, NAMES(NULL));
-    open_without(lua, luaopen_math, NAMES("random", "randomseed"));
+    open_math(lua);
     open_bit(lua);
     open_json(lua);
     lua_settop(lua, 0);

@@ -5,9 +5,7 @@
  * rules.mk). Each probe charges for what its call does and changes nothing else. Some charge after
  * the fact, which overshoots the budget by one call at most. */
 #include <lua5.1/lauxlib.h>
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "node/scripting/lua/internals.h"
@@ -79,7 +77,7 @@ INTERCEPT(luaO_str2d, int probe_read_number(const char *text, lua_Number *number
 INTERCEPT(strtoul, unsigned long probe_read_integer(const char *text, char **end, int base))
 {
     meter_charge(strlen(text));
-    return strtoul(text, end, base);
+    return c17_strtoul(text, end, base);
 }
 
 INTERCEPT(__sprintf_chk,
@@ -106,14 +104,6 @@ INTERCEPT(fpconv_g_fmt, int probe_json_number(char *out, double number, int digi
 {
     meter_charge(3 * NUMBER_STEPS);
     return json_print_number(out, number, digits);
-}
-
-/* It is exact, and goes a bit at a time. */
-INTERCEPT(fmod, double probe_remainder(double dividend, double divisor))
-{
-    if (isfinite(dividend) && isfinite(divisor) && divisor != 0 && fabs(dividend) > fabs(divisor))
-        meter_charge((uint64_t)(ilogb(dividend) - ilogb(divisor)));
-    return fmod(dividend, divisor);
 }
 
 /* ---- Tables ----
