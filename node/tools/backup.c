@@ -17,7 +17,7 @@
 
 struct backup {
     const struct settings *settings;
-    struct login login;
+    struct access access;
     struct remote *node;
     struct disk *disk;
     const char *name;
@@ -29,7 +29,7 @@ struct backup {
 /* A large snapshot takes longer than the timeout, which is for a node that has stopped working. */
 static bool node_is_alive(const struct backup *backup, struct error *error)
 {
-    struct remote *second = login_connect(&backup->login, backup->settings->node, NULL, error);
+    struct remote *second = login_connect(&backup->access, backup->settings->node, NULL, error);
     bool is_alive = second != NULL;
     remote_close(second);
     return is_alive;
@@ -39,25 +39,21 @@ static bool take_snapshot(struct backup *backup, struct error *error)
 {
     progress_line_show(&backup->progress, "waiting for the node to take a snapshot");
     for (struct retries retries = {0}; !node_pass_entry(backup->node, error);) {
-        if (!retries_allow(&retries, &backup->login.access, error))
+        if (!retries_allow(&retries, &backup->access, error))
             return false;
     }
-    if (!remote_send_words(backup->node, "RAFT SNAPSHOT", error))
-        return false;
-    redisReply *reply;
-    while ((reply = remote_expect(backup->node, REDIS_REPLY_STATUS, error)) == NULL) {
+    buffer_printf(&backup->node->out, "RAFT SNAPSHOT\r\n");
+    while (remote_expect(backup->node, REDIS_REPLY_STATUS, error) == NULL) {
         if (error->code != ETIMEDOUT || !node_is_alive(backup, error))
             return false;
     }
-    freeReplyObject(reply);
     return true;
 }
 
 static bool ask_for_piece(struct backup *backup, uint64_t offset, struct error *error)
 {
-    char words[64];
-    (void)snprintf(words, sizeof words, "RAFT FETCH %" PRIu64, offset);
-    return remote_send_words(backup->node, words, error);
+    buffer_printf(&backup->node->out, "RAFT FETCH %" PRIu64 "\r\n", offset);
+    return remote_flush(backup->node, error);
 }
 
 /* Asks for the next piece before it writes this one. */
@@ -67,17 +63,13 @@ static bool take_piece(struct backup *backup, struct snapshot_download *download
     redisReply *reply = remote_expect(backup->node, REDIS_REPLY_ARRAY, error);
     if (reply == NULL)
         return false;
-    bool ok = (reply_is_pair(reply, REDIS_REPLY_INTEGER, REDIS_REPLY_STRING) &&
-               reply->element[1]->len > 0) ||
-              error_set(error, EPROTO, "%s sent no piece of a snapshot", backup->settings->node);
-    if (ok) {
-        *size = (uint64_t)reply->element[0]->integer;
-        *offset += reply->element[1]->len;
-        ok = (*offset >= *size || ask_for_piece(backup, *offset, error)) &&
-             snapshot_download_add(download, reply_bytes(reply->element[1]), error);
-    }
-    freeReplyObject(reply);
-    return ok;
+    if (!reply_is_pair(reply, REDIS_REPLY_INTEGER, REDIS_REPLY_STRING) ||
+        reply->element[1]->len == 0)
+        return error_set(error, EPROTO, "%s sent no piece of a snapshot", backup->settings->node);
+    *size = (uint64_t)reply->element[0]->integer;
+    *offset += reply->element[1]->len;
+    return (*offset >= *size || ask_for_piece(backup, *offset, error)) &&
+           snapshot_download_add(download, reply_bytes(reply->element[1]), error);
 }
 
 static bool fetch(struct backup *backup, struct snapshot_download *download, struct error *error)
@@ -87,7 +79,7 @@ static bool fetch(struct backup *backup, struct snapshot_download *download, str
         if (offset == 0 && !ask_for_piece(backup, 0, error))
             return false;
         if (!take_piece(backup, download, &offset, &size, error) &&
-            (offset > 0 || !retries_allow(&retries, &backup->login.access, error)))
+            (offset > 0 || !retries_allow(&retries, &backup->access, error)))
             return false;
         progress_line_show(&backup->progress, "copied %s of %s", size_text(offset).text,
                            size_text(size).text);
@@ -119,7 +111,7 @@ static bool copy(struct backup *backup, struct error *error)
         snapshot_download_start(backup->disk, backup->draft.text, error);
     if (download == NULL)
         return false;
-    backup->node = login_connect(&backup->login, backup->settings->node, NULL, error);
+    backup->node = login_connect(&backup->access, backup->settings->node, NULL, error);
     if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, download, error)) {
         snapshot_download_abandon(download);
         return false;
@@ -157,10 +149,11 @@ bool backup_run(const struct settings *settings, struct error *error)
     backup.disk = file_place_open(settings->path, &backup.name, error);
     if (backup.disk == NULL)
         return false;
-    bool ok = login_load(&backup.login, settings, error) && copy_unless_interrupted(&backup, error);
+    bool ok =
+        login_load(&backup.access, settings, error) && copy_unless_interrupted(&backup, error);
     progress_line_clear(&backup.progress);
     remote_close(backup.node);
-    login_release(&backup.login);
+    access_release(&backup.access);
     posix_disk_close(backup.disk);
     return ok;
 }

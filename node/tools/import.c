@@ -13,10 +13,10 @@
 struct import {
     const struct settings *settings;
     struct source_url url;
-    struct login source_login;
-    struct login target_login;
+    struct access source_access;
+    struct access target_access;
     struct source source;
-    struct target *target;
+    struct target target;
 
     bool has_keys[DATABASE_COUNT];
     uint64_t keys_out_of_reach; /* in further databases */
@@ -26,8 +26,8 @@ struct import {
 static bool load_source_login(struct import *import, struct error *error)
 {
     const struct settings *settings = import->settings;
-    struct login *login = &import->source_login;
-    login->access = (struct access){
+    struct access *access = &import->source_access;
+    *access = (struct access){
         .user = import->url.user,
         .password = import->url.password,
         .timeout_ms = settings->timeout_ms,
@@ -36,17 +36,17 @@ static bool load_source_login(struct import *import, struct error *error)
     };
     if (settings->source_password_file != NULL) {
         /* With the password elsewhere, redis://name@host can only mean a user. */
-        if (login->access.user == NULL)
-            login->access.user = import->url.password;
+        if (access->user == NULL)
+            access->user = import->url.password;
         else if (import->url.password != NULL)
             return error_set(error, 0, "the source has a password both in its URL and in a file");
-        login->access.password = login->secret = secret_read(settings->source_password_file, error);
-        if (login->secret == NULL)
+        access->password = access->secret = secret_read(settings->source_password_file, error);
+        if (access->secret == NULL)
             return error_wrap(error, "--source-password-file");
     }
     if (import->url.tls)
-        return access_use_tls(&login->access, settings->source_tls_ca_file,
-                              settings->source_tls_cert_file, settings->source_tls_key_file, error);
+        return access_use_tls(access, settings->source_tls_ca_file, settings->source_tls_cert_file,
+                              settings->source_tls_key_file, error);
     return (settings->source_tls_ca_file == NULL && settings->source_tls_cert_file == NULL &&
             settings->source_tls_key_file == NULL) ||
            error_set(error, 0, "the --source-tls flags need a URL that starts with rediss://");
@@ -95,15 +95,13 @@ static bool open_source(struct import *import, struct error *error)
         return error_set(error, 0, "rankd has only the databases 0 to %d", DATABASE_COUNT - 1);
     struct source *source = &import->source;
     source->pattern = import->settings->match;
-    source->redis = remote_open(&import->source_login.access, import->url.address, error);
+    source->redis = remote_open(&import->source_access, import->url.address, error);
     redisReply *info =
         source->redis ? remote_call(source->redis, "INFO", REDIS_REPLY_STRING, error) : NULL;
     if (info == NULL)
         return false;
     note_databases(import, reply_bytes(info));
-    bool ok = check_source(import, reply_bytes(info), error);
-    freeReplyObject(info);
-    return ok && source_start(source, error);
+    return check_source(import, reply_bytes(info), error) && source_start(source, error);
 }
 
 static bool open_target(struct import *import, struct error *error)
@@ -111,10 +109,11 @@ static bool open_target(struct import *import, struct error *error)
     const struct settings *settings = import->settings;
     struct buffer job = {0};
     buffer_printf(&job, "%s/%d/%s", import->url.address, import->url.database, settings->match);
-    import->target = target_open(&import->target_login, settings->node, buffer_slice(&job),
-                                 settings->replace, error);
+    target_start(&import->target, buffer_slice(&job));
     buffer_release(&job);
-    return import->target != NULL;
+    import->target.replaces = settings->replace;
+    import->target.node = login_connect(&import->target_access, settings->node, NULL, error);
+    return import->target.node != NULL;
 }
 
 static bool pass_over_database(struct import *import, unsigned database, bool copies,
@@ -122,20 +121,21 @@ static bool pass_over_database(struct import *import, unsigned database, bool co
 {
     struct source *source = &import->source;
     bool is_empty;
-    if (!target_select(import->target, database, &is_empty, error))
+    if (!target_select(&import->target, database, &is_empty, error))
         return false;
     bool sifts = !is_empty && !import->settings->replace;
     if (!sifts && !copies)
         return true;
-    bool ok =
-        source_select(source, database, error) && (!copies || target_claim(import->target, error));
+    bool ok = remote_call(source->redis, short_text("SELECT %u", database).text, REDIS_REPLY_STATUS,
+                          error) &&
+              (!copies || target_claim(&import->target, error));
     struct key_scan scan = {0};
     while (ok && !key_scan_is_over(&scan)) {
         if (!copies)
             progress_line_show(&source->progress, "looking for keys that exist in db%u", database);
         ok = source_scan(source, &scan, error) &&
-             (!sifts || scan.keys.count == 0 || target_sift(import->target, &scan.keys, error)) &&
-             (!copies || source_copy(source, &scan.keys, import->target, error));
+             (!sifts || scan.keys.count == 0 || target_sift(&import->target, &scan.keys, error)) &&
+             (!copies || source_copy(source, &scan.keys, &import->target, error));
     }
     key_scan_release(&scan);
     return ok;
@@ -144,17 +144,17 @@ static bool pass_over_database(struct import *import, unsigned database, bool co
 static bool pass(struct import *import, bool copies, struct error *error)
 {
     import->source.counts = (struct source_counts){0};
-    *target_counts(import->target) = (struct target_counts){0};
+    import->target.counts = (struct target_counts){0};
     for (unsigned database = 0; database < DATABASE_COUNT; database++) {
         if (import->has_keys[database] && !pass_over_database(import, database, copies, error))
             return false;
     }
-    return target_settle(import->target, error);
+    return target_settle(&import->target, error);
 }
 
 static bool check_none_taken(struct import *import, const char *consequence, struct error *error)
 {
-    const struct key_tally *taken = &target_counts(import->target)->taken;
+    const struct key_tally *taken = &import->target.counts.taken;
     return taken->count == 0 || import->settings->skip_existing ||
            error_set(error, 0,
                      "%s already has %" PRIu64 " of the keys, such as %s, so %s; give --replace or "
@@ -172,18 +172,20 @@ static void report_keys(const char *verb, const struct key_tally *keys, const ch
 static void report(struct import *import)
 {
     const struct source_counts *read = &import->source.counts;
-    const struct target_counts *written = target_counts(import->target);
-    printf("Imported %" PRIu64 " sorted set%s and %" PRIu64 " hash%s, from %" PRIu64
-           " members and fields read.\n",
-           written->sorted_sets, plural(written->sorted_sets), written->hashes,
-           written->hashes == 1 ? "" : "es", read->pairs);
+    const struct target_counts *written = &import->target.counts;
+    for (size_t i = 0; i < COUNT_OF(import_types); i++) {
+        uint64_t count = written->copied_by_type[i];
+        printf("%s %" PRIu64 " %s", i == 0 ? "Imported" : " and", count,
+               import_types[i].nouns[count != 1]);
+    }
+    printf(", from %" PRIu64 " members and fields read.\n", read->pairs);
     if (written->finished_earlier > 0)
         printf("Kept %" PRIu64 " key%s that an earlier run had finished.\n",
                written->finished_earlier, plural(written->finished_earlier));
     report_keys("Skipped", &written->taken, "that existed already");
     for (size_t i = 0; i < SKIPPED_TYPES_MAX; i++) {
-        struct error which;
-        error_set(&which, 0, "of type %s", quoted_text(slice_of(read->skipped[i].name)).text);
+        struct short_text which =
+            short_text("of type %s", quoted_text(slice_of(read->skipped[i].name)).text);
         report_keys("Skipped", &read->skipped[i].keys, which.text);
     }
     if (import->keys_out_of_reach > 0)
@@ -202,7 +204,7 @@ static bool run(struct import *import, struct error *error)
     if (settings->replace && settings->skip_existing)
         return error_set(error, 0, "give only one of --replace and --skip-existing");
     if (!source_url_parse(&import->url, settings->source, error) ||
-        !load_source_login(import, error) || !login_load(&import->target_login, settings, error) ||
+        !load_source_login(import, error) || !login_load(&import->target_access, settings, error) ||
         !open_source(import, error) || !open_target(import, error))
         return false;
     if (!settings->replace && !settings->skip_existing &&
@@ -211,7 +213,7 @@ static bool run(struct import *import, struct error *error)
     if (!pass(import, true, error))
         return error_wrap(error, "the import is not complete, and can be run again");
     return check_none_taken(import, "those were not imported", error) &&
-           target_finish(import->target, error);
+           target_finish(&import->target, error);
 }
 
 bool import_run(const struct settings *settings, struct error *error)
@@ -224,10 +226,10 @@ bool import_run(const struct settings *settings, struct error *error)
     progress_line_clear(&import.source.progress);
     if (ok)
         report(&import);
-    target_close(import.target);
+    target_close(&import.target);
     remote_close(import.source.redis);
-    login_release(&import.target_login);
-    login_release(&import.source_login);
+    access_release(&import.target_access);
+    access_release(&import.source_access);
     source_url_release(&import.url);
     return ok;
 }

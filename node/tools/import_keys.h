@@ -4,10 +4,23 @@
 #include <stdint.h>
 
 #include "node/tools/terminal.h"
+#include "proto/base/memory.h"
+
+/* The types that are copied. A key of any other is skipped, and reported. */
+static const struct import_type {
+    const char *name; /* as TYPE gives it */
+    const char *scan_command;
+    const char *write_command;
+    const char *nouns[2]; /* for one, and for any other number */
+    bool has_scores;      /* and so ranks; a score is written before its member */
+} import_types[] = {
+    {"zset", "ZSCAN", "ZADD", {"sorted set", "sorted sets"}, true},
+    {"hash", "HSCAN", "HSET", {"hash", "hashes"}, false},
+};
 
 struct import_key {
     struct slice name;
-    bool is_hash; /* or else a sorted set */
+    size_t type; /* a place in that table */
 };
 
 /* Some keys of one database. */

@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "proto/base/memory.h"
-
 enum {
     KEYS_PER_SCAN = 1000,
     FIRST_PAGE_COUNT = 128,
@@ -33,45 +31,14 @@ static size_t adjust_count(size_t count, size_t reply_bytes, size_t most)
     return reply_bytes < REPLY_BYTES / 2 ? MIN(2 * count, most) : count;
 }
 
-/* Sends and releases them. */
-static bool send_commands(struct source *source, struct buffer *commands, struct error *error)
-{
-    bool sent = remote_send(source->redis, buffer_slice(commands), error);
-    buffer_release(commands);
-    return sent;
-}
-
-/* For commands that an old or a restricted server may refuse. Gives the reply's type. */
-static bool receive_optional(struct source *source, int *type, struct error *error)
-{
-    redisReply *reply = remote_receive(source->redis, error);
-    if (reply == NULL)
-        return false;
-    *type = reply->type;
-    freeReplyObject(reply);
-    return true;
-}
-
-static bool run_optional(struct source *source, const char *words, int *type, struct error *error)
-{
-    return remote_send_words(source->redis, words, error) && receive_optional(source, type, error);
-}
-
+/* An old server does not know the command. */
 bool source_start(struct source *source, struct error *error)
 {
-    int type;
-    if (!run_optional(source, "PEXPIRETIME rankd-probe", &type, error))
-        return false;
-    source->has_absolute_deadlines = type == REDIS_REPLY_INTEGER;
+    buffer_printf(&source->redis->out, "PEXPIRETIME rankd-probe\r\n");
+    const redisReply *reply = remote_receive(source->redis, error);
+    source->has_absolute_deadlines = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
     source->group_size = 1;
-    return true;
-}
-
-bool source_select(struct source *source, unsigned database, struct error *error)
-{
-    char words[32];
-    (void)snprintf(words, sizeof words, "SELECT %u", database);
-    return remote_run(source->redis, words, REDIS_REPLY_STATUS, error);
+    return reply != NULL;
 }
 
 /* ---- Pages: of a scan, a cursor and a list; of ranks, only the list ---- */
@@ -95,8 +62,7 @@ static bool check_page(struct source *source, const redisReply *page, bool by_ra
     const redisReply *list = page_list(page);
     for (size_t i = 0; ok && i < list->elements; i++)
         ok = list->element[i]->type == REDIS_REPLY_STRING;
-    return ok ||
-           error_set(error, EPROTO, "%s sent a malformed list", remote_address(source->redis));
+    return ok || error_set(error, EPROTO, "%s sent a malformed list", source->redis->address);
 }
 
 static struct slice page_cursor(const redisReply *page)
@@ -133,11 +99,8 @@ static void count_skipped(struct source *source, const char *type, struct slice 
 static bool sort_by_type(struct source *source, struct key_scan *scan, struct error *error)
 {
     const redisReply *names = scan->reply->element[1];
-    struct buffer commands = {0};
     for (size_t i = 0; i < names->elements; i++)
-        COMMAND(&commands, slice_of("TYPE"), reply_bytes(names->element[i]));
-    if (!send_commands(source, &commands, error))
-        return false;
+        COMMAND(&source->redis->out, slice_of("TYPE"), reply_bytes(names->element[i]));
 
     struct import_keys *keys = &scan->keys;
     keys->items = must_calloc(names->elements + 1, sizeof *keys->items);
@@ -145,12 +108,14 @@ static bool sort_by_type(struct source *source, struct key_scan *scan, struct er
         redisReply *type = remote_expect(source->redis, REDIS_REPLY_STATUS, error);
         if (type == NULL)
             return false;
-        struct import_key key = {reply_bytes(names->element[i]), strcmp(type->str, "hash") == 0};
-        if (key.is_hash || strcmp(type->str, "zset") == 0)
+        struct import_key key = {reply_bytes(names->element[i]), 0};
+        while (key.type < COUNT_OF(import_types) &&
+               strcmp(type->str, import_types[key.type].name) != 0)
+            key.type++;
+        if (key.type < COUNT_OF(import_types))
             keys->items[keys->count++] = key;
         else if (strcmp(type->str, "none") != 0)
             count_skipped(source, type->str, key.name);
-        freeReplyObject(type);
     }
     return true;
 }
@@ -158,16 +123,14 @@ static bool sort_by_type(struct source *source, struct key_scan *scan, struct er
 bool source_scan(struct source *source, struct key_scan *scan, struct error *error)
 {
     char count[RESP_NUMBER_ROOM];
-    struct buffer command = {0};
-    COMMAND(&command, slice_of("SCAN"), scan->reply ? page_cursor(scan->reply) : slice_of("0"),
-            slice_of("MATCH"), slice_of(source->pattern), slice_of("COUNT"),
-            number_argument(KEYS_PER_SCAN, count));
+    COMMAND(&source->redis->out, slice_of("SCAN"),
+            scan->reply ? page_cursor(scan->reply) : slice_of("0"), slice_of("MATCH"),
+            slice_of(source->pattern), slice_of("COUNT"), number_argument(KEYS_PER_SCAN, count));
     key_scan_release(scan);
-    if (!send_commands(source, &command, error))
+    if (remote_receive(source->redis, error) == NULL)
         return false;
-    scan->reply = remote_receive(source->redis, error);
-    return scan->reply != NULL && check_page(source, scan->reply, false, error) &&
-           sort_by_type(source, scan, error);
+    scan->reply = remote_keep(source->redis);
+    return check_page(source, scan->reply, false, error) && sort_by_type(source, scan, error);
 }
 
 bool key_scan_is_over(const struct key_scan *scan)
@@ -188,8 +151,8 @@ static void ask_for_page(struct buffer *out, const struct import_key *key, struc
                          size_t count)
 {
     char room[RESP_NUMBER_ROOM];
-    COMMAND(out, slice_of(key->is_hash ? "HSCAN" : "ZSCAN"), key->name, cursor, slice_of("COUNT"),
-            number_argument((int64_t)count, room));
+    COMMAND(out, slice_of(import_types[key->type].scan_command), key->name, cursor,
+            slice_of("COUNT"), number_argument((int64_t)count, room));
 }
 
 static void ask_for_ranks(struct buffer *out, const struct import_key *key, size_t first,
@@ -207,16 +170,15 @@ static bool receive_page(struct source *source, bool by_rank, redisReply **page,
     *page = remote_receive(source->redis, error);
     if (*page == NULL)
         return false;
-    bool is_replaced = reply_has_code(*page, "WRONGTYPE");
-    if (!is_replaced && check_page(source, *page, by_rank, error))
-        return true;
-    freeReplyObject(*page);
+    if (!reply_has_code(*page, "WRONGTYPE"))
+        return check_page(source, *page, by_rank, error);
     *page = NULL;
-    return is_replaced;
+    return true;
 }
 
-static void ask_for_deadline(const struct source *source, struct buffer *out, struct slice name)
+static void ask_for_deadline(struct source *source, struct slice name)
 {
+    struct buffer *out = &source->redis->out;
     COMMAND(out, slice_of(source->has_absolute_deadlines ? "PEXPIRETIME" : "PTTL"), name);
     if (!source->has_absolute_deadlines)
         COMMAND(out, slice_of("TIME"));
@@ -234,8 +196,7 @@ static bool receive_time(struct source *source, int64_t *now_ms, struct error *e
               resp_parse_integer(reply_bytes(reply->element[1]), &microseconds) &&
               !__builtin_mul_overflow(seconds, 1000, now_ms) &&
               !__builtin_add_overflow(*now_ms, microseconds / 1000, now_ms);
-    freeReplyObject(reply);
-    return ok || error_set(error, EPROTO, "%s sent no time", remote_address(source->redis));
+    return ok || error_set(error, EPROTO, "%s sent no time", source->redis->address);
 }
 
 /* Gives Unix milliseconds by the source's clock, 0 for no deadline, or NO_SUCH_KEY. */
@@ -245,7 +206,6 @@ static bool receive_deadline(struct source *source, int64_t *deadline_ms, struct
     if (reply == NULL)
         return false;
     int64_t answer = reply->integer;
-    freeReplyObject(reply);
     int64_t base_ms = 0;
     if (!source->has_absolute_deadlines && !receive_time(source, &base_ms, error))
         return false;
@@ -260,9 +220,8 @@ static bool pass_on(struct source *source, const struct import_key *key, const r
                     struct target *target, struct error *error)
 {
     source->counts.pairs += page_list(page)->elements / 2;
-    const struct target_counts *copied = target_counts(target);
     progress_line_show(&source->progress, "copied %" PRIu64 " keys; read %" PRIu64 " members",
-                       copied->sorted_sets + copied->hashes, source->counts.pairs);
+                       target->counts.copied, source->counts.pairs);
     return target_add(target, key, page_list(page), error);
 }
 
@@ -281,15 +240,15 @@ static bool copy_pages(struct source *source, struct reading *reading, struct ta
 {
     const struct import_key *key = reading->key;
     size_t count = FIRST_PAGE_COUNT;
-    struct buffer command = {0};
+    struct buffer *out = &source->redis->out;
     if (reading->by_rank)
-        ask_for_ranks(&command, key, 0, count);
+        ask_for_ranks(out, key, 0, count);
     else
-        ask_for_page(&command, key, slice_of("0"), count);
-    bool ok = send_commands(source, &command, error);
-    for (bool is_last = false; ok && !is_last;) {
+        ask_for_page(out, key, slice_of("0"), count);
+    for (bool is_last = false; !is_last;) {
         redisReply *page;
-        ok = receive_page(source, reading->by_rank, &page, error);
+        if (!receive_page(source, reading->by_rank, &page, error))
+            return false;
         if (page == NULL) {
             reading->pairs = 0;
             break;
@@ -299,44 +258,44 @@ static bool copy_pages(struct source *source, struct reading *reading, struct ta
         is_last = reading->by_rank ? pairs < count : page_is_last(page);
         count = adjust_count(count, page_bytes(page), MAX_PAGE_COUNT);
         if (!is_last && reading->by_rank)
-            ask_for_ranks(&command, key, reading->pairs, count);
+            ask_for_ranks(out, key, reading->pairs, count);
         else if (!is_last)
-            ask_for_page(&command, key, page_cursor(page), count);
-        ok = send_commands(source, &command, error) && pass_on(source, key, page, target, error);
-        freeReplyObject(page);
+            ask_for_page(out, key, page_cursor(page), count);
+        if (!remote_flush(source->redis, error) || !pass_on(source, key, page, target, error))
+            return false;
     }
-    return ok;
+    return true;
 }
 
-/* An empty transaction is aborted if the key that is watched has been written. */
+/* An empty transaction is aborted if the key that is watched has been written. A restricted server
+ * may refuse any of these commands. */
 static bool read_large(struct source *source, struct reading *reading, struct target *target,
                        struct error *error)
 {
-    struct buffer command = {0};
-    COMMAND(&command, slice_of("WATCH"), reading->key->name);
-    int type;
-    if (!send_commands(source, &command, error) || !receive_optional(source, &type, error))
+    COMMAND(&source->redis->out, slice_of("WATCH"), reading->key->name);
+    const redisReply *reply = remote_receive(source->redis, error);
+    if (reply == NULL)
         return false;
-    bool is_watched = type == REDIS_REPLY_STATUS;
+    bool is_watched = reply->type == REDIS_REPLY_STATUS;
     reading->by_rank &= is_watched;
     if (!copy_pages(source, reading, target, error))
         return false;
-    ask_for_deadline(source, &command, reading->key->name);
-    if (!send_commands(source, &command, error) ||
-        !receive_deadline(source, &reading->deadline_ms, error))
+    ask_for_deadline(source, reading->key->name);
+    if (!receive_deadline(source, &reading->deadline_ms, error))
         return false;
-    if (is_watched && (!run_optional(source, "MULTI", &type, error) ||
-                       !run_optional(source, "EXEC", &type, error)))
-        return false;
-    reading->changed = is_watched && type != REDIS_REPLY_ARRAY;
-    return true;
+    if (!is_watched)
+        return true;
+    buffer_printf(&source->redis->out, "MULTI\r\nEXEC\r\n");
+    reply = remote_receive(source->redis, error) ? remote_receive(source->redis, error) : NULL;
+    reading->changed = reply != NULL && reply->type != REDIS_REPLY_ARRAY;
+    return reply != NULL;
 }
 
 static bool copy_large(struct source *source, const struct import_key *key, struct target *target,
                        struct error *error)
 {
     uint64_t pairs_before = source->counts.pairs;
-    struct reading reading = {key, .by_rank = !key->is_hash};
+    struct reading reading = {key, .by_rank = import_types[key->type].has_scores};
     if (!read_large(source, &reading, target, error))
         return false;
     if (reading.by_rank && reading.changed) {
@@ -359,8 +318,10 @@ static bool copy_if_small(struct source *source, const struct import_key *key,
 {
     redisReply *page;
     int64_t deadline_ms = NO_SUCH_KEY;
-    bool ok =
-        receive_page(source, false, &page, error) && receive_deadline(source, &deadline_ms, error);
+    if (!receive_page(source, false, &page, error))
+        return false;
+    redisReply *kept = remote_keep(source->redis);
+    bool ok = receive_deadline(source, &deadline_ms, error);
     if (ok && page != NULL && deadline_ms != NO_SUCH_KEY) {
         *bytes += page_bytes(page);
         *is_large = !page_is_last(page);
@@ -368,29 +329,29 @@ static bool copy_if_small(struct source *source, const struct import_key *key,
             ok = pass_on(source, key, page, target, error) &&
                  target_end_key(target, key, deadline_ms, error);
     }
-    freeReplyObject(page);
+    freeReplyObject(kept);
     return ok;
 }
 
 static bool copy_group(struct source *source, struct import_keys group, struct target *target,
                        struct error *error)
 {
-    struct buffer commands = {0};
     for (size_t i = 0; i < group.count; i++) {
-        ask_for_page(&commands, &group.items[i], slice_of("0"), FIRST_PAGE_COUNT);
-        ask_for_deadline(source, &commands, group.items[i].name);
+        ask_for_page(&source->redis->out, &group.items[i], slice_of("0"), FIRST_PAGE_COUNT);
+        ask_for_deadline(source, group.items[i].name);
     }
-    bool ok = send_commands(source, &commands, error);
     size_t bytes = 0;
     size_t large_count = 0;
-    for (size_t i = 0; ok && i < group.count; i++) {
+    for (size_t i = 0; i < group.count; i++) {
         bool is_large = false;
-        ok = copy_if_small(source, &group.items[i], target, &bytes, &is_large, error);
+        if (!copy_if_small(source, &group.items[i], target, &bytes, &is_large, error))
+            return false;
         if (is_large)
             group.items[large_count++] = group.items[i];
     }
     if (group.count == source->group_size || bytes > REPLY_BYTES)
         source->group_size = adjust_count(group.count, bytes, KEYS_PER_SCAN);
+    bool ok = true;
     for (size_t i = 0; ok && i < large_count; i++)
         ok = copy_large(source, &group.items[i], target, error);
     return ok;

@@ -37,7 +37,6 @@ struct key_scan {
     redisReply *reply; /* which the keys borrow from */
 };
 
-bool source_select(struct source *source, unsigned database, struct error *error);
 bool source_scan(struct source *source, struct key_scan *scan, struct error *error);
 bool key_scan_is_over(const struct key_scan *scan);
 void key_scan_release(struct key_scan *scan);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <xxhash.h>
 
 #include "node/clients/limits.h"
@@ -19,8 +18,6 @@ enum {
 
     /* The rest of a transaction's limit is for the batch that it joins. */
     MAX_PAIR_BYTES = MAX_TRANSACTION_BYTES - 4 * BATCH_BYTES,
-
-    NAME_ROOM = 96,
 };
 
 /* A journal's fields are "run" for its owner, that run's id for its partial key, and one for each
@@ -71,64 +68,26 @@ static const char tidy_script[] = "for database = tonumber(ARGV[1]), tonumber(AR
                                   "end\n"
                                   "return 'OK'\n";
 
-/* A transaction. Between MULTI and EXEC it has `count` commands. */
-struct batch {
-    struct buffer commands;
-    size_t count;
-    struct buffer keys; /* a struct finished_key for each that it commits */
-    struct buffer names;
-};
-
 struct finished_key {
     uint64_t staging_number;
     size_t name_end;
     int64_t deadline_ms;
-    bool is_hash;
+    size_t type;
 };
 
-struct target {
-    const struct access *access;
-    struct remote *node;
-    bool replaces;
-    unsigned database;
-    char journal[NAME_ROOM];
-    char run[sizeof "0123456789abcdef"];
-    uint64_t staging_number; /* of the key that is being built */
-    uint64_t staged_pairs;
-    uint64_t batch_number;
-    struct batch open;
-    struct batch sent; /* empty unless it is under way */
-    struct target_counts counts;
-};
-
-struct name {
-    char text[NAME_ROOM + 48];
-};
-
-static struct name numbered_name(const struct target *target, uint64_t number)
+static struct short_text numbered_name(const struct target *target, uint64_t number)
 {
-    struct name name;
-    (void)snprintf(name.text, sizeof name.text, NAME_PREFIX "%s:%" PRIu64, target->run, number);
-    return name;
+    return short_text(NAME_PREFIX "%s:%" PRIu64, target->run, number);
 }
 
-struct target *target_open(const struct login *login, const char *address, struct slice job,
-                           bool replaces, struct error *error)
+void target_start(struct target *target, struct slice job)
 {
-    struct remote *node = login_connect(login, address, NULL, error);
-    if (node == NULL)
-        return NULL;
-    struct target *target = must_calloc(1, sizeof *target);
-    target->access = &login->access;
-    target->node = node;
-    target->replaces = replaces;
     (void)snprintf(target->journal, sizeof target->journal, NAME_PREFIX "%016" PRIx64,
                    XXH3_64bits(job.data, job.size));
     (void)snprintf(target->run, sizeof target->run, "%016" PRIx64, entropy_draw());
-    return target;
 }
 
-static void batch_release(struct batch *batch)
+static void batch_release(struct import_batch *batch)
 {
     buffer_release(&batch->commands);
     buffer_release(&batch->keys);
@@ -138,23 +97,16 @@ static void batch_release(struct batch *batch)
 
 void target_close(struct target *target)
 {
-    if (target == NULL)
-        return;
     remote_close(target->node);
     batch_release(&target->open);
     batch_release(&target->sent);
-    free(target);
-}
-
-struct target_counts *target_counts(struct target *target)
-{
-    return &target->counts;
 }
 
 /* ---- Transactions ---- */
 
 /* Returns where the arguments go. */
-static struct buffer *begin_command(struct batch *batch, const char *name, size_t argument_count)
+static struct buffer *begin_command(struct import_batch *batch, const char *name,
+                                    size_t argument_count)
 {
     batch->count++;
     resp_write_array(&batch->commands, 1 + argument_count);
@@ -168,45 +120,40 @@ static void put_number(struct buffer *out, int64_t number)
     resp_write_bulk(out, number_argument(number, room));
 }
 
-static bool send_batch(struct target *target, const struct batch *batch, struct error *error)
+static bool send_batch(struct target *target, const struct import_batch *batch, struct error *error)
 {
-    return remote_send_words(target->node, "MULTI", error) &&
+    return remote_send(target->node, slice_of("MULTI\r\n"), error) &&
            remote_send(target->node, buffer_slice(&batch->commands), error) &&
-           remote_send_words(target->node, "EXEC", error);
+           remote_send(target->node, slice_of("EXEC\r\n"), error);
 }
 
-static redisReply *receive_results_once(struct target *target, const struct batch *batch,
+static redisReply *receive_results_once(struct target *target, const struct import_batch *batch,
                                         struct error *error)
 {
     for (size_t i = 0; i <= batch->count; i++) {
-        redisReply *queued = remote_expect(target->node, REDIS_REPLY_STATUS, error);
-        if (queued == NULL)
+        if (remote_expect(target->node, REDIS_REPLY_STATUS, error) == NULL)
             return NULL;
-        freeReplyObject(queued);
     }
     redisReply *results = remote_expect(target->node, REDIS_REPLY_ARRAY, error);
-    if (results == NULL)
-        return NULL;
-    bool ok = results->elements == batch->count ||
-              error_set(error, EPROTO, "%s sent too few replies", remote_address(target->node));
+    bool ok = results != NULL &&
+              (results->elements == batch->count ||
+               error_set(error, EPROTO, "%s sent too few replies", target->node->address));
     for (size_t i = 0; ok && i < results->elements; i++) {
         if (results->element[i]->type == REDIS_REPLY_ERROR)
             ok = remote_check(target->node, results->element[i], REDIS_REPLY_STATUS, error);
     }
-    if (ok)
-        return results;
-    freeReplyObject(results);
-    return NULL;
+    return ok ? results : NULL;
 }
 
 /* For a batch that has been sent. Returns EXEC's reply, which holds no error. */
-static redisReply *receive_results(struct target *target, const struct batch *batch,
+static redisReply *receive_results(struct target *target, const struct import_batch *batch,
                                    struct error *error)
 {
     struct retries retries = {0};
     redisReply *results;
     while ((results = receive_results_once(target, batch, error)) == NULL) {
-        if (!retries_allow(&retries, target->access, error) || !send_batch(target, batch, error))
+        if (!retries_allow(&retries, target->node->access, error) ||
+            !send_batch(target, batch, error))
             return NULL;
     }
     return results;
@@ -214,40 +161,41 @@ static redisReply *receive_results(struct target *target, const struct batch *ba
 
 /* ---- Batches of values ---- */
 
-static size_t finished_count(const struct batch *batch)
+static size_t finished_count(const struct import_batch *batch)
 {
     return batch->keys.size / sizeof(struct finished_key);
 }
 
-static const struct finished_key *finished_key(const struct batch *batch, size_t place)
+static const struct finished_key *finished_key(const struct import_batch *batch, size_t place)
 {
     return (const struct finished_key *)batch->keys.data + place;
 }
 
-static struct slice finished_name(const struct batch *batch, size_t place)
+static struct slice finished_name(const struct import_batch *batch, size_t place)
 {
     size_t start = place > 0 ? finished_key(batch, place - 1)->name_end : 0;
     size_t size = finished_key(batch, place)->name_end - start;
     return (struct slice){size > 0 ? batch->names.data + start : "", size};
 }
 
-static void count_fates(struct target_counts *counts, const struct batch *batch, struct slice fates)
+static void count_fates(struct target_counts *counts, const struct import_batch *batch,
+                        struct slice fates)
 {
     for (size_t i = 0; i < fates.size && i < finished_count(batch); i++) {
-        if (fates.data[i] == FATE_COPIED && finished_key(batch, i)->is_hash)
-            counts->hashes++;
-        else if (fates.data[i] == FATE_COPIED)
-            counts->sorted_sets++;
-        else if (fates.data[i] == FATE_EARLIER)
+        if (fates.data[i] == FATE_COPIED) {
+            counts->copied++;
+            counts->copied_by_type[finished_key(batch, i)->type]++;
+        } else if (fates.data[i] == FATE_EARLIER) {
             counts->finished_earlier++;
-        else if (fates.data[i] == FATE_TAKEN)
+        } else if (fates.data[i] == FATE_TAKEN) {
             key_tally_add(&counts->taken, finished_name(batch, i));
+        }
     }
 }
 
 static bool await_sent(struct target *target, struct error *error)
 {
-    struct batch *batch = &target->sent;
+    struct import_batch *batch = &target->sent;
     if (batch->count == 0)
         return true;
     redisReply *results = receive_results(target, batch, error);
@@ -255,16 +203,15 @@ static bool await_sent(struct target *target, struct error *error)
         return false;
     size_t script_place = batch->count - 1 - (finished_count(batch) > 0);
     count_fates(&target->counts, batch, reply_bytes(results->element[script_place]));
-    freeReplyObject(results);
     batch_release(batch);
     return true;
 }
 
 /* The partial key is noted outside the script, so that this happens whenever values are written.
  * Under ONCE, a batch that is sent again builds its values again, but only to delete them. */
-static void add_commit(struct target *target, struct batch *batch)
+static void add_commit(struct target *target, struct import_batch *batch)
 {
-    struct name partial = numbered_name(target, target->staging_number);
+    struct short_text partial = numbered_name(target, target->staging_number);
     struct buffer *out = begin_command(batch, "HSET", 3);
     resp_write_bulk(out, slice_of(target->journal));
     resp_write_bulk(out, slice_of(target->run));
@@ -279,7 +226,7 @@ static void add_commit(struct target *target, struct batch *batch)
     resp_write_bulk(out, slice_of(target->journal));
     struct buffer staging_names = {0};
     for (size_t i = 0; i < count; i++) {
-        struct name staging = numbered_name(target, finished_key(batch, i)->staging_number);
+        struct short_text staging = numbered_name(target, finished_key(batch, i)->staging_number);
         resp_write_bulk(&staging_names, slice_of(staging.text));
         resp_write_bulk(out, slice_of(staging.text));
         resp_write_bulk(out, finished_name(batch, i));
@@ -304,13 +251,13 @@ static bool send_open(struct target *target, struct error *error)
         return true;
     add_commit(target, &target->open);
     target->sent = target->open;
-    target->open = (struct batch){0};
+    target->open = (struct import_batch){0};
     return send_batch(target, &target->sent, error);
 }
 
 static bool send_if_full(struct target *target, struct error *error)
 {
-    const struct batch *batch = &target->open;
+    const struct import_batch *batch = &target->open;
     return (batch->commands.size + batch->names.size < BATCH_BYTES &&
             finished_count(batch) < BATCH_KEYS) ||
            send_open(target, error);
@@ -325,13 +272,14 @@ bool target_settle(struct target *target, struct error *error)
 static bool check_pair(struct target *target, const struct import_key *key, struct slice member,
                        struct slice value, struct error *error)
 {
+    bool has_scores = import_types[key->type].has_scores;
     double score;
     const char *fault = NULL;
     if (member.size + value.size > MAX_PAIR_BYTES)
         fault = "a member or field of more than 62 MB";
-    else if (!key->is_hash && !resp_parse_double(value, &score))
+    else if (has_scores && !resp_parse_double(value, &score))
         fault = "a score that is not a number";
-    else if (!key->is_hash && ++target->staged_pairs > ZSET_MAX_SIZE)
+    else if (has_scores && ++target->staged_pairs > ZSET_MAX_SIZE)
         fault = "more members than a sorted set can have here";
     return fault == NULL ||
            error_set(error, 0, "the key %s has %s", quoted_text(key->name).text, fault);
@@ -340,7 +288,8 @@ static bool check_pair(struct target *target, const struct import_key *key, stru
 bool target_add(struct target *target, const struct import_key *key, const redisReply *piece,
                 struct error *error)
 {
-    struct name staging = numbered_name(target, target->staging_number);
+    struct short_text staging = numbered_name(target, target->staging_number);
+    const struct import_type *type = &import_types[key->type];
     redisReply *const *elements = piece->element;
     for (size_t start = 0, end = 0; start + 1 < piece->elements; start = end) {
         if (!send_if_full(target, error))
@@ -352,12 +301,11 @@ bool target_add(struct target *target, const struct import_key *key, const redis
                 return false;
             bytes += member.size + value.size;
         }
-        struct buffer *out =
-            begin_command(&target->open, key->is_hash ? "HSET" : "ZADD", 1 + end - start);
+        struct buffer *out = begin_command(&target->open, type->write_command, 1 + end - start);
         resp_write_bulk(out, slice_of(staging.text));
         for (size_t i = start; i < end; i += 2) {
-            resp_write_bulk(out, reply_bytes(elements[i + !key->is_hash]));
-            resp_write_bulk(out, reply_bytes(elements[i + key->is_hash]));
+            resp_write_bulk(out, reply_bytes(elements[i + type->has_scores]));
+            resp_write_bulk(out, reply_bytes(elements[i + !type->has_scores]));
         }
     }
     return true;
@@ -372,10 +320,10 @@ static void move_to_next_key(struct target *target)
 bool target_end_key(struct target *target, const struct import_key *key, int64_t deadline_ms,
                     struct error *error)
 {
-    struct batch *batch = &target->open;
+    struct import_batch *batch = &target->open;
     buffer_append(&batch->names, key->name.data, key->name.size);
     struct finished_key finished = {target->staging_number, batch->names.size, deadline_ms,
-                                    key->is_hash};
+                                    key->type};
     buffer_append(&batch->keys, &finished, sizeof finished);
     move_to_next_key(target);
     return send_if_full(target, error);
@@ -391,7 +339,7 @@ void target_drop_key(struct target *target)
 /* ---- Questions, and the journals ---- */
 
 /* Runs and releases a batch that is safe to send again. */
-static redisReply *ask(struct target *target, struct batch *batch, struct error *error)
+static redisReply *ask(struct target *target, struct import_batch *batch, struct error *error)
 {
     redisReply *results = await_sent(target, error) && send_batch(target, batch, error)
                               ? receive_results(target, batch, error)
@@ -405,20 +353,19 @@ bool target_select(struct target *target, unsigned database, bool *is_empty, str
     if (!target_settle(target, error))
         return false;
     target->database = database;
-    struct batch batch = {0};
+    struct import_batch batch = {0};
     put_number(begin_command(&batch, "SELECT", 1), database);
     begin_command(&batch, "DBSIZE", 0);
     redisReply *results = ask(target, &batch, error);
     if (results == NULL)
         return false;
     *is_empty = results->element[1]->integer == 0;
-    freeReplyObject(results);
     return true;
 }
 
 bool target_sift(struct target *target, struct import_keys *keys, struct error *error)
 {
-    struct batch batch = {0};
+    struct import_batch batch = {0};
     struct buffer field = {0};
     for (size_t i = 0; i < keys->count; i++) {
         struct slice name = keys->items[i].name;
@@ -445,14 +392,13 @@ bool target_sift(struct target *target, struct import_keys *keys, struct error *
             target->counts.finished_earlier++;
     }
     keys->count = kept;
-    freeReplyObject(results);
     return true;
 }
 
 static bool tidy(struct target *target, unsigned first, unsigned last, const char *new_owner,
                  struct error *error)
 {
-    struct batch batch = {0};
+    struct import_batch batch = {0};
     struct buffer *out = begin_command(&batch, "EVAL", 5 + (new_owner != NULL));
     resp_write_bulk(out, slice_of(tidy_script));
     put_number(out, 1);
@@ -461,10 +407,7 @@ static bool tidy(struct target *target, unsigned first, unsigned last, const cha
     put_number(out, last);
     if (new_owner != NULL)
         resp_write_bulk(out, slice_of(new_owner));
-    redisReply *results = ask(target, &batch, error);
-    bool ok = results != NULL;
-    freeReplyObject(results);
-    return ok;
+    return ask(target, &batch, error) != NULL;
 }
 
 bool target_claim(struct target *target, struct error *error)

@@ -13,19 +13,40 @@
 #include "node/tools/login.h"
 
 struct target_counts {
-    uint64_t sorted_sets;
-    uint64_t hashes;
+    uint64_t copied;
+    uint64_t copied_by_type[COUNT_OF(import_types)];
     uint64_t finished_earlier;
     struct key_tally taken; /* somebody else's, and left as they were */
 };
 
-struct target;
+/* A transaction. Between MULTI and EXEC it has `count` commands. */
+struct import_batch {
+    struct buffer commands;
+    size_t count;
+    struct buffer keys; /* a struct finished_key for each that it commits */
+    struct buffer names;
+};
+
+/* All zeros but for `node` and `replaces`, until target_start(). */
+struct target {
+    struct remote *node;
+    bool replaces;
+    struct target_counts counts;
+
+    /* Private. */
+    unsigned database;
+    char journal[64];
+    char run[sizeof "0123456789abcdef"];
+    uint64_t staging_number; /* of the key that is being built */
+    uint64_t staged_pairs;
+    uint64_t batch_number;
+    struct import_batch open;
+    struct import_batch sent; /* empty unless it is under way */
+};
 
 /* Runs with the same `job` share their journals. */
-struct target *target_open(const struct login *login, const char *address, struct slice job,
-                           bool replaces, struct error *error);
-void target_close(struct target *target); /* takes NULL too */
-struct target_counts *target_counts(struct target *target);
+void target_start(struct target *target, struct slice job);
+void target_close(struct target *target);
 
 /* Waits for the writes so far, and goes on in that database. */
 bool target_select(struct target *target, unsigned database, bool *is_empty, struct error *error);

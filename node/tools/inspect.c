@@ -76,10 +76,9 @@ static bool print_data(struct saved_data *saved, struct error *error)
     print_fact("version", "%u", replay_cluster_version(replay));
     print_fact("log time", "%s", time_text(replay_time_ms(replay)).text);
     for (unsigned number = 0; number < DATABASE_COUNT; number++) {
-        char label[16];
-        (void)snprintf(label, sizeof label, "db%u", number);
         if (database_size(&keyspace->databases[number]) > 0)
-            print_fact(label, "%s", replay_summary(replay, number, number).text);
+            print_fact(short_text("db%u", number).text, "%s",
+                       replay_summary(replay, number, number).text);
     }
     print_fact("memory", "%s", size_text(keyspace_memory(keyspace)).text);
     print_fact("digest", "%016" PRIx64, keyspace->digest);

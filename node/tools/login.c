@@ -10,44 +10,34 @@ enum {
     RETRY_PAUSE_MS = 50
 };
 
-bool login_load(struct login *login, const struct settings *settings, struct error *error)
+bool login_load(struct access *access, const struct settings *settings, struct error *error)
 {
-    *login = (struct login){.access = {.user = settings->user,
-                                       .timeout_ms = settings->timeout_ms,
-                                       .password_advice = "give --password-file",
-                                       .tls_advice = "give --tls"}};
+    *access = (struct access){.user = settings->user,
+                              .timeout_ms = settings->timeout_ms,
+                              .password_advice = "give --password-file",
+                              .tls_advice = "give --tls"};
     if (settings->password_file != NULL) {
-        login->access.password = login->secret = secret_read(settings->password_file, error);
-        if (login->secret == NULL)
+        access->password = access->secret = secret_read(settings->password_file, error);
+        if (access->secret == NULL)
             return error_wrap(error, "--password-file");
     } else if (settings->user != NULL) {
         return error_set(error, 0, "--user needs --password-file");
     }
     return (!settings->tls && settings->tls_ca_file == NULL) ||
-           access_use_tls(&login->access, settings->tls_ca_file, NULL, NULL, error);
+           access_use_tls(access, settings->tls_ca_file, NULL, NULL, error);
 }
 
-void login_release(struct login *login)
-{
-    access_release(&login->access);
-    if (login->secret != NULL)
-        secret_free(login->secret);
-}
-
-struct remote *login_connect(const struct login *login, const char *address, redisReply **info,
+struct remote *login_connect(const struct access *access, const char *address, redisReply **info,
                              struct error *error)
 {
-    struct remote *node = remote_open(&login->access, address, error);
+    struct remote *node = remote_open(access, address, error);
     redisReply *reply = node != NULL ? remote_call(node, "INFO", REDIS_REPLY_STRING, error) : NULL;
-    bool ok = reply != NULL &&
-              (info_field(reply_bytes(reply), "rankd_version").size > 0 ||
-               error_set(error, 0, "the server at %s is not a rankd", address)) &&
-              remote_run(node, "CONSISTENCY LINEARIZABLE", REDIS_REPLY_STATUS, error);
-    if (ok && info != NULL)
-        *info = reply;
-    else
-        freeReplyObject(reply);
-    if (ok)
+    if (reply != NULL && info != NULL)
+        *info = remote_keep(node);
+    if (reply != NULL &&
+        (info_field(reply_bytes(reply), "rankd_version").size > 0 ||
+         error_set(error, 0, "the server at %s is not a rankd", address)) &&
+        remote_call(node, "CONSISTENCY LINEARIZABLE", REDIS_REPLY_STATUS, error))
         return node;
     remote_close(node);
     return NULL;
@@ -56,7 +46,7 @@ struct remote *login_connect(const struct login *login, const char *address, red
 /* Asking for a TTL takes the time from a new entry, whether or not the key exists. */
 bool node_pass_entry(struct remote *node, struct error *error)
 {
-    return remote_run(node, "PTTL rankd-probe", REDIS_REPLY_INTEGER, error);
+    return remote_call(node, "PTTL rankd-probe", REDIS_REPLY_INTEGER, error);
 }
 
 bool retries_allow(struct retries *retries, const struct access *access, const struct error *error)

@@ -4,18 +4,13 @@
 #include "node/cli/settings.h"
 #include "node/tools/remote.h"
 
-struct login {
-    struct access access;
-    char *secret;
-};
-
 /* Release it even after a failure. */
-bool login_load(struct login *login, const struct settings *settings, struct error *error);
-void login_release(struct login *login);
+bool login_load(struct access *access, const struct settings *settings, struct error *error);
 
 /* Connects, checks that the server is a rankd, and makes its reads linearizable whatever that
- * node's default. If `info` is not NULL, it gets the reply to INFO. */
-struct remote *login_connect(const struct login *login, const char *address, redisReply **info,
+ * node's default. If `info` is not NULL, it gets the reply to INFO, to free even after a failure.
+ */
+struct remote *login_connect(const struct access *access, const char *address, redisReply **info,
                              struct error *error);
 
 /* Has an empty log entry committed, and applied by that node. So it shows that a write would get

@@ -6,6 +6,7 @@
 #include <openssl/x509v3.h>
 #include <stdlib.h>
 
+#include "node/cli/credentials.h"
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"
 
@@ -13,26 +14,9 @@ enum {
     READ_SIZE = 32 << 10
 };
 
-struct remote {
-    const struct access *access;
-    const char *address;
-    redisContext *context;
-    BIO *stream; /* the socket, with TLS in front of it if that is wanted */
-    SSL *ssl;
-    bool has_answered;
-};
-
-/* OpenSSL's first reason is the root cause. */
-static const char *take_tls_reason(void)
-{
-    unsigned long code = ERR_get_error();
-    ERR_clear_error();
-    return ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
-}
-
 static bool refuse_file(const char *path, struct error *error)
 {
-    const char *reason = take_tls_reason();
+    const char *reason = tls_take_reason();
     return error_set(error, 0, "cannot use %s for TLS: %s", path, reason ? reason : "not PEM");
 }
 
@@ -59,6 +43,8 @@ bool access_use_tls(struct access *access, const char *ca_path, const char *chai
 void access_release(struct access *access)
 {
     SSL_CTX_free(access->tls);
+    if (access->secret != NULL)
+        secret_free(access->secret);
 }
 
 /* Says why a call on the stream has failed. A server of which only one end has TLS fails in any of
@@ -66,7 +52,7 @@ void access_release(struct access *access)
 static bool fail(struct remote *remote, struct error *error)
 {
     const struct access *access = remote->access;
-    const char *reason = take_tls_reason();
+    const char *reason = tls_take_reason();
     long verdict = remote->ssl != NULL ? SSL_get_verify_result(remote->ssl) : X509_V_OK;
     if (verdict != X509_V_OK)
         return error_set(error, 0, "cannot trust the certificate of %s: %s", remote->address,
@@ -126,25 +112,18 @@ static bool log_in(struct remote *remote, struct error *error)
     const struct access *access = remote->access;
     if (access->password == NULL)
         return true;
-    struct buffer command = {0};
     if (access->user != NULL)
-        COMMAND(&command, slice_of("AUTH"), slice_of(access->user), slice_of(access->password));
+        COMMAND(&remote->out, slice_of("AUTH"), slice_of(access->user), slice_of(access->password));
     else
-        COMMAND(&command, slice_of("AUTH"), slice_of(access->password));
-    bool sent = remote_send(remote, buffer_slice(&command), error);
-    buffer_release(&command);
-    redisReply *reply = sent ? remote_receive(remote, error) : NULL;
+        COMMAND(&remote->out, slice_of("AUTH"), slice_of(access->password));
+    const redisReply *reply = remote_receive(remote, error);
     if (reply == NULL)
         return false;
-    bool ok = reply->type == REDIS_REPLY_STATUS;
     if (reply_has_code(reply, "WRONGPASS"))
-        error_set(error, EACCES, "%s refused the user or the password", remote->address);
-    else if (!ok && reply->type == REDIS_REPLY_ERROR && strcasestr(reply->str, "unknown") != NULL)
-        error_set(error, EACCES, "%s takes no password", remote->address);
-    else if (!ok)
-        remote_check(remote, reply, REDIS_REPLY_STATUS, error);
-    freeReplyObject(reply);
-    return ok;
+        return error_set(error, EACCES, "%s refused the user or the password", remote->address);
+    if (reply->type == REDIS_REPLY_ERROR && strcasestr(reply->str, "unknown") != NULL)
+        return error_set(error, EACCES, "%s takes no password", remote->address);
+    return remote_check(remote, reply, REDIS_REPLY_STATUS, error);
 }
 
 struct remote *remote_open(const struct access *access, const char *address, struct error *error)
@@ -166,12 +145,9 @@ void remote_close(struct remote *remote)
         SSL_set_quiet_shutdown(remote->ssl, true); /* the server may have stopped reading */
     BIO_free_all(remote->stream);
     redisFree(remote->context);
+    freeReplyObject(remote->reply);
+    buffer_release(&remote->out);
     free(remote);
-}
-
-const char *remote_address(const struct remote *remote)
-{
-    return remote->address;
 }
 
 void command_append(struct buffer *out, const struct slice *argv, size_t argc)
@@ -192,6 +168,20 @@ bool remote_send(struct remote *remote, struct slice commands, struct error *err
     return true;
 }
 
+bool remote_flush(struct remote *remote, struct error *error)
+{
+    struct slice commands = buffer_slice(&remote->out);
+    remote->out.size = 0;
+    return remote_send(remote, commands, error);
+}
+
+redisReply *remote_keep(struct remote *remote)
+{
+    redisReply *reply = remote->reply;
+    remote->reply = NULL;
+    return reply;
+}
+
 static bool read_more(struct remote *remote, struct error *error)
 {
     char bytes[READ_SIZE];
@@ -204,11 +194,13 @@ static bool read_more(struct remote *remote, struct error *error)
 
 redisReply *remote_receive(struct remote *remote, struct error *error)
 {
-    void *reply = NULL;
-    while (redisReaderGetReply(remote->context->reader, &reply) == REDIS_OK) {
-        remote->has_answered |= reply != NULL;
-        if (reply != NULL || !read_more(remote, error))
-            return reply;
+    freeReplyObject(remote_keep(remote));
+    if (!remote_flush(remote, error))
+        return NULL;
+    while (redisReaderGetReply(remote->context->reader, &remote->reply) == REDIS_OK) {
+        remote->has_answered |= remote->reply != NULL;
+        if (remote->reply != NULL || !read_more(remote, error))
+            return remote->reply;
     }
     error_set(error, EPROTO,
               "%s does not speak the Redis protocol; check the port, or if it uses "
@@ -234,32 +226,13 @@ bool remote_check(const struct remote *remote, const redisReply *reply, int type
 redisReply *remote_expect(struct remote *remote, int type, struct error *error)
 {
     redisReply *reply = remote_receive(remote, error);
-    if (reply == NULL || remote_check(remote, reply, type, error))
-        return reply;
-    freeReplyObject(reply);
-    return NULL;
-}
-
-bool remote_send_words(struct remote *remote, const char *words, struct error *error)
-{
-    struct buffer line = {0};
-    buffer_printf(&line, "%s\r\n", words);
-    bool sent = remote_send(remote, buffer_slice(&line), error);
-    buffer_release(&line);
-    return sent;
+    return reply != NULL && remote_check(remote, reply, type, error) ? reply : NULL;
 }
 
 redisReply *remote_call(struct remote *remote, const char *words, int type, struct error *error)
 {
-    return remote_send_words(remote, words, error) ? remote_expect(remote, type, error) : NULL;
-}
-
-bool remote_run(struct remote *remote, const char *words, int type, struct error *error)
-{
-    redisReply *reply = remote_call(remote, words, type, error);
-    bool ok = reply != NULL;
-    freeReplyObject(reply);
-    return ok;
+    buffer_printf(&remote->out, "%s\r\n", words);
+    return remote_expect(remote, type, error);
 }
 
 bool reply_has_code(const redisReply *reply, const char *code)

@@ -5,19 +5,19 @@
 #pragma once
 
 #include <hiredis.h>
+#include <openssl/types.h>
 #include <stdint.h>
 
 #include "proto/base/error.h"
 #include "proto/resp/writer.h"
 
-struct ssl_ctx_st;
-
 /* How to get into a server. Threads may share one. */
 struct access {
-    const char *user;       /* or NULL */
-    const char *password;   /* or NULL */
-    struct ssl_ctx_st *tls; /* or NULL */
-    uint64_t timeout_ms;    /* for the server to make any progress */
+    const char *user;     /* or NULL */
+    const char *password; /* or NULL */
+    char *secret;         /* the password, if it came from a file */
+    SSL_CTX *tls;         /* or NULL */
+    uint64_t timeout_ms;  /* for the server to make any progress */
 
     /* What to tell a person whose server asks for a password, or may want TLS. */
     const char *password_advice;
@@ -29,12 +29,22 @@ bool access_use_tls(struct access *access, const char *ca_path, const char *chai
                     const char *key_path, struct error *error);
 void access_release(struct access *access);
 
-struct remote;
+struct remote {
+    const struct access *access;
+    const char *address;
+    struct buffer out; /* commands that go with the next flush or receive */
+
+    /* Private. */
+    redisContext *context;
+    BIO *stream; /* the socket, with TLS in front of it if that is wanted */
+    SSL *ssl;
+    void *reply;
+    bool has_answered;
+};
 
 /* Connects and logs in. It borrows `access` and `address`. Errors name the address. */
 struct remote *remote_open(const struct access *access, const char *address, struct error *error);
 void remote_close(struct remote *remote); /* takes NULL too */
-const char *remote_address(const struct remote *remote);
 
 /* Appends a command to a pipeline: COMMAND(&out, slice_of("TYPE"), key). */
 #define COMMAND(out, ...)                                                                          \
@@ -49,10 +59,14 @@ static inline struct slice number_argument(int64_t number, char room[RESP_NUMBER
 }
 
 bool remote_send(struct remote *remote, struct slice commands, struct error *error);
+bool remote_flush(struct remote *remote, struct error *error);
 
-/* Returns the next reply, which may be an error, for freeReplyObject(). After a failure with the
- * code ETIMEDOUT, it may be called again. */
+/* Returns the next reply, which may be an error, and lasts until the next one is asked for. After a
+ * failure with the code ETIMEDOUT, it may be called again. */
 redisReply *remote_receive(struct remote *remote, struct error *error);
+
+/* Hands the last reply over, for freeReplyObject(). */
+redisReply *remote_keep(struct remote *remote);
 
 /* Fails unless the reply has that type, and quotes the server if it is an error. The code is EAGAIN
  * for TRYAGAIN and TIMEOUT. */
@@ -62,14 +76,8 @@ bool remote_check(const struct remote *remote, const redisReply *reply, int type
 /* Receives and checks. */
 redisReply *remote_expect(struct remote *remote, int type, struct error *error);
 
-/* Sends an inline command. */
-bool remote_send_words(struct remote *remote, const char *words, struct error *error);
-
-/* The same, and expects its reply. */
+/* Sends an inline command, and expects its reply. */
 redisReply *remote_call(struct remote *remote, const char *words, int type, struct error *error);
-
-/* The same, for a reply that is of no more interest. */
-bool remote_run(struct remote *remote, const char *words, int type, struct error *error);
 
 static inline struct slice reply_bytes(const redisReply *reply)
 {

@@ -157,8 +157,6 @@ struct short_text replay_summary(struct replay *replay, unsigned first, unsigned
         keys += database_size(database);
         database_scan(database, 0, SIZE_MAX, count_elements, &elements);
     }
-    struct short_text out;
-    (void)snprintf(out.text, sizeof out.text, "%zu key%s with %zu %s", keys, plural(keys), elements,
-                   elements == 1 ? "member or field" : "members and fields");
-    return out;
+    return short_text("%zu key%s with %zu %s", keys, plural(keys), elements,
+                      elements == 1 ? "member or field" : "members and fields");
 }

@@ -2,7 +2,6 @@
  * a row nor JSON. */
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "node/tools/survey.h"
@@ -171,18 +170,17 @@ bool status_run(const struct settings *settings, struct error *error)
 {
     struct interruption interruption = {.consequence = "the cluster's state is unknown"};
     interruption_watch(&interruption);
-    struct login login;
-    struct survey *survey = must_calloc(1, sizeof *survey);
-    bool ok =
-        login_load(&login, settings, error) && survey_take(survey, &login, settings->node, error);
+    struct access access;
+    struct survey survey = {0};
+    bool ok = login_load(&access, settings, error) &&
+              survey_take(&survey, &access, settings->node, error);
     interruption_end(&interruption);
     if (ok) {
-        ok = check_writes(survey, error);
-        (settings->json ? print_json : print_for_person)(survey, ok);
+        ok = check_writes(&survey, error);
+        (settings->json ? print_json : print_for_person)(&survey, ok);
         (void)fflush(stdout);
     }
-    survey_release(survey);
-    free(survey);
-    login_release(&login);
+    survey_release(&survey);
+    access_release(&access);
     return ok;
 }

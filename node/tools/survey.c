@@ -1,26 +1,16 @@
 #include "node/tools/survey.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "node/tools/info_text.h"
+#include "node/tools/terminal.h"
 #include "replication/cluster_version.h"
-
-struct visit {
-    pthread_t thread;
-    const struct login *login;
-    const char *address;
-    struct slice cluster_id;
-    struct finding *finding;
-};
 
 static struct slice member_line(struct slice info, size_t place)
 {
-    char name[32];
-    (void)snprintf(name, sizeof name, "raft_member%zu", place);
-    return info_field(info, name);
+    return info_field(info, short_text("raft_member%zu", place).text);
 }
 
 static uint64_t number_in(struct slice info, const char *name)
@@ -56,21 +46,21 @@ static enum health judge(struct finding *finding, struct remote *node)
 }
 
 /* A member may advertise a loopback address, or one that has since gone to another node. */
-static bool check_identity(const struct visit *visit, struct slice info)
+static bool check_identity(struct finding *finding, struct slice info)
 {
-    return (slice_equal(info_field(info, "raft_name"), visit->finding->name) &&
-            slice_equal(info_field(info, "raft_cluster_id"), visit->cluster_id)) ||
-           error_set(&visit->finding->trouble, 0, "another node answers at %s", visit->address);
+    return (slice_equal(info_field(info, "raft_name"), finding->name) &&
+            slice_equal(info_field(info, "raft_cluster_id"), finding->survey->cluster_id)) ||
+           error_set(&finding->trouble, 0, "another node answers at %s", finding->address);
 }
 
 static void *visit_member(void *argument)
 {
-    const struct visit *visit = argument;
-    struct finding *finding = visit->finding;
+    struct finding *finding = argument;
     redisReply *info = NULL;
-    struct remote *node = login_connect(visit->login, visit->address, &info, &finding->trouble);
+    struct remote *node =
+        login_connect(finding->survey->access, finding->address, &info, &finding->trouble);
     finding->health = HEALTH_UNREACHABLE;
-    if (node != NULL && check_identity(visit, reply_bytes(info))) {
+    if (node != NULL && check_identity(finding, reply_bytes(info))) {
         finding->info = info;
         finding->health = judge(finding, node);
     } else {
@@ -100,21 +90,16 @@ static void list_members(struct survey *survey, struct slice info, const char *a
     }
 }
 
-static void visit_members(struct survey *survey, const struct login *login)
+static void visit_members(struct survey *survey)
 {
-    struct visit visits[MEMBERS_MAX];
-    size_t count = survey->count;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < survey->count; i++) {
         struct finding *finding = &survey->findings[i];
-        visits[i] = (struct visit){.login = login,
-                                   .address = finding->address,
-                                   .cluster_id = survey->cluster_id,
-                                   .finding = finding};
-        if (pthread_create(&visits[i].thread, NULL, visit_member, &visits[i]) != 0)
+        finding->survey = survey;
+        if (pthread_create(&finding->visitor, NULL, visit_member, finding) != 0)
             abort();
     }
-    for (size_t i = 0; i < count; i++)
-        pthread_join(visits[i].thread, NULL);
+    for (size_t i = 0; i < survey->count; i++)
+        pthread_join(survey->findings[i].visitor, NULL);
 }
 
 /* The view of the latest term that names a leader, and the leader's own if that has answered. */
@@ -173,18 +158,18 @@ static void find_cluster_version(struct survey *survey)
     }
 }
 
-bool survey_take(struct survey *survey, const struct login *login, const char *address,
+bool survey_take(struct survey *survey, const struct access *access, const char *address,
                  struct error *error)
 {
-    *survey = (struct survey){0};
-    struct remote *node = login_connect(login, address, &survey->first_info, error);
+    *survey = (struct survey){.access = access};
+    struct remote *node = login_connect(access, address, &survey->first_info, error);
     if (node == NULL)
         return false;
     remote_close(node);
     struct slice info = reply_bytes(survey->first_info);
     survey->cluster_id = info_field(info, "raft_cluster_id");
     list_members(survey, info, address);
-    visit_members(survey, login);
+    visit_members(survey);
     take_leaders_word(survey);
     find_cluster_version(survey);
     return true;

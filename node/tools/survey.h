@@ -2,6 +2,8 @@
  * are asked at the same time, so dead or frozen ones cost one timeout in all. */
 #pragma once
 
+#include <pthread.h>
+
 #include "node/tools/login.h"
 #include "replication/membership.h"
 
@@ -16,6 +18,8 @@ enum health {
 
 /* The slices are whatever a server sent. */
 struct finding {
+    const struct survey *survey;
+    pthread_t visitor;
     struct slice name;
     struct slice zone;
     struct slice role; /* leader, voter, joining or replica */
@@ -31,6 +35,7 @@ struct finding {
 };
 
 struct survey {
+    const struct access *access;
     struct slice cluster_id;
     struct slice leader;           /* empty if no node that answered leads */
     uint64_t cluster_version;      /* 0 if no node that answered is in a cluster */
@@ -41,6 +46,6 @@ struct survey {
 };
 
 /* Fails only if the node at `address` does not answer. Release it either way. */
-bool survey_take(struct survey *survey, const struct login *login, const char *address,
+bool survey_take(struct survey *survey, const struct access *access, const char *address,
                  struct error *error);
 void survey_release(struct survey *survey);

@@ -40,6 +40,16 @@ void progress_line_clear(struct progress_line *line)
     *line = (struct progress_line){0};
 }
 
+struct short_text short_text(const char *format, ...)
+{
+    struct short_text out;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(out.text, sizeof out.text, format, arguments);
+    va_end(arguments);
+    return out;
+}
+
 struct short_text quoted_text(struct slice bytes)
 {
     struct short_text out = {"\""};
@@ -62,9 +72,7 @@ struct short_text size_text(uint64_t bytes)
     size_t unit = 0;
     for (; scaled >= 1024; unit++)
         scaled /= 1024;
-    struct short_text out;
-    (void)snprintf(out.text, sizeof out.text, "%.*f %s", unit > 0, scaled, units[unit]);
-    return out;
+    return short_text("%.*f %s", unit > 0, scaled, units[unit]);
 }
 
 struct short_text time_text(int64_t unix_ms)

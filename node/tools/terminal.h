@@ -22,6 +22,8 @@ struct short_text {
     char text[272];
 };
 
+struct short_text short_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
 /* Anybody's bytes in quotes, as redis-cli takes them: "caf\xc3\xa9". Long ones are cut. */
 struct short_text quoted_text(struct slice bytes);
 

@@ -83,15 +83,18 @@ void tls_context_destroy(struct tls_context *context)
     free(context);
 }
 
-/* Puts OpenSSL's first reason, which is the root cause, in `error`. */
+const char *tls_take_reason(void)
+{
+    unsigned long code = ERR_get_error();
+    ERR_clear_error();
+    return ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+}
+
 static struct tls_context *give_up(struct tls_context *context, const char *what,
                                    struct error *error)
 {
-    unsigned long code = ERR_get_error();
-    const char *reason =
-        ERR_SYSTEM_ERROR(code) ? strerror(ERR_GET_REASON(code)) : ERR_reason_error_string(code);
+    const char *reason = tls_take_reason();
     error_set(error, 0, "%s: %s", what, reason != NULL ? reason : "OpenSSL gives no reason");
-    ERR_clear_error();
     tls_context_destroy(context);
     return NULL;
 }

@@ -19,6 +19,9 @@ struct tls_context *tls_context_with_certificate(const char *chain_path, const c
 /* Takes NULL too, as does tls_session_destroy(). */
 void tls_context_destroy(struct tls_context *context);
 
+/* Empties OpenSSL's list of errors. Returns the first, which is the root cause, or NULL. */
+const char *tls_take_reason(void);
+
 struct tls_session;
 
 /* Appends its first words to `out`. */
