@@ -22,6 +22,7 @@ struct backup {
     struct disk *disk;
     const char *name;
     struct file_name draft;
+    struct file_writer download;
     struct interruption interruption;
     struct progress_line progress;
 };
@@ -57,8 +58,7 @@ static bool ask_for_piece(struct backup *backup, uint64_t offset, struct error *
 }
 
 /* Asks for the next piece before it writes this one. */
-static bool take_piece(struct backup *backup, struct snapshot_download *download, uint64_t *offset,
-                       uint64_t *size, struct error *error)
+static bool take_piece(struct backup *backup, uint64_t *offset, uint64_t *size, struct error *error)
 {
     redisReply *reply = remote_expect(backup->node, REDIS_REPLY_ARRAY, error);
     if (reply == NULL)
@@ -68,17 +68,19 @@ static bool take_piece(struct backup *backup, struct snapshot_download *download
         return error_set(error, EPROTO, "%s sent no piece of a snapshot", backup->settings->node);
     *size = (uint64_t)reply->element[0]->integer;
     *offset += reply->element[1]->len;
-    return (*offset >= *size || ask_for_piece(backup, *offset, error)) &&
-           snapshot_download_add(download, reply_bytes(reply->element[1]), error);
+    if (*offset < *size && !ask_for_piece(backup, *offset, error))
+        return false;
+    file_writer_add(&backup->download, reply_bytes(reply->element[1]));
+    return file_writer_check(&backup->download, error);
 }
 
-static bool fetch(struct backup *backup, struct snapshot_download *download, struct error *error)
+static bool fetch(struct backup *backup, struct error *error)
 {
     struct retries retries = {0};
     for (uint64_t offset = 0, size = 1; offset < size;) {
         if (offset == 0 && !ask_for_piece(backup, 0, error))
             return false;
-        if (!take_piece(backup, download, &offset, &size, error) &&
+        if (!take_piece(backup, &offset, &size, error) &&
             (offset > 0 || !retries_allow(&retries, &backup->access, error)))
             return false;
         progress_line_show(&backup->progress, "copied %s of %s", size_text(offset).text,
@@ -107,16 +109,15 @@ static bool publish(struct backup *backup, const struct snapshot_reader *copy, s
 /* The draft comes first, so that a bad path costs the node nothing. */
 static bool copy(struct backup *backup, struct error *error)
 {
-    struct snapshot_download *download =
-        snapshot_download_start(backup->disk, backup->draft.text, error);
-    if (download == NULL)
+    file_writer_start(&backup->download, backup->disk, backup->draft.text);
+    if (!file_writer_check(&backup->download, error))
         return false;
     backup->node = login_connect(&backup->access, backup->settings->node, NULL, error);
-    if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, download, error)) {
-        snapshot_download_abandon(download);
+    if (backup->node == NULL || !take_snapshot(backup, error) || !fetch(backup, error)) {
+        file_writer_abandon(&backup->download);
         return false;
     }
-    struct snapshot_reader *reader = snapshot_download_finish(download, error);
+    struct snapshot_reader *reader = snapshot_download_finish(&backup->download, error);
     bool ok = reader != NULL
                   ? publish(backup, reader, error)
                   : error_wrap(error, "the copy from %s is no good", backup->settings->node);

@@ -1,28 +1,25 @@
 #include "proto/base/error.h"
 
+#include <stdarg.h>
 #include <stdio.h>
-
-#include "proto/base/buffer.h"
 
 bool error_set(struct error *error, int code, const char *format, ...)
 {
+    struct error made = {.code = code};
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(error->text, sizeof error->text, format, arguments);
+    (void)vsnprintf(made.text, sizeof made.text, format, arguments);
     va_end(arguments);
-    error->code = code;
+    *error = made;
     return false;
 }
 
 bool error_wrap(struct error *error, const char *format, ...)
 {
-    struct buffer text = {0};
+    char context[sizeof error->text];
     va_list arguments;
     va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
+    (void)vsnprintf(context, sizeof context, format, arguments);
     va_end(arguments);
-    buffer_printf(&text, ": %s", error->text);
-    error_set(error, error->code, "%s", text.data);
-    buffer_release(&text);
-    return false;
+    return error_set(error, error->code, "%s: %s", context, error->text);
 }

@@ -8,7 +8,8 @@ struct error {
     char text[512];
 };
 
-/* Fills in `error` and returns false, so that a function can `return error_set(...)`. */
+/* Fills in `error` and returns false, so that a function can `return error_set(...)`. The
+ * old text may be one of the arguments. */
 bool error_set(struct error *error, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

@@ -282,12 +282,6 @@ bool journal_write_now(struct journal *journal, struct error *error)
     return journal_seal_now(journal, error);
 }
 
-bool journal_append_now(struct journal *journal, struct entry *entry, struct error *error)
-{
-    log_append(&journal->log, entry);
-    return journal_write_now(journal, error);
-}
-
 bool journal_seal_now(struct journal *journal, struct error *error)
 {
     assert(!journal->work.running);

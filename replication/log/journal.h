@@ -98,6 +98,5 @@ void log_cursor_release(struct log_cursor *cursor);
 
 /* These block, and are for when no job is running: at the start and at the end. */
 bool journal_save_state_now(struct journal *journal, struct error *error);
-bool journal_append_now(struct journal *journal, struct entry *entry, struct error *error);
 bool journal_write_now(struct journal *journal, struct error *error); /* all new entries at once */
 bool journal_seal_now(struct journal *journal, struct error *error);

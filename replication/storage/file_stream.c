@@ -1,15 +1,12 @@
 #include "replication/storage/file_stream.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-#include "proto/base/memory.h"
 #include "replication/storage/files.h"
 
 enum {
     READ_AHEAD_SIZE = 256 << 10,
     SYNC_INTERVAL_SIZE = 2 << 20,
-    ZEROS_SIZE = 64 << 10,
 };
 
 bool file_reader_open(struct file_reader *reader, struct disk *disk, const char *name,
@@ -65,51 +62,41 @@ void file_reader_close(struct file_reader *reader)
     reader->file = NULL;
 }
 
-bool file_writer_create(struct file_writer *writer, struct disk *disk, const char *name,
-                        struct error *error)
+void file_writer_start(struct file_writer *writer, struct disk *disk, const char *name)
 {
-    *writer = (struct file_writer){.file = disk_open(disk, name, DISK_CREATE, error)};
-    return writer->file != NULL;
+    writer->offset = 0;
+    writer->file = disk_open(disk, name, DISK_CREATE, &writer->error);
+    writer->ok = writer->file != NULL;
 }
 
-bool file_writer_add(struct file_writer *writer, struct slice bytes, struct error *error)
+void file_writer_add(struct file_writer *writer, struct slice bytes)
 {
-    while (bytes.size > 0) {
-        if (writer->unsynced == SYNC_INTERVAL_SIZE) {
-            if (!disk_sync(writer->file, error))
-                return false;
-            writer->unsynced = 0;
-        }
-        struct slice piece = {bytes.data, MIN(bytes.size, SYNC_INTERVAL_SIZE - writer->unsynced)};
-        if (!disk_write(writer->file, writer->offset, &piece, 1, error))
-            return false;
+    while (writer->ok && bytes.size > 0) {
+        size_t filled = writer->offset % SYNC_INTERVAL_SIZE;
+        struct slice piece = {bytes.data, MIN(bytes.size, SYNC_INTERVAL_SIZE - filled)};
+        bool sync_is_due = filled == 0 && writer->offset > 0;
+        writer->ok = (!sync_is_due || disk_sync(writer->file, &writer->error)) &&
+                     disk_write(writer->file, writer->offset, &piece, 1, &writer->error);
         writer->offset += piece.size;
-        writer->unsynced += piece.size;
         bytes = (struct slice){bytes.data + piece.size, bytes.size - piece.size};
     }
-    return true;
 }
 
-bool file_writer_add_zeros(struct file_writer *writer, uint64_t count, struct error *error)
+bool file_writer_check(const struct file_writer *writer, struct error *error)
 {
-    if (count == 0)
-        return true;
-    size_t size = MIN(count, ZEROS_SIZE);
-    char *zeros = must_calloc(1, size);
-    bool ok = true;
-    for (uint64_t done = 0; ok && done < count; done += size)
-        ok = file_writer_add(writer, (struct slice){zeros, MIN(size, count - done)}, error);
-    free(zeros);
-    return ok;
+    if (!writer->ok)
+        *error = writer->error;
+    return writer->ok;
 }
 
 bool file_writer_finish(struct file_writer *writer, struct error *error)
 {
-    if (!disk_sync(writer->file, error)) {
+    if (!file_writer_check(writer, error) || !disk_sync(writer->file, error)) {
         file_writer_abandon(writer);
         return false;
     }
     disk_close(writer->file);
+    writer->file = NULL;
     return true;
 }
 
@@ -118,4 +105,5 @@ void file_writer_abandon(struct file_writer *writer)
     if (writer->file)
         file_discard(writer->file->disk, writer->file->name);
     disk_close(writer->file);
+    writer->file = NULL;
 }

@@ -24,21 +24,22 @@ bool file_reader_reject(const struct file_reader *reader, uint64_t offset, const
 
 void file_reader_close(struct file_reader *reader);
 
-/* Syncs as it goes, so that no other file's sync waits behind a mountain of dirty pages. */
+/* Syncs as it goes, so that no other file's sync waits behind a mountain of dirty pages. After a
+ * failure it writes no more, so it is enough to check the finish. */
 struct file_writer {
-    struct disk_file *file;
+    struct disk_file *file; /* NULL unless it is open */
     uint64_t offset;
-    size_t unsynced;
+    bool ok;
+    struct error error;
 };
 
 /* Replaces any file of that name. */
-bool file_writer_create(struct file_writer *writer, struct disk *disk, const char *name,
-                        struct error *error);
-bool file_writer_add(struct file_writer *writer, struct slice bytes, struct error *error);
-bool file_writer_add_zeros(struct file_writer *writer, uint64_t count, struct error *error);
+void file_writer_start(struct file_writer *writer, struct disk *disk, const char *name);
+void file_writer_add(struct file_writer *writer, struct slice bytes);
+bool file_writer_check(const struct file_writer *writer, struct error *error);
 
 /* Syncs and closes the file. After a failure it is removed. */
 bool file_writer_finish(struct file_writer *writer, struct error *error);
 
-/* Closes and removes the file, if it was created. */
+/* Closes and removes the file, if it is open. */
 void file_writer_abandon(struct file_writer *writer);

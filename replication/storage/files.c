@@ -79,9 +79,8 @@ bool advise_recovery(struct error *error)
 {
     if (error->code != EBADMSG && error->code != ENOENT)
         return false;
-    struct error finding = *error;
     return error_set(error, EBADMSG,
                      "%s; to recover, move the directory aside, run RAFT REMOVE for this node on "
                      "another, and start it again; or, if no majority is left, use rankd restore",
-                     finding.text);
+                     error->text);
 }

@@ -106,7 +106,7 @@ static bool check_empty(struct disk *disk, struct error *error)
 }
 
 bool manifest_load(struct manifest_files *files, struct disk *disk, struct manifest *manifest,
-                   struct buffer *notes, struct error *error)
+                   struct error *note, struct error *error)
 {
     *files = (struct manifest_files){.disk = disk};
     struct manifest copies[MANIFEST_COPIES] = {0};
@@ -134,7 +134,7 @@ bool manifest_load(struct manifest_files *files, struct disk *disk, struct manif
     files->older = !newer;
     bool creation_was_cut_short = manifest->generation == 1 && errors[!newer].code == ENOENT;
     if (!files->usable[!newer] && !creation_was_cut_short)
-        buffer_printf(notes, "%s; restored it from its copy", errors[!newer].text);
+        error_set(note, 0, "%s; restored it from its copy", errors[!newer].text);
     return true;
 }
 
@@ -143,11 +143,8 @@ static bool replace_copy(struct disk *disk, const char *name, struct slice bytes
                          struct error *error)
 {
     struct file_writer draft;
-    if (!file_writer_create(&draft, disk, STATE_DRAFT_FILE, error) ||
-        !file_writer_add(&draft, bytes, error)) {
-        file_writer_abandon(&draft);
-        return false;
-    }
+    file_writer_start(&draft, disk, STATE_DRAFT_FILE);
+    file_writer_add(&draft, bytes);
     return file_writer_finish(&draft, error) && disk_rename(disk, STATE_DRAFT_FILE, name, error);
 }
 

@@ -27,10 +27,10 @@ struct manifest_files {
     int older; /* the copy to overwrite first */
 };
 
-/* Reads the newer usable copy, or starts at generation 0 in an empty directory. Adds a note if the
+/* Reads the newer usable copy, or starts at generation 0 in an empty directory. Sets a note if the
  * other copy needs healing, which the next save does. Writes nothing. */
 bool manifest_load(struct manifest_files *files, struct disk *disk, struct manifest *manifest,
-                   struct buffer *notes, struct error *error);
+                   struct error *note, struct error *error);
 
 /* Makes one copy durable, then the other, so either one alone holds all that a caller was told. */
 bool manifest_save(struct manifest_files *files, const struct manifest *manifest,

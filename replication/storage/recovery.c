@@ -17,32 +17,23 @@
 
 #include "replication/storage/files.h"
 
-struct replay {
-    struct recovery *result;
-    struct disk *disk;
-    const struct manifest *manifest;
-    struct buffer *notes;
-    struct segment_reader reader;
-    struct segment_write write;
-};
-
-static uint64_t replayed_end(const struct replay *replay)
+static uint64_t replayed_end(const struct recovery *recovery)
 {
-    return log_index_last_segment(&replay->result->log)->end;
+    return log_index_last_segment(recovery->log)->end;
 }
 
-static bool collect_memberships(struct replay *replay, struct error *error)
+static bool collect_memberships(struct recovery *recovery, struct error *error)
 {
-    const struct segment_write *write = &replay->write;
-    struct entry_list *list = &replay->result->memberships;
+    const struct segment_write *write = &recovery->write;
+    struct entry_list *list = &recovery->contents->memberships;
     while (list->count > 0 && list->items[list->count - 1]->index >= write->mark.first_index)
         entry_list_truncate(list, list->count - 1);
     for (size_t i = 0; i < segment_write_count(write); i++) {
         const struct entry_place *place = &segment_write_places(write)[i];
         if (place->kind != ENTRY_MEMBERSHIP)
             continue;
-        struct entry *entry =
-            segment_read_entry(&replay->reader, place->offset, write->mark.first_index + i, error);
+        struct entry *entry = segment_read_entry(&recovery->reader, place->offset,
+                                                 write->mark.first_index + i, error);
         if (!entry)
             return false;
         entry_list_add(list, entry);
@@ -50,33 +41,34 @@ static bool collect_memberships(struct replay *replay, struct error *error)
     return true;
 }
 
-static bool accept_write(struct replay *replay, struct error *error)
+static bool accept_write(struct recovery *recovery, struct error *error)
 {
-    struct log_index *log = &replay->result->log;
-    const struct segment_mark *mark = &replay->write.mark;
+    struct log_index *log = recovery->log;
+    const struct segment_mark *mark = &recovery->write.mark;
     if (log->first_index != log->next_index && mark->first_index > log->next_index)
-        return file_reader_reject(&replay->reader.input, mark->offset,
+        return file_reader_reject(&recovery->reader.input, mark->offset,
                                   "the entries before this write are missing", error);
-    log_index_add_write(log, &replay->write);
-    return collect_memberships(replay, error);
+    log_index_add_write(log, &recovery->write);
+    return collect_memberships(recovery, error);
 }
 
-static bool replay_sealed(struct replay *replay, uint64_t end, struct error *error)
+static bool replay_sealed(struct recovery *recovery, uint64_t end, struct error *error)
 {
-    while (replayed_end(replay) < end)
-        if (!segment_read_write(&replay->reader, replayed_end(replay), &replay->write, error) ||
-            !accept_write(replay, error))
+    while (replayed_end(recovery) < end)
+        if (!segment_read_write(&recovery->reader, replayed_end(recovery), &recovery->write,
+                                error) ||
+            !accept_write(recovery, error))
             return false;
-    return replayed_end(replay) == end ||
-           file_reader_reject(&replay->reader.input, end, "a write should end there", error);
+    return replayed_end(recovery) == end ||
+           file_reader_reject(&recovery->reader.input, end, "a write should end there", error);
 }
 
 /* The last three rows of the table. `flaw` says why there is no whole write at the log's end. */
-static bool judge_end(struct replay *replay, const struct error *flaw, struct error *error)
+static bool judge_end(struct recovery *recovery, const struct error *flaw, struct error *error)
 {
-    uint64_t end = replayed_end(replay);
+    uint64_t end = replayed_end(recovery);
     struct segment_mark mark;
-    if (!segment_find_last_mark(&replay->reader, end, segment_stamp(replay->manifest), &mark,
+    if (!segment_find_last_mark(&recovery->reader, end, segment_stamp(recovery->manifest), &mark,
                                 error))
         return false;
     if (mark.offset > end) {
@@ -84,45 +76,46 @@ static bool judge_end(struct replay *replay, const struct error *flaw, struct er
         return false;
     }
     if (mark.offset == end) {
-        replay->result->torn_tail = mark.last;
-        buffer_printf(replay->notes,
-                      "%s%s; dropped this last write, of entries %" PRIu64 " to %" PRIu64
-                      ", which a crash may have cut short",
-                      replay->notes->size > 0 ? "; " : "", flaw->text, mark.first_index,
-                      mark.last.index);
+        recovery->torn_tail = mark.last;
+        struct error *note = &recovery->contents->dropped;
+        error_set(note, 0,
+                  "%s%s%s; dropped this last write, of entries %" PRIu64 " to %" PRIu64
+                  ", which a crash may have cut short",
+                  note->text, note->text[0] != '\0' ? "; " : "", flaw->text, mark.first_index,
+                  mark.last.index);
     }
     return true;
 }
 
-static bool replay_unsealed(struct replay *replay, struct error *error)
+static bool replay_unsealed(struct recovery *recovery, struct error *error)
 {
-    uint64_t stamp = segment_stamp(replay->manifest);
+    uint64_t stamp = segment_stamp(recovery->manifest);
     struct error flaw;
-    while (segment_read_write(&replay->reader, replayed_end(replay), &replay->write, &flaw)) {
-        uint64_t offset = replay->write.mark.offset;
-        if (replay->write.mark.stamp != stamp) {
-            file_reader_reject(&replay->reader.input, offset, "a write is out of date", &flaw);
+    while (segment_read_write(&recovery->reader, replayed_end(recovery), &recovery->write, &flaw)) {
+        uint64_t offset = recovery->write.mark.offset;
+        if (recovery->write.mark.stamp != stamp) {
+            file_reader_reject(&recovery->reader.input, offset, "a write is out of date", &flaw);
             break;
         }
-        replay->result->unsealed_offset = offset;
-        if (!accept_write(replay, error))
+        recovery->unsealed_offset = offset;
+        if (!accept_write(recovery, error))
             return false;
     }
     if (flaw.code == EBADMSG)
-        return judge_end(replay, &flaw, error);
+        return judge_end(recovery, &flaw, error);
     *error = flaw;
     return false;
 }
 
 /* The offset up to which a segment is known to have been whole. */
-static bool find_sealed_end(const struct replay *replay, uint64_t number, uint64_t *end,
+static bool find_sealed_end(const struct recovery *recovery, uint64_t number, uint64_t *end,
                             struct error *error)
 {
-    *end = replay->manifest->sealed_end;
-    if (number + 1 == replay->manifest->next_segment)
+    *end = recovery->manifest->sealed_end;
+    if (number + 1 == recovery->manifest->next_segment)
         return true;
     struct segment_reader next;
-    if (!segment_reader_open(&next, replay->disk, replay->manifest, number + 1, error))
+    if (!segment_reader_open(&next, recovery->disk, recovery->manifest, number + 1, error))
         return false;
     if (next.input.end > SEGMENT_HEADER_SIZE)
         next.input.end = SEGMENT_HEADER_SIZE;
@@ -133,79 +126,68 @@ static bool find_sealed_end(const struct replay *replay, uint64_t number, uint64
     return ok;
 }
 
-static bool replay_segment(struct replay *replay, uint64_t number, struct error *error)
+static bool replay_segment(struct recovery *recovery, uint64_t number, struct error *error)
 {
-    struct file_reader *input = &replay->reader.input;
+    struct file_reader *input = &recovery->reader.input;
     struct segment_header header;
-    if (!segment_read_header(&replay->reader, &header, error))
+    if (!segment_read_header(&recovery->reader, &header, error))
         return false;
     if (input->end < header.size)
         return file_reader_reject(input, input->end, "the file is cut short", error);
     input->end = header.size;
-    log_index_add_segment(&replay->result->log, number, header.size);
+    log_index_add_segment(recovery->log, number, header.size);
 
     uint64_t sealed_end;
-    if (!find_sealed_end(replay, number, &sealed_end, error) ||
-        !replay_sealed(replay, sealed_end, error))
+    if (!find_sealed_end(recovery, number, &sealed_end, error) ||
+        !replay_sealed(recovery, sealed_end, error))
         return false;
-    return number + 1 < replay->manifest->next_segment || replay_unsealed(replay, error);
+    return number + 1 < recovery->manifest->next_segment || replay_unsealed(recovery, error);
 }
 
-static bool replay_log(struct replay *replay, struct error *error)
+static bool replay_log(struct recovery *recovery, struct error *error)
 {
-    const struct manifest *manifest = replay->manifest;
+    const struct manifest *manifest = recovery->manifest;
     bool ok = true;
     for (uint64_t number = manifest->first_segment; ok && number < manifest->next_segment;
          number++) {
-        ok = segment_reader_open(&replay->reader, replay->disk, manifest, number, error) &&
-             replay_segment(replay, number, error);
-        segment_reader_close(&replay->reader);
+        ok = segment_reader_open(&recovery->reader, recovery->disk, manifest, number, error) &&
+             replay_segment(recovery, number, error);
+        segment_reader_close(&recovery->reader);
     }
-    segment_write_release(&replay->write);
+    segment_write_release(&recovery->write);
     return ok;
 }
 
 /* Adopting a snapshot drops a log that disagrees in the same step, so no crash can cause this. */
-static bool join_log_to_snapshot(struct log_index *log, struct disk *disk,
-                                 const struct manifest *manifest, struct error *error)
+static bool join_log_to_snapshot(struct recovery *recovery, struct error *error)
 {
-    struct log_position snapshot = manifest->snapshot;
+    struct log_index *log = recovery->log;
+    struct log_position snapshot = recovery->manifest->snapshot;
     if (log->first_index == log->next_index)
         log_index_restart(log, snapshot.index + 1);
     if (log->first_index == snapshot.index + 1 || log_index_contains(log, snapshot))
         return true;
-    struct file_name name = segment_file_name(manifest->first_segment);
-    return file_damaged(disk, name.text, 0, "the log does not go on from the snapshot", error);
+    return file_damaged(recovery->disk, segment_file_name(recovery->manifest->first_segment).text,
+                        0, "the log does not go on from the snapshot", error);
 }
 
-/* Checks that it is the one that the manifest names. */
-static struct snapshot_reader *open_snapshot(struct disk *disk, const struct manifest *manifest,
-                                             struct error *error)
+static bool open_snapshot(struct recovery *recovery, struct error *error)
 {
-    struct file_name name = snapshot_file_name(manifest->snapshot.index);
-    struct snapshot_reader *reader = snapshot_reader_open(disk, name.text, error);
+    struct log_position adopted = recovery->manifest->snapshot;
+    struct file_name name = snapshot_file_name(adopted.index);
+    struct snapshot_reader *reader = snapshot_reader_open(recovery->disk, name.text, error);
     if (!reader)
-        return NULL;
-    const Wire__SnapshotHeader *header = snapshot_reader_header(reader);
-    if (header->index != manifest->snapshot.index || header->term != manifest->snapshot.term) {
-        file_damaged(disk, name.text, 0, "it is not the snapshot that this node adopted", error);
-        snapshot_reader_close(reader);
-        return NULL;
-    }
+        return false;
+    recovery->contents->snapshot = reader;
     snapshot_reader_advise_recovery(reader);
-    return reader;
+    const Wire__SnapshotHeader *header = snapshot_reader_header(reader);
+    return (header->index == adopted.index && header->term == adopted.term) ||
+           file_damaged(recovery->disk, name.text, 0,
+                        "it is not the snapshot that this node adopted", error);
 }
 
-bool recovery_run(struct recovery *recovery, struct disk *disk, const struct manifest *manifest,
-                  struct buffer *notes, struct error *error)
+bool recovery_run(struct recovery *recovery, struct error *error)
 {
-    *recovery = (struct recovery){0};
-    if (manifest->snapshot.index > 0) {
-        recovery->snapshot = open_snapshot(disk, manifest, error);
-        if (!recovery->snapshot)
-            return false;
-    }
-    struct replay replay = {.result = recovery, .disk = disk, .manifest = manifest, .notes = notes};
-    return replay_log(&replay, error) &&
-           join_log_to_snapshot(&recovery->log, disk, manifest, error);
+    return (recovery->manifest->snapshot.index == 0 || open_snapshot(recovery, error)) &&
+           replay_log(recovery, error) && join_log_to_snapshot(recovery, error);
 }

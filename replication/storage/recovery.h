@@ -3,20 +3,25 @@
 
 #include "replication/storage/log_index.h"
 #include "replication/storage/snapshot_file.h"
+#include "replication/storage/store.h"
 
+/* The caller fills in the first four, and releases the log and the contents even after a failure.
+ */
 struct recovery {
-    struct snapshot_reader *snapshot; /* or NULL; only its header has been checked */
-    struct log_index log;
-    struct entry_list memberships;
+    struct disk *disk;
+    const struct manifest *manifest;
+    struct log_index *log;
+    struct store_contents *contents; /* gets the snapshot, the memberships and what was dropped */
 
     /* Where the last whole write starts if it is not sealed, and so perhaps not durable; or 0. */
     uint64_t unsealed_offset;
 
     /* The end of a damaged last write, which `log` leaves out; index 0 if there is none. */
     struct log_position torn_tail;
+
+    /* Private. */
+    struct segment_reader reader;
+    struct segment_write write;
 };
 
-/* Adds a note about a write that it leaves out. The caller releases the snapshot, the log and the
- * memberships, even after a failure. */
-bool recovery_run(struct recovery *recovery, struct disk *disk, const struct manifest *manifest,
-                  struct buffer *notes, struct error *error);
+bool recovery_run(struct recovery *recovery, struct error *error);

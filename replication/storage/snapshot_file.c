@@ -7,8 +7,8 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
+#include "proto/protobuf.h"
 #include "replication/cluster_version.h"
-#include "replication/storage/file_stream.h"
 #include "replication/storage/files.h"
 #include "replication/storage/words.h"
 
@@ -28,14 +28,7 @@ static uint64_t chain(uint64_t previous, uint64_t size_word, struct slice record
 struct snapshot_writer {
     struct file_writer output;
     uint64_t checksum;
-    bool ok;
-    struct error error;
 };
-
-static void put_bytes(struct snapshot_writer *writer, struct slice bytes)
-{
-    writer->ok = writer->ok && file_writer_add(&writer->output, bytes, &writer->error);
-}
 
 static void put_record(struct snapshot_writer *writer, uint64_t size_word, struct slice record)
 {
@@ -43,34 +36,34 @@ static void put_record(struct snapshot_writer *writer, uint64_t size_word, struc
     char frame[FRAME_SIZE];
     word_put(frame, 0, size_word);
     word_put(frame, 1, writer->checksum);
-    put_bytes(writer, (struct slice){frame, sizeof frame});
-    put_bytes(writer, record);
+    file_writer_add(&writer->output, (struct slice){frame, sizeof frame});
+    file_writer_add(&writer->output, record);
 }
 
 struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
                                               const Wire__SnapshotHeader *header)
 {
     struct snapshot_writer *writer = must_calloc(1, sizeof *writer);
-    writer->ok = file_writer_create(&writer->output, disk, name, &writer->error);
-    put_bytes(writer, slice_of(MAGIC));
+    file_writer_start(&writer->output, disk, name);
+    file_writer_add(&writer->output, slice_of(MAGIC));
 
     Wire__SnapshotHeader versioned = *header;
     versioned.version = cluster_version_or_oldest(header->version);
-    uint8_t *packed = must_malloc(wire__snapshot_header__get_packed_size(&versioned));
-    size_t size = wire__snapshot_header__pack(&versioned, packed);
-    snapshot_writer_add(writer, (struct slice){(char *)packed, size});
-    free(packed);
+    struct buffer packed = {0};
+    protobuf_append(&packed, &versioned.base);
+    snapshot_writer_add(writer, buffer_slice(&packed));
+    buffer_release(&packed);
     return writer;
 }
 
 void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
 {
-    if (!writer->ok)
+    if (!writer->output.ok)
         return;
     if (record.size > SNAPSHOT_MAX_RECORD_SIZE)
-        writer->ok = error_set(&writer->error, EFBIG,
-                               "a snapshot record of %zu bytes is over the limit of %d",
-                               record.size, SNAPSHOT_MAX_RECORD_SIZE);
+        writer->output.ok = error_set(&writer->output.error, EFBIG,
+                                      "a snapshot record of %zu bytes is over the limit of %d",
+                                      record.size, SNAPSHOT_MAX_RECORD_SIZE);
     else
         put_record(writer, record.size, record);
 }
@@ -78,11 +71,6 @@ void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
 bool snapshot_writer_finish(struct snapshot_writer *writer, struct error *error)
 {
     put_record(writer, END_MARK, slice_of(""));
-    if (!writer->ok) {
-        *error = writer->error;
-        snapshot_writer_abandon(writer);
-        return false;
-    }
     bool ok = file_writer_finish(&writer->output, error);
     free(writer);
     return ok;
@@ -154,7 +142,7 @@ static bool read_header(struct snapshot_reader *reader, struct error *error)
     struct slice record;
     if (read_record(reader, &reader->cursor, &record, error) == SNAPSHOT_FAILED)
         return false;
-    reader->header = wire__snapshot_header__unpack(NULL, record.size, (uint8_t *)record.data);
+    reader->header = protobuf_parse(&wire__snapshot_header__descriptor, record);
     if (!reader->header || reader->header->version == 0)
         return file_reader_reject(input, MAGIC_SIZE, "its header is malformed", error);
     if (reader->header->version > CLUSTER_VERSION_NEWEST)
@@ -207,30 +195,9 @@ void snapshot_reader_close(struct snapshot_reader *reader)
 {
     if (!reader)
         return;
-    if (reader->header)
-        wire__snapshot_header__free_unpacked(reader->header, NULL);
+    protobuf_free(reader->header);
     file_reader_close(&reader->input);
     free(reader);
-}
-
-struct snapshot_download {
-    struct file_writer output;
-};
-
-struct snapshot_download *snapshot_download_start(struct disk *disk, const char *name,
-                                                  struct error *error)
-{
-    struct snapshot_download *download = must_malloc(sizeof *download);
-    if (file_writer_create(&download->output, disk, name, error))
-        return download;
-    free(download);
-    return NULL;
-}
-
-bool snapshot_download_add(struct snapshot_download *download, struct slice bytes,
-                           struct error *error)
-{
-    return file_writer_add(&download->output, bytes, error);
 }
 
 static bool check_records(struct snapshot_reader *reader, struct error *error)
@@ -243,25 +210,15 @@ static bool check_records(struct snapshot_reader *reader, struct error *error)
     return result == SNAPSHOT_END;
 }
 
-struct snapshot_reader *snapshot_download_finish(struct snapshot_download *download,
-                                                 struct error *error)
+struct snapshot_reader *snapshot_download_finish(struct file_writer *download, struct error *error)
 {
-    struct disk_file *file = download->output.file;
-    struct snapshot_reader *reader = NULL;
-    if (disk_sync(file, error))
-        reader = snapshot_reader_open(file->disk, file->name, error);
-    if (!reader || !check_records(reader, error)) {
-        snapshot_reader_close(reader);
-        snapshot_download_abandon(download);
+    const struct disk_file file = *download->file;
+    if (!file_writer_finish(download, error))
         return NULL;
-    }
-    disk_close(file);
-    free(download);
-    return reader;
-}
-
-void snapshot_download_abandon(struct snapshot_download *download)
-{
-    file_writer_abandon(&download->output);
-    free(download);
+    struct snapshot_reader *reader = snapshot_reader_open(file.disk, file.name, error);
+    if (reader && check_records(reader, error))
+        return reader;
+    snapshot_reader_close(reader);
+    file_discard(file.disk, file.name);
+    return NULL;
 }

@@ -2,11 +2,8 @@
  * mark. It is written and read as a stream, so it never has to fit in memory. All calls block. */
 #pragma once
 
-#include <stdint.h>
-
-#include "proto/base/buffer.h"
-#include "proto/base/error.h"
 #include "proto/snapshot.pb-c.h"
+#include "replication/storage/file_stream.h"
 #include "replication/storage/files.h"
 
 enum {
@@ -58,18 +55,6 @@ bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void 
 
 void snapshot_reader_close(struct snapshot_reader *reader);
 
-/* Writes a peer's snapshot piece by piece, in order. */
-struct snapshot_download;
-
-struct snapshot_download *snapshot_download_start(struct disk *disk, const char *name,
-                                                  struct error *error);
-bool snapshot_download_add(struct snapshot_download *download, struct slice bytes,
-                           struct error *error);
-
-/* Syncs the file, checks all of it, and frees the receiver. Returns a reader at the first record,
- * or NULL after removing the file. */
-struct snapshot_reader *snapshot_download_finish(struct snapshot_download *download,
-                                                 struct error *error);
-
-/* Removes the file and frees the receiver. */
-void snapshot_download_abandon(struct snapshot_download *download);
+/* Finishes the file into which another node's snapshot was copied, and checks all of it. Returns a
+ * reader at the first record, or NULL after removing the file. */
+struct snapshot_reader *snapshot_download_finish(struct file_writer *download, struct error *error);

@@ -102,10 +102,10 @@ void spares_release(struct spares *spares)
 
 bool spare_create(struct disk *disk, const char *name, uint64_t size, struct error *error)
 {
+    static const char zeros[64 << 10];
     struct file_writer writer;
-    if (file_writer_create(&writer, disk, name, error) &&
-        file_writer_add_zeros(&writer, size, error))
-        return file_writer_finish(&writer, error);
-    file_writer_abandon(&writer);
-    return false;
+    file_writer_start(&writer, disk, name);
+    while (writer.ok && writer.offset < size)
+        file_writer_add(&writer, (struct slice){zeros, MIN(sizeof zeros, size - writer.offset)});
+    return file_writer_finish(&writer, error);
 }

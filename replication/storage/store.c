@@ -122,17 +122,18 @@ static bool remove_strays(struct store *store, struct error *error)
 }
 
 static bool recover(struct store *store, bool repairs, struct store_contents *contents,
-                    struct buffer *notes, struct error *error)
+                    struct error *error)
 {
-    if (!manifest_load(&store->manifest_files, store->disk, &store->manifest, notes, error))
+    if (!manifest_load(&store->manifest_files, store->disk, &store->manifest, &contents->dropped,
+                       error))
         return false;
     if (!repairs && store->manifest.generation == 0)
         return error_set(error, ENODATA, "%s holds no data", store->disk->path);
-    struct recovery found;
-    bool ok = recovery_run(&found, store->disk, &store->manifest, notes, error);
-    store->log = found.log;
-    contents->snapshot = found.snapshot;
-    contents->memberships = found.memberships;
+    struct recovery found = {.disk = store->disk,
+                             .manifest = &store->manifest,
+                             .log = &store->log,
+                             .contents = contents};
+    bool ok = recovery_run(&found, error);
     if (!ok || !repairs)
         return ok;
     return open_tail(store, found.unsealed_offset, error) &&
@@ -156,12 +157,7 @@ static struct store *open_store(struct disk *disk, size_t segment_size, bool rep
     store->disk = disk;
     store->spares = (struct spares){.disk = disk, .segment_size = segment_size};
     *contents = (struct store_contents){0};
-    struct buffer notes = {0};
-    bool ok = recover(store, repairs, contents, &notes, error);
-    if (notes.size > 0)
-        error_set(&contents->dropped, 0, "%s", notes.data);
-    buffer_release(&notes);
-    if (!ok) {
+    if (!recover(store, repairs, contents, error)) {
         advise_recovery(error);
         store_contents_release(contents);
         contents->state = store->manifest.state;

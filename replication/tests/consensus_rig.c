@@ -52,7 +52,8 @@ void bench_start(struct bench *bench)
         struct entry *first = entry_copy_of((struct log_position){1, 1}, ENTRY_MEMBERSHIP,
                                             buffer_slice(&bench->founders));
         assert_true(journal_save_state_now(&bench->journal, &error));
-        assert_true(journal_append_now(&bench->journal, first, &error));
+        log_append(&bench->journal.log, first);
+        assert_true(journal_write_now(&bench->journal, &error));
     }
     bench->identity = (struct identity){.peers = {{.id = 1, .name = "a"}}, .known = peer_bit(SELF)};
     bench->consensus = consensus_start(&bench->identity, &bench->journal, &bench->loop.host,

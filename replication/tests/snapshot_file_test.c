@@ -68,12 +68,13 @@ static void check_sample(struct snapshot_reader *reader)
 static struct snapshot_reader *receive(struct sim_disk *sim, struct slice bytes,
                                        struct error *error)
 {
-    struct snapshot_download *download =
-        snapshot_download_start(sim_disk_interface(sim), SNAPSHOT_RECEIVED_FILE, error);
-    for (size_t at = 0; at < bytes.size; at += 7)
-        assert_true(snapshot_download_add(
-            download, (struct slice){bytes.data + at, MIN(7, bytes.size - at)}, error));
-    return snapshot_download_finish(download, error);
+    struct file_writer download;
+    file_writer_start(&download, sim_disk_interface(sim), SNAPSHOT_RECEIVED_FILE);
+    for (size_t at = 0; at < bytes.size; at += 7) {
+        file_writer_add(&download, (struct slice){bytes.data + at, MIN(7, bytes.size - at)});
+        assert_true(file_writer_check(&download, error));
+    }
+    return snapshot_download_finish(&download, error);
 }
 
 static void assert_rejected(struct sim_disk *sim, struct slice bytes, const char *reason)

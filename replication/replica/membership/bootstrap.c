@@ -119,8 +119,8 @@ static bool name_restored_node(struct core *core, const struct raft_node_options
     struct entry *entry = entry_copy_of(next, ENTRY_MEMBERSHIP, buffer_slice(&bytes));
     buffer_release(&bytes);
     host_log(core->host, LOG_INFO, "starting a new cluster of one node from restored data");
-    return journal_append_now(journal, entry, error) &&
-           identity_set_latest(&core->identity, entry, error);
+    log_append(&journal->log, entry);
+    return journal_write_now(journal, error) && identity_set_latest(&core->identity, entry, error);
 }
 
 static bool load(struct core *core, const struct raft_node_options *options, struct error *error)

@@ -11,17 +11,15 @@
 static bool write_pending(struct snapshot_receiver *receiver)
 {
     struct error *error = &receiver->error;
-    if (receiver->download == NULL)
-        receiver->download =
-            snapshot_download_start(receiver->core->disk, SNAPSHOT_RECEIVED_FILE, error);
-    if (receiver->download == NULL ||
-        !snapshot_download_add(receiver->download, buffer_slice(&receiver->writing), error))
+    if (receiver->download.file == NULL)
+        file_writer_start(&receiver->download, receiver->core->disk, SNAPSHOT_RECEIVED_FILE);
+    file_writer_add(&receiver->download, buffer_slice(&receiver->writing));
+    if (!file_writer_check(&receiver->download, error))
         return false;
     if (receiver->task != RECEIVER_WRITE_LAST)
         return true;
 
-    receiver->checked = snapshot_download_finish(receiver->download, error);
-    receiver->download = NULL;
+    receiver->checked = snapshot_download_finish(&receiver->download, error);
     if (receiver->checked == NULL)
         return false;
     const Wire__SnapshotHeader *header = snapshot_reader_header(receiver->checked);
@@ -34,11 +32,8 @@ static bool write_pending(struct snapshot_receiver *receiver)
 
 static void close_files(struct snapshot_receiver *receiver)
 {
-    if (receiver->download != NULL)
-        snapshot_download_abandon(receiver->download);
-    if (receiver->checked != NULL)
-        snapshot_reader_close(receiver->checked);
-    receiver->download = NULL;
+    file_writer_abandon(&receiver->download);
+    snapshot_reader_close(receiver->checked);
     receiver->checked = NULL;
 }
 

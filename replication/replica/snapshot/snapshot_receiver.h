@@ -34,7 +34,7 @@ struct snapshot_receiver {
         RECEIVER_REMOVE
     } task;
     struct buffer writing;
-    struct snapshot_download *download;
+    struct file_writer download;
     struct snapshot_reader *checked;
     bool failed;
     struct error error;
