@@ -69,10 +69,3 @@ static inline bool key_follows_member(const struct key *key, const struct zset_e
 {
     return member_compare(entry, &key->entry) < (key->side == KEY_AFTER_MEMBER ? 1 : 0);
 }
-
-static inline bool key_follows(const struct key *key, const struct zset_entry *entry)
-{
-    if (entry->score != key->entry.score)
-        return entry->score < key->entry.score;
-    return key_has_member(key) ? key_follows_member(key, entry) : key->side == KEY_AFTER_SCORE;
-}

@@ -47,7 +47,6 @@ struct child {
     struct error last_words; /* why it gave up, if it said so */
     struct error ending;     /* how it exited, unless cleanly */
     int open_handles;
-    bool running;
     bool ready;
 };
 
@@ -77,7 +76,7 @@ static void stop(struct dev *dev)
     stop_signals_close(&dev->signals);
     uv_close((uv_handle_t *)&dev->quiet_timer, NULL);
     for (size_t i = 0; i < dev->settings->nodes; i++) {
-        if (dev->children[i].running) {
+        if (uv_is_active((uv_handle_t *)&dev->children[i].process)) {
             uv_process_kill(&dev->children[i].process, SIGTERM);
             uv_process_kill(&dev->children[i].process, SIGCONT);
         }
@@ -190,7 +189,6 @@ static void on_handle_closed(uv_handle_t *handle)
 static void on_exit_of(uv_process_t *process, int64_t status, int signal_number)
 {
     struct child *child = process->data;
-    child->running = false;
     if (signal_number != 0)
         error_set(&child->ending, 0, "was killed by signal %d", signal_number);
     else if (status != 0)
@@ -292,7 +290,6 @@ static bool spawn(struct child *child)
     child->process.data = child;
     child->log.data = child;
     child->open_handles = 2;
-    child->running = true;
     uv_read_start((uv_stream_t *)&child->log, lend_buffer, on_log);
     return true;
 }
@@ -327,11 +324,8 @@ static bool check_client_ports(struct dev *dev)
         uv_close((uv_handle_t *)&probe, NULL);
         uv_run(&dev->loop, UV_RUN_NOWAIT);
     }
-    if (!available) {
-        struct error cause = *dev->error;
-        return error_set(dev->error, cause.code, "%s; choose other ports with --port", cause.text);
-    }
-    return true;
+    return available || error_set(dev->error, dev->error->code,
+                                  "%s; choose other ports with --port", dev->error->text);
 }
 
 static bool make_directory(const char *path, struct error *error)

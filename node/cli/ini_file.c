@@ -11,7 +11,8 @@
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct parser {
-    struct ini_visitor *visitor;
+    ini_visitor *visit;
+    void *argument;
     struct error *error;
     char *rest;
     char *line;
@@ -64,7 +65,7 @@ static bool visit(struct parser *parser, const char *key, const char *value)
     if (strstr(parser->line, NO_BREAK_SPACE) != NULL)
         return error_set(parser->error, 0,
                          "it has a no-break space, as from a web page; retype it");
-    return parser->visitor->visit(parser->visitor, key, value, parser->error);
+    return parser->visit(parser->argument, key, value, parser->error);
 }
 
 static int take_pair(void *context, const char *heading, const char *key, const char *cut_short)
@@ -78,9 +79,9 @@ static int take_pair(void *context, const char *heading, const char *key, const 
     return false;
 }
 
-bool ini_file_parse(char *text, struct ini_visitor *visitor, struct error *error)
+bool ini_file_parse(char *text, ini_visitor *visitor, void *argument, struct error *error)
 {
-    struct parser parser = {.visitor = visitor, .error = error};
+    struct parser parser = {.visit = visitor, .argument = argument, .error = error};
     parser.rest = text;
     int bad_line_number = ini_parse_stream(next_line, &parser, take_pair, &parser);
     if (bad_line_number == 0)

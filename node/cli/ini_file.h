@@ -4,10 +4,7 @@
 
 #include "proto/base/error.h"
 
-struct ini_visitor {
-    bool (*visit)(struct ini_visitor *visitor, const char *key, const char *value,
-                  struct error *error);
-};
+typedef bool ini_visitor(void *argument, const char *key, const char *value, struct error *error);
 
 /* Cuts `text` into values, which stay in it. An error starts with the number of its line. */
-bool ini_file_parse(char *text, struct ini_visitor *visitor, struct error *error);
+bool ini_file_parse(char *text, ini_visitor *visit, void *argument, struct error *error);

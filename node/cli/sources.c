@@ -127,32 +127,24 @@ bool sources_read_variables(struct sources *sources, char *const *variables, str
     return true;
 }
 
-struct file_source {
-    struct ini_visitor visitor;
-    struct sources *sources;
-    bool seen[SOURCES_MAX_ROWS];
-};
-
-static bool take_key(struct ini_visitor *visitor, const char *key, const char *value,
-                     struct error *error)
+static bool take_key(void *argument, const char *key, const char *value, struct error *error)
 {
-    struct file_source *file = CONTAINER_OF(visitor, struct file_source, visitor);
-    const struct setting *setting = find(file->sources, slice_of(key));
+    struct sources *sources = argument;
+    const struct setting *setting = find(sources, slice_of(key));
     if (setting == NULL)
         return error_set(error, 0, "unknown key '%s'; --help lists the settings", key);
     if (strcmp(setting->name, "config") == 0)
         return error_set(error, 0, "%s: one file cannot name another", key);
-    bool *seen = &file->seen[setting - file->sources->rows];
+    bool *seen = &sources->is_in_file[setting - sources->rows];
     if (*seen)
         return error_set(error, 0, "%s is set twice", key);
     *seen = true;
-    return offer(file->sources, setting, value, error) || error_wrap(error, "%s", key);
+    return offer(sources, setting, value, error) || error_wrap(error, "%s", key);
 }
 
 bool sources_read_file(struct sources *sources, char *text, struct error *error)
 {
-    struct file_source file = {.visitor = {take_key}, .sources = sources};
-    return ini_file_parse(text, &file.visitor, error);
+    return ini_file_parse(text, take_key, sources, error);
 }
 
 bool sources_read_defaults(struct sources *sources, struct error *error)

@@ -14,7 +14,9 @@ struct sources {
     unsigned subcommand; /* rows without this bit do not exist */
     void *values;        /* the struct that the rows' offsets are into; it borrows all texts */
 
-    const char *chosen[SOURCES_MAX_ROWS]; /* starts out all NULL */
+    /* These start out as zeros. */
+    const char *chosen[SOURCES_MAX_ROWS];
+    bool is_in_file[SOURCES_MAX_ROWS];
 };
 
 /* "--flag value", "--flag=value", "--switch" and positional arguments, up to a NULL. */

@@ -67,14 +67,13 @@ static bool print_log(const struct saved_data *saved, struct error *error)
     return true;
 }
 
-static bool print_data(struct saved_data *saved, struct error *error)
+static bool print_data(struct replay *replay, struct saved_data *saved, struct error *error)
 {
-    struct replay *replay = replay_run(saved, error);
-    if (replay == NULL)
+    if (!replay_run(replay, saved, error))
         return false;
-    const struct keyspace *keyspace = replay_keyspace(replay);
-    print_fact("version", "%u", replay_cluster_version(replay));
-    print_fact("log time", "%s", time_text(replay_time_ms(replay)).text);
+    const struct keyspace *keyspace = replay->keyspace;
+    print_fact("version", "%u", replay->status->cluster_version);
+    print_fact("log time", "%s", time_text(replay->status->log_time_ms).text);
     for (unsigned number = 0; number < DATABASE_COUNT; number++) {
         if (database_size(&keyspace->databases[number]) > 0)
             print_fact(short_text("db%u", number).text, "%s",
@@ -82,7 +81,6 @@ static bool print_data(struct saved_data *saved, struct error *error)
     }
     print_fact("memory", "%s", size_text(keyspace_memory(keyspace)).text);
     print_fact("digest", "%016" PRIx64, keyspace->digest);
-    replay_destroy(replay);
     return true;
 }
 
@@ -101,7 +99,8 @@ static bool judge(const struct saved_data *saved, struct error *error)
     return true;
 }
 
-static bool inspect(struct saved_data *saved, const char *path, struct error *error)
+static bool inspect(struct replay *replay, struct saved_data *saved, const char *path,
+                    struct error *error)
 {
     bool ok = saved_data_open(saved, path, error);
     struct error user;
@@ -111,7 +110,7 @@ static bool inspect(struct saved_data *saved, const char *path, struct error *er
         print_state(&saved->contents.state);
     if (in_use)
         print_fact("in use", "%s", user.text);
-    if (ok && print_log(saved, error) && print_data(saved, error) && judge(saved, error))
+    if (ok && print_log(saved, error) && print_data(replay, saved, error) && judge(saved, error))
         return true;
     if (in_use)
         error_wrap(error, "%s, so this may only be a write under way", user.text);
@@ -123,8 +122,10 @@ bool inspect_run(const struct settings *settings, struct error *error)
     struct interruption interruption = {.consequence = "the check is not complete"};
     interruption_watch(&interruption);
     struct saved_data saved;
-    bool ok = inspect(&saved, settings->path, error);
+    struct replay replay = {0};
+    bool ok = inspect(&replay, &saved, settings->path, error);
     interruption_end(&interruption);
+    replay_release(&replay);
     saved_data_close(&saved);
     return ok;
 }

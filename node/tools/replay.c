@@ -1,36 +1,17 @@
 #include "node/tools/replay.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 #include "node/server/log.h"
-#include "node/server/node.h"
-#include "replication/mail.h"
-#include "replication/runtime/loop_host.h"
 
 enum {
     READ_SIZE = 1 << 20
-};
-
-struct replay {
-    struct node_owner owner;
-    uv_loop_t loop; /* for the jobs that free large values */
-    struct loop_host host;
-    struct node *node;
-    struct applier *applier;
-    struct mail_queue inbox;
-    struct progress_line progress;
-    bool stopped;
-    bool failed;
-    struct error failure;
 };
 
 static void on_stopped(struct node_owner *owner, const struct error *error)
 {
     struct replay *replay = CONTAINER_OF(owner, struct replay, owner);
     replay->stopped = true;
-    replay->failed = error != NULL;
     if (error != NULL)
         replay->failure = *error;
 }
@@ -51,11 +32,11 @@ static void take_turn(struct replay *replay)
 
 static void apply_through(struct replay *replay, uint64_t index)
 {
-    while (!replay->stopped && applier_status(replay->applier)->applied_index < index) {
+    while (!replay->stopped && replay->status->applied_index < index) {
         take_turn(replay);
         progress_line_show(&replay->progress, "loaded %s, at log index %" PRIu64,
-                           size_text(keyspace_memory(replay_keyspace(replay))).text,
-                           applier_status(replay->applier)->applied_index);
+                           size_text(keyspace_memory(replay->keyspace)).text,
+                           replay->status->applied_index);
     }
 }
 
@@ -89,58 +70,38 @@ static bool load(struct replay *replay, struct saved_data *saved, struct error *
     while (!replay->stopped)
         take_turn(replay);
     progress_line_clear(&replay->progress);
-    if (ok && replay->failed)
-        *error = replay->failure;
-    return ok && !replay->failed;
+    if (!ok || replay->failure.text[0] == '\0')
+        return ok;
+    *error = replay->failure;
+    return false;
 }
 
-struct replay *replay_run(struct saved_data *saved, struct error *error)
+bool replay_run(struct replay *replay, struct saved_data *saved, struct error *error)
 {
     memory_tune();
-    struct replay *replay = must_calloc(1, sizeof *replay);
     int status = uv_loop_init(&replay->loop);
-    if (status < 0) {
-        free(replay);
-        error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
-        return NULL;
-    }
+    if (status < 0)
+        return error_set(error, -status, "cannot make an event loop: %s", uv_strerror(status));
     loop_host_init(&replay->host, &replay->loop, log_line);
     replay->owner.stopped = on_stopped;
     replay->node = node_create(&(struct node_options){0}, &replay->owner);
     replay->applier = applier_create(&(struct applier_options){.snapshot_log_size = UINT64_MAX},
                                      &replay->host.host, NULL, node_machine(replay->node));
     node_start(replay->node, &replay->host.host, replay->applier);
-    if (load(replay, saved, error))
-        return replay;
-    replay_destroy(replay);
-    return NULL;
+    replay->keyspace = node_keyspace(replay->node);
+    replay->status = applier_status(replay->applier);
+    return load(replay, saved, error);
 }
 
-void replay_destroy(struct replay *replay)
+void replay_release(struct replay *replay)
 {
-    if (replay == NULL)
+    if (replay->node == NULL)
         return;
     uv_run(&replay->loop, UV_RUN_DEFAULT);
     mail_free_all(&replay->inbox);
     applier_destroy(replay->applier);
     node_destroy(replay->node);
     uv_loop_close(&replay->loop);
-    free(replay);
-}
-
-struct keyspace *replay_keyspace(struct replay *replay)
-{
-    return node_keyspace(replay->node);
-}
-
-int64_t replay_time_ms(const struct replay *replay)
-{
-    return applier_status(replay->applier)->log_time_ms;
-}
-
-uint32_t replay_cluster_version(const struct replay *replay)
-{
-    return applier_status(replay->applier)->cluster_version;
 }
 
 static void count_elements(void *argument, const struct key *key)
@@ -153,7 +114,7 @@ struct short_text replay_summary(struct replay *replay, unsigned first, unsigned
     size_t keys = 0;
     size_t elements = 0;
     for (unsigned number = first; number <= last; number++) {
-        const struct database *database = &replay_keyspace(replay)->databases[number];
+        const struct database *database = &replay->keyspace->databases[number];
         keys += database_size(database);
         database_scan(database, 0, SIZE_MAX, count_elements, &elements);
     }

@@ -4,18 +4,32 @@
 #pragma once
 
 #include "node/keyspace/keyspace.h"
+#include "node/server/node.h"
 #include "node/tools/saved_data.h"
 #include "node/tools/terminal.h"
+#include "replication/mail.h"
+#include "replication/runtime/loop_host.h"
 
-struct replay;
+/* All zeros is one that has not run. */
+struct replay {
+    struct keyspace *keyspace;
+    const struct replication_status *status;
 
-/* Takes the snapshot's reader out of `saved`. Shows its progress. */
-struct replay *replay_run(struct saved_data *saved, struct error *error);
-void replay_destroy(struct replay *replay); /* takes NULL too */
+    /* Private. */
+    struct node_owner owner;
+    uv_loop_t loop; /* for the jobs that free large values */
+    struct loop_host host;
+    struct node *node;
+    struct applier *applier;
+    struct mail_queue inbox;
+    struct progress_line progress;
+    bool stopped;
+    struct error failure; /* an empty text if there is none */
+};
 
-struct keyspace *replay_keyspace(struct replay *replay);
-int64_t replay_time_ms(const struct replay *replay);
-uint32_t replay_cluster_version(const struct replay *replay);
+/* Takes the snapshot's reader out of `saved`, and shows its progress. Release it either way. */
+bool replay_run(struct replay *replay, struct saved_data *saved, struct error *error);
+void replay_release(struct replay *replay);
 
 /* "3 keys with 1200 members and fields", of the databases from `first` to `last`. */
 struct short_text replay_summary(struct replay *replay, unsigned first, unsigned last);

@@ -26,7 +26,7 @@
 struct restore {
     const char *directory;
     struct saved_data saved;
-    struct replay *replay;
+    struct replay replay;
     struct interruption interruption;
     struct progress_line progress;
     struct snapshot_writer *writer;
@@ -89,14 +89,14 @@ static bool write_snapshot(struct restore *restore, struct disk *disk, uint64_t 
     membership_encode(&alone, &membership);
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;
     header.index = header.membership_index = restore->saved.last.index;
-    header.version = replay_cluster_version(restore->replay);
+    header.version = restore->replay.status->cluster_version;
     header.term = restore->saved.last.term;
-    header.time_ms = replay_time_ms(restore->replay);
+    header.time_ms = restore->replay.status->log_time_ms;
     header.membership = protobuf_bytes(buffer_slice(&membership));
     restore->writer = snapshot_writer_start(disk, SNAPSHOT_RECEIVED_FILE, &header);
     buffer_release(&membership);
 
-    if (records_save(replay_keyspace(restore->replay), write_record, restore, error))
+    if (records_save(restore->replay.keyspace, write_record, restore, error))
         return snapshot_writer_finish(restore->writer, error);
     snapshot_writer_abandon(restore->writer);
     return false;
@@ -115,7 +115,7 @@ static bool write_directory(struct restore *restore, struct error *error)
         .cluster_id = random_id(),
         .term = last.term,
         .joined_index = last.index,
-        .cluster_version = replay_cluster_version(restore->replay),
+        .cluster_version = restore->replay.status->cluster_version,
     };
     struct disk *disk = posix_disk_open(restore->directory, error);
     if (disk == NULL)
@@ -133,8 +133,8 @@ static void report(struct restore *restore)
     const struct saved_data *saved = &restore->saved;
     const struct store_state *state = &saved->contents.state;
     printf("Restored %s into %s: the data as of %s, at log index %" PRIu64 ".\n",
-           replay_summary(restore->replay, 0, DATABASE_COUNT - 1).text, restore->directory,
-           time_text(replay_time_ms(restore->replay)).text, saved->last.index);
+           replay_summary(&restore->replay, 0, DATABASE_COUNT - 1).text, restore->directory,
+           time_text(restore->replay.status->log_time_ms).text, saved->last.index);
     if (saved->is_directory)
         printf("That is all that this node had on disk. Writes that the old cluster acknowledged "
                "without it are lost,\nand its last writes are kept even if they were never "
@@ -151,12 +151,10 @@ static void report(struct restore *restore)
 static bool run(struct restore *restore, const char *source, struct error *error)
 {
     if (!check_target_early(restore->directory, error) ||
-        !saved_data_open(&restore->saved, source, error) || !check_source(&restore->saved, error))
+        !saved_data_open(&restore->saved, source, error) || !check_source(&restore->saved, error) ||
+        !replay_run(&restore->replay, &restore->saved, error))
         return false;
-    restore->replay = replay_run(&restore->saved, error);
-    if (restore->replay == NULL)
-        return false;
-    mailbox_discard_all(replay_keyspace(restore->replay));
+    mailbox_discard_all(restore->replay.keyspace);
     if (!write_directory(restore, error))
         return false;
     report(restore);
@@ -174,7 +172,7 @@ bool restore_run(const struct settings *settings, struct error *error)
     interruption_watch(&restore.interruption);
     bool ok = run(&restore, settings->path, error);
     interruption_end(&restore.interruption);
-    replay_destroy(restore.replay);
+    replay_release(&restore.replay);
     saved_data_close(&restore.saved);
     return ok;
 }
