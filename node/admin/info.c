@@ -141,9 +141,9 @@ static void put_raft(struct buffer *out, const struct instance *instance)
     buffer_printf(out, "raft_node_id:%016" PRIx64 "\r\n", status->node_id);
     buffer_printf(out, "raft_cluster_id:%016" PRIx64 "\r\n", status->cluster_id);
     struct error blockers = {0};
-    if (status->cluster_version < CLUSTER_VERSION_NEWEST)
+    if (status->cluster_version != 0 && status->cluster_version < CLUSTER_VERSION_NEWEST)
         cluster_version_explain(status, status->cluster_version + 1, &blockers);
-    put_number(out, "raft_cluster_version", status->cluster_id != 0 ? status->cluster_version : 0);
+    put_number(out, "raft_cluster_version", status->cluster_version);
     put_text(out, "raft_cluster_version_blockers", blockers.text);
     put_number(out, "raft_proposals", instance->statistics.proposals);
     put_number(out, "raft_barriers", instance->statistics.read_indexes);

@@ -175,7 +175,7 @@ static void put_raft(struct buffer *out, const struct replication_status *status
     put(out, "raft_commit_index", status->commit_index, "The last entry known to be committed.");
     put(out, "raft_applied_index", status->applied_index, "The last entry applied here.");
     put(out, "raft_snapshot_index", status->snapshot_index, "The last entry in the snapshot.");
-    put(out, "raft_cluster_version", status->cluster_id != 0 ? status->cluster_version : 0,
+    put(out, "raft_cluster_version", status->cluster_version,
         "The cluster version, or 0 until this node is in a cluster.");
     put(out, "disk_full", status->disk_full, "Whether this node's disk is full.");
 

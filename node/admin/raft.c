@@ -13,7 +13,7 @@ static void answer_snapshot(struct snapshot_request *request, const struct error
     if (error == NULL)
         reply_status(&connection->reply, "OK");
     else
-        reply_errorf(&connection->reply, "ERR cannot take a snapshot: %s", error->text);
+        REPLY_ERRORF(&connection->reply, "ERR cannot take a snapshot: %s", error->text);
     connection_resume(connection);
 }
 
@@ -88,9 +88,9 @@ static void answer_change(struct change_request *request, enum change_outcome ou
     if (outcome == CHANGE_MADE)
         reply_status(reply, "OK");
     else if (outcome == CHANGE_REFUSED)
-        reply_errorf(reply, "ERR %s", reason->text);
+        REPLY_ERRORF(reply, "ERR %s", reason->text);
     else if (outcome == CHANGE_PUT_OFF)
-        reply_errorf(reply, "TRYAGAIN %s; the change did not take effect", reason->text);
+        REPLY_ERRORF(reply, "TRYAGAIN %s; the change did not take effect", reason->text);
     else
         reply_error(reply,
                     "TIMEOUT the cluster did not confirm the change in time; see RAFT MEMBERS");
@@ -112,7 +112,7 @@ static void request_change(struct call *call, struct connection *connection, enu
             return;
         }
     }
-    reply_errorf(call->reply, "ERR no member is named '%.*s'; see RAFT MEMBERS", quoted_size(name),
+    REPLY_ERRORF(call->reply, "ERR no member is named '%.*s'; see RAFT MEMBERS", quoted_size(name),
                  name.data);
 }
 

@@ -103,7 +103,7 @@ static bool end_wait(struct connection *connection)
             MIN(instance->index_waits->next_deadline_ms, wait->deadline_ms);
         return false;
     }
-    reply_errorf(&connection->reply,
+    REPLY_ERRORF(&connection->reply,
                  "TRYAGAIN this node has applied the log only up to index %" PRIu64, index);
     return true;
 }

@@ -32,7 +32,7 @@ static inline void reply_error(struct reply *reply, const char *text)
         resp_write_error(reply->out, "%s", text);
 }
 
-#define reply_errorf(reply, ...)                                                                   \
+#define REPLY_ERRORF(reply, ...)                                                                   \
     (reply_is_wanted(reply) ? resp_write_error((reply)->out, __VA_ARGS__) : (void)0)
 
 static inline void reply_status(struct reply *reply, const char *text)

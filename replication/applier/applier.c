@@ -202,8 +202,8 @@ static void update_status(struct applier *applier)
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
     status->snapshots = applier->snapshots.record;
-    status->cluster_version =
-        MAX(applier->state.cluster_version, applier->view.status.cluster_version);
+    status->cluster_version = MAX(status->applied_index > 0 ? applier->state.cluster_version : 0,
+                                  applier->view.status.cluster_version);
     status->log_time_ms = applier->state.time_ms;
     status->members = (const struct member_report *)applier->members.data;
     status->members_version = applier->members_version;

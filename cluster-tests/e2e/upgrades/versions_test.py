@@ -12,6 +12,7 @@ from e2e.upgrades.mixed import (add_old_replica, joiner, make_leader, restart, s
 from harness.client import Client, unavailable, wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
+from harness.released import released_binary
 from harness.sandbox import Sandbox
 from harness.tools import failure_of, run_tool
 from harness.waiting import wait_for
@@ -165,3 +166,16 @@ def test_the_release_cannot_join_after_the_rise(sandbox: Sandbox, risen: Cluster
     assert node.figure("applied_index") < leader.figure("applied_index")
     assert not node.info()["leader"]
     assert len(leader.connect().call("RAFT", "MEMBERS")) == 3
+
+
+def test_a_node_that_is_in_no_cluster_yet_lets_no_later_command_into_an_old_one(
+        sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox, {"--request-timeout": "20s"})
+    new, *old = cluster.nodes
+    client = new.start().connect()
+    client.send(("MOVE", "key", 1))
+    for node in old:
+        node.binary = released_binary()
+        node.start()
+    assert "needs cluster version 2" in str(client.receive())
+    cluster.check_digests_agree()

@@ -103,7 +103,7 @@ static void reply_sample(struct call *call, const struct zset *set, int64_t coun
         reply_entry_array(call->reply, (size_t)-count, form);
         draw_with_repeats(call, set, (size_t)-count, form);
     } else {
-        reply_errorf(call->reply, "ERR value is out of range, a sample has at most %d draws",
+        REPLY_ERRORF(call->reply, "ERR value is out of range, a sample has at most %d draws",
                      MAX_DRAWS);
     }
 }
