@@ -22,7 +22,7 @@ class Tree:
     def __init__(self, sandbox: Sandbox) -> None:
         self.root = sandbox.directory / "tree"
         build = sandbox.binary.parent
-        self._is_sanitized = b"__asan_init" in sandbox.binary.read_bytes()
+        self.is_sanitized = b"__asan_init" in sandbox.binary.read_bytes()
         shutil.copytree(ROOT, self.root, ignore=shutil.ignore_patterns(".*", "build", "rankd-d*"))
         for folder in "cluster-tests", "generated", "node", "proto", "replication", "zset":
             if (build / folder).exists():
@@ -38,7 +38,7 @@ class Tree:
     def make(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             ["env", "-u", "MAKEFLAGS", "make", "BUILD=build",
-             f"SANITIZE={'1' if self._is_sanitized else ''}", *map(str, arguments)],
+             f"SANITIZE={'1' if self.is_sanitized else ''}", *map(str, arguments)],
             cwd=self.root, text=True, capture_output=True)
 
     def build_failure(self) -> str:
@@ -77,6 +77,8 @@ def test_another_price_fails_the_build_and_every_start(sandbox: Sandbox, tree: T
 
 def test_the_fingerprint_changes_without_any_one_probe(tree: Tree) -> None:
     """So a new probe needs a script in the battery that reaches it."""
+    if tree.is_sanitized:
+        pytest.skip("the plain build has the same probes, and links faster")
     assert tree.make(CHECK).returncode == 0
     symbols = subprocess.check_output(["nm", "-u", tree.root / CHECK.with_name("interpreter.o")])
     wrapped = set(re.findall(r"__wrap_(\w+)", symbols.decode()))
