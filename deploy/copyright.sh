@@ -1,5 +1,6 @@
 #!/bin/bash
-# Prints rankd's licence, and those of the libraries that are linked into its binary.
+# Prints rankd's licence, and those of the libraries that are linked into its binary. The others,
+# libmicrohttpd (LGPL) among them, are shared libraries that come with their own packages.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -252,11 +252,12 @@ struct http_server *http_listen(uv_loop_t *owner, const char *address, struct ht
     struct http_server *server = must_calloc(1, sizeof *server);
     server->handler = handler;
     TAILQ_INIT(&server->exchanges);
+    /* Unless told to be lenient, libmicrohttpd 1.0 refuses a probe that sends no Host header. */
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
         MHD_OPTION_LISTEN_SOCKET, listener, MHD_OPTION_CONNECTION_LIMIT, MAX_EXCHANGES + 1U,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES, MHD_OPTION_NOTIFY_CONNECTION,
-        on_connection, server, MHD_OPTION_END);
+        on_connection, server, MHD_OPTION_STRICT_FOR_CLIENT, -1, MHD_OPTION_END);
     if (server->daemon == NULL) {
         error_set(error, errno, "cannot serve HTTP on %s: %s", address, strerror(errno));
         free(server);
