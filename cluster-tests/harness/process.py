@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import shlex
 import signal
 import subprocess
@@ -39,6 +40,24 @@ class Process:
 
     def resident_bytes(self) -> int:
         return int(psutil.Process(self.pid).memory_info().rss)
+
+    def _status_bytes(self, field: str) -> int:
+        status = Path(f"/proc/{self.pid}/status").read_text()
+        return int(re.findall(rf"^{field}:\s*(\d+) kB", status, re.M)[0]) << 10
+
+    def peak_resident_bytes(self) -> int:
+        """Since it started, or since cap_memory()."""
+        return self._status_bytes("VmHWM")
+
+    def cap_memory(self, more_bytes: int) -> None:
+        """From now on an allocation fails, and so the test, past this much more than it has mapped.
+
+        That counts the part of a buffer which was never written. A sanitized process gets no cap.
+        """
+        Path(f"/proc/{self.pid}/clear_refs").write_text("5")
+        if not self.is_sanitized():
+            cap = self._status_bytes("VmData") + more_bytes
+            resource.prlimit(self.pid, resource.RLIMIT_DATA, (cap, cap))
 
     def is_sanitized(self) -> bool:
         """If so, its use of memory says nothing."""
