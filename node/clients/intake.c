@@ -78,10 +78,8 @@ static void set_hold(struct intake *intake, enum hold hold)
     if (intake->hold == HOLD_ROOM)
         TAILQ_REMOVE(&admission->crowded, intake, in_crowded);
     intake->hold = hold;
-    if (hold == HOLD_ROOM) {
-        intake->crowded_since_ms = applier_waiting_clock_ms(admission->instance->applier);
+    if (hold == HOLD_ROOM)
         TAILQ_INSERT_TAIL(&admission->crowded, intake, in_crowded);
-    }
 }
 
 /* The rest of the pipeline may still be in the socket, so the refusal lasts until the input runs
@@ -94,6 +92,19 @@ static void mark_overdue(struct intake *intake)
     connection_wake(intake->pipeline->connection);
 }
 
+static uint64_t waited_ms(const struct intake *intake)
+{
+    return applier_waiting_clock_ms(intake->admission->instance->applier) -
+           intake->waiting_since_ms;
+}
+
+/* A write that was proposed with hardly any time left would get TIMEOUT, which says less. */
+static uint64_t patience_ms(const struct intake *intake)
+{
+    uint64_t limit_ms = intake->admission->instance->request_timeout_ms * ROOM_WAIT_PERCENT / 100;
+    return limit_ms - MIN(waited_ms(intake), limit_ms);
+}
+
 void intake_run(struct intake *intake)
 {
     struct admission *admission = intake->admission;
@@ -103,16 +114,26 @@ void intake_run(struct intake *intake)
         mark_overdue(intake);
     intake->pipeline->has_failed = false;
     pipeline_retire(intake->pipeline);
+    /* The time that it took to learn the cluster version comes off the command's timeout. */
+    bool is_retaken = intake->has_checked_version;
+    size_t taken_before = connection->taken_bytes;
+    if (is_retaken)
+        batches_set_waited(admission->batches, waited_ms(intake));
     struct dispatch dispatch = {
         .pipeline = intake->pipeline,
         .batches = admission->batches,
         .scratch = &admission->translation,
         .has_room = applier_has_room(instance->applier),
-        .is_overdue = instance->refusing || instance->now_ms < intake->overdue_until_ms,
+        .is_overdue = instance->refusing || instance->now_ms < intake->overdue_until_ms ||
+                      (is_retaken && patience_ms(intake) == 0),
         .has_checked_version = intake->has_checked_version,
     };
     set_hold(intake, take_commands(intake, &dispatch));
     dispatch_finish(&dispatch);
+    if (is_retaken)
+        batches_set_waited(admission->batches, 0);
+    if (!is_retaken || connection->taken_bytes != taken_before)
+        intake->waiting_since_ms = applier_waiting_clock_ms(instance->applier);
     intake->has_checked_version = dispatch.has_checked_version;
 
     if (connection->taken_bytes >= connection->input.size) {
@@ -151,19 +172,6 @@ void intake_drop_input(struct intake *intake)
 }
 
 /* ---- Waiting for room ---- */
-
-static uint64_t waited_ms(const struct intake *intake)
-{
-    return applier_waiting_clock_ms(intake->admission->instance->applier) -
-           intake->crowded_since_ms;
-}
-
-/* A write that was proposed with hardly any time left would get TIMEOUT, which says less. */
-static uint64_t patience_ms(const struct intake *intake)
-{
-    uint64_t limit_ms = intake->admission->instance->request_timeout_ms * ROOM_WAIT_PERCENT / 100;
-    return limit_ms - MIN(waited_ms(intake), limit_ms);
-}
 
 void admission_begin_turn(struct admission *admission)
 {

@@ -16,7 +16,7 @@ struct intake {
     bool has_checked_version; /* for the command that is next */
     TAILQ_ENTRY(intake) in_crowded;
     uint64_t taken_in_turn;    /* the last in which it left the `crowded` queue */
-    uint64_t crowded_since_ms; /* by applier_waiting_clock_ms() */
+    uint64_t waiting_since_ms; /* for room or for the version, by applier_waiting_clock_ms() */
     uint64_t overdue_until_ms; /* until then, the input has waited too long and gets TRYAGAIN */
 };
 

@@ -49,6 +49,34 @@ static void a_node_that_has_yet_to_apply_the_rise_does_not_refuse(void **state)
     assert_exchange(cluster, client, "", ":1 :0");
 }
 
+static void send_and_learn_of_the_rise(struct fake_cluster *cluster, struct fake_client *client,
+                                       const char *text, uint64_t wait_ms)
+{
+    cluster->applier.status.cluster_version = 1;
+    fake_send(client, text);
+    fake_turn(cluster);
+    cluster->now_ms += wait_ms;
+    cluster->applier.status.cluster_version = 2;
+    fake_end_read_index(cluster, true);
+    fake_turn(cluster);
+    fake_turn(cluster);
+}
+
+static void the_wait_to_learn_the_version_counts_against_the_timeout(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = connect_at_version_1(cluster);
+    static const char *const cases[][2] = {{"MOVE z 1\r\n", ":1"}, {"HSTRLEN h f\r\n", ":0"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        send_and_learn_of_the_rise(cluster, client, cases[i][0], 500);
+        assert_int_equal(cluster->applier.proposals.count, 1);
+        assert_int_equal(cluster->applier.proposals.items[0].waited_ms, 500);
+        assert_exchange(cluster, client, "", cases[i][1]);
+    }
+    send_and_learn_of_the_rise(cluster, client, "MOVE z 1\r\n", 1400);
+    assert_received(client, "-TRYAGAIN");
+}
+
 static void a_node_that_cannot_learn_the_version_says_to_try_again(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -161,6 +189,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CLUSTER_TEST(a_later_command_never_reaches_the_log_of_an_earlier_version),
         CLUSTER_TEST(a_node_that_has_yet_to_apply_the_rise_does_not_refuse),
+        CLUSTER_TEST(the_wait_to_learn_the_version_counts_against_the_timeout),
         CLUSTER_TEST(a_node_that_cannot_learn_the_version_says_to_try_again),
         CLUSTER_TEST(a_script_knows_only_the_commands_of_its_entrys_version),
         CLUSTER_TEST(an_entry_with_a_command_beyond_its_version_stops_the_node),
