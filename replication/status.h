@@ -47,8 +47,8 @@ struct replication_status {
     int64_t log_time_ms;
 
     /* As of the applied index; or, while this node catches up, the higher one that it knows to be
-     * in force for any new entry. It is 0 until the node is in a cluster, which may be an old one.
-     */
+     * in force for any new entry. It is 0 until the node is in a cluster, which may be an old one,
+     * and in a new one until the founders' raising entry is committed or cut off. */
     uint32_t cluster_version;
 
     uint64_t memory_limit; /* the smallest of the voters within reach, in bytes; 0 for none */

@@ -202,7 +202,7 @@ static void update_status(struct applier *applier)
     status->commit_index = MAX(status->commit_index, status->applied_index);
     status->snapshot_index = applier->snapshots.durable_index;
     status->snapshots = applier->snapshots.record;
-    status->cluster_version = MAX(status->applied_index > 0 ? applier->state.cluster_version : 0,
+    status->cluster_version = MAX(status->applied_index > 1 ? applier->state.cluster_version : 0,
                                   applier->view.status.cluster_version);
     status->log_time_ms = applier->state.time_ms;
     status->members = (const struct member_report *)applier->members.data;

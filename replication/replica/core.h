@@ -35,6 +35,14 @@ static inline bool core_is_leader(const struct core *core)
     return consensus_role(core->consensus) == ROLE_LEADER;
 }
 
+/* Whether the log has the founders' raising entry, and that is not known to be committed. Only
+ * founders write in term 1. */
+static inline bool core_awaits_first_version(const struct core *core)
+{
+    return core->identity.cluster_version == CLUSTER_VERSION_OLDEST &&
+           log_term_at(&core->journal.log, 2) == 1;
+}
+
 static inline peer_set core_voters(const struct core *core)
 {
     return core->identity.voters;

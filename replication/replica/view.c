@@ -26,12 +26,14 @@ void view_publish(struct published_view *published, struct core *core,
     published->membership_index = core->identity.committed_index;
     published->leader = leader;
 
+    bool knows_version = published->view.status.cluster_version != 0 ||
+                         (is_formed && !core_awaits_first_version(core));
     struct view view = {
         .status = {.role = is_formed ? consensus_role(core->consensus) : ROLE_FOLLOWER,
                    .node_id = core->journal.state.node_id,
                    .cluster_id = core->identity.cluster_id,
                    .term = core_term(core),
-                   .cluster_version = is_formed ? core->identity.cluster_version : 0,
+                   .cluster_version = knows_version ? core->identity.cluster_version : 0,
                    .memory_limit = peer_status_memory_limit(peers, core),
                    .disk_full = journal_disk_is_full(&core->journal),
                    .out_of_space = is_formed && peer_status_out_of_space(peers, core)},

@@ -168,15 +168,30 @@ static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index
     return journal_save_state_now(&core->journal, error);
 }
 
-/* Every founder writes the same first entries: the membership, and one that raises the cluster to
- * each version up to `version`. Whoever is elected thus has them, and no client's entry comes
- * first. */
-static bool write_first_entries(struct core *core, const struct membership *founders,
-                                uint32_t version, struct error *error)
+/* The highest that each founder has told this node it supports. */
+static uint32_t version_of_founders(const struct identity *identity,
+                                    const struct membership *founders)
 {
+    uint32_t version = identity->support.max;
+    for (int i = 0; i < founders->count; i++) {
+        int peer = identity_find(identity, founders->members[i].id);
+        if (peer != SELF)
+            version = MIN(version, peer != NO_PEER ? identity->founder_versions[peer] : 0);
+    }
+    return version;
+}
+
+/* Every founder writes the membership, and an entry that raises the cluster to each version that
+ * all support. Whoever is elected thus has them, and no client's entry comes first. Like any
+ * raising entry they count only once committed: a founder that has heard of a rollback writes none.
+ */
+static bool write_first_entries(struct core *core, const struct membership *founders,
+                                struct error *error)
+{
+    uint32_t version =
+        MAX(core->identity.cluster_version, version_of_founders(&core->identity, founders));
     struct journal *journal = &core->journal;
     journal->state.term = 1;
-    journal->state.cluster_version = core->identity.cluster_version = version;
     if (!journal_save_state_now(journal, error))
         return false;
     struct buffer bytes = {0};
@@ -194,25 +209,23 @@ static bool write_first_entries(struct core *core, const struct membership *foun
 bool bootstrap_form_if_possible(struct core *core, struct error *error)
 {
     struct membership founders;
-    uint32_t version = core->identity.support.max;
     FOR_EACH_PEER (core, peer) {
         if (core->identity.peers[peer].id == 0)
             return true;
-        version = MIN(version, core->identity.founder_versions[peer]);
     }
     identity_founders(&core->identity, &founders);
     if (membership_voter_count(&founders) == 0)
         return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
-    return write_first_entries(core, &founders, version, error);
+    return write_first_entries(core, &founders, error);
 }
 
 /* A founder that is last to know writes the first entries too, since it may have to lead. */
 bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,
                      uint64_t index, uint32_t version, struct error *error)
 {
-    if (index == 1)
-        return write_first_entries(core, membership, version, error);
     core->journal.state.cluster_version = core->identity.cluster_version = version;
+    if (index == 1)
+        return write_first_entries(core, membership, error);
     if (!become_member(core, cluster_id, index, error))
         return false;
     for (int i = 0; i < membership->count; i++)

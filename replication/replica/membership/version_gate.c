@@ -40,7 +40,8 @@ void version_gate_turn(struct version_gate *gate, struct core *core)
                            supported_by_all(core, &identity->committed));
     /* A node that replays its log after a start would otherwise raise the version a second time. */
     bool may_be_in_log =
-        version <= identity->cluster_version && !has_seen_earlier_terms(gate, core);
+        (version <= identity->cluster_version || core_awaits_first_version(core)) &&
+        !has_seen_earlier_terms(gate, core);
     if (version <= logged_version(gate, core) || may_be_in_log)
         return;
 
