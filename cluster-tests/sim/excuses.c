@@ -8,50 +8,51 @@
 
 /* ---- A node that stops ---- */
 
+/* The first that the error names, or an empty name. */
+static struct file_name file_named_in(struct sim_disk *disk, const struct error *error)
+{
+    char prefix[DISK_NAME_MAX];
+    struct file_name name = {0};
+    (void)snprintf(prefix, sizeof prefix, "%s/", sim_disk_interface(disk)->path);
+    const char *path = strstr(error->text, prefix);
+    if (path != NULL) {
+        path += strlen(prefix);
+        (void)snprintf(name.text, sizeof name.text, "%.*s", (int)strcspn(path, " :;,"), path);
+    }
+    return name;
+}
+
 /* Either copy of the state is enough to go on with. */
-static bool is_fatally_damaged(const struct sim_disk *disk, const char *name)
+static bool is_fatally_damaged(const struct sim_disk *disk, struct file_name name)
 {
     uint64_t number;
-    if (file_kind_of(name, &number) != FILE_STATE)
-        return sim_disk_has_shown_damage(disk, name);
+    if (file_kind_of(name.text, &number) != FILE_STATE)
+        return sim_disk_has_shown_damage(disk, name.text);
     return sim_disk_has_shown_damage(disk, state_file_name(0).text) &&
            sim_disk_has_shown_damage(disk, state_file_name(1).text);
 }
 
-/* Whether the first file that the error names is one in which this process has met real damage. */
-static bool names_a_damaged_file(struct sim_disk *disk, const struct error *error)
-{
-    char prefix[DISK_NAME_MAX];
-    char name[DISK_NAME_MAX + 1];
-    (void)snprintf(prefix, sizeof prefix, "%s/", sim_disk_interface(disk)->path);
-    const char *path = strstr(error->text, prefix);
-    if (path == NULL)
-        return false;
-    path += strlen(prefix);
-    (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(path, " :;,"), path);
-    return is_fatally_damaged(disk, name);
-}
-
 /* A full disk may stop only a node that has a state file to make, that is bootstrapping, or whose
- * segment has been cut and so has lost the space that was set aside for it. */
-static bool needs_space(const struct run *run, int node, const struct error *error)
+ * file has been cut and so has lost the space that was set aside for it. */
+static bool needs_space(const struct run *run, int node, struct file_name name)
 {
-    return strstr(error->text, STATE_DRAFT_FILE) != NULL ||
+    return strcmp(name.text, STATE_DRAFT_FILE) == 0 ||
            server_examine(run, node).state.cluster_id == 0 ||
-           names_a_damaged_file(run_node(run, node)->disk, error);
+           sim_disk_has_shown_damage(run_node(run, node)->disk, name.text);
 }
 
 enum failure_cause failure_cause(const struct run *run, int node, const struct error *error)
 {
     struct sim_disk *disk = run_node(run, node)->disk;
     struct sim_disk_faults met = sim_disk_faults_met(disk);
+    struct file_name name = file_named_in(disk, error);
     if (strstr(error->text, "differs from") != NULL)
         return server_of(run, node)->has_diverged ? CAUSE_DAMAGE : CAUSE_UNKNOWN;
     if (error->code == EIO && met.io_error)
         return CAUSE_DISK_ERROR;
     if (strstr(error->text, strerror(ENOSPC)) != NULL)
-        return met.no_space && needs_space(run, node, error) ? CAUSE_DISK_ERROR : CAUSE_UNKNOWN;
-    if (!names_a_damaged_file(disk, error))
+        return met.no_space && needs_space(run, node, name) ? CAUSE_DISK_ERROR : CAUSE_UNKNOWN;
+    if (!is_fatally_damaged(disk, name))
         return CAUSE_UNKNOWN;
     /* Any other error is about a file that the next start can do without. */
     return error->code == EBADMSG ? CAUSE_DAMAGE : CAUSE_DISK_ERROR;
@@ -59,17 +60,19 @@ enum failure_cause failure_cause(const struct run *run, int node, const struct e
 
 /* ---- A snapshot that is refused ---- */
 
-bool snapshot_may_fail(const struct run *run, const struct operation *request)
+bool snapshot_may_fail(struct run *run, const struct operation *request)
 {
-    const struct sim_server *server = server_of(run, request->node);
+    struct sim_server *server = server_of(run, request->node);
     struct slice reply = buffer_slice(&request->reply);
     bool has_ended = server->ended_us >= request->sent_us;
     struct sim_disk_faults met =
         has_ended ? server->faults_at_end : sim_disk_faults_met(run_node(run, request->node)->disk);
     if (text_contains(reply, "has not heard from a leader"))
         return server->blank_until_us >= request->sent_us;
-    if (text_contains(reply, "shutting down"))
-        return has_ended || !server->accepts || met.io_error || server->is_damaged;
+    if (text_contains(reply, "shutting down")) {
+        server->accepts &= has_ended; /* so it fails the last check unless it does stop */
+        return true;
+    }
     return (text_contains(reply, strerror(ENOSPC)) && met.no_space) ||
            (text_contains(reply, strerror(EIO)) && met.io_error);
 }

@@ -13,8 +13,9 @@ enum failure_cause {
 /* Why the node stopped or did not start. Damage to files never explains a divergence. */
 enum failure_cause failure_cause(const struct run *run, int node, const struct error *error);
 
-/* Whether what has happened to its node explains the error that a RAFT SNAPSHOT has got. */
-bool snapshot_may_fail(const struct run *run, const struct operation *request);
+/* Whether what has happened to its node explains the error that a RAFT SNAPSHOT has got. A node
+ * that says that it is shutting down gets no more clients. */
+bool snapshot_may_fail(struct run *run, const struct operation *request);
 
 /* A node that dropped a torn tail cannot tell whether it had acknowledged it. It votes only for one
  * that has the write, until every voter has said that none does, and one whose disk is ruined or

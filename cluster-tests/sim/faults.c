@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "cluster-tests/sim/roster.h"
+#include "cluster-tests/sim/versions.h"
 
 /* ---- Processes and machines ---- */
 
@@ -228,8 +229,8 @@ static void trust_syncs(struct run *run, int node)
 void fault_damage_a_file(struct run *run, int node)
 {
     struct sim_disk *disk = run_node(run, node)->disk;
-    if (sim_disk_file_count(disk) == 0)
-        return;
+    if (sim_disk_file_count(disk) <= 1)
+        return; /* without its last file it would be a lost disk, which is another fault */
     char name[DISK_NAME_MAX + 1];
     (void)snprintf(name, sizeof name, "%s",
                    sim_disk_file_name(disk, draw(run, sim_disk_file_count(disk))));
@@ -298,6 +299,37 @@ static void wipe(struct run *run, int node, uint64_t until_us)
     roster_wipe_if_safe(run, node);
 }
 
+/* ---- Releases ---- */
+
+static void restart_with(struct run *run, int node, uint32_t max_version)
+{
+    versions_install(run, node, max_version);
+    if (one_in(run, 2))
+        server_stop(run, node);
+    else
+        sim_node_crash(run_node(run, node), draw_crash(run));
+}
+
+/* The first from there on that needs it. */
+static void upgrade(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    for (int steps = 0; steps < run_node_count(run); steps++) {
+        int each = (node + steps) % run_node_count(run);
+        if (versions_is_held_back(run, each)) {
+            restart_with(run, each, CLUSTER_VERSION_NEWEST);
+            return;
+        }
+    }
+}
+
+/* Also when it is too late for that. */
+static void roll_back(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    restart_with(run, node, CLUSTER_VERSION_OLDEST);
+}
+
 const struct fault faults[FAULT_COUNT] = {
     [FAULT_KILL] = {"kill -9", kill_process, NULL},
     [FAULT_POWER_LOSS] = {"power loss", cut_power, NULL},
@@ -326,4 +358,6 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_REMOVE] = {"removal", remove_member, NULL},
     [FAULT_TRANSFER] = {"transfer of leadership", transfer, NULL},
     [FAULT_WIPE] = {"lost disk", wipe, NULL},
+    [FAULT_UPGRADE] = {"upgrade", upgrade, NULL},
+    [FAULT_ROLL_BACK] = {"rollback", roll_back, NULL},
 };

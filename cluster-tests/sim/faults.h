@@ -27,12 +27,14 @@ enum fault_kind {
     FAULT_FAILED_SYNC,
     FAULT_DAMAGED_FILE,
 
-    /* The operator's doings. */
+    /* The operator's doings: to the members, and to the nodes' releases. */
     FAULT_PROMOTE,
     FAULT_DEMOTE,
     FAULT_REMOVE,
     FAULT_TRANSFER,
     FAULT_WIPE,
+    FAULT_UPGRADE,
+    FAULT_ROLL_BACK,
     FAULT_COUNT,
 };
 

@@ -4,6 +4,8 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "cluster-tests/sim/resp_text.h"
+#include "cluster-tests/sim/versions.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "proto/resp/number.h"
 
@@ -17,6 +19,7 @@ enum {
 /* The state of all workloads at one position. */
 struct model_state {
     int64_t time_ms;
+    uint64_t version; /* of the cluster */
     char parts[];
 };
 
@@ -165,23 +168,33 @@ static bool try_at(struct history *history, const struct operation *operation, u
         .state = draft->parts + part_offset(operation->action->workload),
         .position = position + 1,
         .time_ms = draft->time_ms,
+        .version = (uint32_t)draft->version,
         .reply = reply,
         .keyspace = keyspace,
     });
 }
 
-static void apply_write(struct history *history, struct operation *write, uint64_t index,
-                        const struct keyspace *keyspace)
+static bool needs_version_2(const struct operation *operation)
+{
+    return (operation->action->flags & ACTION_NEEDS_VERSION_2) != 0;
+}
+
+static void apply_write(struct history *history, struct operation *write,
+                        const struct committed *committed, const struct keyspace *keyspace)
 {
     struct sequence *sequence = write->sequence;
     require_of(history, write, write->position == 0, "was applied twice");
+    require_of(history, write, committed->version >= 2 || !needs_version_2(write),
+               "is in the log before version 2");
+    versions_check_write(history->run, write, committed->version);
     if (!try_at(history, write, history->position, keyspace, &write->expected))
         return;
     keep_draft(history);
     write->position = history->position;
-    run_note(history->run, "#%" PRId64 " is applied at index %" PRIu64, number_of(write), index);
+    run_note(history->run, "#%" PRId64 " is applied at index %" PRIu64, number_of(write),
+             committed->index);
 
-    require_of(history, write, write->result != RESULT_REFUSED, "was applied after TRYAGAIN");
+    require_of(history, write, write->result != RESULT_REFUSED, "was applied after a refusal");
     require_of(history, write, write->result != RESULT_DONE, "was applied after its reply");
     require_of(history, write, write->tag > sequence->settled_tag,
                "was applied after a later command of its connection");
@@ -198,8 +211,11 @@ void history_apply(struct history *history, const struct committed *committed,
     int64_t time_ms = state_at(history, history->position)->time_ms;
     REQUIRE(history->run, committed->time_ms >= time_ms, "log time goes back at index %" PRIu64,
             committed->index);
-    if (committed->time_ms > time_ms) {
-        draft_from(history, history->position)->time_ms = committed->time_ms;
+    if (committed->time_ms > time_ms ||
+        committed->version != state_at(history, history->position)->version) {
+        struct model_state *draft = draft_from(history, history->position);
+        draft->time_ms = committed->time_ms;
+        draft->version = committed->version;
         keep_draft(history);
     }
     for (struct slice rest = committed->commands; rest.size >= TAG_DIGITS;) {
@@ -207,8 +223,10 @@ void history_apply(struct history *history, const struct committed *committed,
         bool is_tag = memcmp(rest.data, TAG_PREFIX, strlen(TAG_PREFIX)) == 0 &&
                       resp_parse_integer((struct slice){rest.data, TAG_DIGITS}, &tag) &&
                       tag < next_tag(history);
-        if (is_tag)
-            apply_write(history, operation_with(history, tag), committed->index, keyspace);
+        if (is_tag) {
+            struct operation *write = operation_with(history, tag);
+            apply_write(history, write->lends_tag ? write->next : write, committed, keyspace);
+        }
         size_t step = is_tag ? TAG_DIGITS : 1;
         rest = (struct slice){rest.data + step, rest.size - step};
     }
@@ -257,6 +275,8 @@ static void check_success(struct history *history, struct operation *operation)
 {
     struct sequence *sequence = operation->sequence;
     uint64_t position = operation->position;
+    require_of(history, operation, !needs_version_2(operation) || versions_have_risen(history->run),
+               "was not refused before version 2");
     if (position == 0)
         position = place_read(history, operation);
     else
@@ -286,16 +306,51 @@ static bool reply_starts_with(const struct operation *operation, const char *tex
            memcmp(operation->reply.data, text, strlen(text)) == 0;
 }
 
+static void note_if_too_new(struct history *history, struct operation *operation)
+{
+    if (!needs_version_2(operation) || !reply_starts_with(operation, "-ERR '") ||
+        !text_contains(buffer_slice(&operation->reply), "' needs cluster version 2"))
+        return;
+    versions_check_refusal(history->run, operation);
+    operation->is_too_new = true;
+}
+
+void history_see_preamble(struct history *history, struct operation *operation)
+{
+    struct slice reply = buffer_slice(&operation->reply);
+    if (slice_equal(reply, slice_of("OK")) || slice_equal(reply, slice_of("QUEUED")))
+        return;
+    note_if_too_new(history, operation);
+    REQUIRE(history->run, operation->is_too_new || reply_starts_with(operation, "-TRYAGAIN "),
+            "#%" PRId64 " got " TEXT " before its last reply", number_of(operation),
+            TEXT_OF(operation->reply));
+    operation->is_aborted = true;
+}
+
+static bool is_refusal(struct history *history, struct operation *operation)
+{
+    if (reply_starts_with(operation, "-TRYAGAIN ")) {
+        run_count(history->run, TALLY_TRYAGAIN);
+        return true;
+    }
+    if (operation->is_aborted && needs_version_2(operation)) {
+        require_of(history, operation, reply_starts_with(operation, "-EXECABORT "),
+                   "was not aborted by the refusal of its command");
+        return true;
+    }
+    note_if_too_new(history, operation);
+    return operation->is_too_new;
+}
+
 void history_end(struct history *history, struct operation *operation)
 {
     struct run *run = history->run;
     run_note(run, "#%" PRId64 " gets " TEXT, number_of(operation), TEXT_OF(operation->reply));
     history->fingerprint = XXH3_64bits_withSeed(operation->reply.data, operation->reply.size,
                                                 history->fingerprint + run_now_us(run));
-    if (reply_starts_with(operation, "-TRYAGAIN ")) {
+    if (is_refusal(history, operation)) {
         operation->result = RESULT_REFUSED;
-        run_count(run, TALLY_TRYAGAIN);
-        require_of(history, operation, operation->position == 0, "was applied, but got TRYAGAIN");
+        require_of(history, operation, operation->position == 0, "was applied, but refused");
     } else if (reply_starts_with(operation, "-TIMEOUT ")) {
         operation->result = RESULT_UNKNOWN;
         run_count(run, TALLY_TIMEOUT);

@@ -30,6 +30,9 @@ void history_destroy(struct history *history);
 struct operation *history_begin(struct history *history, struct sequence *sequence,
                                 const struct action *action, int node);
 
+/* Its `reply` holds the answer to a command before the last: MULTI, WATCH and the like. */
+void history_see_preamble(struct history *history, struct operation *operation);
+
 /* Its `reply` is complete. */
 void history_end(struct history *history, struct operation *operation);
 

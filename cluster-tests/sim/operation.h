@@ -19,7 +19,7 @@
 enum result {
     RESULT_OPEN,
     RESULT_DONE,
-    RESULT_REFUSED, /* TRYAGAIN */
+    RESULT_REFUSED, /* TRYAGAIN, or too new for the cluster version */
     RESULT_UNKNOWN, /* TIMEOUT, or the connection ended */
 };
 
@@ -35,6 +35,9 @@ struct operation {
     size_t replies_due;
     struct buffer reply; /* to the last command, as in `[a 1 nil]` or `-ERR text` */
     enum result result;
+    bool is_aborted; /* a command before the last was refused */
+    bool is_too_new; /* one of its commands needs a higher cluster version, it was told */
+    bool lends_tag; /* it has been applied, and its tag now stands for the next on its connection */
 
     struct sequence *sequence;
     struct operation *previous, *next; /* on its connection */
@@ -50,7 +53,8 @@ struct trial {
     const struct operation *operation;
     void *state; /* the workload's */
     uint64_t position;
-    int64_t time_ms; /* log time */
+    int64_t time_ms;  /* log time */
+    uint32_t version; /* the cluster's, for a write that is being applied */
     struct buffer *reply;
 
     /* For an outcome that the model may not know by itself: the real data after the log entry that
@@ -62,6 +66,7 @@ enum action_flags {
     ACTION_LOCAL = 1,       /* it does not look at the data, and settles no earlier write */
     ACTION_BLOCKS = 2,      /* it may take longer than the request timeout */
     ACTION_WAITS_TWICE = 4, /* for a read index and then for its effect, each up to that timeout */
+    ACTION_NEEDS_VERSION_2 = 8, /* it is refused before the cluster has that version */
 };
 
 struct action {

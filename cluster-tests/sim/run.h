@@ -4,6 +4,7 @@
  *   traffic    RESP clients, which draw their requests from the workloads
  *   nemesis    draws faults
  *   roster     changes the members, and checks the changes
+ *   versions   upgrades nodes and rolls them back, and checks the cluster version
  *   agreement  checks that the nodes agree with each other
  *   history    checks every reply against a model
  *
@@ -27,6 +28,7 @@ struct run {
     struct traffic *traffic;
     struct nemesis *nemesis;
     struct roster *roster;
+    struct versions *versions;
     struct agreement *agreement;
     struct history *history;
 };

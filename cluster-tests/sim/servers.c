@@ -6,6 +6,7 @@
 #include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/history.h"
 #include "cluster-tests/sim/roster.h"
+#include "cluster-tests/sim/versions.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "replication/log/log.h"
 
@@ -50,6 +51,7 @@ static void apply(struct state_machine *tap, const struct committed *committed)
     struct sim_server *server = server_at(tap);
     struct run *run = server->run;
     const struct keyspace *keyspace = node_keyspace(server->node);
+    versions_see_proposal(run, server->number, committed);
     behind(tap)->apply(behind(tap), committed);
     if (!server->has_diverged &&
         agreement_see_proposal(run->agreement, server->number, committed, keyspace->digest)) {
@@ -71,6 +73,7 @@ static void end_turn(struct state_machine *tap)
     if (server->applied_index < SNAPSHOT_FIRST_INDEX)
         server->blank_until_us = run_now_us(run);
     server->applied_index = index;
+    versions_see_status(run, server->number);
     agreement_see_state(run->agreement, server->number, index, node_keyspace(server->node)->digest);
 }
 
@@ -143,6 +146,13 @@ static void see_mail(struct sim_application *application, struct sim_node *node,
         run_note(run, "%s: has a snapshot at index %" PRIu64, node->machine.name,
                  mail->position.index);
     }
+    versions_see_mail(run, node->number, mail);
+}
+
+static void see_log(struct sim_machine *machine, const char *line)
+{
+    struct sim_node *node = CONTAINER_OF(machine, struct sim_node, machine);
+    versions_see_log(server_on(node->world->application, node)->run, node->number, line);
 }
 
 /* ---- Starts and ends ---- */
@@ -152,7 +162,7 @@ static void judge_failure(struct sim_server *server, const struct error *error,
 {
     struct run *run = server->run;
     server->failure = *error;
-    if (roster_explains(run, server->number, error))
+    if (roster_explains(run, server->number, error) || versions_explain(run, server->number, error))
         return;
     enum failure_cause cause = failure_cause(run, server->number, error);
     REQUIRE(run, cause != CAUSE_UNKNOWN, "%s gave up for no good reason: %s",
@@ -241,13 +251,21 @@ void server_start(struct run *run, int node)
         return;
     run_set_timer(run, &server->restart, NEVER);
     sim_disk_forget_faults(machine->disk);
+    versions_see_start(run, node);
+    machine->machine.see_log = see_log;
     uint64_t warning_count = machine->machine.warning_count;
     struct error error;
     if (!sim_node_start(machine, &error)) {
         judge_failure(server, &error, TALLY_FAILED_START);
         plan_restart(server);
-    } else if (machine->machine.warning_count > warning_count) {
+        return;
+    }
+    if (machine->machine.warning_count > warning_count)
         run_count(run, TALLY_REPAIR);
+    /* Its peers may hear from it before its applier has had a turn. */
+    for (const struct mail *mail = machine->applier_loop.inbox.first; mail; mail = mail->next) {
+        if (mail->kind == MAIL_VIEW)
+            versions_see_id(run, node, mail->view->status.node_id);
     }
 }
 

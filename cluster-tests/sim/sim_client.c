@@ -117,18 +117,6 @@ static void check_punctuality(struct sim_client *client, const struct operation 
     client->waiting_since_us = run_now_us(run);
 }
 
-/* What precedes the command that matters: MULTI, WATCH and the like. */
-static void check_preamble(const struct sim_client *client, const struct operation *operation)
-{
-    struct slice reply = buffer_slice(&operation->reply);
-    struct slice code = {reply.data, MIN(reply.size, strlen("-TRYAGAIN"))};
-    REQUIRE(client->run,
-            slice_equal(reply, slice_of("OK")) || slice_equal(reply, slice_of("QUEUED")) ||
-                slice_equal(code, slice_of("-TRYAGAIN")),
-            "#%" PRId64 " got %.*s before its last reply", operation->tag - TAG_BASE,
-            (int)reply.size, reply.data);
-}
-
 static bool take_reply(struct sim_client *client, struct slice *in)
 {
     struct operation *operation = client->first_open;
@@ -140,7 +128,7 @@ static bool take_reply(struct sim_client *client, struct slice *in)
     *in = rest;
     check_punctuality(client, operation);
     if (--operation->replies_due > 0) {
-        check_preamble(client, operation);
+        history_see_preamble(client->run->history, operation);
         return true;
     }
     client->first_open = operation->next;

@@ -5,6 +5,7 @@
 
 #include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/roster.h"
+#include "cluster-tests/sim/versions.h"
 
 enum {
     RETRY_MS = 20,
@@ -30,6 +31,7 @@ void stage_open(struct run *run, struct sim_options options)
     run->traffic = traffic_create(run);
     run->nemesis = nemesis_create(run);
     run->roster = roster_create(run);
+    run->versions = versions_create();
     run->agreement = agreement_create(run);
     run->history = history_create(run);
     run_note(run,
@@ -58,6 +60,7 @@ void stage_close(struct run *run)
     traffic_destroy(run->traffic);
     history_destroy(run->history);
     roster_destroy(run->roster);
+    versions_destroy(run->versions);
     agreement_destroy(run->agreement);
     free(run->nemesis);
     free(run->servers);
@@ -128,6 +131,8 @@ static bool serves(struct run *run, int node)
         return false;
     struct sim_client *client = traffic_connect(run, node);
     const struct operation *first = sim_client_send(client, &board_increment);
+    if (versions_current(run) == CLUSTER_VERSION_NEWEST)
+        sim_client_send(client, &parcel_transaction);
     for (const struct workload *const *each = workloads; *each != NULL; each++)
         sim_client_send(client, (*each)->actions[0]);
     for (const struct operation *each = first; each != NULL; each = each->next) {
@@ -156,7 +161,7 @@ static int recovery_limit_ms(const struct run *run, uint64_t start_us)
            (roster_was_incomplete_since(run, start_us) ? REJOINING_MS : 0);
 }
 
-static void await_service(struct run *run)
+static bool await_service(struct run *run)
 {
     uint64_t start_us = run_now_us(run);
     for (int node = 0; node < run_node_count(run);) {
@@ -170,21 +175,52 @@ static void await_service(struct run *run)
                     "%s does not serve, %d ms after the faults have ended", run_name(run, node),
                     limit_ms);
             run_count(run, TALLY_EXCUSED_STALL);
-            return;
+            return false;
         }
     }
+    return true;
 }
 
-void stage_recover(struct run *run)
+bool stage_recover(struct run *run)
 {
     traffic_stop(run);
     nemesis_make_peace(run);
     wait_out_pauses(run);
     roster_keep_tending(run, TENDING_MS);
-    await_service(run);
+    bool is_serving = await_service(run);
     for (const struct operation *open; (open = traffic_find_open(run)) != NULL;)
         stage_await(run, open);
     roster_keep_tending(run, 0);
     roster_check(run);
     run->servers->restart_bits = 0;
+    return is_serving;
+}
+
+static bool any_is_ruined(const struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (server_of(run, node)->is_ruined)
+            return true;
+    }
+    return false;
+}
+
+void stage_upgrade(struct run *run)
+{
+    bool was_behind = versions_current(run) < CLUSTER_VERSION_NEWEST;
+    bool has_restarted = false;
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (versions_is_held_back(run, node)) {
+            versions_install(run, node, CLUSTER_VERSION_NEWEST);
+            sim_node_crash(run_node(run, node), SIM_KILL);
+            has_restarted = true;
+        }
+    }
+    if (has_restarted && !stage_recover(run))
+        return;
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (versions_current(run) < CLUSTER_VERSION_NEWEST && !any_is_ruined(run))
+        stage_step(run, deadline_us, "the version to rise");
+    if (was_behind)
+        stage_recover(run);
 }

@@ -30,8 +30,13 @@ void stage_open(struct run *run, struct sim_options options);
 int stage_open_running(struct run *run, struct sim_options options);
 
 /* Ends all faults. Every node that is not ruined must then serve a write and show the model's whole
- * state, and every request must be answered. */
-void stage_recover(struct run *run);
+ * state, and every request must be answered. Returns false if the cluster has a documented excuse
+ * for serving nothing. */
+bool stage_recover(struct run *run);
+
+/* For a cluster that has recovered. Upgrades every node that is held back. The version must then
+ * rise, unless a ruined member blocks that, and every node must take a write that needs it. */
+void stage_upgrade(struct run *run);
 
 void stage_close(struct run *run);
 

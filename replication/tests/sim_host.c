@@ -70,6 +70,8 @@ static void log_line(struct host *host, enum log_level level, const char *line)
 {
     struct sim_machine *machine = loop_of(host)->machine;
     machine->warning_count += level == LOG_WARNING;
+    if (machine->see_log != NULL)
+        machine->see_log(machine, line);
     if (machine->trace != NULL)
         (void)fprintf(machine->trace, "%10.3f ms  %s: %s\n",
                       (double)machine->clock->now_us / US_PER_MS, machine->name, line);

@@ -23,6 +23,7 @@ struct sim_machine {
     struct sim_delay mail_delay;
 
     uint64_t warning_count;
+    void (*see_log)(struct sim_machine *machine, const char *line); /* may be NULL */
 };
 
 /* The right time, which a wall clock shows if it has no error. */

@@ -35,6 +35,7 @@ struct channel {
     struct channel *far;
     int node;
     struct channel_events *events; /* NULL unless it has a user */
+    uint64_t label;                /* its port's when it got a user; UINT64_MAX until then */
 
     struct sim_timer timer;
     STAILQ_HEAD(, packet) inbound;
@@ -168,8 +169,10 @@ static void answer(struct channel *channel, enum packet_kind kind)
     struct acceptor *acceptor = port->network.acceptor;
     if (port->silent)
         return;
-    if (kind == PACKET_DIAL && acceptor != NULL)
+    if (kind == PACKET_DIAL && acceptor != NULL) {
+        channel->label = port_of(channel)->label;
         channel->events = acceptor->accept(acceptor, channel);
+    }
     send_signal(channel->far, channel->events != NULL ? PACKET_ACCEPT : PACKET_CLOSE);
 }
 
@@ -220,6 +223,7 @@ static struct channel *dial(struct network *interface, const char *address,
             .connection = connection,
             .far = &connection->ends[1 - end],
             .node = nodes[end],
+            .label = end == 0 ? port->label : UINT64_MAX,
             .timer = {deliver, network->ports[nodes[end]].paused_until_us, 0},
         };
         STAILQ_INIT(&connection->ends[end].inbound);
@@ -299,4 +303,16 @@ int sim_network_connection_count(const struct sim_network *network, int a, int b
          each = LIST_NEXT(each, siblings))
         count += joins(each, a, b) && each->ends[0].events != NULL && each->ends[1].events != NULL;
     return count;
+}
+
+bool sim_network_has_channel_from(const struct sim_network *network, int node, uint64_t label)
+{
+    for (const struct sim_connection *each = LIST_FIRST(&network->connections); each != NULL;
+         each = LIST_NEXT(each, siblings)) {
+        for (const struct channel *end = each->ends; end < each->ends + 2; end++) {
+            if (end->node == node && end->events != NULL && end->far->label == label)
+                return true;
+        }
+    }
+    return false;
 }

@@ -18,6 +18,8 @@ struct sim_port {
     const char *address;
     bool silent; /* the machine is off: it neither accepts, refuses nor closes a connection */
 
+    uint64_t label; /* any number, which each channel that is opened here keeps */
+
     /* Set by the port's user. `wake` follows every event, and a backlog that has shrunk. */
     void (*wake)(struct sim_port *port);
     const uint64_t *paused_until_us;
@@ -60,3 +62,7 @@ void sim_network_reset(struct sim_network *network, int a, int b, uint64_t perce
 
 /* The connections between the two that both ends have open. */
 int sim_network_connection_count(const struct sim_network *network, int a, int b);
+
+/* Whether the node has a channel open whose far end was opened under that label. That end may be
+ * long gone. */
+bool sim_network_has_channel_from(const struct sim_network *network, int node, uint64_t label);

@@ -3,10 +3,16 @@
 #include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
+#include "cluster-tests/sim/versions.h"
 
 static bool changes_members(uint64_t seed)
 {
     return seed % 5 < 2;
+}
+
+static bool mixes_versions(uint64_t seed)
+{
+    return seed % 3 == 0;
 }
 
 static struct sim_options draw_options(uint64_t seed)
@@ -76,12 +82,14 @@ static uint64_t draw_faults(struct run *run, uint64_t kinds)
 {
     for (uint64_t count = 2 + draw_scale(run, kinds == 0 ? 4 : 1); count > 0; count--)
         kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
+    if (mixes_versions(run->seed))
+        kinds |= 1 << FAULT_UPGRADE | (one_in(run, 3) ? 0 : 1 << FAULT_ROLL_BACK);
     if (!changes_members(run->seed))
         return kinds;
     /* A lost disk takes the place of damage, which could leave too few of the voters of the moment.
      */
     kinds &= ~(UINT64_C(1) << FAULT_DAMAGED_FILE);
-    return kinds | (1 + draw(run, (1 << (FAULT_COUNT - FAULT_PROMOTE)) - 1)) << FAULT_PROMOTE;
+    return kinds | (1 + draw(run, (1 << (FAULT_UPGRADE - FAULT_PROMOTE)) - 1)) << FAULT_PROMOTE;
 }
 
 static void draw_roles(struct run *run)
@@ -96,12 +104,23 @@ static void draw_roles(struct run *run)
     roster_keep_tending(run, 50 + draw(run, 300));
 }
 
+/* Now and then all are new, so that a rollback meets the bootstrap. */
+static void draw_versions(struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (one_in(run, 2))
+            versions_install(run, node, CLUSTER_VERSION_OLDEST);
+    }
+}
+
 static void play_with(struct run *run, uint64_t certain_faults)
 {
     stage_open(run, draw_options(run->seed));
     draw_conditions(run);
     if (changes_members(run->seed))
         draw_roles(run);
+    if (mixes_versions(run->seed))
+        draw_versions(run);
     servers_start_all(run);
     traffic_start(run, draw_traffic(run));
     if (!one_in(run, 8))

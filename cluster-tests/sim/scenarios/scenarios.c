@@ -4,8 +4,9 @@
 
 const struct scenario *scenario_at(size_t place)
 {
-    static const struct scenario *const lists[] = {
-        random_scenarios, client_scenarios, snapshot_scenarios, disk_scenarios, member_scenarios};
+    static const struct scenario *const lists[] = {random_scenarios,   client_scenarios,
+                                                   snapshot_scenarios, disk_scenarios,
+                                                   member_scenarios,   upgrade_scenarios};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (const struct scenario *each = lists[list]; each->name != NULL; each++) {
             if (place-- == 0)
@@ -27,7 +28,8 @@ struct run scenario_run(const struct scenario *scenario, uint64_t seed, FILE *tr
 {
     struct run run = {.scenario = scenario->name, .seed = seed, .trace = trace};
     scenario->play(&run);
-    stage_recover(&run);
+    if (stage_recover(&run))
+        stage_upgrade(&run);
     stage_close(&run);
     return run;
 }

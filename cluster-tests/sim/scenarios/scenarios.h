@@ -1,5 +1,5 @@
 /* A scenario opens the stage and plays on it. The checks of agreement.h and history.h are on
- * throughout, and stage_recover() follows it. */
+ * throughout, and stage_recover() and stage_upgrade() follow it. */
 #pragma once
 
 #include "cluster-tests/sim/run.h"
@@ -18,6 +18,7 @@ extern const struct scenario client_scenarios[];
 extern const struct scenario snapshot_scenarios[];
 extern const struct scenario disk_scenarios[];
 extern const struct scenario member_scenarios[];
+extern const struct scenario upgrade_scenarios[];
 
 /* All of them, the random one first. NULL past the last. */
 const struct scenario *scenario_at(size_t place);

@@ -23,6 +23,18 @@ static bool model_read(struct trial *trial)
     return false;
 }
 
+static void request_measure(struct operation *operation)
+{
+    REQUEST(operation, "HSTRLEN profile text");
+}
+
+static bool model_measure(struct trial *trial)
+{
+    const struct profile *profile = trial->state;
+    REPLY(trial, "%" PRId64, profile->length);
+    return false;
+}
+
 static void request_increment(struct operation *operation)
 {
     REQUEST(operation, "HINCRBY profile counter " TAG, operation->tag);
@@ -71,12 +83,14 @@ static bool model_delete(struct trial *trial)
 }
 
 static const struct action reading = {&hash_workload, 2, request_read, model_read, 0, NULL};
+static const struct action measure = {&hash_workload,         1,   request_measure, model_measure,
+                                      ACTION_NEEDS_VERSION_2, NULL};
 static const struct action increment = {&hash_workload,  2, request_increment,
                                         model_increment, 0, NULL};
 const struct action hash_set_long = {&hash_workload, 2, request_set, model_set, 0, NULL};
 static const struct action deletion = {&hash_workload, 1, request_delete, model_delete, 0, NULL};
 
-static const struct action *const actions[] = {&reading, &increment, &hash_set_long, &deletion,
-                                               NULL};
+static const struct action *const actions[] = {&reading,       &measure,  &increment,
+                                               &hash_set_long, &deletion, NULL};
 
 const struct workload hash_workload = {"hash", sizeof(struct profile), actions};

@@ -7,6 +7,7 @@ extern const struct workload board_workload;
 extern const struct workload contest_workload;
 extern const struct workload hash_workload;
 extern const struct workload lease_workload;
+extern const struct workload parcel_workload;
 extern const struct workload queue_workload;
 extern const struct workload register_workload;
 extern const struct workload session_workload;
@@ -24,6 +25,7 @@ extern const struct workload *const workloads[];
 extern const struct action board_increment;
 extern const struct action board_list;
 extern const struct action hash_set_long;
+extern const struct action parcel_transaction;
 extern const struct action session_snapshot;
 extern const struct action session_begin; /* MULTI, and a write that must never run */
 extern const struct action session_discard;
