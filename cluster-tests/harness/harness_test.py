@@ -2,12 +2,16 @@
 
 import os
 import socket
+import time
 from pathlib import Path
 
 import pytest
 
 from harness.address import reserve_port
+from harness.client import wait_until_serving
 from harness.network import PeerNetwork
+from harness.node import Node
+from harness.preload import Preload
 from harness.sandbox import Sandbox
 from harness.waiting import PATIENCE_S, wait_for
 
@@ -64,3 +68,13 @@ def test_an_isolated_link_holds_its_bytes_until_it_heals(
             for end in (near, far):
                 end.settimeout(PATIENCE_S)
                 assert end.recv(100) == b"held"
+
+
+def test_the_preload_library_delays_syncs_on_command(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "a")
+    preload = Preload(node)
+    wait_until_serving(node.start().address)
+    with preload.delaying("sync", 200):
+        started = time.monotonic()
+        node.connect().call("ZADD", "board", 1, "ann")
+        assert time.monotonic() - started >= 0.2

@@ -36,6 +36,7 @@ class Node:
             "--listen": self.address,
             "--peer-listen": self.peer_address,
         }
+        self.environment: dict[str, str] = {}  # for the next process, on top of the test's
         self._sandbox = sandbox
 
     def __repr__(self) -> str:
@@ -43,8 +44,9 @@ class Node:
 
     def spawn(self) -> Process:
         words = [word for flag in self.flags.items() for word in flag if word is not True]
+        settings = [f"{name}={value}" for name, value in self.environment.items()]
         self.process = self._sandbox.spawn("serve", *words, label=self.name, program=self.binary,
-                                           launcher=self._launcher)
+                                           launcher=(*self._launcher, "env", *settings))
         return self.process
 
     def start(self) -> "Node":

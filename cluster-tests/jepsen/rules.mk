@@ -6,7 +6,7 @@ JEPSEN_SETTINGS := WORKLOAD FAULTS NODES REPLICAS READS TIME SEED RATE PACE SYST
 .PHONY: jepsen
 jepsen:
 	deploy/install-deps.sh test
-	$(MAKE) $(PARALLEL) all
+	$(MAKE) $(PARALLEL) all preload
 	PYTHONPATH=cluster-tests exec $(PYTHON) -m jepsen \
 		--rankd $(BUILD)/rankd --checker $(BUILD)/rankd-check \
 		$(foreach setting,$(JEPSEN_SETTINGS),$(call command_line_option,$(setting))) $(JEPSEN_FLAGS)

@@ -1,0 +1,55 @@
+/* A library for LD_PRELOAD that makes calls slow on command. preload.py gives the commands.
+ *
+ * PRELOAD_CONTROLS names a directory in which each control is a file that holds a number. To add a
+ * call, define it here, have it consult its control, and pass it on with NEXT(). */
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#define NEXT(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
+
+enum {
+    POLL_MS = 5
+};
+
+/* 0 if it is not set. */
+static int64_t read_control(const char *name)
+{
+    char path[PATH_MAX];
+    char text[32] = "";
+    int saved_errno = errno;
+    (void)snprintf(path, sizeof path, "%s/%s", getenv("PRELOAD_CONTROLS"), name);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        if (read(file, text, sizeof text - 1) < 0)
+            abort();
+        close(file);
+    }
+    errno = saved_errno;
+    return strtoll(text, NULL, 10);
+}
+
+/* For as many milliseconds as the control says. Lowering it releases a call that is waiting. */
+static void delay(const char *control)
+{
+    for (int64_t waited_ms = 0; waited_ms < read_control(control); waited_ms += POLL_MS)
+        nanosleep(&(struct timespec){.tv_nsec = POLL_MS * 1000000L}, NULL);
+}
+
+int fdatasync(int fildes)
+{
+    delay("sync");
+    return NEXT(fdatasync)(fildes);
+}
+
+int fsync(int fd)
+{
+    delay("sync");
+    return NEXT(fsync)(fd);
+}
