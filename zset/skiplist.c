@@ -259,6 +259,20 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
     }
 }
 
+void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, size_t rank)
+{
+    struct place gap = {leaves_at(&list->leaves, list->leaves.first), 0};
+    if (rank > 0) {
+        gap = skiplist_select(list, rank - 1);
+        gap.position++;
+    }
+    uint64_t hash = leaves_hash(&list->leaves, entry->member, entry->size);
+    struct leaf *leaf =
+        insert(list, gap, entry, hash, leaves_keep_if_long(&list->leaves, entry, hash));
+    member_index_add(&list->index, hash, leaf->id);
+    member_index_tidy(&list->index, &list->leaves, hash);
+}
+
 static void remove_entries(struct skiplist *list, struct place from, unsigned count,
                            const uint64_t *hashes)
 {

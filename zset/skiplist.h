@@ -54,6 +54,9 @@ struct place skiplist_select(const struct skiplist *list, size_t rank);
 void skiplist_put(struct skiplist *list, const struct lookup *lookup, const struct key *key,
                   uint32_t likely_leaf);
 
+/* Adds an entry whose member is absent, at a rank that keeps the scores in order. */
+void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, size_t rank);
+
 /* These two must leave at least one entry. */
 void skiplist_remove(struct skiplist *list, const struct lookup *lookup);
 void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval);

@@ -34,7 +34,6 @@ enum zset_ties zset_ties(const struct zset *set)
 
 void zset_set_ties(struct zset *set, enum zset_ties ties)
 {
-    assert(ties != ZSET_TIES_BY_MEMBER || set->ties == ties || zset_size(set) == 0);
     set->ties = ties;
 }
 
@@ -229,6 +228,22 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
     *landing = 0;
     context->bytes += zset_memory(set);
     return change;
+}
+
+void zset_insert_at(struct zset_context *context, struct zset *set, const struct zset_entry *entry,
+                    size_t rank)
+{
+    if (stays_packed(context, set, entry->size)) {
+        insert_packed(set, (unsigned)rank, entry, &context->bytes);
+        return;
+    }
+    context->bytes -= zset_memory(set);
+    if (!set->large) {
+        promote(context, set);
+        index_distinct_members(set);
+    }
+    skiplist_insert_at(set->list, entry, rank);
+    context->bytes += zset_memory(set);
 }
 
 bool zset_remove(struct zset_context *context, struct zset *set, const char *member, size_t size,

@@ -103,7 +103,7 @@ enum zset_ties {
 enum zset_ties zset_ties(const struct zset *set);
 
 /* Applies to later arrivals: those present keep their places. O(1). The setting outlasts the
- * set's being empty. Only an empty set may go from arrival order back to ZSET_TIES_BY_MEMBER. */
+ * set's being empty. To go back to ZSET_TIES_BY_MEMBER, the ties must be in that order. */
 void zset_set_ties(struct zset *set, enum zset_ties ties);
 
 /* ---- One member ---- */
@@ -136,6 +136,11 @@ struct zset_change {
 /* ZADD for one member, with any zset_flags. O(log n). */
 struct zset_change zset_upsert(struct zset_context *context, struct zset *set, const char *member,
                                size_t size, double score, unsigned flags);
+
+/* Puts an absent member back at a rank that it had among the same entries, which under arrival
+ * order zset_upsert would not. O(log n). */
+void zset_insert_at(struct zset_context *context, struct zset *set, const struct zset_entry *entry,
+                    size_t rank);
 
 /* These three return false if the member is absent, and otherwise give its score, for which
  * `score` must not be NULL. zset_score is O(1), the others O(log n). */

@@ -99,6 +99,7 @@ def test_runaway_scripts_stop_alike_everywhere_and_on_replay(sandbox: Sandbox) -
     cluster = Cluster(sandbox, {"--request-timeout": "20s"}).start()
     term = cluster.leader().figure("term")
     client = cluster.follower().connect()
+    client.call("CONFIG", "SET", "work-budget", 100_000_000)
     for script, budget in [
         ("while true do end", "work"),
         ("return string.rep('x', 2^40)", "memory"),
@@ -112,6 +113,6 @@ def test_runaway_scripts_stop_alike_everywhere_and_on_replay(sandbox: Sandbox) -
     cluster.check_digests_agree()
 
     digest = client.call("RAFT", "DIGEST")[1]
-    assert len(client.scores("work")) == 9 and client.scores("memory")
+    assert client.call("DBSIZE") == 0
     restart_all(cluster)
     assert [node.connect().call("RAFT", "DIGEST")[1] for node in cluster.nodes] == [digest] * 3

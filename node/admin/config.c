@@ -1,9 +1,11 @@
 /* CONFIG: this node's settings, and Redis's names for how it behaves, which clients ask about.
  *
  * What can be set belongs to this node and lasts until it stops. No write depends on it directly,
- * so replicas that differ in it still hold the same data. */
+ * so replicas that differ in it still hold the same data. The exception is node/machine/settings.h.
+ */
 #include "node/clients/connection.h"
 #include "node/commands/glob.h"
+#include "node/machine/settings.h"
 
 struct tunable {
     const char *name;
@@ -82,6 +84,7 @@ static void gather(const struct instance *instance, struct parameters *parameter
     parameters->count = 0;
     add_texts(parameters, instance->process.settings);
     add_texts(parameters, facts);
+    add(parameters, WORK_BUDGET_NAME, NULL, settings_work_budget(instance->keyspace));
     add(parameters, "databases", NULL, DATABASE_COUNT);
     add(parameters, "maxclients", NULL, (int64_t)instance->process.max_clients);
     add(parameters, "port", NULL, instance->process.port);
@@ -202,6 +205,19 @@ static const char *parse_value(const struct tunable *tunable, struct slice text,
     return NULL;
 }
 
+static bool translate_set(struct call *call, struct buffer *scratch, struct error *error)
+{
+    (void)scratch;
+    for (size_t at = 2; at < call->argc; at += 2) {
+        if (argument_is(call->argv[at], WORK_BUDGET_NAME)) {
+            call->command = &setting_commands[0];
+            return call_allows(call, WORK_BUDGET_NAME, call->command->since) ||
+                   refuse_syntax(error);
+        }
+    }
+    return true;
+}
+
 /* Checks every pair, so that the handler sets all of them or never runs. */
 static bool parse_set(struct call *call, struct connection *connection, struct error *error)
 {
@@ -272,6 +288,7 @@ const struct command config_commands[] = {
         .arity = -4,
         .flags = COMMAND_ADMIN,
         .summary = "Change settings on this node, all of them or none, until it stops.",
+        .translate = translate_set,
         .parse_local = parse_set,
         .run_local = run_set,
     },

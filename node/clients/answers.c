@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "node/commands/limits.h"
+
 #define REPLY_TOO_LARGE                                                                            \
     "ERR the reply would leave more than 512 MB unread on this connection; ask for less at a time"
 #define REPLY_DROPPED                                                                              \
@@ -23,6 +25,13 @@ struct answers {
     struct burst *burst;   /* the one being gone through */
     struct unpacker steps; /* what is left of it */
     struct answer write;
+
+    /* As they were at the latest transaction's header, for when it is undone. */
+    struct {
+        struct answer answer;
+        unsigned database;
+        enum resp_version version;
+    } header;
 
     /* For each call of the machine's batch. */
     struct origin_place {
@@ -95,6 +104,8 @@ void answer_at_once(struct call *call, struct connection *connection)
         begin(call, connection, call->body_length > 0 ? SIZE_MAX : output_limit(connection));
     if (call->command->run_local != NULL)
         call->command->run_local(call, connection);
+    else if ((call->command->flags & (COMMAND_READ | COMMAND_INTERNAL)) == COMMAND_READ)
+        call_run_read(call);
     else
         call_run(call);
     end(answer, call, REPLY_TOO_LARGE);
@@ -193,6 +204,11 @@ static void begin_write(struct sink *sink, struct call *call, size_t place)
     call->body_length = answers->places[place].body_length;
     answers->write = begin(call, connection,
                            size < output_limit(connection) ? SIZE_MAX : size + SHORT_REPLY_BYTES);
+    if (call->body_length > 0) {
+        answers->header.answer = answers->write;
+        answers->header.database = connection->database;
+        answers->header.version = connection->reply.version;
+    }
 }
 
 static void end_write(struct sink *sink, struct call *call, size_t place)
@@ -201,10 +217,20 @@ static void end_write(struct sink *sink, struct call *call, size_t place)
     pass_step(sink, place);
 }
 
+static void abort_transaction(struct sink *sink, const char *error)
+{
+    const struct answers *answers = answers_of(sink);
+    struct connection *connection = answers->header.answer.connection;
+    connection->database = answers->header.database;
+    connection->reply.version = answers->header.version;
+    reply_replace(&connection->reply, answers->header.answer.start, error);
+}
+
 struct answers *answers_create(struct instance *instance)
 {
     struct answers *answers = must_calloc(1, sizeof *answers);
-    answers->sink = (struct sink){next, run_own, begin_write, end_write, pass_step, false};
+    answers->sink =
+        (struct sink){next, run_own, begin_write, end_write, pass_step, abort_transaction, false};
     answers->instance = instance;
     TAILQ_INIT(&answers->due);
     return answers;
@@ -223,6 +249,7 @@ struct sink *answers_sink(struct answers *answers)
 {
     answers->instance->context.version =
         applier_status(answers->instance->applier)->cluster_version;
+    answers->instance->context.room_bytes = instance_room_bytes(answers->instance);
     answers->may_wait = false;
     return &answers->sink;
 }

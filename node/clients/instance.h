@@ -96,3 +96,10 @@ static inline uint64_t instance_used_bytes(const struct instance *instance)
         bytes += keyspace->databases[i].keys.size * KEY_OVERHEAD_BYTES;
     return bytes;
 }
+
+/* What a read may take while it runs: all that this node has left under its own ceiling. */
+static inline uint64_t instance_room_bytes(const struct instance *instance)
+{
+    struct memory_use use = {(uint64_t)instance->max_memory, instance_used_bytes(instance), 0};
+    return use.limit_bytes != 0 ? memory_stamp_for(use).charge_ceiling : UINT64_MAX;
+}

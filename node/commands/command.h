@@ -43,7 +43,7 @@ enum command_flags {
     /* Only the node itself makes such calls. Clients can neither see nor name it. */
     COMMAND_INTERNAL = 1 << 7,
 
-    /* A script may call it, at its row's price. */
+    /* A script may call it. */
     COMMAND_SCRIPT = 1 << 8,
 
     /* A read that gives this node's own view if it cannot get a read index. */
@@ -57,7 +57,7 @@ enum command_flags {
     /* Its arguments may hold a password, so they must not be recorded or shown anywhere. */
     COMMAND_SECRET = 1 << 12,
 
-    /* A write that may add to the data, and is refused over the memory limit. See growth.h. */
+    /* A write that may add to the data, and is refused over the memory limit. See limits.h. */
     COMMAND_GROWS = 1 << 13,
 
     /* It draws on its context's `random`. */
@@ -71,9 +71,14 @@ enum command_flags {
 
     /* It stands for the commands that have been queued. */
     COMMAND_EXEC = 1 << 17,
+
+    /* It runs other commands. If it is a write, what it has done is undone when a limit stops it.
+     */
+    COMMAND_NESTS = 1 << 18,
 };
 
-/* What a script pays for a call, beyond its arguments and reply. See node/scripting/prices.c. */
+/* What a script paid for a call at cluster version 1, beyond its arguments and reply. Later the
+ * keyspace has a meter, so a later row has no price. See node/scripting/version1.c. */
 enum price {
     PRICE_NONE,
     PRICE_FIELDS,
@@ -101,6 +106,7 @@ enum {
     BOARD_CODES = 289,
     ONCE_CODES = 321,
     SCRIPT_CODES = 353,
+    SETTING_CODES = 385,
     CODE_LIMIT = 1024,
 };
 
@@ -183,6 +189,7 @@ struct call_context {
 
     /* These are 0 if it is logged. */
     int64_t clock_ms;          /* this node's, or 0 if the call came with a fresh log time */
+    uint64_t room_bytes;       /* that this node has left under its ceiling */
     int64_t once_retention_ms; /* for the tokens that this node receives */
 
     /* The last command or option that call_allows() turned down. */

@@ -59,7 +59,8 @@ static bool take_item(struct reader *pattern, uint8_t byte)
     return skip(pattern, '[') ? take_class(pattern, byte) : take_plain(pattern) == byte;
 }
 
-static bool matches(struct slice source, struct slice text, bool any_case)
+/* `work` counts down the bytes of the pattern that are read. */
+static bool matches(struct slice source, struct slice text, bool any_case, int64_t *work)
 {
     if (text.size == 0 || source.size == 0) /* in Redis, "**" does not match the empty text */
         return text.size == source.size || slice_equal(source, slice_of("*"));
@@ -68,12 +69,20 @@ static bool matches(struct slice source, struct slice text, bool any_case)
     const char *after_star = NULL;
     size_t star_end = 0; /* where the text that the latest star has taken ends */
     for (size_t at = 0; at < text.size;) {
+        const char *item = pattern.at;
+        if (*work < 0)
+            return false;
         if (skip(&pattern, '*')) {
             if (pattern.at == pattern.end)
                 return true;
             after_star = pattern.at;
             star_end = at;
-        } else if (take_item(&pattern, fold(&pattern, text.data[at]))) {
+            --*work;
+            continue;
+        }
+        bool fits = take_item(&pattern, fold(&pattern, text.data[at]));
+        *work -= 1 + (pattern.at - item);
+        if (fits) {
             at++;
         } else if (after_star != NULL) {
             pattern.at = after_star;
@@ -83,7 +92,7 @@ static bool matches(struct slice source, struct slice text, bool any_case)
         }
     }
     while (skip(&pattern, '*'))
-        continue;
+        --*work;
     return pattern.at == pattern.end;
 }
 
@@ -96,10 +105,15 @@ bool glob_check(struct slice pattern, struct error *error)
 
 bool glob_matches(struct slice pattern, struct slice text)
 {
-    return matches(pattern, text, false);
+    return matches(pattern, text, false, &(int64_t){INT64_MAX});
+}
+
+bool glob_matches_within(struct slice pattern, struct slice text, int64_t *bytes_left)
+{
+    return matches(pattern, text, false, bytes_left);
 }
 
 bool glob_matches_any_case(struct slice pattern, struct slice text)
 {
-    return matches(pattern, text, true);
+    return matches(pattern, text, true, &(int64_t){INT64_MAX});
 }

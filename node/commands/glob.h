@@ -6,6 +6,8 @@
  * why a client's pattern should pass glob_check() first. */
 #pragma once
 
+#include <stdint.h>
+
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
 
@@ -17,6 +19,9 @@ enum {
 bool glob_check(struct slice pattern, struct error *error);
 
 bool glob_matches(struct slice pattern, struct slice text);
+
+/* The same, but it counts the bytes that it reads, and gives up once `bytes_left` is negative. */
+bool glob_matches_within(struct slice pattern, struct slice text, int64_t *bytes_left);
 
 /* The same, with ASCII letters equal in either case. */
 bool glob_matches_any_case(struct slice pattern, struct slice text);

@@ -32,6 +32,20 @@ static inline void reply_error(struct reply *reply, const char *text)
         resp_write_error(reply->out, "%s", text);
 }
 
+/* How much has been written, for reply_replace(). */
+static inline size_t reply_size(const struct reply *reply)
+{
+    return reply->out != NULL ? reply->out->size : 0;
+}
+
+/* Puts an error in the place of all that has been written since then. */
+static inline void reply_replace(struct reply *reply, size_t size, const char *error)
+{
+    if (reply->out != NULL)
+        reply->out->size = size;
+    reply_error(reply, error);
+}
+
 #define REPLY_ERRORF(reply, ...)                                                                   \
     (reply_is_wanted(reply) ? resp_write_error((reply)->out, __VA_ARGS__) : (void)0)
 

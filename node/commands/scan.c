@@ -5,10 +5,12 @@
 #include <sys/param.h>
 
 #include "node/commands/glob.h"
+#include "node/commands/limits.h"
 
 enum {
     DEFAULT_COUNT = 10,
     CURSOR_ROOM = 64,
+    STEPS_PER_MATCH = 10,
 };
 
 /* ---- Visiting ---- */
@@ -22,6 +24,7 @@ struct visit {
     element_visitor *visit;
     void *argument;
     struct slice pattern;
+    struct allowance *left;
 };
 
 static void visit_key(void *argument, const struct key *key)
@@ -39,20 +42,32 @@ uint64_t scan_visit_unfiltered(const struct call *call, const struct key *key, s
                          &(struct visit){.visit = visit, .argument = argument});
 }
 
+/* One match can take hours. The sum of the steps does not depend on the order of the names, so all
+ * nodes agree on whether it is too much. */
 static void visit_if_matching(void *argument, struct slice name, struct slice value)
 {
     const struct visit *visit = argument;
-    if (glob_matches(visit->pattern, name))
+    struct allowance *left = visit->left;
+    int64_t most = MIN(left->steps, INT64_MAX / BYTES_PER_STEP) * BYTES_PER_STEP, rest = most;
+    bool matches = glob_matches_within(visit->pattern, name, &rest);
+    left->steps -= STEPS_PER_MATCH + (most - rest) / BYTES_PER_STEP;
+    if (left->steps < 0)
+        left->stop = STOP_WORK;
+    else if (matches)
         visit->visit(visit->argument, name, value);
 }
 
 static uint64_t visit_matches(const struct call *call, const struct key *key, struct page page,
                               element_visitor *visit, void *argument)
 {
+    if (key == NULL) /* the walk passes over due keys without showing them */
+        keyspace_spend_on(call->database->keyspace,
+                          MIN(database_due_count(call->database), page.count), 0);
     if (page.pattern.data == NULL)
         return scan_visit_unfiltered(call, key, page, visit, argument);
-    return scan_visit_unfiltered(call, key, page, visit_if_matching,
-                                 &(struct visit){visit, argument, page.pattern});
+    return scan_visit_unfiltered(
+        call, key, page, visit_if_matching,
+        &(struct visit){visit, argument, page.pattern, &call->database->keyspace->left});
 }
 
 static void collect(void *list, struct slice name, struct slice value)
@@ -72,11 +87,14 @@ uint64_t scan_visit(const struct call *call, const struct key *key, struct page 
 {
     if (!call->context->is_logged || (key != NULL && value_type_of(key)->is_ordered(key)))
         return visit_matches(call, key, page, visit, argument);
+    size_t most = key != NULL ? key_count(key) : database_size(call->database);
+    if (!call_reserve(call, 2 * most * sizeof(struct element))) /* qsort() takes as much again */
+        return 0;
     struct buffer list = {0};
-    struct element *elements = (void *)buffer_reserve(
-        &list, (key != NULL ? key_count(key) : database_size(call->database)) * sizeof *elements);
+    struct element *elements = (void *)buffer_reserve(&list, most * sizeof *elements);
     visit_matches(call, key, page, collect, &list);
     size_t count = list.size / sizeof *elements;
+    keyspace_spend(call->database->keyspace, count * STEPS_PER_CHANGE);
     qsort(elements, count, sizeof *elements, by_name);
     for (size_t i = 0; i < count; i++)
         visit(argument, elements[i].name, elements[i].value);

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "node/keyspace/deadlines.h"
+#include "node/keyspace/undo.h"
 
 enum {
     MAX_NOTED_PER_FLUSH = 1024
@@ -21,11 +22,32 @@ void changes_set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t chang
     keyspace->removed_at[bucket] = change_count;
 }
 
-static void mark_removed(const struct database *database, struct slice name)
+struct saved_bucket {
+    uint64_t change_count;
+    uint64_t bucket;
+};
+
+static void restore_bucket(struct database *database, struct key *key, const void *saved,
+                           struct slice text)
+{
+    (void)key, (void)text;
+    struct saved_bucket old;
+    memcpy(&old, saved, sizeof old);
+    changes_set_bucket(database->keyspace, old.bucket, old.change_count);
+}
+
+static void mark_removed(struct database *database, struct slice name)
 {
     struct keyspace *keyspace = database->keyspace;
-    if (database->number != INTERNAL_DATABASE)
-        changes_set_bucket(keyspace, bucket_of(database, name), keyspace->change_count);
+    if (database->number == INTERNAL_DATABASE || keyspace->undo.is_running)
+        return;
+    size_t bucket = bucket_of(database, name);
+    struct saved_bucket old = {keyspace->removed_at != NULL ? keyspace->removed_at[bucket] : 0,
+                               bucket};
+    if (keyspace->undo.is_open && old.change_count <= keyspace->undo.change_count)
+        undo_add(database,
+                 (struct undo_record){restore_bucket, NULL, true, &old, .saved_size = sizeof old});
+    changes_set_bucket(keyspace, bucket, keyspace->change_count);
 }
 
 static void mark_entry(void *database, struct table_entry *entry)

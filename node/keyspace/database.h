@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/keyspace/key.h"
+#include "node/keyspace/stop.h"
 #include "replication/memory_limit.h"
 
 enum {
@@ -12,6 +13,10 @@ enum {
     ALL_DATABASE_COUNT,
 
     NO_DEADLINE = 0,
+
+    /* The default limits of a sorted set's packed form. */
+    PACKED_MAX_MEMBERS = 128,
+    PACKED_MAX_MEMBER_SIZE = 64,
 };
 
 struct database {
@@ -35,18 +40,41 @@ struct keyspace_observer {
                       struct slice name);
 };
 
-/* Read the fields freely. Only the functions of this folder write them, but for `observer` and
- * the two that node/commands/growth.h keeps. */
+/* See meter.h. */
+struct allowance {
+    int64_t steps;  /* below 0 once they are spent */
+    int64_t budget; /* that they started from */
+    enum stop stop;
+};
+
+/* See undo.h. */
+struct undo_log {
+    bool is_open;
+    bool is_running;
+    struct buffer records;
+    struct buffer held;    /* values that were dropped meanwhile */
+    uint64_t change_count; /* these two are as it was opened */
+    uint64_t charged_bytes;
+    uint64_t pending_bytes;  /* charged until it is closed */
+    uint64_t optional_bytes; /* the part of those that no removal needed */
+    bool has_grown;
+};
+
+/* Read the fields freely. Only the functions of this folder write them, but for `observer`, and for
+ * what the state machine sets for each entry and command. */
 struct keyspace {
     struct database databases[ALL_DATABASE_COUNT];
     uint64_t digest;
-    int64_t time_ms;       /* log time: the only clock that commands use */
-    int64_t next_deadline; /* the least of the databases', or INT64_MAX */
-    uint64_t change_count; /* rises with every change */
-    uint64_t *removed_at;  /* see changes.h */
-    uint64_t generation;   /* rises when a key comes or goes: until then, lookups stay true */
-    uint64_t charged_bytes;
-    struct memory_stamp memory_stamp; /* of the entry that is being applied */
+    int64_t time_ms;        /* log time: the only clock that commands use */
+    int64_t next_deadline;  /* the least of the databases', or INT64_MAX */
+    uint64_t change_count;  /* rises with every change */
+    uint64_t *removed_at;   /* see changes.h */
+    uint64_t generation;    /* rises when a key comes or goes: until then, lookups stay true */
+    uint64_t charged_bytes; /* see meter.h */
+    uint32_t version;       /* these two are of the entry that is being applied */
+    struct memory_stamp memory_stamp;
+    struct allowance left; /* for the running command */
+    struct undo_log undo;
     struct zset_context zsets;
     struct keyspace_observer *observer; /* optional */
     struct disposer *disposer;

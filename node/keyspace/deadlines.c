@@ -6,6 +6,7 @@
 #include <assert.h>
 
 #include "node/keyspace/digest.h"
+#include "node/keyspace/undo.h"
 
 /* A double holds only 53 bits of a number, and a deadline has 63. But doubles of one sign are in
  * the order of their bits, so a deadline's distance from MIDDLE serves as the bits of its score. */
@@ -103,6 +104,27 @@ static int64_t drop_deadline(struct database *database, struct key *key)
     return deadline_of(score);
 }
 
+static void restore_deadline(struct database *database, struct key *key, const void *saved,
+                             struct slice text)
+{
+    (void)text;
+    int64_t deadline;
+    memcpy(&deadline, saved, sizeof deadline);
+    database_set_deadline(database, key, deadline);
+}
+
+static void account_for(struct database *database, struct key *key, int64_t old, bool is_removal)
+{
+    struct keyspace *keyspace = database->keyspace;
+    keyspace_spend(keyspace, STEPS_PER_CHANGE);
+    if (old == NO_DEADLINE)
+        keyspace_charge_bounded(
+            keyspace, member_bytes(key->entry.name_size, zset_size(&database->deadlines)));
+    if (keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){restore_deadline, key, is_removal, &old,
+                                                .saved_size = sizeof old});
+}
+
 void database_set_deadline(struct database *database, struct key *key, int64_t deadline)
 {
     assert(deadline >= 0);
@@ -112,6 +134,7 @@ void database_set_deadline(struct database *database, struct key *key, int64_t d
     int64_t old = deadline != NO_DEADLINE ? put_deadline(database, key, deadline)
                                           : drop_deadline(database, key);
     database->zset_bytes += database->keyspace->zsets.bytes - bytes;
+    account_for(database, key, old, deadline == NO_DEADLINE);
     database_note_write(database, key, deadline_hash(deadline) - deadline_hash(old));
     if (old == database->next_deadline ||
         (deadline != NO_DEADLINE && deadline < database->next_deadline))

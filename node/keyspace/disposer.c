@@ -6,14 +6,20 @@
 
 enum {
     /* Giving memory back walks the allocator's free lists, so it waits for this much. */
-    TRIM_BYTES = 64 << 20
+    TRIM_BYTES = 64 << 20,
+
+    /* Below this, freeing a value takes about as long as waking a thread to do it. */
+    LARGE_VALUE_BYTES = 256 << 10,
+
+    MAX_REGROWTH_BYTES = 16 << 20,
 };
 
 struct disposer {
     struct host *host;     /* NULL once it has been destroyed */
     struct buffer waiting; /* of struct garbage */
     size_t waiting_bytes;
-    size_t freed_bytes; /* by the end of this job, and not yet given back */
+    size_t least_total_bytes; /* of that and the data together, since it began to wait */
+    size_t freed_bytes;       /* by the end of this job, and not yet given back */
 
     /* The job's work. It is running while there is either. */
     struct job job;
@@ -22,7 +28,7 @@ struct disposer {
     size_t job_bytes;
 };
 
-void key_free(struct key *key)
+static void key_free(struct key *key)
 {
     value_type_of(key)->release(key);
     free(key);
@@ -105,12 +111,35 @@ void disposer_destroy(struct disposer *disposer)
         free(disposer);
 }
 
-void disposer_add(struct disposer *disposer, struct garbage garbage, size_t bytes)
+void disposer_add(struct disposer *disposer, struct garbage garbage)
 {
+    if (garbage.key != NULL && garbage.bytes < LARGE_VALUE_BYTES) {
+        key_free(garbage.key);
+        return;
+    }
+    if (!disposer_has_waiting(disposer))
+        disposer->least_total_bytes = SIZE_MAX;
     buffer_append(&disposer->waiting, &garbage, sizeof garbage);
-    disposer->waiting_bytes += bytes;
+    disposer->waiting_bytes += garbage.bytes;
     if (!is_busy(disposer))
         start_job(disposer);
+}
+
+bool disposer_has_waiting(const struct disposer *disposer)
+{
+    return disposer->waiting.size > 0;
+}
+
+void disposer_keep_up(struct disposer *disposer, size_t data_bytes)
+{
+    size_t total_bytes = data_bytes + disposer->waiting_bytes;
+    if (total_bytes < disposer->least_total_bytes)
+        disposer->least_total_bytes = total_bytes;
+    if (total_bytes - disposer->least_total_bytes < MAX_REGROWTH_BYTES)
+        return;
+    free_each(&disposer->waiting);
+    buffer_release(&disposer->waiting);
+    disposer->waiting_bytes = 0;
 }
 
 size_t disposer_bytes(const struct disposer *disposer)

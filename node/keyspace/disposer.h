@@ -12,10 +12,10 @@ struct garbage {
     struct key *key;
     struct table keys;
     struct zset deadlines;
+    size_t bytes;
 };
 
-/* These two free at once, on any thread. */
-void key_free(struct key *key);
+/* Frees at once, on any thread. */
 void garbage_free(struct garbage garbage);
 
 struct disposer *disposer_create(struct host *host);
@@ -23,7 +23,14 @@ struct disposer *disposer_create(struct host *host);
 /* A job that is running may end after this. */
 void disposer_destroy(struct disposer *disposer);
 
-void disposer_add(struct disposer *disposer, struct garbage garbage, size_t bytes);
+/* Frees a small key at once. */
+void disposer_add(struct disposer *disposer, struct garbage garbage);
+
+/* Keeps garbage from piling up while the loop is too busy to start jobs, as in a replay. Once the
+ * data has grown back into the room of what still waits, that is freed here and now. Call it
+ * between commands, with the size of the data, whenever disposer_has_waiting(). */
+void disposer_keep_up(struct disposer *disposer, size_t data_bytes);
+bool disposer_has_waiting(const struct disposer *disposer);
 
 /* What it has yet to free, or is giving back. */
 size_t disposer_bytes(const struct disposer *disposer);

@@ -212,8 +212,7 @@ void fields_put(struct fields *fields, struct field_place place, struct slice na
                 struct slice value, uint64_t seed)
 {
     if (!fields->large) {
-        if (name.size <= FIELDS_PACKED_MAX_SIZE && value.size <= FIELDS_PACKED_MAX_SIZE &&
-            (place.found || fields->packed_count < FIELDS_PACKED_MAX_COUNT)) {
+        if (fields_stay_packed(fields, place, name, value)) {
             packed_put(fields, place, name, value);
             return;
         }
@@ -238,6 +237,21 @@ void fields_erase(struct fields *fields, struct field_place place)
     }
     packed_resize(fields, (size_t)((char *)place.at - fields->packed), packed_size(place.at), 0);
     fields->packed_count--;
+}
+
+size_t fields_position(const struct fields *fields, struct field_place place)
+{
+    return (size_t)((char *)place.at - fields->packed);
+}
+
+void fields_move_last(struct fields *fields, struct field_place place, size_t position)
+{
+    char last[HEADER_SIZE + 2 * FIELDS_PACKED_MAX_SIZE];
+    size_t size = packed_size(place.at);
+    memcpy(last, place.at, size);
+    memmove(fields->packed + position + size, fields->packed + position,
+            fields_position(fields, place) - position);
+    memcpy(fields->packed + position, last, size);
 }
 
 void fields_visit(const struct fields *fields, field_visitor *visit, void *argument)

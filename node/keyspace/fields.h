@@ -44,6 +44,14 @@ static inline bool fields_are_packed(const struct fields *fields)
     return !fields->large;
 }
 
+/* Whether packed fields would still be so after fields_put(). */
+static inline bool fields_stay_packed(const struct fields *fields, struct field_place place,
+                                      struct slice name, struct slice value)
+{
+    return name.size <= FIELDS_PACKED_MAX_SIZE && value.size <= FIELDS_PACKED_MAX_SIZE &&
+           (place.found || fields->packed_count < FIELDS_PACKED_MAX_COUNT);
+}
+
 struct field_place fields_find(const struct fields *fields, struct slice name);
 
 /* To overlap the cache misses of several searches, do the first for all, and then the second with
@@ -58,6 +66,12 @@ void fields_put(struct fields *fields, struct field_place place, struct slice na
 
 /* `place` must have been found. */
 void fields_erase(struct fields *fields, struct field_place place);
+
+/* For a place that was found in packed fields: a number that fields_move_last() takes. */
+size_t fields_position(const struct fields *fields, struct field_place place);
+
+/* Moves the field at `place`, the last of packed ones, to where one was erased. */
+void fields_move_last(struct fields *fields, struct field_place place, size_t position);
 
 /* Turns packed fields into a table. */
 void fields_unpack(struct fields *fields, uint64_t seed);

@@ -3,6 +3,13 @@
 #include "node/keyspace/hash.h"
 
 #include "node/keyspace/digest.h"
+#include "node/keyspace/undo.h"
+
+#include <sys/param.h>
+
+enum {
+    PACKED_FIELDS_PER_STEP = 4
+};
 
 enum form {
     FORM_PACKED = 0,
@@ -23,9 +30,92 @@ static uint64_t element_hash(uint64_t of_name, struct slice value)
     return random_next(&mixer);
 }
 
+struct field_place hash_find(struct database *database, const struct key *key, struct slice name)
+{
+    if (key == NULL)
+        return (struct field_place){0};
+    if (fields_are_packed(&key->fields))
+        keyspace_spend(database->keyspace, fields_count(&key->fields) / PACKED_FIELDS_PER_STEP);
+    return fields_find(&key->fields, name);
+}
+
+/* How a field was before a change. The record's text is its name, and then its value. */
+struct __attribute__((packed)) saved_field {
+    uint32_t name_size;
+    uint32_t position; /* if it was packed */
+    bool existed;
+};
+
+static void restore_field(struct database *database, struct key *key, const void *saved,
+                          struct slice text)
+{
+    const struct saved_field *old = saved;
+    struct slice name = {text.data, old->name_size};
+    if (!old->existed)
+        hash_remove(database, key, name);
+    else if (hash_set(database, key, name,
+                      (struct slice){name.data + name.size, text.size - name.size}) &&
+             fields_are_packed(&key->fields))
+        fields_move_last(&key->fields, fields_find(&key->fields, name), old->position);
+}
+
+static void account_for(struct database *database, struct key *key, struct slice name,
+                        struct field_place place, bool is_removal)
+{
+    keyspace_spend(database->keyspace, STEPS_PER_CHANGE + place.value.size / BYTES_PER_STEP);
+    if (!database->keyspace->undo.is_open)
+        return;
+    bool has_position = place.found && fields_are_packed(&key->fields);
+    struct saved_field old = {(uint32_t)name.size,
+                              has_position ? (uint32_t)fields_position(&key->fields, place) : 0,
+                              place.found};
+    undo_add(database, (struct undo_record){restore_field, key, is_removal, &old, sizeof old, name,
+                                            place.value});
+}
+
+static void restore_packed(struct database *database, struct key *key, const void *saved,
+                           struct slice text)
+{
+    (void)saved;
+    database->other_bytes -= fields_memory(&key->fields);
+    fields_free(key->fields);
+    key->fields = (struct fields){0};
+    for (struct unpacker in = unpacker_of(text); in.left > 0;) {
+        struct slice name = unpack_bytes(&in);
+        fields_put(&key->fields, (struct field_place){0}, name, unpack_bytes(&in), 0);
+    }
+    database->other_bytes += fields_memory(&key->fields);
+}
+
+static void pack_field(void *out, struct slice name, struct slice value)
+{
+    pack_bytes(out, name);
+    pack_bytes(out, value);
+}
+
+/* A table has lost the order, so the undo log keeps all of the packed form. */
+static void account_for_unpacking(struct database *database, struct key *key)
+{
+    size_t count = fields_count(&key->fields);
+    keyspace_spend_on(database->keyspace, count, 0);
+    keyspace_charge(database->keyspace, count * FIELD_BYTES);
+    if (!database->keyspace->undo.is_open)
+        return;
+    struct buffer text = {0};
+    fields_visit(&key->fields, pack_field, &text);
+    undo_add(database, (struct undo_record){
+                           .action = restore_packed, .key = key, .text = buffer_slice(&text)});
+    buffer_release(&text);
+}
+
 bool hash_set(struct database *database, struct key *key, struct slice name, struct slice value)
 {
-    struct field_place place = fields_find(&key->fields, name);
+    struct field_place place = hash_find(database, key, name);
+    if (fields_are_packed(&key->fields) && !fields_stay_packed(&key->fields, place, name, value))
+        account_for_unpacking(database, key);
+    account_for(database, key, name, place, false);
+    keyspace_charge(database->keyspace, place.found ? value.size - MIN(value.size, place.value.size)
+                                                    : FIELD_BYTES + name.size + value.size);
     uint64_t hash = name_hash(name);
     uint64_t old = place.found ? element_hash(hash, place.value) : 0;
     database->other_bytes -= fields_memory(&key->fields);
@@ -37,9 +127,10 @@ bool hash_set(struct database *database, struct key *key, struct slice name, str
 
 bool hash_remove(struct database *database, struct key *key, struct slice name)
 {
-    struct field_place place = fields_find(&key->fields, name);
+    struct field_place place = hash_find(database, key, name);
     if (!place.found)
         return false;
+    account_for(database, key, name, place, true);
     database_note_write(database, key, -element_hash(name_hash(name), place.value));
     database->other_bytes -= fields_memory(&key->fields);
     fields_erase(&key->fields, place);
@@ -68,16 +159,17 @@ static size_t memory(const struct key *key)
     return fields_memory(&key->fields);
 }
 
-static void add_text_bytes(void *total, struct slice name, struct slice value)
+static void add_to_bulk(void *sum, struct slice name, struct slice value)
 {
-    *(uint64_t *)total += name.size + value.size;
+    bulk_add(sum, name.size + value.size);
 }
 
-static uint64_t text_bytes(const struct key *key)
+static struct bulk bulk(const struct key *key)
 {
-    uint64_t bytes = 0;
-    fields_visit(&key->fields, add_text_bytes, &bytes);
-    return bytes;
+    struct bulk sum = {0};
+    fields_visit(&key->fields, add_to_bulk, &sum);
+    sum.has_long_text = false; /* a hash's other form costs no more than its key is charged */
+    return sum;
 }
 
 static uint64_t scan(const struct key *key, uint64_t cursor, size_t most, element_visitor *visit,
@@ -115,9 +207,7 @@ struct saving {
 static void save_field(void *argument, struct slice name, struct slice value)
 {
     struct saving *saving = argument;
-    struct buffer *out = saving->sink->begin_element(saving->sink);
-    pack_bytes(out, name);
-    pack_bytes(out, value);
+    pack_field(saving->sink->begin_element(saving->sink), name, value);
     saving->sum += element_hash(name_hash(name), value);
 }
 
@@ -161,10 +251,11 @@ static void cancel_load(struct value_loader *loader)
 
 const struct value_type hash_type = {
     .name = "hash",
+    .element_bytes = FIELD_BYTES,
     .encoding = encoding,
     .count = count,
     .memory = memory,
-    .text_bytes = text_bytes,
+    .bulk = bulk,
     .scan = scan,
     .is_ordered = is_ordered,
     .copy = copy,

@@ -3,6 +3,9 @@
 
 #include "node/keyspace/keyspace.h"
 
+/* As fields_find(), with the work on the meter. The key may be NULL. */
+struct field_place hash_find(struct database *database, const struct key *key, struct slice name);
+
 /* Returns true if the field is new. As in Redis, writing the same value again is a change. */
 bool hash_set(struct database *database, struct key *key, struct slice name, struct slice value);
 

@@ -2,23 +2,21 @@
 #include "node/keyspace/keyspace.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/keyspace/digest.h"
-#include "node/keyspace/disposer.h"
-
-enum {
-    PACKED_MAX_MEMBERS = 128,
-    PACKED_MAX_MEMBER_SIZE = 64,
-
-    /* Below this, freeing a value takes about as long as waking a thread to do it. */
-    LARGE_VALUE_BYTES = 256 << 10,
-};
+#include "node/keyspace/undo.h"
 
 /* The work of one keyspace_advance(), about a millisecond's. A key costs one unit, and more for
  * freeing its elements. Bytes would be the better measure, but replicas disagree on them. */
 enum {
     ADVANCE_BUDGET = 2048,
     ELEMENTS_PER_UNIT = 32,
+};
+
+enum {
+    FIRST_BLOCK_BYTES = 64, /* what a value takes at least, beyond its elements */
+    FREE_NAME_BYTES = 64,   /* a key may be given a name this long even at the ceiling */
 };
 
 static size_t size_for(size_t name_size, struct board board)
@@ -70,8 +68,22 @@ void keyspace_destroy(struct keyspace *keyspace)
         garbage_free((struct garbage){.keys = database->keys, .deadlines = database->deadlines});
     }
     disposer_destroy(keyspace->disposer);
+    buffer_release(&keyspace->undo.records);
+    buffer_release(&keyspace->undo.held);
     free(keyspace->removed_at);
     free(keyspace);
+}
+
+static void restore_database(struct database *database, struct key *key, const void *saved,
+                             struct slice text)
+{
+    (void)key, (void)text;
+    memcpy(database, saved, sizeof *database);
+    struct keyspace *keyspace = database->keyspace;
+    keyspace->digest += database->digest;
+    keyspace->zsets.bytes += database->zset_bytes;
+    keyspace->next_deadline = MIN(keyspace->next_deadline, database->next_deadline);
+    keyspace->generation++;
 }
 
 void database_flush(struct database *database)
@@ -79,10 +91,12 @@ void database_flush(struct database *database)
     if (database->keys.size == 0)
         return;
     struct keyspace *keyspace = database->keyspace;
+    if (keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){restore_database, NULL, true, database,
+                                                .saved_size = sizeof *database});
     changes_note_flush(database);
-    disposer_add(keyspace->disposer,
-                 (struct garbage){.keys = database->keys, .deadlines = database->deadlines},
-                 database_memory(database));
+    undo_hold_or_free(keyspace, (struct garbage){NULL, database->keys, database->deadlines,
+                                                 database_memory(database)});
     keyspace->digest -= database->digest;
     keyspace->zsets.bytes -= database->zset_bytes;
     keyspace->generation++;
@@ -113,6 +127,12 @@ size_t keyspace_memory(const struct keyspace *keyspace)
     for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
         bytes += keyspace->databases[i].other_bytes + table_memory(&keyspace->databases[i].keys);
     return bytes;
+}
+
+void keyspace_keep_up(struct keyspace *keyspace)
+{
+    if (disposer_has_waiting(keyspace->disposer))
+        disposer_keep_up(keyspace->disposer, keyspace_memory(keyspace));
 }
 
 size_t keyspace_garbage(const struct keyspace *keyspace)
@@ -193,8 +213,33 @@ static struct key *key_create(struct slice name, enum key_type type, struct boar
     return key;
 }
 
-struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
-                              struct board board)
+/* Puts the key's value on the memory totals, or with a sign of -1 takes it off them. */
+static void count_value(struct database *database, const struct key *key, int sign)
+{
+    size_t bytes = (size_t)sign * value_type_of(key)->memory(key);
+    *(value_type_of(key)->is_zset ? &database->zset_bytes : &database->other_bytes) += bytes;
+    database->keyspace->zsets.bytes += value_type_of(key)->is_zset ? bytes : 0;
+}
+
+/* Puts a key, with any value that it has, into the table and the totals. */
+static void link_key(struct database *database, struct key *key)
+{
+    table_insert(&database->keys, &key->entry);
+    database_add_to_digest(database, database_key_digest(database, key, key->sum));
+    database->other_bytes += key_size(key);
+    database->keyspace->generation++;
+}
+
+static void undo_addition(struct database *database, struct key *key, const void *saved,
+                          struct slice text)
+{
+    (void)saved, (void)text;
+    database_remove(database, key);
+}
+
+/* Leaves the key's charge to the caller. */
+static struct key *add_key(struct database *database, struct slice name, enum key_type type,
+                           struct board board)
 {
     struct key *due =
         database_holds_due_keys(database) ? database_find_stored(database, name) : NULL;
@@ -204,12 +249,19 @@ struct key *database_add_with(struct database *database, struct slice name, enum
     struct keyspace *keyspace = database->keyspace;
     struct key *key = key_create(name, type, board);
     key->changed_at = ++keyspace->change_count;
-    table_insert(&database->keys, &key->entry);
-    database_add_to_digest(database, database_key_digest(database, key, 0));
-    database->other_bytes += key_size(key);
-    keyspace->generation++;
+    link_key(database, key);
+    keyspace_spend(keyspace, STEPS_PER_CHANGE);
+    if (keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){.action = undo_addition, .key = key});
     database_tell_observer(database, name);
     return key;
+}
+
+struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
+                              struct board board)
+{
+    keyspace_charge(database->keyspace, KEY_BYTES + name.size + FIRST_BLOCK_BYTES);
+    return add_key(database, name, type, board);
 }
 
 struct key *database_add(struct database *database, struct slice name, enum key_type type)
@@ -217,68 +269,98 @@ struct key *database_add(struct database *database, struct slice name, enum key_
     return database_add_with(database, name, type, (struct board){0});
 }
 
-/* Takes the key out of the database, and leaves its value on the memory totals. */
+static void undo_unlinking(struct database *database, struct key *key, const void *saved,
+                           struct slice text)
+{
+    (void)saved, (void)text;
+    link_key(database, key);
+    count_value(database, key, 1);
+}
+
 static void unlink_key(struct database *database, struct key *key)
 {
     database_set_deadline(database, key, NO_DEADLINE);
     changes_note_removal(database, key);
+    if (database->keyspace->undo.is_open)
+        undo_add(database,
+                 (struct undo_record){.action = undo_unlinking, .key = key, .is_removal = true});
     table_remove(&database->keys, &key->entry);
     database_add_to_digest(database, -database_key_digest(database, key, key->sum));
     database->other_bytes -= key_size(key);
+    count_value(database, key, -1);
     database->keyspace->generation++;
 }
 
-static size_t *total_for(struct database *database, const struct key *key)
+/* For a key that is in no table and on no total. */
+static void dispose(struct keyspace *keyspace, struct key *key)
 {
-    return value_type_of(key)->is_zset ? &database->zset_bytes : &database->other_bytes;
-}
-
-/* Frees a key that is in no table, and takes its value off the memory totals. */
-static void dispose(struct database *database, struct key *key)
-{
-    size_t bytes = value_type_of(key)->memory(key);
-    *total_for(database, key) -= bytes;
-    if (value_type_of(key)->detach != NULL)
-        value_type_of(key)->detach(database->keyspace, key);
-    if (bytes >= LARGE_VALUE_BYTES)
-        disposer_add(database->keyspace->disposer, (struct garbage){.key = key}, bytes);
-    else
-        key_free(key);
+    undo_hold_or_free(keyspace,
+                      (struct garbage){.key = key, .bytes = value_type_of(key)->memory(key)});
 }
 
 void database_remove(struct database *database, struct key *key)
 {
     unlink_key(database, key);
-    dispose(database, key);
+    dispose(database->keyspace, key);
 }
 
-/* Of whichever type. */
-static void move_value(struct key *to, struct key *from)
+/* Exchanges the value of a key in the database, and its part of the sum, with those of a key that
+ * is in none. */
+static void swap_values(struct database *database, struct key *key, struct key *outside)
 {
-    memcpy(to, from, offsetof(struct key, sum));
-    memset(from, 0, offsetof(struct key, sum));
+    char value[offsetof(struct key, sum)];
+    count_value(database, key, -1);
+    memcpy(value, key, sizeof value);
+    memcpy(key, outside, sizeof value);
+    memcpy(outside, value, sizeof value);
+    count_value(database, key, 1);
+    uint64_t sum = key->sum - deadline_hash(database_deadline(database, key));
+    database_note_write(database, key, outside->sum - sum);
+    outside->sum = sum;
+}
+
+static void undo_swap(struct database *database, struct key *key, const void *saved,
+                      struct slice text)
+{
+    (void)text;
+    struct key *outside;
+    memcpy(&outside, saved, sizeof(struct key *));
+    swap_values(database, key, outside);
+    if (outside->changed_at == 0) /* it only carried the value, and no record will link it */
+        free(outside);
+}
+
+/* The other key is then disposed of. */
+static void take_value(struct database *database, struct key *key, struct key *outside)
+{
+    if (database->keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){undo_swap, key, true, &outside,
+                                                .saved_size = sizeof(struct key *)});
+    swap_values(database, key, outside);
+    dispose(database->keyspace, outside);
 }
 
 void database_empty_value(struct database *database, struct key *key)
 {
-    struct key *carrier = key_create(slice_of(""), key_type(key), (struct board){0});
-    move_value(carrier, key);
-    dispose(database, carrier);
-    database_note_write(database, key, deadline_hash(database_deadline(database, key)) - key->sum);
+    struct key *carrier = key_create(slice_of(""), key_type(key), key_board(key));
+    take_value(database, key, carrier);
 }
 
 struct key *database_move(struct database *database, struct key *key, struct database *target,
                           struct slice name, struct board board)
 {
+    struct keyspace *keyspace = database->keyspace;
     int64_t deadline = database_deadline(database, key);
+    keyspace_charge_bounded(keyspace, KEY_BYTES + name.size);
+    keyspace->undo.has_grown |= name.size > MAX(key->entry.name_size, FREE_NAME_BYTES);
+    if (keyspace->undo.is_open) { /* the old key is held, and here no removal pays for that */
+        keyspace->undo.pending_bytes += KEY_BYTES + key->entry.name_size;
+        keyspace->undo.optional_bytes += KEY_BYTES + key->entry.name_size;
+    }
     unlink_key(database, key);
-    struct key *moved = database_add_with(target, name, key_type(key), board);
-    move_value(moved, key);
-    *total_for(database, moved) -= value_type_of(moved)->memory(moved);
-    *total_for(target, moved) += value_type_of(moved)->memory(moved);
-    database_note_write(target, moved, key->sum);
+    struct key *moved = add_key(target, name, key_type(key), board);
+    take_value(target, moved, key);
     database_set_deadline(target, moved, deadline);
-    free(key);
     return moved;
 }
 
@@ -288,7 +370,43 @@ void database_copy(const struct database *database, const struct key *key, struc
     int64_t deadline = database_deadline(database, key);
     struct key *copy = database_add_with(target, name, key_type(key), key_board(key));
     value_type_of(key)->copy(target->keyspace, copy, key);
-    *total_for(target, copy) += value_type_of(copy)->memory(copy);
+    *(value_type_of(key)->is_zset ? &target->zset_bytes : &target->other_bytes) +=
+        value_type_of(copy)->memory(copy);
     database_note_write(target, copy, key->sum - deadline_hash(deadline));
     database_set_deadline(target, copy, deadline);
+}
+
+/* Version 1 went by other figures, and took no account of the old value's being there meanwhile. */
+static bool admit_v1(struct keyspace *keyspace, struct bulk bulk, const struct key *old)
+{
+    uint64_t bytes = bulk.count * V1_ELEMENT_BYTES + bulk.text_bytes;
+    uint64_t freed_bytes = key_count(old) * V1_ELEMENT_BYTES;
+    if (old != NULL && freed_bytes < bytes)
+        freed_bytes += value_type_of(old)->bulk(old).text_bytes;
+    return keyspace_admit_v1(keyspace, bytes - MIN(bytes, freed_bytes));
+}
+
+/* What the old value frees makes up only for as many elements, and as much text, of its type. */
+bool keyspace_admit(struct keyspace *keyspace, const struct value_type *type, struct bulk bulk,
+                    const struct key *old, uint64_t scratch_bytes)
+{
+    if (!keyspace_is_metered(keyspace))
+        return admit_v1(keyspace, bulk, old);
+    bool is_large = bulk.has_long_text || bulk.count > PACKED_MAX_MEMBERS;
+    uint64_t bytes = bulk.count * type->element_bytes + padded_bytes(bulk.text_bytes) +
+                     (is_large ? LARGE_FORM_BYTES : 0);
+    keyspace_spend_on(keyspace, bulk.count, bulk.text_bytes);
+    if (bulk.count > 0 && bytes + scratch_bytes >= keyspace_room(keyspace)) {
+        keyspace->left.stop = STOP_CEILING;
+        return false;
+    }
+    struct bulk freed = {0};
+    if (old != NULL && value_type_of(old) == type) /* a far larger one is not gone through */
+        freed =
+            key_count(old) / 8 > bulk.count ? (struct bulk){.count = bulk.count} : type->bulk(old);
+    uint64_t freed_bytes = MIN(bulk.count, freed.count) * type->element_bytes +
+                           padded_bytes(MIN(bulk.text_bytes, freed.text_bytes));
+    keyspace_charge(keyspace, bytes - freed_bytes);
+    keyspace->undo.pending_bytes += keyspace->undo.is_open ? freed_bytes : 0;
+    return true;
 }

@@ -1,8 +1,8 @@
 /* The replicated data: numbered databases of keys, with their values and deadlines.
  *
  * It changes only through a few primitives: those here for whole keys, deadlines.h for expiry, and
- * each type's own (sorted_set.h, hash.h) for elements. They keep the digest and WATCH's counts, so
- * a command need not know of either.
+ * each type's own (sorted_set.h, hash.h) for elements. They keep the digest, WATCH's counts, the
+ * meter and the undo log, so a command need not know of any.
  *
  * Replicas that have applied the same log agree on every answer given here, whether or not they
  * came through a snapshot, with these exceptions, on which no write may depend: sizes in bytes,
@@ -28,6 +28,9 @@ void keyspace_clear(struct keyspace *keyspace);
 
 /* The bytes that keys, values and deadlines have allocated, in O(1). */
 size_t keyspace_memory(const struct keyspace *keyspace);
+
+/* Call it after each write, so that removed values are freed as fast as their room is reused. */
+void keyspace_keep_up(struct keyspace *keyspace);
 
 /* The bytes of removed values that are still being freed. */
 size_t keyspace_garbage(const struct keyspace *keyspace);
@@ -67,9 +70,15 @@ void database_remove(struct database *database, struct key *key);
 struct key *database_move(struct database *database, struct key *key, struct database *target,
                           struct slice name, struct board board);
 
-/* The same for a copy, which has the key's settings. O(n). */
+/* The same for a copy, which has the key's settings, after keyspace_admit(). O(n). */
 void database_copy(const struct database *database, const struct key *key, struct database *target,
                    struct slice name);
+
+/* Call this before building a whole value of that bulk in place of `old`, which may be NULL. It
+ * charges for the value if there is room for it beside the old one and the caller's scratch memory.
+ * Otherwise it returns false, and from version 2 on it stops the command. */
+bool keyspace_admit(struct keyspace *keyspace, const struct value_type *type, struct bulk bulk,
+                    const struct key *old, uint64_t scratch_bytes);
 
 /* Removes every key in O(1); their memory is freed off the loop. */
 void database_flush(struct database *database);
@@ -80,7 +89,7 @@ void database_flush(struct database *database);
 struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
                               struct board board);
 
-/* Leaves the key with a value of all zeros, in O(1). */
+/* Leaves the key with an empty value, in O(1). */
 void database_empty_value(struct database *database, struct key *key);
 
 void database_tell_observer(struct database *database, struct slice name);

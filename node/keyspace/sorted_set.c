@@ -6,9 +6,11 @@
  * and a write changes only those beside it. */
 #include "node/keyspace/sorted_set.h"
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "node/keyspace/digest.h"
+#include "node/keyspace/undo.h"
 
 enum {
     /* Of each member in a link, so that a huge neighbour does not slow a write. */
@@ -86,23 +88,74 @@ static uint64_t all_links(const struct zset *set)
     return links_among(set, 0, SIZE_MAX);
 }
 
+/* Where a member was before a change. */
+struct __attribute__((packed)) saved_member {
+    double score;  /* NaN if it was absent */
+    uint32_t rank; /* only if the set has links */
+};
+
+static void restore_member(struct database *database, struct key *key, const void *saved,
+                           struct slice member)
+{
+    const struct saved_member *old = saved;
+    if (!has_links(&key->zset) && !isnan(old->score)) {
+        sorted_set_upsert(database, key, member, old->score, 0);
+        return;
+    }
+    sorted_set_remove(database, key, member);
+    if (isnan(old->score))
+        return;
+    database->zset_bytes -= zset_memory(&key->zset);
+    zset_insert_at(&database->keyspace->zsets, &key->zset,
+                   &(struct zset_entry){member.data, member.size, old->score}, old->rank);
+    database->zset_bytes += zset_memory(&key->zset);
+    database_note_write(database, key,
+                        element_hash(member_hash(member), old->score) +
+                            links_through(&key->zset, member));
+}
+
+static uint32_t rank_to_restore(const struct database *database, const struct key *key,
+                                struct slice member)
+{
+    size_t rank = 0;
+    double score;
+    if (database->keyspace->undo.is_open && has_links(&key->zset))
+        zset_rank(&key->zset, member.data, member.size, &rank, &score);
+    return (uint32_t)rank;
+}
+
+static void account_for(struct database *database, struct key *key, struct slice member,
+                        struct saved_member old, bool is_removal)
+{
+    keyspace_spend(database->keyspace, STEPS_PER_CHANGE);
+    if (database->keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){restore_member, key, is_removal, &old, sizeof old,
+                                                .text = member});
+}
+
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags)
 {
     struct zset_context *zsets = &database->keyspace->zsets;
     size_t bytes = zsets->bytes;
     uint64_t old = links_through(&key->zset, member);
+    uint32_t rank = rank_to_restore(database, key, member);
     struct zset_change change =
         zset_upsert(zsets, &key->zset, member.data, member.size, score, flags);
     database->zset_bytes += zsets->bytes - bytes;
     if (change.outcome != ZSET_ADDED && change.outcome != ZSET_UPDATED)
         return change;
 
+    account_for(database, key, member, (struct saved_member){change.old_score, rank}, false);
     uint64_t hash = member_hash(member);
-    if (change.outcome == ZSET_UPDATED)
+    if (change.outcome == ZSET_UPDATED) {
         old += element_hash(hash, change.old_score);
-    else if (key_board(key).created && zset_size(&key->zset) == 1)
-        database_tell_observer(database, key_name(key));
+    } else {
+        size_t size = zset_size(&key->zset);
+        keyspace_charge(database->keyspace, member_bytes(member.size, size));
+        if (size == 1 && key_board(key).created)
+            database_tell_observer(database, key_name(key));
+    }
     uint64_t new = element_hash(hash, change.new_score) + links_through(&key->zset, member);
     database_note_write(database, key, new - old);
     return change;
@@ -113,11 +166,13 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     struct zset_context *zsets = &database->keyspace->zsets;
     size_t bytes = zsets->bytes;
     uint64_t links = links_through(&key->zset, member);
+    uint32_t rank = rank_to_restore(database, key, member);
     double score;
     bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &score);
     database->zset_bytes += zsets->bytes - bytes;
     if (!removed)
         return false;
+    account_for(database, key, member, (struct saved_member){score, rank}, true);
     database_note_write(database, key, -element_hash(member_hash(member), score) - links);
     return true;
 }
@@ -133,12 +188,22 @@ static uint64_t sum_of(const struct zset *set, struct zset_interval interval)
 
 static void remove_all(struct database *database, struct key *key)
 {
-    struct board board = key_board(key);
-    if (board.created) {
+    if (key_board(key).created)
         database_empty_value(database, key);
-        zset_set_ties(&key->zset, board_ties(board));
-    } else {
+    else
         database_remove(database, key);
+}
+
+/* As if they left one by one from the top, so that each comes back at the rank that it has now. */
+static void account_for_interval(struct database *database, struct key *key,
+                                 struct zset_interval interval)
+{
+    struct zset_cursor cursor = zset_walk(&key->zset, interval, true);
+    uint32_t rank = (uint32_t)(interval.first + interval.count);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
+        keyspace_spend(database->keyspace, entry.size / BYTES_PER_STEP);
+        account_for(database, key, entry_member(&entry), (struct saved_member){entry.score, --rank},
+                    true);
     }
 }
 
@@ -152,6 +217,8 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
         remove_all(database, key);
         return;
     }
+    if (database->keyspace->undo.is_open) /* without it, nothing asks what the work was */
+        account_for_interval(database, key, interval);
     size_t below = interval.first > 0 ? interval.first - 1 : 0;
     uint64_t old =
         sum_of(set, interval) + links_among(set, below, interval.first + interval.count + 1);
@@ -170,6 +237,14 @@ void sorted_set_apply_cap(struct database *database, struct key *key)
     sorted_set_remove_interval(database, key, board_interval(board, size, kept, size - kept));
 }
 
+static void restore_ties(struct database *database, struct key *key, const void *saved,
+                         struct slice text)
+{
+    (void)saved, (void)text;
+    database_note_write(database, key, -all_links(&key->zset));
+    zset_set_ties(&key->zset, ZSET_TIES_BY_MEMBER);
+}
+
 void sorted_set_make_board(struct database *database, struct slice name, struct board board)
 {
     struct key *key = database_find(database, name);
@@ -179,6 +254,9 @@ void sorted_set_make_board(struct database *database, struct slice name, struct 
     }
     key = database_move(database, key, database, name, board);
     sorted_set_apply_cap(database, key);
+    keyspace_spend_on(database->keyspace, board.ties_first ? zset_size(&key->zset) : 0, 0);
+    if (database->keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){.action = restore_ties, .key = key});
     zset_set_ties(&key->zset, board_ties(board));
     database_note_write(database, key, all_links(&key->zset));
 }
@@ -219,13 +297,13 @@ static size_t memory(const struct key *key)
     return zset_memory(&key->zset);
 }
 
-static uint64_t text_bytes(const struct key *key)
+static struct bulk bulk(const struct key *key)
 {
-    uint64_t bytes = 0;
+    struct bulk sum = {0};
     struct zset_cursor cursor = walk_all(&key->zset);
     for (struct zset_entry entry; zset_next(&cursor, &entry);)
-        bytes += entry.size;
-    return bytes;
+        bulk_add(&sum, entry.size);
+    return sum;
 }
 
 struct visit {
@@ -257,14 +335,18 @@ static bool is_ordered(const struct key *key)
     return true;
 }
 
+/* A small set may be in the large form for its history alone, which no charge could know of. */
 static void copy(struct keyspace *keyspace, struct key *key, const struct key *source)
 {
-    key->zset = zset_copy(&keyspace->zsets, &source->zset);
-}
-
-static void detach(struct keyspace *keyspace, struct key *key)
-{
-    key->zset = zset_detach(&keyspace->zsets, &key->zset);
+    if (zset_is_packed(&source->zset) || count(source) > PACKED_MAX_MEMBERS) {
+        key->zset = zset_copy(&keyspace->zsets, &source->zset);
+        return;
+    }
+    struct zset_builder builder = zset_build_start(&keyspace->zsets, zset_ties(&source->zset));
+    struct zset_cursor cursor = walk_all(&source->zset);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        zset_build_add(&builder, entry.member, entry.size, entry.score);
+    zset_build_finish(&builder, &key->zset);
 }
 
 static void release(struct key *key)
@@ -324,14 +406,14 @@ static void cancel_load(struct value_loader *loader)
 const struct value_type sorted_set_type = {
     .name = "zset",
     .is_zset = true,
+    .element_bytes = MEMBER_BYTES,
     .encoding = encoding,
     .count = count,
     .memory = memory,
-    .text_bytes = text_bytes,
+    .bulk = bulk,
     .scan = scan,
     .is_ordered = is_ordered,
     .copy = copy,
-    .detach = detach,
     .release = release,
     .form = form,
     .save = save,

@@ -32,7 +32,7 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
                                 struct zset_interval interval);
 
 /* Replaces whatever is at `name`, and its expiry, by a set that was built on the keyspace's
- * context and obeys `board`. An empty plain set only removes the key. */
+ * context after keyspace_admit(), and obeys `board`. An empty plain set only removes the key. */
 void sorted_set_store(struct database *database, struct slice name, struct zset set,
                       struct board board);
 

@@ -32,7 +32,7 @@ static struct table_entry **bucket_for(const struct table *table, uint64_t hash)
 
 static void link_entry(struct table *table, struct table_entry *entry)
 {
-    struct table_entry **bucket = bucket_for(table, table_hash(table, table_entry_name(entry)));
+    struct table_entry **bucket = bucket_for(table, entry->hash);
     entry->next = *bucket;
     *bucket = entry;
 }
@@ -82,7 +82,7 @@ static void release_buckets(struct table *table)
 
 uint64_t table_hash(const struct table *table, struct slice name)
 {
-    return XXH3_64bits_withSeed(name.data, name.size, table->seed);
+    return (uint32_t)XXH3_64bits_withSeed(name.data, name.size, table->seed);
 }
 
 struct table_entry *table_find(const struct table *table, struct slice name, uint64_t hash)
@@ -90,7 +90,8 @@ struct table_entry *table_find(const struct table *table, struct slice name, uin
     if (table->size == 0)
         return NULL;
     struct table_entry *entry = *bucket_for(table, hash);
-    while (entry != NULL && !slice_equal(table_entry_name(entry), name))
+    while (entry != NULL &&
+           (entry->hash != (uint32_t)hash || !slice_equal(table_entry_name(entry), name)))
         entry = entry->next;
     return entry;
 }
@@ -112,6 +113,7 @@ void table_prefetch_entry(const struct table *table, uint64_t hash)
 
 void table_insert(struct table *table, struct table_entry *entry)
 {
+    entry->hash = (uint32_t)table_hash(table, table_entry_name(entry));
     if (++table->size > table->bucket_count)
         add_bucket(table);
     link_entry(table, entry);
@@ -119,7 +121,7 @@ void table_insert(struct table *table, struct table_entry *entry)
 
 void table_remove(struct table *table, struct table_entry *entry)
 {
-    struct table_entry **link = bucket_for(table, table_hash(table, table_entry_name(entry)));
+    struct table_entry **link = bucket_for(table, entry->hash);
     while (*link != entry)
         link = &(*link)->next;
     *link = entry->next;

@@ -10,7 +10,8 @@
 struct table_entry {
     struct table_entry *next;
     uint32_t name_size;
-    uint8_t tag; /* the owner's; here it costs no padding */
+    uint32_t hash; /* so that moving it never reads the name, which may be huge */
+    uint8_t tag;   /* the owner's; here it costs no padding */
     char name[];
 };
 

@@ -1,7 +1,7 @@
 /* What any code may ask of a value without knowing its type. A new type is one more row here. */
 #pragma once
 
-#include "node/keyspace/database.h"
+#include "node/keyspace/meter.h"
 #include "node/keyspace/pack.h"
 
 /* Where a value is saved. Each element goes whole into the buffer that begin_element returns. */
@@ -24,14 +24,13 @@ struct value_loader {
 typedef void element_visitor(void *argument, struct slice name, struct slice value);
 
 struct value_type {
-    const char *name; /* as TYPE says it */
-    bool is_zset;     /* so the keyspace's zset_context counts its memory */
+    const char *name;       /* as TYPE says it */
+    bool is_zset;           /* so the keyspace's zset_context counts its memory */
+    unsigned element_bytes; /* the most that one takes beyond its text */
     const char *(*encoding)(const struct key *key);
     size_t (*count)(const struct key *key); /* of elements */
     size_t (*memory)(const struct key *key);
-
-    /* The sum of the lengths of its texts, in O(n). */
-    uint64_t (*text_bytes)(const struct key *key);
+    struct bulk (*bulk)(const struct key *key); /* O(n) */
 
     /* As database_scan(). A scan of everything has the same order on every replica if ordered. */
     uint64_t (*scan)(const struct key *key, uint64_t cursor, size_t count, element_visitor *visit,
@@ -40,9 +39,6 @@ struct value_type {
 
     /* Fills the empty value of `key`, and leaves its sum alone. */
     void (*copy)(struct keyspace *keyspace, struct key *key, const struct key *source);
-
-    /* Optional. Cuts the value's ties to the keyspace. */
-    void (*detach)(struct keyspace *keyspace, struct key *key);
 
     /* Frees a value that no keyspace counts any more, on any thread. */
     void (*release)(struct key *key);

@@ -1,10 +1,19 @@
 #include "node/machine/machine.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
+#include "node/keyspace/undo.h"
 #include "node/machine/codec.h"
+#include "node/machine/settings.h"
 #include "node/scripting/eval.h"
+
+enum {
+    /* More than a write is charged for each argument, unless it asks keyspace_admit() first. */
+    WORST_ARGUMENT_BYTES = 32 << 10,
+    WORST_GROWTH_PER_BYTE = 4,
+};
 
 /* One pass over an entry's writes and a sink's calls. */
 struct pass {
@@ -15,6 +24,9 @@ struct pass {
     /* What is left of a transaction's body, and what its header decided. */
     size_t body_left;
     bool body_runs;
+
+    int64_t budget;
+    int64_t read_steps; /* that the unit has left */
 };
 
 struct machine *machine_create(struct host *host, const struct command_family *families)
@@ -24,6 +36,7 @@ struct machine *machine_create(struct host *host, const struct command_family *f
     machine->context = (struct call_context){.commands = command_table_create(families),
                                              .scripts = scripts_create(host->random(host)),
                                              .is_logged = true};
+    machine->discard.version = RESP3;
     return machine;
 }
 
@@ -57,29 +70,103 @@ static bool fill_batch(struct pass *pass, struct error *error)
     return true;
 }
 
-static void run_call(struct sink *sink, struct call *call, size_t place)
+/* The undo log costs time, so it is open only for what a limit could stop half way. */
+static bool may_be_stopped(const struct call *call)
 {
-    if (sink == NULL) {
-        call->reply = &(struct reply){.version = RESP3};
-        growth_run_write(call);
-        call->reply = NULL;
-    } else if (call->context->is_logged) {
-        sink->begin_write(sink, call, place);
-        growth_run_write(call);
-        sink->end_write(sink, call, place);
+    const struct slice *last = &call->argv[call->argc - 1];
+    if (call->body_length > 0 || (call->command->flags & COMMAND_NESTS) != 0)
+        return true;
+    return call->argc > 1 && (call->command->flags & COMMAND_INTERNAL) == 0 &&
+           keyspace_room(call->database->keyspace) <
+               call->argc * WORST_ARGUMENT_BYTES +
+                   (size_t)(last->data + last->size - call->argv[1].data) * WORST_GROWTH_PER_BYTE;
+}
+
+/* Returns false if a limit has stopped it, and with it its unit. */
+static bool run_write(const struct pass *pass, struct call *call)
+{
+    struct keyspace *keyspace = pass->machine->keyspace;
+    struct allowance *left = &keyspace->left;
+    if (!keyspace_is_metered(keyspace)) {
+        *left = (struct allowance){.steps = INT64_MAX};
+    } else if (pass->body_left == 0) {
+        *left = (struct allowance){pass->budget, pass->budget, STOP_NONE};
+        if (may_be_stopped(call))
+            undo_open(keyspace);
     } else {
-        sink->run_own(sink, call, place);
+        keyspace_spend(keyspace, call_steps(call));
     }
+
+    size_t start = reply_size(call->reply);
+    if (left->steps < 0)
+        left->stop = STOP_WORK;
+    else
+        call_run_write(call);
+    if (keyspace->undo.is_open && left->stop == STOP_NONE && undo_is_past_ceiling(keyspace))
+        left->stop = STOP_CEILING;
+    if (left->stop == STOP_NONE)
+        return true;
+
+    if (keyspace->undo.is_open)
+        undo_roll_back(keyspace);
+    struct error error;
+    call_describe_stop(call, &error);
+    reply_replace(call->reply, start, error.text);
+    return false;
+}
+
+static void abort_transaction(struct pass *pass, const struct call *culprit)
+{
+    struct error error;
+    if (pass->machine->keyspace->left.stop == STOP_WORK)
+        error_set(&error, 0, "it was stopped at its budget of %" PRId64 " steps of work",
+                  pass->budget);
+    else
+        call_describe_stop(culprit, &error);
+    error_wrap(&error, "EXECABORT Transaction discarded because of");
+    pass->body_runs = false;
+    if (pass->sink != NULL)
+        pass->sink->abort(pass->sink, error.text);
+}
+
+static void run_own(struct pass *pass, struct call *call, size_t place)
+{
+    struct keyspace *keyspace = pass->machine->keyspace;
+    struct allowance writes = keyspace->left;
+    keyspace->left = (struct allowance){pass->read_steps, pass->budget, STOP_NONE};
+    pass->sink->run_own(pass->sink, call, place);
+    pass->read_steps = keyspace->left.steps;
+    keyspace->left = writes;
+}
+
+static void run_call(struct pass *pass, struct call *call, size_t place)
+{
+    struct sink *sink = pass->sink;
+    if (pass->body_left == 0)
+        pass->read_steps = pass->budget;
+    if (sink != NULL && !call->context->is_logged) {
+        run_own(pass, call, place);
+        return;
+    }
+    call->reply = &pass->machine->discard;
+    if (sink != NULL)
+        sink->begin_write(sink, call, place);
+    bool has_run = run_write(pass, call);
+    if (sink != NULL)
+        sink->end_write(sink, call, place);
+    if (!has_run && pass->body_left > 0)
+        abort_transaction(pass, call);
 }
 
 static void run_batch(struct pass *pass)
 {
     struct prefetch_batch *batch = &pass->machine->batch;
-    prefetch_batch_fetch(batch, pass->machine->keyspace);
+    struct keyspace *keyspace = pass->machine->keyspace;
+    prefetch_batch_fetch(batch, keyspace);
     for (size_t place = 0; place < batch->count; place++) {
         struct call *call = &batch->calls[place];
         if (pass->body_left == 0 || pass->body_runs)
-            run_call(pass->sink, call, place);
+            run_call(pass, call, place);
         else if (pass->sink != NULL)
             pass->sink->skip(pass->sink, place);
 
@@ -91,12 +178,17 @@ static void run_batch(struct pass *pass)
         }
         if (pass->sink != NULL)
             pass->sink->in_transaction = pass->body_left > 0;
+        if (pass->body_left == 0 && keyspace->undo.is_open)
+            undo_commit(keyspace);
+        keyspace_keep_up(keyspace);
     }
 }
 
 static bool run_pass(struct pass *pass, struct error *error)
 {
     struct prefetch_batch *batch = &pass->machine->batch;
+    struct keyspace *keyspace = pass->machine->keyspace;
+    pass->budget = settings_work_budget(keyspace);
     bool is_whole, was_full;
     do {
         is_whole = fill_batch(pass, error);
@@ -105,13 +197,15 @@ static bool run_pass(struct pass *pass, struct error *error)
             run_batch(pass);
         prefetch_batch_clear(batch);
     } while (was_full);
+    if (keyspace->undo.is_open) /* the entry ends inside a transaction */
+        undo_roll_back(keyspace);
     return is_whole;
 }
 
 bool machine_apply(struct machine *machine, const struct committed *entry, struct sink *sink,
                    struct error *error)
 {
-    machine->context.version = entry->version;
+    machine->context.version = machine->keyspace->version = entry->version;
     machine->keyspace->memory_stamp = entry->memory;
     keyspace_advance(machine->keyspace, entry->time_ms);
     struct pass pass = {.machine = machine, .sink = sink, .writes = unpacker_of(entry->commands)};

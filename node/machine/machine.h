@@ -1,7 +1,11 @@
 /* The state machine: the keyspace, and the one function that applies the log to it.
  *
  * Every node decodes and runs the committed bytes, the entry's origin too. The origin only adds a
- * sink, which takes the replies and puts its clients' reads at their places among the writes. */
+ * sink, which takes the replies and puts its clients' reads at their places among the writes.
+ *
+ * A write, or a whole transaction, is a unit with one budget of work. If that or the memory ceiling
+ * stops it, it is undone. A transaction's reads run on the origin alone, so they share a budget of
+ * their own, which fails only them. */
 #pragma once
 
 #include "node/commands/table.h"
@@ -28,6 +32,9 @@ struct sink {
     /* For a call in the body of a transaction that does not run. */
     void (*skip)(struct sink *sink, size_t place);
 
+    /* The transaction has been undone, and this is its reply in place of those so far. */
+    void (*abort)(struct sink *sink, const char *error);
+
     bool in_transaction; /* kept by the machine: the next call to run is in a body */
 };
 
@@ -43,6 +50,7 @@ struct machine {
     struct keyspace *keyspace;
     struct call_context context; /* of logged calls */
     struct prefetch_batch batch;
+    struct reply discard;
 };
 
 /* The host only seeds hash tables and frees large values. */

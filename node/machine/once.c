@@ -9,7 +9,7 @@
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 #include "node/commands/reply_reader.h"
 #include "node/commands/table.h"
 #include "node/keyspace/hash.h"
@@ -146,7 +146,7 @@ static void remember(const struct call *call, struct slice name, struct slice fi
     const struct once_options *options = (const void *)&call->options;
     struct database *tokens = tokens_of(call);
     int64_t steps = (tokens->keyspace->time_ms + options->retention_ms - 1) / DEADLINE_STEP_MS + 1;
-    growth_charge(tokens->keyspace, reply.size);
+    keyspace_charge_v1(tokens->keyspace, reply.size);
     struct key *token = database_add(tokens, name, KEY_HASH);
     hash_set(tokens, token, fingerprint, reply);
     database_set_deadline(tokens, token, steps * DEADLINE_STEP_MS);
@@ -163,8 +163,8 @@ static void run_first(struct call *call, struct call *write, struct slice name,
         .portable = true,
     };
     write->reply = &capture;
-    growth_run_write(write);
-    if (!write->declined)
+    call_run_write(write);
+    if (!write->declined && call->database->keyspace->left.stop == STOP_NONE)
         remember(call, name, fingerprint, buffer_slice(&answer));
     reply_render(call->reply, buffer_slice(&answer));
     buffer_release(&answer);
@@ -197,7 +197,7 @@ static void run_once(struct call *call)
         run_repeat(call, token, fingerprint);
     else if (!database_has_room_for_deadline(tokens_of(call)))
         reply_error(call->reply, "ERR too many tokens are being kept; the command did not run");
-    else if (growth_admit(call, GROWTH_KEY_BYTES + name.size))
+    else if (call_admit_v1(call, V1_KEY_BYTES + name.size))
         run_first(call, &write, name, fingerprint);
 }
 
@@ -205,7 +205,7 @@ const struct command once_commands[] = {
     {
         .name = "once",
         .arity = -3,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_NESTS,
         .code = ONCE_CODES + 0,
         .keys = {.wrapped_at = write_place},
         .summary = "Run a write unless its token has been used, and give its first reply.",

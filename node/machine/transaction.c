@@ -1,6 +1,6 @@
 #include "node/machine/transaction.h"
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 #include "node/keyspace/pack.h"
 
 /* Places in a header's arguments. */
@@ -57,7 +57,7 @@ static void run_header(struct call *call)
 /* All of it or none, where each command for itself would let the removals through. */
 static void run_growing_header(struct call *call)
 {
-    if (growth_is_over_limit(call))
+    if (call_is_over_limit(call))
         reply_error(call->reply, "EXECABORT Transaction discarded because of: " OUT_OF_MEMORY_TEXT);
     else
         run_header(call);

@@ -1,9 +1,11 @@
 #include "node/scripting/calls.h"
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 #include "node/commands/table.h"
-#include "node/scripting/prices.h"
+#include "node/keyspace/undo.h"
+#include "node/scripting/lua/meter.h"
 #include "node/scripting/store.h"
+#include "node/scripting/version1.h"
 
 enum {
     /* As for a client's command, so that what a script writes fits in a snapshot's record. */
@@ -30,7 +32,7 @@ static bool admit(const struct script_caller *caller, struct call *call, struct 
     if (bytes > MAX_ARGUMENT_BYTES)
         return error_set(error, 0, "ERR a command may have at most %d MB of arguments",
                          MAX_ARGUMENT_BYTES >> 20);
-    prices_charge_arguments(call->argc, bytes);
+    meter_charge(call_steps(call));
 
     if (!call_select(call, error)) {
         if (strstr(error->text, "ERR unknown") == error->text)
@@ -46,19 +48,44 @@ static bool admit(const struct script_caller *caller, struct call *call, struct 
     return call_parse(call, error);
 }
 
-/* As in Redis, a script that has begun to write is not stopped half way for lack of memory. */
+/* As in Redis, a script that has begun to write may go on over the limit. The ceiling stops it. */
 static bool admit_write(struct script_caller *caller, const struct call *call)
 {
-    if ((call->command->flags & COMMAND_GROWS) != 0) {
-        if (growth_is_over_limit(call) && !caller->has_written && !caller->allows_oom) {
-            caller->was_refused = true;
-            return false;
-        }
-        for (size_t at = 1; at < call->argc; at++)
-            growth_charge(call->database->keyspace, call->argv[at].size + GROWTH_ELEMENT_BYTES / 2);
+    if ((call->command->flags & COMMAND_GROWS) != 0 && call_is_over_limit(call) &&
+        !caller->has_written && !caller->allows_oom) {
+        caller->was_refused = true;
+        return false;
     }
     caller->has_written = true;
     return true;
+}
+
+static void run(struct script_caller *caller, struct call *call)
+{
+    unsigned flags = call->command->flags;
+    if ((flags & COMMAND_RANDOM) != 0)
+        caller->context.random.state = random_next(script_random(caller));
+    if ((flags & COMMAND_DIFFERS) != 0)
+        reply_error(
+            call->reply,
+            "ERR This command is not allowed from script: its answer differs between nodes");
+    else
+        call_run(call);
+    caller->database = call->database;
+    keyspace_keep_up(call->database->keyspace);
+}
+
+/* The call's work comes off the script's steps, and what stops the one stops the other. */
+static void run_metered(struct script_caller *caller, struct call *call)
+{
+    struct keyspace *keyspace = call->database->keyspace;
+    int64_t steps = keyspace->left.steps = (int64_t)running_meter->steps_left;
+    run(caller, call);
+    if (keyspace->left.stop != STOP_NONE)
+        meter_stop(keyspace->left.stop);
+    if (caller->context.is_logged && undo_is_past_ceiling(keyspace))
+        meter_stop(STOP_CEILING);
+    meter_charge((uint64_t)(steps - keyspace->left.steps));
 }
 
 void script_call(struct script_caller *caller, const struct slice *argv, size_t argc,
@@ -75,20 +102,18 @@ void script_call(struct script_caller *caller, const struct slice *argv, size_t 
         reply_error(&reply, error.text);
         return;
     }
-    unsigned flags = call.command->flags;
-    if ((flags & COMMAND_WRITE) != 0 && !admit_write(caller, &call)) {
-        growth_refuse(&call);
+    if ((call.command->flags & COMMAND_WRITE) != 0 && !admit_write(caller, &call)) {
+        call_refuse_for_memory(&call);
         return;
     }
-
-    prices_charge_work(&call);
-    if ((flags & COMMAND_RANDOM) != 0)
-        caller->context.random.state = random_next(script_random(caller));
-    if ((flags & COMMAND_DIFFERS) != 0)
-        reply_error(&reply, "ERR This command is not allowed from script: its answer differs "
-                            "between nodes");
-    else
-        call_run(&call);
-    caller->database = call.database;
-    prices_charge_result(&call, out->size);
+    if (caller->is_metered) {
+        run_metered(caller, &call);
+    } else {
+        version1_charge_call(&call);
+        run(caller, &call);
+        version1_charge_result(&call);
+    }
+    if (out->size > MAX_REPLY_BYTES)
+        meter_stop(STOP_MEMORY);
+    meter_charge(out->size / BYTES_PER_STEP);
 }

@@ -8,6 +8,7 @@ struct script_caller {
     struct call_context context;
     struct database *database; /* SELECT changes it */
     enum resp_version version;
+    bool is_metered; /* by the keyspace, as all are but logged ones at version 1 */
     bool may_write;
     bool allows_oom;
     bool has_written;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 #include "node/scripting/runner.h"
 
 #define NO_SCRIPT "NOSCRIPT No matching script. Please use EVAL."
@@ -140,15 +140,15 @@ static bool find_source(struct call *call, const struct script_name *name, struc
     return false;
 }
 
-/* Returns false after an error reply. Past the ceiling a script does not even start, since it could
- * get round the limit by removing something first. */
+/* Returns false after an error reply. Version 1 cannot stop a script at the ceiling, so there it
+ * does not even start. */
 static bool has_memory_for(struct call *call, const struct script *script)
 {
     if (script->no_writes || script->allows_oom)
         return true;
-    if (!script->has_flags || !growth_is_over_limit(call))
-        return growth_admit(call, 1);
-    growth_refuse(call);
+    if (!script->has_flags || !call_is_over_limit(call))
+        return call_admit_v1(call, 1);
+    call_refuse_for_memory(call);
     return false;
 }
 
@@ -197,7 +197,7 @@ static void run_load(struct call *call)
     struct slice known;
     bool is_new = !script_store_find(call->database->keyspace, &name, &known);
     if (compile(call, &name, call->argv[2]) == NULL ||
-        (is_new && !growth_admit(call, call->argv[2].size)))
+        (is_new && !call_admit_v1(call, call->argv[2].size)))
         return;
     script_store_load(call->database->keyspace, &name, call->argv[2]);
     reply_bulk(call->reply, script_name_text(&name));
@@ -239,7 +239,7 @@ const struct command script_commands[] = {
     {
         .name = "eval",
         .arity = -3,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_NESTS,
         .code = SCRIPT_CODES + 0,
         .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
         .read_twin = &script_commands[READING_ROW],
@@ -251,7 +251,7 @@ const struct command script_commands[] = {
     {
         .name = "evalsha",
         .arity = -3,
-        .flags = COMMAND_WRITE,
+        .flags = COMMAND_WRITE | COMMAND_NESTS,
         .code = SCRIPT_CODES + 1,
         .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
         .read_twin = &script_commands[READING_ROW + 1],
@@ -265,7 +265,7 @@ const struct command script_commands[] = {
         {
             .name = "eval_ro",
             .arity = -3,
-            .flags = COMMAND_READ,
+            .flags = COMMAND_READ | COMMAND_NESTS,
             .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
             .summary = "Run a Lua script that only reads.",
             .parse = parse_eval,
@@ -274,7 +274,7 @@ const struct command script_commands[] = {
     {
         .name = "evalsha_ro",
         .arity = -3,
-        .flags = COMMAND_READ,
+        .flags = COMMAND_READ | COMMAND_NESTS,
         .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
         .variant = BY_NAME,
         .summary = "Run a known script that only reads, by its SHA-1.",

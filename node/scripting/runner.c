@@ -2,7 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "node/commands/limits.h"
 #include "node/scripting/calls.h"
 #include "node/scripting/lua/strings.h"
 #include "node/scripting/values.h"
@@ -11,8 +13,15 @@ enum {
     KEPT_BUFFER_BYTES = 64 << 10,
     NUMBER_ARGUMENT_STEPS = 10,
     HASH_STEPS = 50,
+
+    /* To start a run, for which the script may have to be compiled again. */
+    RUN_STEPS = 200,
+    RUN_STEPS_PER_BYTE = 2,
+
     MAX_BLAMED_LEVEL = 8, /* how far up the stack to look for a line of the script */
 };
+
+static_assert(ARENA_BYTES == SCRIPT_HEAP_MB << 20, "errors state this figure");
 
 /* A script can be stopped anywhere, so the buffers that it needs are kept here. */
 struct script_runner {
@@ -26,6 +35,8 @@ struct script_runner {
     size_t key_count;
     struct script_caller caller;
     int error_line;
+    struct meter *meter;
+    uint64_t spare_steps; /* of the budget, that the meter does not have */
 };
 
 /* ---- The functions that a script gets. The runner is their upvalue. ---- */
@@ -268,6 +279,11 @@ static void run_in_sandbox(lua_State *lua, void *argument)
 {
     struct script_runner *runner = argument;
     const struct call *call = runner->call;
+    runner->meter = running_meter;
+    if (runner->caller.is_metered) {
+        running_meter->steps_left = (uint64_t)MAX(call->database->keyspace->left.steps, 0);
+        meter_charge(RUN_STEPS + runner->script->image.source_size * RUN_STEPS_PER_BYTE);
+    }
     size_t first_argument = SCRIPT_FIRST_KEY_PLACE + runner->key_count;
     set_list(lua, "KEYS", call->argv + SCRIPT_FIRST_KEY_PLACE, runner->key_count);
     set_list(lua, "ARGV", call->argv + first_argument, call->argc - first_argument);
@@ -276,25 +292,39 @@ static void run_in_sandbox(lua_State *lua, void *argument)
     lua_pushcclosure(lua, note_line, 1);
     lua_insert(lua, 1);
     int status = lua_pcall(lua, 0, 1, 1);
-    if (call->reply->out == NULL)
+    if (call->reply->out == NULL && !runner->caller.is_metered)
         return; /* what is left cannot touch the data */
+
+    /* Every node works the reply out, since that may stop the script and so undo it. Its size is
+     * bounded by the steps that it may take, whatever the budget. */
+    runner->spare_steps =
+        running_meter->steps_left - MIN(running_meter->steps_left, METER_BUDGET_STEPS);
+    running_meter->steps_left -= runner->spare_steps;
     if (status != 0)
         reply_with_error(lua, runner);
     else
         script_reply_with_value(lua, runner->caller.version, call->reply);
 }
 
-static void reply_with_stop(struct reply *reply, enum stop stop)
+/* At version 1 nothing is undone, and only the script's own reply says that it was stopped. */
+static void reply_with_stop(struct reply *reply, size_t start, enum stop stop)
 {
-    static const char outcome[] = "; any writes that it had made remain";
-    if (stop == STOP_WORK)
-        resp_write_error(reply->out,
-                         "ERR the script was stopped at its budget of %d steps of work%s",
-                         METER_BUDGET_STEPS, outcome);
-    else
-        resp_write_error(reply->out,
-                         "ERR the script was stopped at its budget of %d MB of memory%s",
-                         ARENA_BYTES >> 20, outcome);
+    struct error error;
+    error_set(
+        &error, 0,
+        "ERR the script was stopped at its budget of %d %s; any writes that it had made remain",
+        stop == STOP_WORK ? METER_BUDGET_STEPS : SCRIPT_HEAP_MB,
+        stop == STOP_WORK ? "steps of work" : "MB of memory");
+    reply_replace(reply, start, error.text);
+}
+
+static void settle(const struct script_runner *runner, struct allowance *left, enum stop stop)
+{
+    uint64_t unspent = stop == STOP_WORK ? 0 : runner->meter->steps_left;
+    left->stop = stop;
+    left->steps = (int64_t)(unspent + runner->spare_steps) - (stop == STOP_WORK);
+    if (stop == STOP_WORK && runner->spare_steps > 0)
+        left->budget = METER_BUDGET_STEPS; /* it was the reply's that ran out */
 }
 
 void script_run(struct script_runner *runner, const struct script *script, struct call *call,
@@ -304,24 +334,30 @@ void script_run(struct script_runner *runner, const struct script *script, struc
     runner->call = call;
     runner->key_count = key_count;
     runner->error_line = 0;
+    runner->spare_steps = 0;
     runner->caller = (struct script_caller){
         .context = *call->context,
         .database = call->database,
         .version = RESP2,
+        .is_metered = !call->context->is_logged || keyspace_is_metered(call->database->keyspace),
         .may_write = call->context->is_logged && !script->no_writes,
         .allows_oom = script->allows_oom,
     };
     if (!call->context->is_logged)
         runner->caller.context.random.state = random_next(&call->context->random);
 
-    struct buffer *out = call->reply->out;
-    size_t start = out != NULL ? out->size : 0;
+    struct allowance *left = &call->database->keyspace->left;
+    if (call->context->version < 2 &&
+        runner->caller.is_metered) /* a read, with that version's budget */
+        left->budget = left->steps = MIN(left->steps, METER_BUDGET_STEPS);
+
+    size_t start = reply_size(call->reply);
     enum stop stop = sandbox_run(runner->sandbox, &script->image, run_in_sandbox, runner);
     call->declined = runner->caller.was_refused && !runner->caller.has_written;
-    if (stop != STOP_NONE && out != NULL) {
-        out->size = start;
-        reply_with_stop(call->reply, stop);
-    }
+    if (runner->caller.is_metered)
+        settle(runner, left, stop);
+    else if (stop != STOP_NONE)
+        reply_with_stop(call->reply, start, stop);
     if (runner->answer.capacity + runner->arguments.capacity > KEPT_BUFFER_BYTES) {
         buffer_release(&runner->answer);
         buffer_release(&runner->arguments);

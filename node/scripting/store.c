@@ -62,8 +62,11 @@ static struct key *find_or_add(struct database *store, const char *name, enum ke
 
 static double update_counter(struct database *store, const char *name, double value, unsigned flags)
 {
+    bool begun = keyspace_begin_bounded(store->keyspace);
     struct key *counters = find_or_add(store, COUNTERS, KEY_SORTED_SET);
-    return sorted_set_upsert(store, counters, slice_of(name), value, flags).new_score;
+    value = sorted_set_upsert(store, counters, slice_of(name), value, flags).new_score;
+    keyspace_end_bounded(store->keyspace, begun);
+    return value;
 }
 
 bool script_store_find(struct keyspace *keyspace, const struct script_name *name,
@@ -120,12 +123,14 @@ void script_store_use(struct keyspace *keyspace, const struct script_name *name,
                       struct slice source)
 {
     struct database *store = store_of(keyspace);
+    bool begun = keyspace_begin_bounded(keyspace);
     bool is_new = add_source(keyspace, name, source);
     struct key *evictable =
         is_new ? find_or_add(store, EVICTABLE, KEY_SORTED_SET) : find(store, EVICTABLE);
     if (evictable != NULL)
         sorted_set_upsert(store, evictable, script_name_text(name), (double)keyspace->change_count,
                           is_new ? 0 : ZSET_XX);
+    keyspace_end_bounded(keyspace, begun);
     if (!is_new)
         return;
 

@@ -4,7 +4,7 @@ extern const struct command board_commands[], client_commands[], config_commands
     connection_commands[], expiry_commands[], hash_commands[], info_commands[],
     introspection_commands[], key_commands[], mailbox_commands[], once_commands[], raft_commands[],
     script_commands[], read_level_commands[], sentinel_commands[], server_commands[],
-    slowlog_commands[], subscription_commands[], transaction_commands[],
+    setting_commands[], slowlog_commands[], subscription_commands[], transaction_commands[],
     transaction_header_commands[], unsupported_commands[], zset_combine_commands[],
     zset_member_commands[], zset_pop_commands[], zset_range_commands[], zset_sample_commands[];
 
@@ -25,6 +25,7 @@ const struct command_family command_families[] = {
     {read_level_commands, "server", NULL},
     {sentinel_commands, "server", NULL},
     {server_commands, "server", NULL},
+    {setting_commands, "server", NULL},
     {slowlog_commands, "server", NULL},
     {subscription_commands, "server", NULL},
     {transaction_commands, "transactions", "@transaction"},

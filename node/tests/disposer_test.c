@@ -1,7 +1,10 @@
 /* Freeing off the loop. What is lost or freed twice shows under ASan. */
 #include <assert.h>
+#include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/keyspace/disposer.h"
+#include "node/keyspace/hash.h"
 #include "node/tests/fake_cluster.h"
 
 struct patient_host {
@@ -61,10 +64,10 @@ static void much_garbage_counts_until_a_second_job_has_given_it_back(void **stat
     const size_t much = 64 << 20;
     struct patient_host patient = {.host = {.start_job = hold_job}};
     struct disposer *disposer = disposer_create(&patient.host);
-    disposer_add(disposer, (struct garbage){0}, much);
+    disposer_add(disposer, (struct garbage){.bytes = much});
     assert_int_equal(disposer_bytes(disposer), much);
     finish_job(&patient);
-    disposer_add(disposer, (struct garbage){0}, 1);
+    disposer_add(disposer, (struct garbage){.bytes = 1});
     assert_int_equal(disposer_bytes(disposer), much + 1);
     finish_job(&patient);
     assert_int_equal(disposer_bytes(disposer), 1);
@@ -72,11 +75,34 @@ static void much_garbage_counts_until_a_second_job_has_given_it_back(void **stat
     assert_int_equal(disposer_bytes(disposer), 0);
     assert_null(patient.job);
 
-    disposer_add(disposer, (struct garbage){0}, much);
+    disposer_add(disposer, (struct garbage){.bytes = much});
     finish_job(&patient);
     disposer_destroy(disposer);
     finish_job(&patient);
     assert_null(patient.job);
+}
+
+static void garbage_does_not_pile_up_while_no_job_ends(void **state)
+{
+    (void)state;
+    const size_t value_bytes = 4 << 20;
+    struct patient_host patient = {.host = {.random = draw, .start_job = hold_job}};
+    struct keyspace *keyspace = keyspace_create(&patient.host);
+    struct database *database = &keyspace->databases[0];
+    char *value = must_calloc(1, value_bytes);
+    size_t most_bytes = 0;
+    for (int round = 0; round < 30; round++) {
+        struct key *key = database_add(database, slice_of("h"), KEY_HASH);
+        hash_set(database, key, slice_of("f"), (struct slice){value, value_bytes});
+        keyspace_keep_up(keyspace);
+        database_remove(database, key);
+        keyspace_keep_up(keyspace);
+        most_bytes = MAX(most_bytes, keyspace_garbage(keyspace));
+    }
+    assert_in_range(most_bytes, 3 * value_bytes, 7 * value_bytes);
+    keyspace_destroy(keyspace);
+    finish_job(&patient);
+    free(value);
 }
 
 static void removing_every_member_of_a_large_set_frees_it_off_the_loop(void **state)
@@ -101,6 +127,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace),
+        cmocka_unit_test(garbage_does_not_pile_up_while_no_job_ends),
         cmocka_unit_test(much_garbage_counts_until_a_second_job_has_given_it_back),
         CLUSTER_TEST(removing_every_member_of_a_large_set_frees_it_off_the_loop),
     };

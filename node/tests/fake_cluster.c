@@ -241,21 +241,21 @@ void fake_turn(struct fake_cluster *cluster)
     } while (cluster->applier.wake_within_ms == 0);
 }
 
-static void apply_on(struct node *node, struct slice commands, void *request)
+static void apply_on(struct fake_cluster *cluster, struct node *node, struct slice commands,
+                     void *request)
 {
     struct state_machine *machine = node_machine(node);
-    machine->apply(machine,
-                   &(struct committed){
-                       .index = 7,
-                       .version = applier_status(node_instance(node)->applier)->cluster_version,
-                       .commands = commands,
-                       .request = request});
+    machine->apply(machine, &(struct committed){.index = 7,
+                                                .version = cluster->applier.status.cluster_version,
+                                                .memory = cluster->stamp,
+                                                .commands = commands,
+                                                .request = request});
 }
 
 static void apply_on_both(struct fake_cluster *cluster, struct slice commands, void *request)
 {
-    apply_on(cluster->node, commands, request);
-    apply_on(cluster->replica, commands, NULL);
+    apply_on(cluster, cluster->node, commands, request);
+    apply_on(cluster, cluster->replica, commands, NULL);
     cluster->applier.status.applied_index++;
 }
 
@@ -301,7 +301,8 @@ void fake_skip_by_snapshot(struct fake_cluster *cluster)
 {
     struct error error;
     struct state_machine *source = node_machine(cluster->replica);
-    apply_on(cluster->replica, buffer_slice(&cluster->applier.proposals.items[0].commands), NULL);
+    apply_on(cluster, cluster->replica, buffer_slice(&cluster->applier.proposals.items[0].commands),
+             NULL);
     cluster->machine->begin_load(cluster->machine);
     fake_turn(cluster);
     assert_true(source->save(source, (struct snapshot_writer *)cluster, &error));

@@ -55,6 +55,7 @@ struct fake_cluster {
     uint64_t now_ms;
     size_t job_count;
     struct applier applier;
+    struct memory_stamp stamp; /* of the entries from now on */
     struct node *node;
     struct state_machine *machine;
     struct node *replica;

@@ -12,6 +12,41 @@
 
 #define MEGABYTE "local s = ('1'):rep(2^20) "
 
+/* At version 1 a stopped script keeps its writes, which tell how far it came. */
+static int set_up_version_1(void **state)
+{
+    fake_cluster_setup(state);
+    ((struct fake_cluster *)*state)->applier.status.cluster_version = 1;
+    return 0;
+}
+
+static int set_up_with_that_budget(void **state)
+{
+    fake_cluster_setup(state);
+    assert_exchange(*state, fake_connect(*state), "CONFIG SET work-budget 100000000\n", "+OK");
+    return 0;
+}
+
+#define VERSION_1_TEST(test)                                                                       \
+    cmocka_unit_test_setup_teardown(test, set_up_version_1, fake_cluster_teardown)
+#define IN_BOTH_VERSIONS(test)                                                                     \
+    VERSION_1_TEST(test),                                                                          \
+        cmocka_unit_test_setup_teardown(test, set_up_with_that_budget, fake_cluster_teardown)
+
+/* Later it keeps none, so the keys that it adds are counted as they come. */
+struct round_counter {
+    struct keyspace_observer observer;
+    double count;
+};
+
+static void count_round(struct keyspace_observer *observer, struct database *database,
+                        struct slice name)
+{
+    (void)database;
+    CONTAINER_OF(observer, struct round_counter, observer)->count +=
+        slice_equal(name, slice_of("rounds"));
+}
+
 static double rounds_made(struct fake_cluster *cluster)
 {
     const struct key *key =
@@ -24,15 +59,22 @@ static double rounds_made(struct fake_cluster *cluster)
 static double rounds_until_stopped(struct fake_cluster *cluster, struct fake_client *client,
                                    const char *setup, const char *body)
 {
+    bool keeps_writes = cluster->applier.status.cluster_version == 1;
+    struct keyspace *keyspace = node_keyspace(cluster->replica);
+    struct keyspace_observer *usual = keyspace->observer;
+    struct round_counter counter = {{count_round}, 0};
     struct buffer source = {0};
     buffer_printf(&source,
                   "redis.call('del', 'rounds') " SPEND "%s\n"
-                  "for round = 1, 1e9 do redis.call('zadd', 'rounds', round, 'n') %s end",
-                  setup, body);
+                  "for round = 1, 1e9 do %sredis.call('zadd', 'rounds', round, 'n') %s end",
+                  setup, keeps_writes ? "" : "redis.call('del', 'rounds') ", body);
+    keyspace->observer = &counter.observer;
     fake_eval(cluster, client, source.data);
+    keyspace->observer = usual;
     assert_received_part(client, OUT_OF_WORK);
     buffer_release(&source);
-    return rounds_made(cluster);
+    assert_true(counter.count > 0);
+    return keeps_writes ? rounds_made(cluster) : counter.count;
 }
 
 static void nothing_catches_the_end_of_the_budget(void **state)
@@ -416,20 +458,20 @@ static void listings_have_one_order(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        CLUSTER_TEST(nothing_catches_the_end_of_the_budget),
-        CLUSTER_TEST(work_between_instructions_is_charged),
-        CLUSTER_TEST(capturing_a_local_is_charged),
-        CLUSTER_TEST(the_work_of_commands_is_charged),
-        CLUSTER_TEST(matching_a_long_name_is_charged),
-        CLUSTER_TEST(memory_runs_out_at_one_point),
+        IN_BOTH_VERSIONS(nothing_catches_the_end_of_the_budget),
+        VERSION_1_TEST(work_between_instructions_is_charged),
+        VERSION_1_TEST(capturing_a_local_is_charged),
+        IN_BOTH_VERSIONS(the_work_of_commands_is_charged),
+        IN_BOTH_VERSIONS(matching_a_long_name_is_charged),
+        IN_BOTH_VERSIONS(memory_runs_out_at_one_point),
         CLUSTER_TEST(what_would_crash_lua_is_an_error),
         CLUSTER_TEST(no_extreme_argument_crashes_a_library),
         CLUSTER_TEST(compiling_is_bounded),
         CLUSTER_TEST(looking_for_names_in_nested_functions_is_bounded),
         CLUSTER_TEST(it_has_only_these_globals),
         CLUSTER_TEST(nothing_outlasts_a_script),
-        CLUSTER_TEST(addresses_collection_and_prices_are_the_same_in_every_build),
-        CLUSTER_TEST(the_budget_ends_alike_on_a_node_that_must_compile_afresh),
+        VERSION_1_TEST(addresses_collection_and_prices_are_the_same_in_every_build),
+        VERSION_1_TEST(the_budget_ends_alike_on_a_node_that_must_compile_afresh),
         CLUSTER_TEST(mathematics_is_correctly_rounded),
         CLUSTER_TEST(chance_and_time_come_from_the_log),
         CLUSTER_TEST(listings_have_one_order),

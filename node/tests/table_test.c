@@ -111,9 +111,35 @@ static void a_scan_sees_all_that_stays_while_the_table_grows_and_shrinks(void **
     }
 }
 
+/* A name may be huge. If one were read while it is spoilt, its entry would go to another bucket. */
+static void growing_and_shrinking_reads_no_other_name(void **state)
+{
+    (void)state;
+    enum {
+        COUNT = 200
+    };
+    struct table table = {.seed = 1};
+    struct table_entry *entries[COUNT];
+    for (uint32_t i = 0; i < COUNT; i++) {
+        entries[i] = must_malloc(sizeof *entries[i] + sizeof i);
+        entries[i]->name_size = sizeof i;
+        memcpy(entries[i]->name, &i, sizeof i);
+        table_insert(&table, entries[i]);
+        entries[i]->name[3] ^= 1;
+    }
+    for (uint32_t i = 0; i < COUNT; i++) {
+        entries[i]->name[3] ^= 1;
+        struct slice name = table_entry_name(entries[i]);
+        assert_ptr_equal(table_find(&table, name, table_hash(&table, name)), entries[i]);
+        table_remove(&table, entries[i]);
+        free(entries[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(growing_and_shrinking_reads_no_other_name),
         cmocka_unit_test(the_table_finds_what_it_holds_and_follows_its_size),
         cmocka_unit_test(a_scan_sees_all_that_stays_while_the_table_grows_and_shrinks),
     };

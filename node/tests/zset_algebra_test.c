@@ -162,7 +162,8 @@ static void results_depend_on_the_contents_alone(void **state)
             operands[i] = (struct operand){&model->sets[random_below(random, SETS)],
                                            draw_score(random, 6), i};
         check_operations(model, &(struct operation){&model->context, operands, count,
-                                                    (enum aggregate)random_below(random, 4)});
+                                                    (enum aggregate)random_below(random, 4),
+                                                    .max_count = SIZE_MAX});
         for (int set = 0; set < SETS; set++)
             zset_free(zset_detach(&model->context, &model->sets[set]));
     }

@@ -2,14 +2,6 @@
 #include "node/commands/scan.h"
 #include "node/keyspace/hash.h"
 
-/* For reading, an absent key is an empty hash. */
-static const struct fields *call_fields(const struct call *call)
-{
-    static const struct fields empty;
-    const struct key *key = call_key(call);
-    return key != NULL ? &key->fields : &empty;
-}
-
 /* ---- Writes ---- */
 
 static bool parse_pairs(struct call *call, struct error *error)
@@ -41,7 +33,7 @@ static void run_hmset(struct call *call)
 static void run_hsetnx(struct call *call)
 {
     struct key *key = call_key_or_new(call, KEY_HASH);
-    bool is_new = !fields_find(&key->fields, call->argv[2]).found;
+    bool is_new = !hash_find(call->database, key, call->argv[2]).found;
     if (is_new)
         hash_set(call->database, key, call->argv[2], call->argv[3]);
     reply_integer(call->reply, is_new);
@@ -66,7 +58,7 @@ static void run_hincrby(struct call *call)
 {
     const struct increment_options *options = (const void *)&call->options;
     struct key *key = call_key_or_new(call, KEY_HASH);
-    struct field_place place = fields_find(&key->fields, call->argv[2]);
+    struct field_place place = hash_find(call->database, key, call->argv[2]);
     int64_t value = 0;
     if (place.found && !resp_parse_integer(place.value, &value)) {
         reply_error(call->reply, "ERR hash value is not an integer");
@@ -94,41 +86,42 @@ static void run_hdel(struct call *call)
 
 /* ---- Reads ---- */
 
-static void reply_value(struct reply *reply, const struct fields *fields, struct slice name)
+static void reply_value(struct call *call, const struct key *key, struct slice name)
 {
-    struct field_place place = fields_find(fields, name);
+    struct field_place place = hash_find(call->database, key, name);
     if (place.found)
-        reply_bulk(reply, place.value);
+        reply_bulk(call->reply, place.value);
     else
-        reply_null(reply);
+        reply_null(call->reply);
 }
 
 static void run_hget(struct call *call)
 {
-    reply_value(call->reply, call_fields(call), call->argv[2]);
+    reply_value(call, call_key(call), call->argv[2]);
 }
 
 static void run_hmget(struct call *call)
 {
-    const struct fields *fields = call_fields(call);
+    const struct key *key = call_key(call);
     reply_array(call->reply, call->argc - 2);
     for (size_t at = 2; at < call->argc; at++)
-        reply_value(call->reply, fields, call->argv[at]);
+        reply_value(call, key, call->argv[at]);
 }
 
 static void run_hexists(struct call *call)
 {
-    reply_integer(call->reply, fields_find(call_fields(call), call->argv[2]).found);
+    reply_integer(call->reply, hash_find(call->database, call_key(call), call->argv[2]).found);
 }
 
 static void run_hstrlen(struct call *call)
 {
-    reply_integer(call->reply, (int64_t)fields_find(call_fields(call), call->argv[2]).value.size);
+    reply_integer(call->reply,
+                  (int64_t)hash_find(call->database, call_key(call), call->argv[2]).value.size);
 }
 
 static void run_hlen(struct call *call)
 {
-    reply_integer(call->reply, (int64_t)fields_count(call_fields(call)));
+    reply_integer(call->reply, (int64_t)key_count(call_key(call)));
 }
 
 /* A row's variant. */
@@ -244,7 +237,6 @@ const struct command hash_commands[] = {
         .flags = COMMAND_READ | COMMAND_SCRIPT,
         .since = 2,
         .keys = ONE_KEY(&hash_type),
-        .price = PRICE_FIELDS,
         .summary = "Get the length of a field's value.",
         .run = run_hstrlen,
     },

@@ -1,6 +1,6 @@
 /* Commands on keys of any type, and on whole databases. */
 #include "node/commands/glob.h"
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 #include "node/commands/scan.h"
 
 static void run_del(struct call *call)
@@ -149,7 +149,8 @@ static void run_copy(struct call *call)
     struct slice name = call->argv[2];
     const struct key *key = call_key(call);
     if (!may_transfer(call, target, name, options->replace) ||
-        !growth_admit_value(call, growth_of_copy(key), database_find(target, name)))
+        !call_admit(call, value_type_of(key), value_type_of(key)->bulk(key),
+                    database_find(target, name), 0))
         return;
     vacate(target, name, true);
     database_copy(source, key, target, name);

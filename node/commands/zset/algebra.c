@@ -43,11 +43,12 @@ static void order_by_size(struct operation *operation)
     qsort(operation->operands, operation->count, sizeof *operation->operands, by_size);
 }
 
-static uint64_t steps_of_pass(const struct zset *set)
+/* It stops counting once it is past `most`. */
+static uint64_t steps_of_pass(const struct zset *set, uint64_t most)
 {
     uint64_t steps = 0;
     struct zset_cursor cursor = walk_all(set);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+    for (struct zset_entry entry; steps <= most && zset_next(&cursor, &entry);)
         steps += 1 + entry.size / STEP_BYTES;
     return steps;
 }
@@ -71,9 +72,10 @@ static bool check_repeats(struct operation *operation, const struct zset *driver
         if (driver != NULL && zset_size(driver) < zset_size(set))
             set = driver;
         if (end - start > FREE_PASSES)
-            steps += (end - start - FREE_PASSES) * steps_of_pass(set);
+            steps += (end - start - FREE_PASSES) * steps_of_pass(set, MAX_EXTRA_STEPS);
     }
     order_by_size(operation);
+    operation->steps += MIN(steps, MAX_EXTRA_STEPS);
     return steps <= MAX_EXTRA_STEPS ||
            error_set(error, 0,
                      "ERR a large key is named too many times; name it once, and use WEIGHTS");
@@ -115,6 +117,19 @@ static size_t take_batch(struct zset_cursor *cursor, struct zset_entry *batch)
     while (count < ZSET_BATCH && zset_next(cursor, &batch[count]))
         count++;
     return count;
+}
+
+static void spend_on(struct operation *operation, const struct zset_entry *batch, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        operation->steps += STEPS_PER_VISIT + batch[i].size / BYTES_PER_STEP;
+}
+
+/* Says whether a result may grow to this many entries. */
+static bool may_hold(struct operation *operation, size_t count)
+{
+    operation->is_too_large |= count > operation->max_count;
+    return !operation->is_too_large;
 }
 
 static void prefetch_entries(struct zset_context *context, const struct zset *set, int kind,
@@ -204,13 +219,15 @@ static void hash_batch(const struct finder *finder, const struct zset_list *resu
         __builtin_prefetch(likely[i]->member);
 }
 
-static void unite_with(const struct operation *operation, const struct operand *operand,
+static void unite_with(struct operation *operation, const struct operand *operand,
                        struct finder *finder, struct zset_list *result)
 {
     struct zset_cursor cursor = walk_all(operand->set);
     struct zset_entry batch[ZSET_BATCH];
     uint32_t hashes[ZSET_BATCH];
-    for (size_t count; result->count <= ZSET_MAX_SIZE && (count = take_batch(&cursor, batch));) {
+    for (size_t count; result->count <= ZSET_MAX_SIZE && may_hold(operation, result->count) &&
+                       (count = take_batch(&cursor, batch));) {
+        spend_on(operation, batch, count);
         zset_list_reserve(result, count);
         finder_reserve(finder, result->count + count);
         hash_batch(finder, result, operation->context->seed, batch, count, hashes);
@@ -235,6 +252,8 @@ bool algebra_unite(struct operation *operation, struct zset_list *result, struct
         return false;
 
     size_t at_least = zset_size(operation->operands[operation->count - 1].set);
+    if (!may_hold(operation, at_least))
+        return true;
     struct finder finder = {0};
     finder_reserve(&finder, at_least + ZSET_BATCH);
     zset_list_reserve(result, at_least + ZSET_BATCH);
@@ -250,7 +269,7 @@ bool algebra_unite(struct operation *operation, struct zset_list *result, struct
 
 /* Keeps, at the front of a batch from the first operand, the members that all the others have.
  * Redis takes an infinity times zero as 0 only in the first: later ones go to combine() as NaN. */
-static size_t keep_common(const struct operation *operation, struct zset_entry *batch, size_t count)
+static size_t keep_common(struct operation *operation, struct zset_entry *batch, size_t count)
 {
     enum aggregate aggregate = operation->aggregate;
     for (size_t i = 0; i < count; i++)
@@ -259,6 +278,7 @@ static size_t keep_common(const struct operation *operation, struct zset_entry *
     for (size_t other = 1; other < operation->count && count > 0; other++) {
         const struct operand *operand = &operation->operands[other];
         prefetch_entries(operation->context, operand->set, ZSET_HINT_SCORE, batch, count);
+        spend_on(operation, batch, count);
         size_t kept = 0;
         for (size_t i = 0; i < count; i++) {
             double score;
@@ -284,7 +304,9 @@ static bool intersect(struct operation *operation, size_t limit, struct zset_lis
     struct zset_cursor cursor = walk_all(smallest);
     struct zset_entry batch[ZSET_BATCH];
     *found = 0;
-    for (size_t count; *found < limit && (count = take_batch(&cursor, batch));) {
+    for (size_t count; *found < limit && (result == NULL || may_hold(operation, *found)) &&
+                       (count = take_batch(&cursor, batch));) {
+        spend_on(operation, batch, count);
         count = keep_common(operation, batch, count);
         *found = MIN(*found + count, limit);
         if (result != NULL) {
@@ -310,7 +332,7 @@ bool algebra_count_common(struct operation *operation, size_t limit, size_t *cou
 /* ---- Difference ----
  *
  * The result starts as the first operand, in rank order, and a score of NaN strikes an entry out.
- * Both ways of striking come to the same, so the choice may depend on memory use. */
+ * Both ways of striking come to the same, so the cheaper is taken. */
 
 static void strike_by_lookup(struct zset_context *context, struct zset_list *result,
                              const struct zset *other)
@@ -348,14 +370,20 @@ bool algebra_subtract(struct operation *operation, struct zset_list *result, str
     (void)error; /* it skips repeated operands, and its result always fits */
     struct operand *operands = operation->operands;
     const struct zset *first = operands[0].set;
+    if (!may_hold(operation, zset_size(first)))
+        return true;
     zset_list_add_walk(result, walk_all(first), zset_size(first));
+    uint64_t first_steps = steps_of_pass(first, UINT64_MAX);
+    operation->steps += first_steps * STEPS_PER_VISIT;
 
     qsort(operands + 1, operation->count - 1, sizeof *operands, by_identity);
     for (size_t i = 1; i < operation->count; i++) {
         const struct zset *other = operands[i].set;
         if (i > 1 && other == operands[i - 1].set)
             continue;
-        if (zset_memory(other) < zset_memory(first))
+        uint64_t other_steps = steps_of_pass(other, first_steps);
+        operation->steps += MIN(first_steps, other_steps) * STEPS_PER_VISIT;
+        if (other_steps < first_steps)
             strike_by_rank(operation->context, result, first, other);
         else
             strike_by_lookup(operation->context, result, other);

@@ -23,6 +23,10 @@ struct operation {
     struct operand *operands;
     size_t count;
     enum aggregate aggregate;
+    size_t max_count; /* a result that would be larger is given up, with `is_too_large` set */
+
+    bool is_too_large;
+    uint64_t steps; /* of work, as the meter counts them */
 };
 
 /* Each of these adds to an empty list. If it would take too long or give too much, it returns

@@ -2,6 +2,7 @@
  * of the wrong type wins over an error in the words that follow, so the handler reads those. */
 #include <stdlib.h>
 
+#include "node/commands/limits.h"
 #include "node/commands/zset/algebra.h"
 
 /* The words that a command takes after its keys. */
@@ -107,8 +108,8 @@ static bool read_request(struct call *call, unsigned words, struct request *requ
     const struct combine_options *options = (const void *)&call->options;
     struct operand *operands = must_malloc(options->key_count * sizeof *operands);
     *request = (struct request){
-        .operation = {&call->database->keyspace->zsets, operands, options->key_count,
-                      AGGREGATE_SUM},
+        .operation = {&call->database->keyspace->zsets, operands, options->key_count, AGGREGATE_SUM,
+                      .max_count = call_scratch_room(call) / ZSET_LIST_ENTRY_BYTES},
         .limit = SIZE_MAX,
     };
     for (size_t i = 0; i < options->key_count; i++) {
@@ -130,8 +131,13 @@ static void run_combine(struct call *call, unsigned words,
     if (read_request(call, stores(call) ? words : words | MAY_SCORE, &request)) {
         struct zset_list result = {0};
         struct error error;
-        if (!compute(&request.operation, &result, &error))
+        bool is_valid = compute(&request.operation, &result, &error);
+        keyspace_spend(call->database->keyspace,
+                       request.operation.steps + result.count * STEPS_PER_VISIT);
+        if (!is_valid)
             reply_error(call->reply, error.text);
+        else if (request.operation.is_too_large)
+            call->database->keyspace->left.stop = STOP_CEILING;
         else if (stores(call))
             zset_list_store(&result, call);
         else
@@ -166,6 +172,7 @@ static void run_zintercard(struct call *call)
             reply_integer(call->reply, (int64_t)count);
         else
             reply_error(call->reply, error.text);
+        keyspace_spend(call->database->keyspace, request.operation.steps);
     }
     free(request.operation.operands);
 }

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "node/commands/growth.h"
+#include "node/commands/limits.h"
 
 enum {
     INSERTION_MAX = 20,
@@ -214,6 +214,8 @@ void zset_list_store(struct zset_list *list, struct call *call)
 {
     const struct key *old = call_key(call);
     struct board board = old != NULL ? key_board(old) : (struct board){0};
+    keyspace_spend_on(call->database->keyspace,
+                      list->count + (board.ties_first ? key_count(old) : 0), 0);
     if (!board.ties_first || !list->is_ranked)
         zset_list_sort(list);
     if (board.ties_first && list->count > 0)
@@ -221,10 +223,10 @@ void zset_list_store(struct zset_list *list, struct call *call)
 
     struct zset_interval kept =
         board_interval(board, list->count, 0, board_kept(board, list->count));
-    uint64_t bytes = kept.count * GROWTH_ELEMENT_BYTES;
+    struct bulk bulk = {0};
     for (size_t i = kept.first; i < kept.first + kept.count; i++)
-        bytes += list->entries[i].size;
-    if (!growth_admit_value(call, bytes, old))
+        bulk_add(&bulk, list->entries[i].size);
+    if (!call_admit(call, &sorted_set_type, bulk, old, list->count * sizeof *list->entries))
         return;
 
     struct zset_builder builder =

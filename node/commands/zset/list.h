@@ -4,6 +4,11 @@
 
 #include "node/commands/zset/access.h"
 
+enum {
+    /* The most that an entry takes at any stage, with the table of a union or the room to sort. */
+    ZSET_LIST_ENTRY_BYTES = 72
+};
+
 /* All zeros is an empty list. */
 struct zset_list {
     struct zset_entry *entries;

@@ -1,5 +1,6 @@
 /* Sorted-set commands that select a range. They share one parser, which each row steers by its
  * variant, and one walk. */
+#include "node/commands/limits.h"
 #include "node/commands/zset/list.h"
 
 /* A row's variant: what its name decides, and which words it still takes beside LIMIT. */
@@ -201,6 +202,8 @@ static void run_store(struct call *call)
         return;
     struct zset_range range = range_of(call);
     struct zset_interval interval = zset_resolve(set, &range, NULL);
+    if (!call_reserve(call, interval.count * 2 * sizeof(struct zset_entry)))
+        return;
     struct zset_list list = {.is_ranked = true};
     zset_list_add_walk(&list, zset_walk(set, interval, false), interval.count);
     zset_list_store(&list, call);

@@ -2,6 +2,7 @@
  * rank, so every member is as likely as any other, whatever the set's form or history. */
 #include <stdlib.h>
 
+#include "node/commands/limits.h"
 #include "node/commands/scan.h"
 #include "node/commands/zset/access.h"
 
@@ -33,18 +34,18 @@ static bool parse_zrandmember(struct call *call, struct error *error)
     return true;
 }
 
-static void reply_rank(struct reply *reply, const struct zset *set, size_t rank,
-                       enum entry_form form)
+static void reply_rank(struct call *call, const struct zset *set, size_t rank, enum entry_form form)
 {
     struct zset_entry entry = zset_at(set, rank);
-    reply_entry(reply, &entry, form);
+    keyspace_spend(call->database->keyspace, STEPS_PER_VISIT);
+    reply_entry(call->reply, &entry, form);
 }
 
 static void draw_with_repeats(struct call *call, const struct zset *set, size_t count,
                               enum entry_form form)
 {
     for (size_t i = 0; i < count && reply_is_wanted(call->reply); i++)
-        reply_rank(call->reply, set, random_below(&call->context->random, zset_size(set)), form);
+        reply_rank(call, set, random_below(&call->context->random, zset_size(set)), form);
 }
 
 /* The array of all ranks while it is being shuffled. Only places that were touched are stored, in a
@@ -77,11 +78,13 @@ static void draw_distinct(struct call *call, const struct zset *set, size_t coun
                           enum entry_form form)
 {
     struct deck deck = {.capacity = (size_t)1 << (64 - __builtin_clzll(2 * count + 1))};
+    if (!call_reserve(call, deck.capacity * sizeof *deck.cards))
+        return;
     deck.cards = must_calloc(deck.capacity, sizeof *deck.cards);
     for (size_t i = 0; i < count && reply_is_wanted(call->reply); i++) {
         uint32_t left = (uint32_t)(zset_size(set) - i);
         uint32_t place = (uint32_t)random_below(&call->context->random, left);
-        reply_rank(call->reply, set, rank_at(&deck, place), form);
+        reply_rank(call, set, rank_at(&deck, place), form);
         uint32_t last = rank_at(&deck, left - 1);
         *find_card(&deck, place) = (struct card){place + 1, last};
     }

@@ -10,20 +10,15 @@
 
 #include <setjmp.h>
 
+#include "node/keyspace/stop.h"
 #include "node/scripting/lua/arena.h"
 
 enum {
-    METER_BUDGET_STEPS = 100000000,
+    METER_BUDGET_STEPS = 100000000, /* unless the task sets `steps_left` otherwise */
 
     /* Bytes to a step. */
     BYTES_COPIED = 64,
     BYTES_EXAMINED = 4,
-};
-
-enum stop {
-    STOP_NONE,
-    STOP_WORK,
-    STOP_MEMORY,
 };
 
 struct meter {

@@ -2,7 +2,7 @@
  * paid for by the writes that added what they remove. The rest name a price in their row, which
  * goes by counts and lengths: never by memory or by the form of a sorted set, on which replicas
  * differ. A walk that only measures is paid for before it starts, or as it goes. */
-#include "node/scripting/prices.h"
+#include "node/scripting/version1.h"
 
 #include <sys/param.h>
 
@@ -10,8 +10,6 @@
 #include "node/scripting/lua/meter.h"
 
 enum {
-    CALL_STEPS = 30,
-    ARGUMENT_STEPS = 10,
     ELEMENT_STEPS = 20, /* for a member, field or key that a command goes through */
     PACKED_FIELDS_PER_STEP = 4,
 };
@@ -21,7 +19,7 @@ static void charge_passes(const struct key *key, uint64_t passes)
     if (key == NULL)
         return;
     meter_charge(key_count(key) * ELEMENT_STEPS * passes);
-    meter_charge(value_type_of(key)->text_bytes(key) / BYTES_EXAMINED * passes);
+    meter_charge(value_type_of(key)->bulk(key).text_bytes / BYTES_EXAMINED * passes);
 }
 
 static void charge_value(const struct call *call)
@@ -112,12 +110,7 @@ static void charge_scan(const struct call *call)
         charge_page(call, call_key(call), page);
 }
 
-void prices_charge_arguments(size_t count, uint64_t bytes)
-{
-    meter_charge(CALL_STEPS + count * ARGUMENT_STEPS + bytes / BYTES_EXAMINED);
-}
-
-void prices_charge_work(const struct call *call)
+void version1_charge_call(const struct call *call)
 {
     static void (*const charges[])(const struct call *call) = {
         [PRICE_FIELDS] = charge_fields,
@@ -129,15 +122,14 @@ void prices_charge_work(const struct call *call)
         [PRICE_KEYS] = charge_keys,
         [PRICE_SCAN] = charge_scan,
     };
+    for (size_t at = 1; at < call->argc && (call->command->flags & COMMAND_GROWS) != 0; at++)
+        keyspace_charge_v1(call->database->keyspace, call->argv[at].size + V1_ELEMENT_BYTES / 2);
     if (call->command->price != PRICE_NONE)
         charges[call->command->price](call);
 }
 
-void prices_charge_result(const struct call *call, size_t reply_bytes)
+void version1_charge_result(const struct call *call)
 {
     if (call->command->price == PRICE_STORED_RANGE)
         charge_value(call);
-    if (reply_bytes > call->reply->limit)
-        meter_stop(STOP_MEMORY);
-    meter_charge(reply_bytes / BYTES_EXAMINED);
 }
