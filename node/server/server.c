@@ -182,6 +182,7 @@ bool server_run(const struct server_options *options, struct error *error)
     server->error = error;
     uv_tcp_init(&server->loop, &server->listener);
     server->listener.data = server;
+    throttle_init(&server->sockets.throttle, &server->loop);
     init_timer(server, &server->farewell);
     init_timer(server, &server->patrol);
     stop_signals_watch(&server->signals, &server->loop, on_signal, server);
@@ -192,6 +193,7 @@ bool server_run(const struct server_options *options, struct error *error)
 
     uv_close((uv_handle_t *)&server->farewell, NULL);
     uv_close((uv_handle_t *)&server->patrol, NULL);
+    throttle_close(&server->sockets.throttle);
     uv_run(&server->loop, UV_RUN_DEFAULT);
     if (server->runtime != NULL)
         runtime_destroy(server->runtime);

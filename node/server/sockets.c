@@ -125,14 +125,21 @@ static void get_addresses(struct transport *transport, char *peer, char *local, 
 
 /* ---- All of them ---- */
 
-void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
+/* It waits for the throttle, and libuv takes no further one from its listener meanwhile. */
+struct pending_connection {
+    struct throttled_work work;
+    struct sockets *sockets;
+    uv_stream_t *listener;
+};
+
+static void open_socket(struct sockets *sockets, uv_stream_t *listener)
 {
     struct client_socket *socket = must_calloc(1, sizeof *socket);
     struct stream *stream = &socket->stream;
     socket->transport =
         (struct transport){send_bytes, set_reading, end_output, close_transport, get_addresses};
     LIST_INSERT_HEAD(&sockets->open, socket, in_open);
-    stream_init(stream, listener->loop, &stream_events, &sockets->buffers);
+    stream_init(stream, &sockets->throttle, &stream_events, &sockets->buffers);
     if (uv_accept(listener, (uv_stream_t *)&stream->tcp) != 0) {
         stream_close(stream);
         return;
@@ -140,6 +147,21 @@ void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
     uv_tcp_keepalive(&stream->tcp, true, KEEPALIVE_SECONDS);
     stream_start(stream, sockets->tls, false);
     socket->client = client_open(sockets->clients, &socket->transport);
+}
+
+static void accept_pending(struct throttled_work *work)
+{
+    struct pending_connection *pending = CONTAINER_OF(work, struct pending_connection, work);
+    if (!uv_is_closing((uv_handle_t *)pending->listener))
+        open_socket(pending->sockets, pending->listener);
+    free(pending);
+}
+
+void sockets_accept(struct sockets *sockets, uv_stream_t *listener)
+{
+    struct pending_connection *pending = must_malloc(sizeof *pending);
+    *pending = (struct pending_connection){{.run = accept_pending}, sockets, listener};
+    throttle_run(&sockets->throttle, &pending->work);
 }
 
 void sockets_close_all(struct sockets *sockets)

@@ -8,15 +8,17 @@
 #include "node/clients/client.h"
 #include "replication/runtime/stream.h"
 
-/* All zeros but for the first two is ready for use. */
+/* Its owner sets the first two, and initialises and closes the throttle. The rest starts as zeros.
+ */
 struct sockets {
     struct clients *clients;
     struct tls_context *tls; /* or NULL */
+    struct throttle throttle;
     LIST_HEAD(, client_socket) open;
     struct stream_buffers buffers; /* for their owner to release, once all are closed */
 };
 
-/* Takes the listener's pending connection. */
+/* Takes the listener's pending connection, now or when the throttle allows. */
 void sockets_accept(struct sockets *sockets, uv_stream_t *listener);
 
 /* Closes those that are still open, with whatever they have not sent. */

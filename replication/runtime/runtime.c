@@ -34,9 +34,7 @@ static uint64_t turn_applier(struct loop_driver *driver, struct mail_queue *inbo
     struct runtime *runtime = CONTAINER_OF(driver, struct runtime, applier_driver);
     struct shared_loop *raft_loop = &runtime->raft_loop;
     struct mail_queue outbox = {0};
-    shared_loop_set_home_busy(raft_loop, true);
     uint64_t next_ms = applier_turn(runtime->applier, inbox, &outbox);
-    shared_loop_set_home_busy(raft_loop, false);
 
     if (outbox.first != NULL) {
         shared_loop_enter(raft_loop);

@@ -98,23 +98,34 @@ static void work(void *argument)
     }
 }
 
-void shared_loop_set_home_busy(struct shared_loop *shared, bool busy)
+static void count_home_pass(uv_check_t *check)
 {
-    atomic_store_explicit(&shared->home_busy_since_ms, busy ? clock_monotonic_ms() : 0,
-                          memory_order_relaxed);
+    atomic_fetch_add_explicit(&CONTAINER_OF(check, struct shared_loop, home_pass)->home_passes, 1,
+                              memory_order_relaxed);
 }
 
+static bool has_events(struct shared_loop *shared, int wait_ms)
+{
+    struct pollfd events = {.fd = uv_backend_fd(&shared->loop), .events = POLLIN};
+    return poll(&events, 1, wait_ms) > 0;
+}
+
+/* It only glances at the events, since to wait for them would cost a wake-up for each. */
 static void watchdog(void *argument)
 {
     struct shared_loop *shared = argument;
     pthread_setname_np(pthread_self(), "rankd-watchdog");
-    struct pollfd events = {.fd = uv_backend_fd(&shared->loop), .events = POLLIN};
     while (!shared->stopping) {
-        uint64_t since_ms = shared->home_busy_since_ms;
-        if (since_ms == 0 || clock_monotonic_ms() < since_ms + WATCHDOG_AFTER_MS)
+        uint64_t passes = shared->home_passes;
+        if (!has_events(shared, 0)) {
             uv_sleep(WATCHDOG_CHECK_MS);
-        else if (poll(&events, 1, WATCHDOG_CHECK_MS) > 0)
-            visit(shared, NULL);
+            continue;
+        }
+        uv_sleep(WATCHDOG_AFTER_MS);
+        while (!shared->stopping && shared->home_passes == passes) {
+            if (has_events(shared, WATCHDOG_CHECK_MS))
+                visit(shared, NULL);
+        }
     }
 }
 
@@ -138,6 +149,8 @@ void shared_loop_start(struct shared_loop *shared, uv_loop_t *home)
     uv_poll_start(&shared->timer_watch, UV_READABLE, on_timer);
     uv_poll_init(home, &shared->home_watch, uv_backend_fd(&shared->loop));
     uv_poll_start(&shared->home_watch, UV_READABLE, on_ready);
+    uv_check_init(home, &shared->home_pass);
+    uv_check_start(&shared->home_pass, count_home_pass);
     if (uv_thread_create(&shared->worker, work, shared) < 0 ||
         uv_thread_create(&shared->watchdog, watchdog, shared) < 0)
         abort();
@@ -151,6 +164,7 @@ void shared_loop_stop(struct shared_loop *shared)
     uv_thread_join(&shared->worker);
     uv_thread_join(&shared->watchdog);
     uv_close((uv_handle_t *)&shared->home_watch, NULL);
+    uv_close((uv_handle_t *)&shared->home_pass, NULL);
 }
 
 void shared_loop_release(struct shared_loop *shared)

@@ -3,7 +3,8 @@
  *
  * - Its sockets and its timer are watched by a home loop, whose thread runs it when they are ready.
  * - The thread that ends an urgent job runs it.
- * - While the home thread is busy for long, a watchdog thread polls and runs it. */
+ * - If its events are left waiting, a watchdog thread polls and runs it until the home loop has
+ * come round again. The watchdog goes by that alone, so it covers whatever the home thread does. */
 #pragma once
 
 #include <stdatomic.h>
@@ -19,6 +20,7 @@ struct shared_loop {
     uv_mutex_t lock;
 
     uv_poll_t home_watch;
+    uv_check_t home_pass;
     int timer;
     uv_poll_t timer_watch;
     uint64_t timer_ms; /* NEVER unless it is set */
@@ -30,7 +32,7 @@ struct shared_loop {
     struct histogram job_times;
 
     uv_thread_t watchdog;
-    atomic_uint_fast64_t home_busy_since_ms; /* 0 while it is not */
+    atomic_uint_fast64_t home_passes;
     atomic_bool stopping;
 };
 
@@ -43,9 +45,6 @@ void shared_loop_start(struct shared_loop *shared, uv_loop_t *home);
 /* Between these two, the caller may touch what the loop owns. Leaving gives it a turn. */
 void shared_loop_enter(struct shared_loop *shared);
 void shared_loop_leave(struct shared_loop *shared);
-
-/* The home thread calls this around work that may be long. */
-void shared_loop_set_home_busy(struct shared_loop *shared, bool busy);
 
 /* From within the loop. There is one urgent job at a time. */
 void shared_loop_start_urgent_job(struct shared_loop *shared, struct job *job);

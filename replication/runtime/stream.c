@@ -1,5 +1,6 @@
 #include "replication/runtime/stream.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -167,13 +168,28 @@ static void receive_sealed(struct stream *stream, struct slice bytes)
         stream_close(stream);
 }
 
+static uv_buf_t input_room(struct stream *stream)
+{
+    return (uv_buf_t){.base = stream->buffers->input,
+                      .len = stream->events->read_size != NULL ? stream->events->read_size(stream)
+                                                               : STREAM_MAX_READ_SIZE};
+}
+
+/* With no room, libuv reads nothing and reports UV_ENOBUFS. */
 static void lend_input(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
 {
     (void)suggested;
     struct stream *stream = handle->data;
-    room->base = stream->buffers->input;
-    room->len = stream->events->read_size != NULL ? stream->events->read_size(stream)
-                                                  : STREAM_MAX_READ_SIZE;
+    *room = input_room(stream);
+    if (stream->tls != NULL && !tls_is_established(stream->tls) &&
+        !throttle_admits(stream->throttle))
+        room->len = 0;
+}
+
+static void defer_handshake(struct stream *stream)
+{
+    uv_read_stop(handle_of(stream));
+    throttle_defer(stream->throttle, &stream->handshake);
 }
 
 static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *room)
@@ -185,15 +201,19 @@ static void on_read(uv_stream_t *handle, ssize_t size, const uv_buf_t *room)
         stream->events->received(stream, (struct slice){room->base, (size_t)size});
     else if (size == UV_EOF)
         stream->events->input_ended(stream);
+    else if (size == UV_ENOBUFS)
+        defer_handshake(stream);
     else if (size < 0)
         stream_close(stream);
 }
 
 void stream_set_reading(struct stream *stream, bool reading)
 {
+    stream->wants_input = reading;
     if (!reading)
         uv_read_stop(handle_of(stream));
-    else if (uv_read_start(handle_of(stream), lend_input, on_read) != 0)
+    else if (!stream->handshake.is_waiting &&
+             uv_read_start(handle_of(stream), lend_input, on_read) != 0)
         stream_close(stream);
 }
 
@@ -202,20 +222,33 @@ void stream_read_now(struct stream *stream)
     uv_os_fd_t descriptor;
     if (uv_fileno((uv_handle_t *)&stream->tcp, &descriptor) != 0)
         return;
-    uv_buf_t room;
-    lend_input((uv_handle_t *)&stream->tcp, 0, &room);
+    uv_buf_t room = input_room(stream);
     ssize_t size = recv(descriptor, room.base, room.len, MSG_DONTWAIT);
     if (size > 0)
         on_read(handle_of(stream), size, &room);
+    else if ((size == 0 || errno != EAGAIN) && !stream_is_established(stream))
+        stream_close(stream);
+}
+
+static void resume_handshake(struct throttled_work *work)
+{
+    struct stream *stream = CONTAINER_OF(work, struct stream, handshake);
+    if (!stream->wants_input)
+        return;
+    stream_set_reading(stream, true);
+    stream_read_now(stream);
 }
 
 /* ---- Opening and closing ---- */
 
-void stream_init(struct stream *stream, uv_loop_t *loop, const struct stream_events *events,
-                 struct stream_buffers *buffers)
+void stream_init(struct stream *stream, struct throttle *throttle,
+                 const struct stream_events *events, struct stream_buffers *buffers)
 {
-    *stream = (struct stream){.events = events, .buffers = buffers};
-    uv_tcp_init(loop, &stream->tcp);
+    *stream = (struct stream){.events = events,
+                              .buffers = buffers,
+                              .throttle = throttle,
+                              .handshake = {.run = resume_handshake}};
+    uv_tcp_init(throttle->next_pass.loop, &stream->tcp);
     stream->tcp.data = stream;
 }
 
@@ -267,6 +300,7 @@ void stream_close(struct stream *stream)
 {
     tls_session_destroy(stream->tls);
     stream->tls = NULL;
+    throttle_cancel(stream->throttle, &stream->handshake);
     if (is_open(stream))
         uv_close((uv_handle_t *)&stream->tcp, on_closed);
 }

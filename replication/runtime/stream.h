@@ -5,6 +5,7 @@
 
 #include <uv.h>
 
+#include "replication/runtime/throttle.h"
 #include "replication/runtime/tls.h"
 
 enum {
@@ -50,22 +51,26 @@ struct stream {
     /* Private. */
     const struct stream_events *events;
     struct stream_buffers *buffers;
+    struct throttle *throttle;
+    struct throttled_work handshake;
     struct tls_session *tls; /* or NULL */
     bool is_started;
+    bool wants_input;
     bool is_borrowing;
     struct slice unsealed; /* what is left of the borrowed bytes */
     uv_shutdown_t shutdown;
 };
 
-void stream_init(struct stream *stream, uv_loop_t *loop, const struct stream_events *events,
-                 struct stream_buffers *buffers);
+/* It is on the throttle's loop, and shakes hands at the throttle's pace. */
+void stream_init(struct stream *stream, struct throttle *throttle,
+                 const struct stream_events *events, struct stream_buffers *buffers);
 
 /* Starts to read, once `tcp` is connected. `tls` may be NULL. */
 void stream_start(struct stream *stream, struct tls_context *tls, bool dialled);
 
 void stream_set_reading(struct stream *stream, bool reading);
 
-/* Reads what has arrived, without waiting for the loop to notice it. */
+/* Reads what has arrived, without waiting for the loop or the throttle. */
 void stream_read_now(struct stream *stream);
 
 /* Whether it is open and past any handshake. Until then, what is sent is lost. */

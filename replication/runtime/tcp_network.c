@@ -158,7 +158,7 @@ static struct channel *create_channel(struct tcp_network *network)
 {
     struct channel *channel = must_calloc(1, sizeof *channel);
     channel->network = network;
-    stream_init(&channel->stream, network->listener.loop, &stream_events, &network->buffers);
+    stream_init(&channel->stream, &network->throttle, &stream_events, &network->buffers);
     return channel;
 }
 
@@ -264,19 +264,25 @@ static void add_unauthenticated(struct channel *channel)
     expire_unauthenticated(&network->unauthenticated_timer);
 }
 
-static void on_connection(uv_stream_t *listener, int status)
+static void accept_channel(struct throttled_work *work)
 {
-    if (status < 0)
-        return;
-    struct tcp_network *network = CONTAINER_OF(listener, struct tcp_network, listener);
+    struct tcp_network *network = CONTAINER_OF(work, struct tcp_network, accept);
     struct channel *channel = create_channel(network);
-    if (uv_accept(listener, (uv_stream_t *)&channel->stream.tcp) != 0) {
+    if (uv_accept((uv_stream_t *)&network->listener, (uv_stream_t *)&channel->stream.tcp) != 0) {
         close_channel(channel);
         return;
     }
     if (network->tls != NULL)
         add_unauthenticated(channel);
     start_channel(channel);
+}
+
+/* libuv takes no further connection until this one has been accepted. */
+static void on_connection(uv_stream_t *listener, int status)
+{
+    struct tcp_network *network = CONTAINER_OF(listener, struct tcp_network, listener);
+    if (status == 0)
+        throttle_run(&network->throttle, &network->accept);
 }
 
 void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host *host,
@@ -290,6 +296,8 @@ void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host 
     };
     network->host = host;
     network->tls = tls;
+    network->accept.run = accept_channel;
+    throttle_init(&network->throttle, loop);
     TAILQ_INIT(&network->unauthenticated);
     uv_timer_init(loop, &network->unauthenticated_timer);
     uv_tcp_init(loop, &network->listener);
@@ -307,5 +315,6 @@ void tcp_network_close(struct tcp_network *network)
         close_channel(TAILQ_FIRST(&network->unauthenticated));
     uv_close((uv_handle_t *)&network->unauthenticated_timer, NULL);
     uv_close((uv_handle_t *)&network->listener, NULL);
+    throttle_close(&network->throttle);
     stream_buffers_release(&network->buffers);
 }

@@ -14,6 +14,8 @@ struct tcp_network {
     struct host *host;
     struct tls_context *tls; /* or NULL */
     uv_tcp_t listener;
+    struct throttle throttle;
+    struct throttled_work accept;
 
     TAILQ_HEAD(, channel) unauthenticated; /* accepted and still in their handshake, oldest first */
     size_t unauthenticated_count;

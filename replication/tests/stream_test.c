@@ -20,6 +20,7 @@ struct end {
 
 struct pair {
     uv_loop_t loop;
+    struct throttle throttle;
     struct stream_buffers buffers;
     struct tls_context *tls;
     struct end near, far;
@@ -87,9 +88,10 @@ static int open_pair(void **state, struct tls_context *tls)
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
     setsockopt(sockets[0], SOL_SOCKET, SO_SNDBUF, &(int){16 << 10}, sizeof(int));
     uv_loop_init(&pair->loop);
+    throttle_init(&pair->throttle, &pair->loop);
     struct stream *streams[] = {&pair->near.stream, &pair->far.stream};
     for (int i = 0; i < 2; i++) {
-        stream_init(streams[i], &pair->loop, &events, &pair->buffers);
+        stream_init(streams[i], &pair->throttle, &events, &pair->buffers);
         uv_tcp_open(&streams[i]->tcp, sockets[i]);
         stream_lend(streams[i], slice_of("too early, and so never sent in the clear"));
         stream_start(streams[i], tls, i == 0);
@@ -118,6 +120,7 @@ static int close_pair(void **state)
     struct pair *pair = *state;
     stream_close(&pair->near.stream);
     stream_close(&pair->far.stream);
+    throttle_close(&pair->throttle);
     uv_run(&pair->loop, UV_RUN_DEFAULT);
     assert_true(pair->near.closed == 1 && pair->far.closed == 1);
     assert_int_equal(uv_loop_close(&pair->loop), 0);
