@@ -46,7 +46,8 @@ struct change_request {
  * exactly once. */
 struct committed {
     uint64_t index;  /* of its entry */
-    int64_t time_ms; /* log time: never goes back, and is the same on every node */
+    int64_t time_ms; /* log time (log_time.h) */
+    bool rewinds;    /* only then is it earlier than the last proposal's */
     uint64_t origin; /* the id of the node that proposed it */
     uint64_t incarnation;
     uint32_t version; /* the cluster version in force for this entry */
@@ -58,6 +59,10 @@ struct committed {
 struct state_machine {
     /* Must depend on nothing but the state and `committed`, apart from serving `request`. */
     void (*apply)(struct state_machine *machine, const struct committed *committed);
+
+    /* Optional. False while an earlier log time would bring back something that has expired. Must
+     * depend on nothing but the state. */
+    bool (*may_rewind)(struct state_machine *machine);
 
     /* The last call of each turn: the moment to propose what was gathered and to send replies. */
     void (*end_turn)(struct state_machine *machine);

@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "replication/cluster_version.h"
+#include "replication/log_time.h"
 #include "replication/membership.h"
 
 enum role {
@@ -45,6 +46,7 @@ struct replication_status {
     uint64_t applied_index;
     uint64_t snapshot_index;
     int64_t log_time_ms;
+    struct cluster_time time;
 
     /* As of the applied index; or, while this node catches up, the higher one that it knows to be
      * in force for any new entry. It is 0 until the node is in a cluster, which may be an old one,

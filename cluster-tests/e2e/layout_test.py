@@ -38,7 +38,7 @@ def test_no_module_of_the_node_includes_itself_by_way_of_others() -> None:
 
 
 def test_logged_commands_have_no_way_to_a_clock_or_to_the_cluster() -> None:
-    forbidden = re.compile(r"wall_ms|monotonic_ms|applier_|clock_gettime|<time\.h>|<uv\.h>")
+    forbidden = re.compile(r"wall_[mu]s|monotonic_ms|applier_|clock_gettime|<time\.h>|<uv\.h>")
     assert [path for path in sources(*(f"node/{layer}" for layer in REPLICATED))
             if forbidden.search((ROOT / path).read_text())] == []
 

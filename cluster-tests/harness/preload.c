@@ -1,4 +1,4 @@
-/* A library for LD_PRELOAD that makes calls slow on command. preload.py gives the commands.
+/* A library for LD_PRELOAD that makes calls slow and moves clocks. preload.py gives the commands.
  *
  * PRELOAD_CONTROLS names a directory in which each control is a file that holds a number. To add a
  * call, define it here, have it consult its control, and pass it on with NEXT(). */
@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -52,4 +54,23 @@ int fsync(int fd)
 {
     delay("sync");
     return NEXT(fsync)(fd);
+}
+
+/* Both controls are in seconds. Not through NEXT(), since a sanitizer's malloc() reads a clock. */
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_REALTIME)
+        tp->tv_sec += read_control("wall-error");
+    if (clock_id == CLOCK_REALTIME || clock_id == CLOCK_BOOTTIME)
+        tp->tv_sec += read_control("skipped");
+    return result;
+}
+
+/* A node sets its only such timer to a time on CLOCK_BOOTTIME. */
+int timerfd_settime(int ufd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
+{
+    struct itimerspec real = *utmr;
+    real.it_value.tv_sec -= read_control("skipped");
+    return NEXT(timerfd_settime)(ufd, flags, &real, otmr);
 }

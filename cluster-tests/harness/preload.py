@@ -1,4 +1,4 @@
-"""Makes a node's calls into the C library slow, through preload.c, which `make preload` builds."""
+"""Changes a node's calls into the C library, through preload.c, which `make preload` builds."""
 
 import contextlib
 import os

@@ -1,4 +1,5 @@
-# make preload   build the library with which tests make a node's calls slow. It is never sanitized.
+# make preload   build the library with which tests slow a node's calls and move its clocks.
+#                It is never sanitized.
 
 export PRELOAD_LIBRARY := $(abspath $(PLAIN_BUILD)/preload.so)
 

@@ -66,19 +66,39 @@ static void pause_process(struct run *run, int node, uint64_t until_us)
     machine->paused_until_us = MAX(machine->paused_until_us, until_us);
 }
 
+static int64_t draw_clock_error(struct run *run, uint64_t bits, int64_t least_ms)
+{
+    int64_t error_ms = least_ms + (int64_t)draw_scale(run, bits);
+    return one_in(run, 2) ? error_ms : -error_ms;
+}
+
 static void jump_clock(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
-    int64_t error_ms = (int64_t)draw_scale(run, 24);
-    if (!one_in(run, 2))
-        error_ms = -error_ms;
-    run_node(run, node)->machine.wall_error_ms = error_ms;
-    server_of(run, node)->clock_lead_ms = MAX(server_of(run, node)->clock_lead_ms, error_ms);
+    server_set_clock(run, node, draw_clock_error(run, 24, 0));
 }
 
 static void set_clock_right(struct run *run, int node)
 {
-    run_node(run, node)->machine.wall_error_ms = 0;
+    server_set_clock(run, node, 0);
+}
+
+/* By seconds or up to a year. The one node may be spared. */
+static void step_clocks(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    int64_t error_ms = one_in(run, 2) ? 2000 : 2 * 3600 * 1000;
+    error_ms = draw_clock_error(run, 35, error_ms);
+    bool spares = run_node_count(run) > 2 && one_in(run, 2);
+    for (int each = 0; each < run_node_count(run); each++)
+        server_set_clock(run, each, spares && each == node ? 0 : error_ms);
+}
+
+static void set_clocks_right(struct run *run, int node)
+{
+    (void)node;
+    for (int each = 0; each < run_node_count(run); each++)
+        set_clock_right(run, each);
 }
 
 /* ---- The network ---- */
@@ -349,6 +369,7 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_LOSS] = {"lost packets", lose_packets, mend_routes},
     [FAULT_DAMAGED_FRAME] = {"damaged frame", damage_a_frame, mend_routes},
     [FAULT_CLOCK_JUMP] = {"clock jump", jump_clock, set_clock_right},
+    [FAULT_CLOCK_STEP] = {"step of most clocks", step_clocks, set_clocks_right},
     [FAULT_SLOW_DISK] = {"slow disk", slow_disk, speed_disk_up},
     [FAULT_FULL_DISK] = {"full disk", fill_disk, free_disk},
     [FAULT_FAILED_SYNC] = {"failed fsync", fail_a_sync, trust_syncs},

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "cluster-tests/sim/resp_text.h"
+#include "cluster-tests/sim/servers.h"
 #include "cluster-tests/sim/versions.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "proto/resp/number.h"
@@ -205,19 +206,31 @@ static void apply_write(struct history *history, struct operation *write,
     }
 }
 
+static void enter_entry(struct history *history, const struct committed *committed)
+{
+    int64_t time_ms = state_at(history, history->position)->time_ms;
+    REQUIRE(history->run,
+            committed->time_ms >= time_ms ||
+                (committed->rewinds && !history->run->servers->steps_are_short),
+            "log time goes back at index %" PRIu64, committed->index);
+    if (committed->time_ms == time_ms &&
+        committed->version == state_at(history, history->position)->version)
+        return;
+    struct model_state *draft = draft_from(history, history->position);
+    for (const struct workload *const *each = workloads; committed->rewinds && *each != NULL;
+         each++) {
+        if ((*each)->expire != NULL)
+            (*each)->expire(draft->parts + part_offset(*each), time_ms);
+    }
+    draft->time_ms = committed->time_ms;
+    draft->version = committed->version;
+    keep_draft(history);
+}
+
 void history_apply(struct history *history, const struct committed *committed,
                    const struct keyspace *keyspace)
 {
-    int64_t time_ms = state_at(history, history->position)->time_ms;
-    REQUIRE(history->run, committed->time_ms >= time_ms, "log time goes back at index %" PRIu64,
-            committed->index);
-    if (committed->time_ms > time_ms ||
-        committed->version != state_at(history, history->position)->version) {
-        struct model_state *draft = draft_from(history, history->position);
-        draft->time_ms = committed->time_ms;
-        draft->version = committed->version;
-        keep_draft(history);
-    }
+    enter_entry(history, committed);
     for (struct slice rest = committed->commands; rest.size >= TAG_DIGITS;) {
         int64_t tag;
         bool is_tag = memcmp(rest.data, TAG_PREFIX, strlen(TAG_PREFIX)) == 0 &&

@@ -37,13 +37,32 @@ static int64_t explained_lead_ms(const struct run *run)
     return explained_ms;
 }
 
-/* A peer's clock is carried forward on the leader's monotonic one, which may be a tenth fast. */
+/* The cluster's clock is carried forward on monotonic ones, which may be a tenth fast. */
+static int64_t latest_log_time_ms(const struct run *run)
+{
+    int64_t time_ms = sim_true_wall_ms(&run->world->clock) + 2;
+    if (run->servers->steps_are_short)
+        return time_ms;
+    return time_ms + (int64_t)(run_now_us(run) / US_PER_MS / 10) + explained_lead_ms(run);
+}
+
 static void check_log_time(const struct run *run, int64_t time_ms)
 {
     int64_t lead_ms = time_ms - sim_true_wall_ms(&run->world->clock);
-    int64_t drift_ms = 2 + (int64_t)(run_now_us(run) / US_PER_MS / 10);
-    REQUIRE(run, lead_ms <= drift_ms || lead_ms <= drift_ms + explained_lead_ms(run),
-            "one wrong clock has put log time %" PRId64 " ms ahead", lead_ms);
+    REQUIRE(run, lead_ms <= 0 || time_ms <= latest_log_time_ms(run),
+            "one wrong clock or a short step has put log time %" PRId64 " ms ahead", lead_ms);
+}
+
+int64_t server_latest_time_ms(const struct run *run, int node)
+{
+    int64_t own_lead_ms = run->servers->steps_are_short ? 0 : server_of(run, node)->clock_lead_ms;
+    return MAX(latest_log_time_ms(run), sim_true_wall_ms(&run->world->clock) + own_lead_ms);
+}
+
+void server_set_clock(struct run *run, int node, int64_t error_ms)
+{
+    run_node(run, node)->machine.wall_error_ms = error_ms;
+    server_of(run, node)->clock_lead_ms = MAX(server_of(run, node)->clock_lead_ms, error_ms);
 }
 
 static void apply(struct state_machine *tap, const struct committed *committed)
@@ -58,6 +77,11 @@ static void apply(struct state_machine *tap, const struct committed *committed)
         check_log_time(run, committed->time_ms);
         history_apply(run->history, committed, keyspace);
     }
+}
+
+static bool may_rewind(struct state_machine *tap)
+{
+    return behind(tap)->may_rewind(behind(tap));
 }
 
 static void end_turn(struct state_machine *tap)
@@ -114,6 +138,7 @@ static void stopped(struct state_machine *tap, const struct error *error)
 
 static const struct state_machine tap = {
     .apply = apply,
+    .may_rewind = may_rewind,
     .end_turn = end_turn,
     .digest = digest,
     .size = size,

@@ -46,6 +46,10 @@ struct servers {
 
     /* While not 0, a node that goes down is started again within 2^restart_bits microseconds. */
     uint64_t restart_bits;
+
+    /* The scenario's word that clocks do not drift, that their errors are steps which end within a
+     * minute, and that some node stays up meanwhile. Then no error may show. */
+    bool steps_are_short;
 };
 
 /* Comes before the world, which takes its `application`. */
@@ -64,6 +68,11 @@ static inline const struct replication_status *server_status(const struct run *r
 /* Does nothing if it is up or ruined. */
 void server_start(struct run *run, int node);
 void servers_start_all(struct run *run);
+
+void server_set_clock(struct run *run, int node, int64_t error_ms);
+
+/* The latest that the node may take the time to be. */
+int64_t server_latest_time_ms(const struct run *run, int node);
 
 /* As SIGTERM does. */
 void server_stop(struct run *run, int node);

@@ -39,7 +39,7 @@ static void put_server(struct buffer *out, const struct instance *instance)
                   applier_status(instance->applier)->node_id, (unsigned)instance->process.id,
                   instance->started_ms);
     put_number(out, "tcp_port", (uint64_t)instance->process.port);
-    put_number(out, "server_time_usec", (uint64_t)instance->host->wall_ms(instance->host) * 1000);
+    put_number(out, "server_time_usec", (uint64_t)instance->host->wall_us(instance->host));
     put_number(out, "uptime_in_seconds", uptime_s);
     put_number(out, "uptime_in_days", uptime_s / (24 * 60 * 60));
 }

@@ -3,12 +3,14 @@
 
 static void run_script_time(struct call *call)
 {
-    reply_time(call->reply, call_time_ms(call));
+    reply_time(call->reply, microseconds_of_run(call));
 }
 
 static void run_time(struct call *call, struct connection *connection)
 {
-    reply_time(call->reply, connection->instance->host->wall_ms(connection->instance->host));
+    struct instance *instance = connection->instance;
+    reply_time(call->reply,
+               microseconds_next(&instance->microseconds, instance_read_clock_us(instance)));
 }
 
 /* Clients send writes only to a master, and every node takes them. */
@@ -26,7 +28,7 @@ const struct command server_commands[] = {
         .name = "time",
         .arity = 1,
         .flags = COMMAND_SCRIPT,
-        .summary = "Get this node's clock, in seconds and microseconds.",
+        .summary = "Get the time, in seconds and microseconds.",
         .run = run_script_time,
         .run_local = run_time,
     },

@@ -61,7 +61,7 @@ void answer_note(const struct call *call, const struct connection *connection, u
     activity_note(&instance->activity, call->command, time_ns, reply);
     if (slowlog_takes(slowlog, time_ns / NS_PER_US) && call->command->name != NULL &&
         call->argc > 0)
-        slowlog_add(slowlog, call, time_ns / NS_PER_US, instance->host->wall_ms(instance->host),
+        slowlog_add(slowlog, call, time_ns / NS_PER_US, host_wall_ms(instance->host),
                     connection_ends(connection).peer, connection->name);
 }
 
@@ -184,7 +184,7 @@ static void run_own(struct sink *sink, struct call *call, size_t place)
     call->body_length = answers->places[place].body_length;
     if (sink->in_transaction || may_run(call, burst)) {
         bool has_log_time = burst->need == NEEDS_PROPOSAL && burst->fate == FATE_RUN;
-        call->context->clock_ms = has_log_time ? 0 : answers->instance->wall_ms;
+        call->context->clock_us = has_log_time ? 0 : answers->instance->clock_us;
         answer_at_once(call, connection);
         return;
     }

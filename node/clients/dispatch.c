@@ -13,12 +13,13 @@
 /* Whether it might see a key that has expired by this node's clock, but not yet by the log's. */
 static bool may_see_overdue_key(const struct instance *instance, const struct call *call)
 {
-    if (instance->keyspace->next_deadline > instance->wall_ms)
+    int64_t clock_ms = instance->clock_us / 1000;
+    if (instance->keyspace->next_deadline > clock_ms)
         return false;
     size_t at = call_next_key(call, 0);
     if (at == 0)
         return true;
-    while (at != 0 && !database_is_due(call->database, call->argv[at], instance->wall_ms))
+    while (at != 0 && !database_is_due(call->database, call->argv[at], clock_ms))
         at = call_next_key(call, at);
     return at != 0;
 }

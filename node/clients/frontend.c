@@ -107,7 +107,7 @@ void frontend_turn(struct frontend *frontend)
 {
     struct instance *instance = frontend->instance;
     instance->now_ms = instance->host->monotonic_ms(instance->host);
-    instance->wall_ms = instance->host->wall_ms(instance->host);
+    instance->clock_us = instance_read_clock_us(instance);
     struct alarm alarm = {instance->now_ms, NEVER};
 
     clients_break_deadlocks(&frontend->clients);

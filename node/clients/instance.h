@@ -8,6 +8,7 @@
 #include "node/clients/freshness.h"
 #include "node/clients/pool.h"
 #include "node/machine/machine.h"
+#include "node/scripting/microseconds.h"
 #include "replication/applier/applier.h"
 
 enum {
@@ -63,7 +64,8 @@ struct instance {
 
     uint64_t started_ms; /* monotonic */
     uint64_t now_ms;     /* these two are as of the latest turn */
-    int64_t wall_ms;
+    int64_t clock_us;
+    struct microseconds microseconds; /* for TIME, outside the log */
     struct freshness freshness;
     bool broken;   /* the data is not what the log says, and must not be served */
     bool refusing; /* a command that needs the cluster gets TRYAGAIN */
@@ -78,6 +80,12 @@ struct instance {
     struct index_waits *index_waits;
     const struct services *services;
 };
+
+/* Unix time, without the steps and errors of this node's wall clock. */
+static inline int64_t instance_read_clock_us(const struct instance *instance)
+{
+    return cluster_time_now_us(applier_status(instance->applier)->time, instance->host);
+}
 
 /* Whether a read at this level may be served without a read index. */
 static inline bool instance_is_fresh(const struct instance *instance, uint64_t staleness_ms,

@@ -186,10 +186,12 @@ struct call_context {
     uint32_t version;        /* the cluster's */
     bool is_logged;
     struct random random;
+    int64_t run_time_us; /* in a script, once it has asked for the time */
 
     /* These are 0 if it is logged. */
-    int64_t clock_ms;          /* this node's, or 0 if the call came with a fresh log time */
-    uint64_t room_bytes;       /* that this node has left under its ceiling */
+    uint64_t room_bytes; /* that this node has left under its ceiling */
+    struct microseconds *microseconds;
+    int64_t clock_us;          /* this node's, or 0 if the call came with a fresh log time */
     int64_t once_retention_ms; /* for the tokens that this node receives */
 
     /* The last command or option that call_allows() turned down. */
@@ -248,7 +250,8 @@ static inline bool call_allows(const struct call *call, const char *name, uint32
 static inline int64_t call_time_ms(const struct call *call)
 {
     int64_t log_time_ms = call->database->keyspace->time_ms;
-    return call->context->clock_ms > log_time_ms ? call->context->clock_ms : log_time_ms;
+    int64_t clock_ms = call->context->clock_us / 1000;
+    return clock_ms > log_time_ms ? clock_ms : log_time_ms;
 }
 
 static inline bool call_parse(struct call *call, struct error *error)

@@ -128,9 +128,9 @@ static inline void reply_number_as_text(struct reply *reply, int64_t value)
 }
 
 /* As TIME gives it: seconds and microseconds. */
-static inline void reply_time(struct reply *reply, int64_t time_ms)
+static inline void reply_time(struct reply *reply, int64_t time_us)
 {
     reply_array(reply, 2);
-    reply_number_as_text(reply, time_ms / 1000);
-    reply_number_as_text(reply, time_ms % 1000 * 1000);
+    reply_number_as_text(reply, time_us / 1000000);
+    reply_number_as_text(reply, time_us % 1000000);
 }

@@ -154,6 +154,11 @@ void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
     }
 }
 
+void keyspace_rewind(struct keyspace *keyspace, int64_t time_ms)
+{
+    keyspace->time_ms = time_ms;
+}
+
 size_t database_size(const struct database *database)
 {
     return database->keys.size - database_due_count(database);

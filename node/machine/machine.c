@@ -207,6 +207,8 @@ bool machine_apply(struct machine *machine, const struct committed *entry, struc
 {
     machine->context.version = machine->keyspace->version = entry->version;
     machine->keyspace->memory_stamp = entry->memory;
+    if (entry->rewinds)
+        keyspace_rewind(machine->keyspace, entry->time_ms);
     keyspace_advance(machine->keyspace, entry->time_ms);
     struct pass pass = {.machine = machine, .sink = sink, .writes = unpacker_of(entry->commands)};
     return proposal_check_format(&pass.writes, error) && run_pass(&pass, error);

@@ -46,6 +46,11 @@ static void apply(struct state_machine *machine, const struct committed *committ
         own->request.ended(&own->request, instance->broken ? OUTCOME_UNKNOWN : OUTCOME_DONE);
 }
 
+static bool may_rewind(struct state_machine *machine)
+{
+    return !keyspace_holds_due_keys(node_of(machine)->instance.keyspace);
+}
+
 static void end_probe(struct read_index_request *request, bool passed)
 {
     struct node *node = CONTAINER_OF(request, struct node, probe);
@@ -154,6 +159,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     struct node *node = must_calloc(1, sizeof *node);
     node->machine = (struct state_machine){
         .apply = apply,
+        .may_rewind = may_rewind,
         .end_turn = end_turn,
         .digest = digest,
         .size = size,
@@ -190,6 +196,7 @@ void node_start(struct node *node, struct host *host, struct applier *applier)
     instance->keyspace = instance->machine->keyspace;
     instance->context.commands = instance->machine->context.commands;
     instance->context.scripts = instance->machine->context.scripts;
+    instance->context.microseconds = &instance->microseconds;
     instance->context.random.state = host->random(host);
     instance->started_ms = host->monotonic_ms(host);
     node->frontend = frontend_create(instance);

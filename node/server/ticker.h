@@ -1,5 +1,5 @@
-/* Keys expire by log time, which only moves with the log. So when one falls due and nobody writes,
- * the leader proposes nothing, for the sake of the entry's stamp. */
+/* Keys expire by log time, which only moves with the log. So when one falls due, or log time must
+ * be rewound, and nobody writes, the leader proposes nothing, for the sake of the entry's stamp. */
 #pragma once
 
 #include "node/clients/instance.h"
@@ -7,9 +7,8 @@
 /* All zeros is a new one. */
 struct ticker {
     struct write_request write;
-    uint64_t advanced_ms; /* when log time was last seen to move, by the monotonic clock */
+    uint64_t advanced_ms; /* when log time was last seen or asked to move, by the monotonic clock */
     int64_t seen_time_ms;
-    uint64_t ticked_term; /* a replayed log's time is old until this node has ticked as leader */
     bool is_open;
 };
 

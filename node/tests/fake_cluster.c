@@ -132,9 +132,9 @@ static uint64_t monotonic_ms(struct host *host)
     return cluster_of(host)->now_ms;
 }
 
-static int64_t wall_ms(struct host *host)
+static int64_t wall_us(struct host *host)
 {
-    return (int64_t)cluster_of(host)->now_ms;
+    return ((int64_t)cluster_of(host)->now_ms + cluster_of(host)->wall_error_ms) * 1000;
 }
 
 static uint64_t draw(struct host *host)
@@ -187,7 +187,7 @@ struct fake_cluster *fake_cluster_create_with_users(uint64_t seed, struct users 
 {
     struct fake_cluster *cluster = must_calloc(1, sizeof *cluster);
     cluster->host = (struct host){
-        .monotonic_ms = monotonic_ms, .wall_ms = wall_ms, .random = draw, .start_job = start_job};
+        .monotonic_ms = monotonic_ms, .wall_us = wall_us, .random = draw, .start_job = start_job};
     cluster->owner = (struct node_owner){on_ready, on_stopped};
     cluster->random.state = seed;
     cluster->users = users;

@@ -52,7 +52,8 @@ struct fake_cluster {
     struct host host;
     struct node_owner owner;
     struct random random;
-    uint64_t now_ms;
+    uint64_t now_ms; /* by every clock */
+    int64_t wall_error_ms;
     size_t job_count;
     struct applier applier;
     struct memory_stamp stamp; /* of the entries from now on */

@@ -113,7 +113,7 @@ static void only_a_read_goes_by_the_clock_of_its_node(void **state)
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
     cluster->now_ms = 1700000000000;
-    int64_t now_ms = cluster->host.wall_ms(&cluster->host);
+    int64_t now_ms = host_wall_ms(&cluster->host);
     fake_advance(cluster, now_ms - 5000);
     assert_exchange(cluster, client, "ZADD z 1 a\nPEXPIRE z 8000\n", ":1 :1");
     fake_send_script(client, "EVAL_RO", source, "0");

@@ -268,16 +268,35 @@ static void take_mail(struct applier *applier, struct mail *mail)
     mail_free(mail);
 }
 
+static bool rewind_if_ahead(struct applier *applier, struct time_stamp stamp)
+{
+    struct apply_state *state = &applier->state;
+    struct state_machine *machine = applier->machine;
+    if (state->cluster_version < REWIND_CLUSTER_VERSION ||
+        !time_stamp_rewinds(stamp, state->time_ms) ||
+        (machine->may_rewind != NULL && !machine->may_rewind(machine)))
+        return false;
+    host_log(applier->host, LOG_WARNING,
+             "log time was %.1f s ahead of the voters' clocks, and goes back to them at index "
+             "%" PRIu64 "; deadlines that were set meanwhile are late by as much",
+             (double)(state->time_ms - stamp.time_ms) / 1000, state->applied.index);
+    state->time_ms = stamp.time_ms;
+    update_status(applier);
+    return true;
+}
+
 static void apply_proposal(struct applier *applier, const Wire__Proposal *proposal,
-                           struct memory_stamp memory)
+                           struct time_stamp time, struct memory_stamp memory)
 {
     if (!dedup_table_admit(&applier->state.dedup, proposal))
         return;
+    bool rewinds = rewind_if_ahead(applier, time);
     bool is_ours = proposal->origin == applier->view.status.node_id &&
                    proposal->incarnation == applier->view.incarnation;
     struct committed committed = {
         .index = applier->state.applied.index,
         .time_ms = applier->state.time_ms,
+        .rewinds = rewinds,
         .origin = proposal->origin,
         .incarnation = proposal->incarnation,
         .version = applier->state.cluster_version,
@@ -293,8 +312,10 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     Wire__Batch *batch = protobuf_parse(&wire__batch__descriptor, entry_payload(entry));
     bool is_readable = batch != NULL && batch->version == BATCH_VERSION;
     Wire__Proposal *proposal = NULL;
+    struct time_stamp time = {0};
     struct memory_stamp memory = {0};
     if (is_readable) {
+        time = (struct time_stamp){batch->time_ms, batch->time_is_confirmed};
         memory = (struct memory_stamp){batch->over_memory_limit, batch->charge_ceiling};
         applier->state.time_ms = MAX(applier->state.time_ms, batch->time_ms);
         proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
@@ -303,7 +324,7 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     update_status(applier);
     /* The leader does not open proposals. Every node passes over a malformed one alike. */
     if (proposal != NULL)
-        apply_proposal(applier, proposal, memory);
+        apply_proposal(applier, proposal, time, memory);
     protobuf_free(proposal);
     return is_readable ||
            error_set(error, 0, "log entry %" PRIu64 " is from a newer rankd; upgrade this node",

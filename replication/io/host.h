@@ -29,12 +29,17 @@ struct frozen_job {
 
 struct host {
     uint64_t (*monotonic_ms)(struct host *host);
-    int64_t (*wall_ms)(struct host *host); /* Unix time, which may be wrong and may jump */
+    int64_t (*wall_us)(struct host *host); /* Unix time, which may be wrong and may jump */
     uint64_t (*random)(struct host *host);
     void (*start_job)(struct host *host, struct job *job);
     void (*start_frozen_job)(struct host *host, struct frozen_job *job);
     void (*log)(struct host *host, enum log_level level, const char *line);
 };
+
+static inline int64_t host_wall_ms(struct host *host)
+{
+    return host->wall_us(host) / 1000;
+}
 
 void host_log(struct host *host, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

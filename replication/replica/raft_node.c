@@ -311,6 +311,7 @@ static void run_cluster(struct raft_node *node)
     torn_tail_turn(&node->torn_tail, core);
     consensus_turn(core->consensus, &core->alarm);
     forwarder_update(&node->forwarder, core);
+    cluster_clock_turn(&node->peers.clock, core);
     bool is_heartbeat = peer_status_turn(&node->peers, core);
     if (is_heartbeat)
         membership_changes_review(&node->membership_changes);
@@ -406,6 +407,7 @@ static bool begin(struct raft_node *node, const struct raft_node_options *option
         return false;
     if (core->consensus == NULL && options->contact != NULL)
         host_log(core->host, LOG_INFO, "asking to join the cluster at %s", options->contact);
+    cluster_clock_turn(&node->peers.clock, core);
     view_publish(&node->published, core, &node->forwarder, &node->peers, false);
     return true;
 }

@@ -4,12 +4,18 @@
 
 #include "proto/base/memory.h"
 
+enum {
+    CLOCK_JITTER_MS = 2 /* from rounding, and not worth a mail */
+};
+
 static bool differ(const struct view *a, const struct view *b)
 {
     return a->incarnation != b->incarnation || a->forwarder_epoch != b->forwarder_epoch ||
            a->status.cluster_id != b->status.cluster_id || a->status.role != b->status.role ||
            a->status.cluster_version != b->status.cluster_version ||
            a->status.memory_limit != b->status.memory_limit ||
+           llabs(a->status.time.offset_ms - b->status.time.offset_ms) > CLOCK_JITTER_MS ||
+           a->status.time.is_confirmed != b->status.time.is_confirmed ||
            a->status.disk_full != b->status.disk_full ||
            a->status.out_of_space != b->status.out_of_space;
 }
@@ -34,6 +40,7 @@ void view_publish(struct published_view *published, struct core *core,
                    .cluster_id = core->identity.cluster_id,
                    .term = core_term(core),
                    .cluster_version = knows_version ? core->identity.cluster_version : 0,
+                   .time = peers->clock.time,
                    .memory_limit = peer_status_memory_limit(peers, core),
                    .disk_full = journal_disk_is_full(&core->journal),
                    .out_of_space = is_formed && peer_status_out_of_space(peers, core)},

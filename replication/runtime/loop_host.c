@@ -25,10 +25,10 @@ static uint64_t monotonic_ms(struct host *host)
     return clock_monotonic_ms();
 }
 
-static int64_t wall_ms(struct host *host)
+static int64_t wall_us(struct host *host)
 {
     (void)host;
-    return clock_read_ms(CLOCK_REALTIME);
+    return clock_read_us(CLOCK_REALTIME);
 }
 
 static uint64_t random_bits(struct host *host)
@@ -125,7 +125,7 @@ void loop_host_init(struct loop_host *host, uv_loop_t *loop,
                     void (*log)(enum log_level level, const char *line))
 {
     *host = (struct loop_host){
-        .host = {monotonic_ms, wall_ms, random_bits, start_job, start_frozen_job, log_line},
+        .host = {monotonic_ms, wall_us, random_bits, start_job, start_frozen_job, log_line},
         .loop = loop,
         .log = log,
     };

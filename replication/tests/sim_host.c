@@ -55,10 +55,11 @@ int64_t sim_true_wall_ms(const struct sim_clock *clock)
     return EPOCH_MS + (int64_t)(clock->now_us / US_PER_MS);
 }
 
-static int64_t wall_ms(struct host *host)
+static int64_t wall_us(struct host *host)
 {
     const struct sim_machine *machine = loop_of(host)->machine;
-    return sim_true_wall_ms(machine->clock) + machine->wall_error_ms;
+    return (sim_true_wall_ms(machine->clock) + machine->wall_error_ms) * US_PER_MS +
+           (int64_t)(machine->clock->now_us % US_PER_MS);
 }
 
 static uint64_t random_bits(struct host *host)
@@ -168,7 +169,7 @@ static void take_turn(struct sim_timer *timer)
 void sim_loop_init(struct sim_loop *loop, struct sim_machine *machine)
 {
     *loop = (struct sim_loop){
-        .host = {monotonic_ms, wall_ms, random_bits, start_job, start_frozen_job, log_line},
+        .host = {monotonic_ms, wall_us, random_bits, start_job, start_frozen_job, log_line},
         .machine = machine,
         .turn_timer = {take_turn, &machine->paused_until_us, 0},
         .mail_timer = {deliver_mail, &machine->paused_until_us, 0},

@@ -19,6 +19,7 @@ enum {
 struct history_item {
     uint64_t index;
     int64_t time_ms;
+    uint64_t rewinds;
     uint64_t version;
     uint64_t hash;
 };
@@ -61,7 +62,8 @@ static void extend_history(struct toy_cluster *cluster, struct toy_request *writ
             "a write was applied after a later one of its node");
     require(cluster, item->index > cluster->highest_applied_index,
             "a node applied a write that another passed over");
-    require(cluster, size == 0 || item->time_ms >= history_at(cluster, size - 1)->time_ms,
+    require(cluster,
+            size == 0 || item->rewinds || item->time_ms >= history_at(cluster, size - 1)->time_ms,
             "log time went back");
     write->applied = true;
     write->time_ms = item->time_ms;
@@ -80,8 +82,8 @@ static void apply(struct state_machine *machine, const struct committed *committ
     toy->node->machine.worked_ms += toy->next_apply_takes_ms + toy->each_apply_takes_ms;
     toy->next_apply_takes_ms = 0;
     toy->hash = random_next(&(struct random){toy->hash + write->serial});
-    struct history_item item = {committed->index, committed->time_ms, committed->version,
-                                toy->hash};
+    struct history_item item = {committed->index, committed->time_ms, committed->rewinds,
+                                committed->version, toy->hash};
     if (toy->count == history_size(cluster))
         extend_history(cluster, write, &item);
     require(cluster, memcmp(history_at(cluster, toy->count++), &item, sizeof item) == 0,
@@ -210,8 +212,8 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, end_turn, digest, size, NULL, save, begin_load, load_record, end_load,
-                    stopped},
+        .machine = {apply, NULL, end_turn, digest, size, NULL, save, begin_load, load_record,
+                    end_load, stopped},
         .cluster = cluster,
         .node = node,
     };

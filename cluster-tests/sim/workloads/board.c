@@ -123,4 +123,4 @@ static const struct action both = {&board_workload, 1, request_both, model_both,
 static const struct action *const actions[] = {
     &board_list, &board_increment, &set, &removal, &transfer, &rank, &both, NULL};
 
-const struct workload board_workload = {"board", sizeof(struct ranking), actions};
+const struct workload board_workload = {"board", sizeof(struct ranking), actions, NULL};

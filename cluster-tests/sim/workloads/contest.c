@@ -120,4 +120,4 @@ static const struct action removal = {&contest_workload, 1, request_remove, mode
 
 static const struct action *const actions[] = {&top, &submit, &removal, NULL};
 
-const struct workload contest_workload = {"contest", sizeof(struct contest), actions};
+const struct workload contest_workload = {"contest", sizeof(struct contest), actions, NULL};

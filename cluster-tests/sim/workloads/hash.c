@@ -93,4 +93,4 @@ static const struct action deletion = {&hash_workload, 1, request_delete, model_
 static const struct action *const actions[] = {&reading,       &measure,  &increment,
                                                &hash_set_long, &deletion, NULL};
 
-const struct workload hash_workload = {"hash", sizeof(struct profile), actions};
+const struct workload hash_workload = {"hash", sizeof(struct profile), actions, NULL};

@@ -22,15 +22,21 @@ static unsigned lease_of(const struct operation *operation)
 
 static unsigned life_ms_of(const struct operation *operation)
 {
-    return 1 + operation->picks[1] % 400;
+    return operation->action == &lease_grant_hour ? 3600 * 1000 : 1 + operation->picks[1] % 400;
+}
+
+static void expire(void *state, int64_t time_ms)
+{
+    for (struct lease *lease = state; lease < (struct lease *)state + LEASE_COUNT; lease++) {
+        if (lease->deadline_ms != 0 && lease->deadline_ms <= time_ms)
+            *lease = (struct lease){0};
+    }
 }
 
 static struct lease *find_lease(const struct trial *trial, unsigned key)
 {
-    struct lease *lease = (struct lease *)trial->state + key;
-    if (lease->deadline_ms != 0 && lease->deadline_ms <= trial->time_ms)
-        *lease = (struct lease){0};
-    return lease;
+    expire(trial->state, trial->time_ms);
+    return (struct lease *)trial->state + key;
 }
 
 static void request_read(struct operation *operation)
@@ -61,10 +67,9 @@ static bool model_ttl(struct trial *trial)
     const struct lease *lease = find_lease(trial, lease_of(trial->operation));
     int64_t left_ms = lease->deadline_ms - trial->time_ms;
     int64_t told_ms;
-    /* A BOUNDED or LOCAL read counts down by the node's own clock, where that is ahead of the log.
+    /* A BOUNDED or LOCAL read counts down by its node's time, where that is ahead of the log.
      */
-    int64_t latest_ms = sim_true_wall_ms(&trial->run->world->clock) +
-                        server_of(trial->run, trial->operation->node)->clock_lead_ms;
+    int64_t latest_ms = server_latest_time_ms(trial->run, trial->operation->node);
     if (trial->operation->staleness_ms != 0 &&
         resp_parse_integer(buffer_slice(&trial->operation->reply), &told_ms) &&
         told_ms >= MAX(lease->deadline_ms - latest_ms, 0))
@@ -105,8 +110,10 @@ static bool model_use(struct trial *trial)
 static const struct action reading = {&lease_workload, 2, request_read, model_read, 0, NULL};
 static const struct action ttl = {&lease_workload, 1, request_ttl, model_ttl, 0, NULL};
 static const struct action grant = {&lease_workload, 2, request_grant, model_grant, 0, NULL};
+const struct action lease_grant_hour = {&lease_workload, 0, request_grant, model_grant, 0, NULL};
 static const struct action use = {&lease_workload, 1, request_use, model_use, 0, NULL};
 
 static const struct action *const actions[] = {&reading, &ttl, &grant, &use, NULL};
 
-const struct workload lease_workload = {"lease", LEASE_COUNT * sizeof(struct lease), actions};
+const struct workload lease_workload = {"lease", LEASE_COUNT * sizeof(struct lease), actions,
+                                        expire};

@@ -122,4 +122,4 @@ static const struct action script = {&parcel_workload, 2, request_script, model_
 static const struct action *const actions[] = {&count,  &make_tagged, &make, &parcel_transaction,
                                                &script, NULL};
 
-const struct workload parcel_workload = {"parcel", sizeof(struct depot), actions};
+const struct workload parcel_workload = {"parcel", sizeof(struct depot), actions, NULL};

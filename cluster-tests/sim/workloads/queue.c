@@ -45,4 +45,4 @@ static const struct action pop = {&queue_workload, 3, request_pop, model_pop, AC
 
 static const struct action *const actions[] = {&list, &push, &pop, NULL};
 
-const struct workload queue_workload = {"queue", sizeof(struct ranking), actions};
+const struct workload queue_workload = {"queue", sizeof(struct ranking), actions, NULL};

@@ -71,4 +71,4 @@ static const struct action watch = {&register_workload, 3, request_watch, model_
 
 static const struct action *const actions[] = {&reading, &watch, NULL};
 
-const struct workload register_workload = {"register", sizeof(struct cell), actions};
+const struct workload register_workload = {"register", sizeof(struct cell), actions, NULL};

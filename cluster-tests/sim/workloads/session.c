@@ -79,4 +79,4 @@ static const struct action level = {&session_workload, 4,   request_level, model
 static const struct action *const actions[] = {&echo, &level, &session_begin, &session_snapshot,
                                                NULL};
 
-const struct workload session_workload = {"session", 0, actions};
+const struct workload session_workload = {"session", 0, actions, NULL};

@@ -29,6 +29,15 @@ struct wallet {
     } tokens[TOKEN_COUNT];
 };
 
+static void expire(void *state, int64_t time_ms)
+{
+    struct wallet *wallet = state;
+    for (struct token *token = wallet->tokens; token < wallet->tokens + TOKEN_COUNT; token++) {
+        if (token->kept_until_ms <= time_ms)
+            token->kept_until_ms = 0;
+    }
+}
+
 static void request_read(struct operation *operation)
 {
     REQUEST(operation, "EVAL_RO " BALANCE " 0");
@@ -119,4 +128,4 @@ static const struct action flush = {&wallet_workload, 1, request_flush, model_fl
 
 static const struct action *const actions[] = {&reading, &once, &eval, &evalsha, &flush, NULL};
 
-const struct workload wallet_workload = {"wallet", sizeof(struct wallet), actions};
+const struct workload wallet_workload = {"wallet", sizeof(struct wallet), actions, expire};

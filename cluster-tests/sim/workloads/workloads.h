@@ -26,6 +26,7 @@ extern const struct action board_increment;
 extern const struct action board_list;
 extern const struct action hash_set_long;
 extern const struct action parcel_transaction;
+extern const struct action lease_grant_hour;
 extern const struct action session_snapshot;
 extern const struct action session_begin; /* MULTI, and a write that must never run */
 extern const struct action session_discard;

@@ -23,8 +23,8 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     int leader = consensus_leader(core->consensus);
     struct member_health_message room;
     Wire__PeerStatus status = WIRE__PEER_STATUS__INIT;
-    status.wall_ms = core->host->wall_ms(core->host);
     status.sent_ms = core->host->monotonic_ms(core->host);
+    cluster_clock_to_wire(&peers->clock, core, &status);
     if (last->sent_ms != 0)
         status.echo_ms = last->sent_ms + (status.sent_ms - last->heard_ms);
     status.term = core_term(core);
@@ -93,15 +93,15 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
 {
     struct peer_status *last = &peers->from[peer];
     uint64_t now_ms = core->host->monotonic_ms(core->host);
-    last->has_clock = status->wall_ms >= 0 && status->wall_ms < INT64_MAX / 2;
-    if (last->has_clock)
-        last->wall_minus_monotonic_ms = status->wall_ms - (int64_t)now_ms;
     last->committed_index = status->committed_index;
     last->memory_limit = MIN(status->memory_limit, INT64_MAX);
     last->sent_ms = status->sent_ms;
     last->heard_ms = now_ms;
+    uint64_t sample_ms = status->echo_ms != 0 ? now_ms - MIN(status->echo_ms, now_ms) : 0;
     if (status->echo_ms != 0)
-        note_round_trip(last, now_ms - MIN(status->echo_ms, now_ms));
+        note_round_trip(last, sample_ms);
+    cluster_clock_from_wire(&peers->clock, core, peer, status,
+                            sample_ms - MIN(sample_ms, round_trip_ms(last)));
 
     peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
     peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
@@ -110,23 +110,6 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
         consensus_follower_is_listening(core->consensus, peer);
     if (peer == consensus_leader(core->consensus))
         member_health_from_wire(&peers->health, core, status);
-}
-
-int64_t peer_status_cluster_time_ms(const struct peer_statuses *peers, const struct core *core)
-{
-    int64_t sorted[MEMBERS_MAX + 1] = {core->host->wall_ms(core->host)};
-    int64_t monotonic_ms = (int64_t)core->host->monotonic_ms(core->host);
-    int count = 1;
-    FOR_EACH_IN (core_voters(core), peer) {
-        if (!peers->from[peer].has_clock)
-            continue;
-        int64_t time_ms = monotonic_ms + peers->from[peer].wall_minus_monotonic_ms;
-        int place = count++;
-        for (; place > 0 && sorted[place - 1] > time_ms; place--)
-            sorted[place] = sorted[place - 1];
-        sorted[place] = time_ms;
-    }
-    return sorted[(count - 1) / 2];
 }
 
 uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core)

@@ -4,13 +4,12 @@
 #pragma once
 
 #include "replication/memory_limit.h"
+#include "replication/replica/health/cluster_clock.h"
 #include "replication/replica/health/member_health.h"
 
 struct peer_status {
     uint64_t committed_index; /* on its disk */
     uint64_t memory_limit;
-    bool has_clock;
-    int64_t wall_minus_monotonic_ms; /* its wall clock, less this node's monotonic one */
 
     uint64_t sent_ms; /* of its last PeerStatus on this link, by its clock; 0 if there was none */
     uint64_t heard_ms;
@@ -25,6 +24,7 @@ struct peer_statuses {
     uint64_t next_ms;
     struct peer_status from[PEERS_MAX];
     struct member_health health;
+    struct cluster_clock clock;
     struct memory_use memory; /* this node's */
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
@@ -39,11 +39,6 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
 /* A PeerStatus goes first on a new link, so a leader knows the clock of everyone who voted for it.
  */
 void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer);
-
-/* The median of the voters' clocks, so that one wrong clock cannot expire every key. Between two
- * it is the earlier, since log time never comes back. A peer that is out of reach counts as last
- * heard: what a leader stamps while it is alone may still be committed. */
-int64_t peer_status_cluster_time_ms(const struct peer_statuses *peers, const struct core *core);
 
 /* The smallest limit of the voters within reach, or 0 if none has one. */
 uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core);

@@ -68,7 +68,7 @@ static bool note_contacts(struct identity *identity, const struct raft_node_opti
  * copy would repeat one, and mistake old entries for the writes of its present clients. */
 static uint64_t next_incarnation(const struct core *core)
 {
-    int64_t wall_ms = core->host->wall_ms(core->host);
+    int64_t wall_ms = host_wall_ms(core->host);
     return MAX(core->journal.state.incarnation + 1, (uint64_t)MAX(wall_ms, 0));
 }
 

@@ -3,13 +3,15 @@
 #include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
 
-bool leader_append(struct core *core, const struct peer_statuses *peers, struct slice proposal)
+bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal)
 {
     const struct log *log = &core->journal.log;
     struct memory_stamp memory = peer_status_memory_stamp(peers, core);
+    struct time_stamp time = cluster_clock_stamp(&peers->clock, core);
     Wire__Batch batch = WIRE__BATCH__INIT;
     batch.version = BATCH_VERSION;
-    batch.time_ms = peer_status_cluster_time_ms(peers, core);
+    batch.time_ms = time.time_ms;
+    batch.time_is_confirmed = time.is_confirmed;
     batch.over_memory_limit = memory.over_limit;
     batch.charge_ceiling = memory.charge_ceiling;
     batch.proposal = protobuf_bytes(proposal);

@@ -6,4 +6,4 @@
 
 /* False if this node does not lead, or its log has no room just now. The proposal is then dropped.
  */
-bool leader_append(struct core *core, const struct peer_statuses *peers, struct slice proposal);
+bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal);
