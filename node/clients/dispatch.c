@@ -75,17 +75,20 @@ static unsigned flags_of(const struct call *call, const struct transaction *tran
 
 /* ---- Adding calls to the burst ---- */
 
-static struct call new_call(const struct dispatch *dispatch, const struct command *command,
-                            const struct slice *argv, size_t argc)
+/* It leaves the options alone, since clearing them takes as long as parsing a short command. */
+static void begin_call(struct call *call, const struct dispatch *dispatch,
+                       const struct command *command, const struct slice *argv, size_t argc)
 {
     const struct connection *connection = dispatch->pipeline->connection;
     const struct transaction *transaction = &connection->transaction;
     unsigned database = transaction->open ? transaction->database : connection->database;
-    return (struct call){.command = command,
-                         .argv = argv,
-                         .argc = argc,
-                         .context = &connection->instance->context,
-                         .database = &connection->instance->keyspace->databases[database]};
+    call->command = command;
+    call->argv = argv;
+    call->argc = argc;
+    call->context = &connection->instance->context;
+    call->database = &connection->instance->keyspace->databases[database];
+    call->body_length = 0;
+    call->key_generation = 0;
 }
 
 static void accept_call(struct dispatch *dispatch, struct call *call, enum need need)
@@ -116,7 +119,8 @@ static void accept_substitute(struct dispatch *dispatch, const struct command *c
                               struct slice argument, enum need need)
 {
     const struct slice argv[] = {{"", 0}, argument};
-    struct call call = new_call(dispatch, command, argv, COUNT_OF(argv));
+    struct call call;
+    begin_call(&call, dispatch, command, argv, COUNT_OF(argv));
     accept_call(dispatch, &call, need);
 }
 
@@ -164,7 +168,8 @@ static void accept_transaction(struct dispatch *dispatch, enum need need)
     struct transaction_header header;
     transaction_make_header(&header, transaction->write_count, transaction->grows,
                             buffer_slice(&transaction->watches));
-    struct call call = new_call(dispatch, header.command, header.argv, COUNT_OF(header.argv));
+    struct call call;
+    begin_call(&call, dispatch, header.command, header.argv, COUNT_OF(header.argv));
     call.body_length = transaction->steps.count;
     accept_call(dispatch, &call, need);
     burst_add_steps(dispatch->burst, &transaction->steps);
@@ -225,7 +230,7 @@ static enum hold queue_call(struct dispatch *dispatch, struct call *call)
         if (is_too_new(call))
             return refuse_as_too_new(dispatch);
         refusal_argv[1] = with_terminator(error.text);
-        *call = new_call(dispatch, &refusal_command, refusal_argv, COUNT_OF(refusal_argv));
+        begin_call(call, dispatch, &refusal_command, refusal_argv, COUNT_OF(refusal_argv));
     }
     bool queued = (call->command->flags & COMMAND_ALONE) == 0
                       ? transaction_queue(&connection->transaction, call, &error)
@@ -299,7 +304,8 @@ static bool resolve(const struct dispatch *dispatch, struct call *call, struct e
 enum hold dispatch_command(struct dispatch *dispatch, const struct slice *argv, size_t argc)
 {
     struct connection *connection = dispatch->pipeline->connection;
-    struct call call = new_call(dispatch, NULL, argv, argc);
+    struct call call;
+    begin_call(&call, dispatch, NULL, argv, argc);
     struct error error;
     call.context->too_new.name = NULL;
     if (!resolve(dispatch, &call, &error)) {

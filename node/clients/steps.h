@@ -17,13 +17,18 @@ struct steps {
     size_t write_bytes;   /* the part of that which is not in `bytes` */
 };
 
+static inline bool has_options(const struct command *command)
+{
+    return command->parse != NULL || command->parse_local != NULL;
+}
+
 /* A write is appended to `writes`. */
 static inline void steps_add(struct steps *steps, const struct call *call, struct buffer *writes)
 {
     bool is_write = (call->command->flags & COMMAND_WRITE) != 0;
     struct step step = {call->command, call->body_length};
     buffer_append(&steps->bytes, &step, sizeof step);
-    if (!is_write)
+    if (!is_write && has_options(call->command))
         buffer_append(&steps->bytes, &call->options, sizeof call->options);
     struct buffer *out = is_write ? writes : &steps->bytes;
     size_t start = out->size;
@@ -46,11 +51,13 @@ static inline struct step steps_take(struct unpacker *in, struct call *call,
     struct step step;
     assert(in->left >= sizeof step);
     memcpy(&step, unpack_raw(in, sizeof step).data, sizeof step);
-    if ((step.command->flags & COMMAND_WRITE) == 0) {
-        uint64_t code;
+    if ((step.command->flags & COMMAND_WRITE) != 0)
+        return step;
+    if (has_options(step.command)) {
         assert(in->left >= sizeof call->options);
         memcpy(&call->options, unpack_raw(in, sizeof call->options).data, sizeof call->options);
-        call_decode(call, keyspace, argument_list, in, &code);
     }
+    uint64_t code;
+    call_decode(call, keyspace, argument_list, in, &code);
     return step;
 }

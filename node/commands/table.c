@@ -53,6 +53,7 @@ struct help_row {
 
 struct command_table {
     const struct command *by_name[SLOT_COUNT];
+    bool is_subcommand[SLOT_COUNT];
     const struct command *by_code[CODE_LIMIT];
     struct command_listing listed[MAX_LISTED + 1];
     size_t listed_count;
@@ -102,6 +103,7 @@ static void add_row(struct command_table *table, const struct command *command,
     size_t slot = slot_for(table, slice_of(command->name));
     assert(table->by_name[slot] == NULL);
     table->by_name[slot] = command;
+    table->is_subcommand[slot] = strchr(command->name, '|') != NULL;
 
     assert((command->code != 0) == ((command->flags & COMMAND_WRITE) != 0));
     if (command->code != 0) {
@@ -167,11 +169,13 @@ static void refuse_unknown(const struct slice *argv, size_t argc, struct error *
 }
 
 /* Returns false if the call's version has no such row for clients. */
-static bool select_by_name(struct call *call, struct slice name)
+static bool select_by_name(struct call *call, struct slice name, bool is_subcommand)
 {
     const struct command_table *table = call->context->commands;
-    const struct command *command = table->by_name[slot_for(table, name)];
-    if (!is_public(command) || !call_allows(call, command->name, command->since))
+    size_t slot = slot_for(table, name);
+    const struct command *command = table->by_name[slot];
+    if (!is_public(command) || table->is_subcommand[slot] != is_subcommand ||
+        !call_allows(call, command->name, command->since))
         return false;
     call->command = command;
     return true;
@@ -184,7 +188,7 @@ static bool select_subcommand(struct call *call, struct error *error)
     size_t prefix = (size_t)snprintf(name, sizeof name, "%s|", call->command->name);
     if (word.size <= sizeof name - prefix) {
         memcpy(name + prefix, word.data, word.size);
-        if (select_by_name(call, (struct slice){name, prefix + word.size}))
+        if (select_by_name(call, (struct slice){name, prefix + word.size}, true))
             return true;
     }
     return error_set(error, 0, "ERR unknown subcommand '%.*s'. Try %s HELP.", quoted_size(word),
@@ -193,8 +197,7 @@ static bool select_subcommand(struct call *call, struct error *error)
 
 bool call_select(struct call *call, struct error *error)
 {
-    struct slice name = call->argv[0];
-    if (memchr(name.data, '|', name.size) != NULL || !select_by_name(call, name)) {
+    if (!select_by_name(call, call->argv[0], false)) {
         refuse_unknown(call->argv, call->argc, error);
         return false;
     }

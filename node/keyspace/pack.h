@@ -11,13 +11,19 @@ enum {
     VARINT_MAX_SIZE = 10
 };
 
-static inline void pack_varint(struct buffer *out, uint64_t value)
+/* Into room for VARINT_MAX_SIZE bytes. Returns where it ends. */
+static inline char *put_varint(char *at, uint64_t value)
 {
-    char *at = buffer_reserve(out, VARINT_MAX_SIZE);
     for (; value >= 0x80; value >>= 7)
         *at++ = (char)(value | 0x80);
     *at++ = (char)value;
-    out->size = (size_t)(at - out->data);
+    return at;
+}
+
+static inline void pack_varint(struct buffer *out, uint64_t value)
+{
+    char *end = put_varint(buffer_reserve(out, VARINT_MAX_SIZE), value);
+    out->size = (size_t)(end - out->data);
 }
 
 static inline void pack_word(struct buffer *out, uint64_t value)
@@ -28,8 +34,9 @@ static inline void pack_word(struct buffer *out, uint64_t value)
 
 static inline void pack_bytes(struct buffer *out, struct slice bytes)
 {
-    pack_varint(out, bytes.size);
-    buffer_append(out, bytes.data, bytes.size);
+    char *at = put_varint(buffer_reserve(out, VARINT_MAX_SIZE + bytes.size), bytes.size);
+    copy_bytes(at, bytes.data, bytes.size);
+    out->size = (size_t)(at - out->data) + bytes.size;
 }
 
 /* Reads untrusted bytes. A field that runs past the end reads as zero or empty and sets `failed`,

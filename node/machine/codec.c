@@ -26,9 +26,9 @@ bool proposal_check_format(struct unpacker *in, struct error *error)
 void call_encode_head(const struct command *command, unsigned database, size_t argc,
                       struct buffer *out)
 {
-    pack_varint(out, command->code);
-    pack_varint(out, database);
-    pack_varint(out, argc - 1);
+    char *at = buffer_reserve(out, 3 * VARINT_MAX_SIZE);
+    at = put_varint(put_varint(put_varint(at, command->code), database), argc - 1);
+    out->size = (size_t)(at - out->data);
 }
 
 void call_encode(const struct call *call, struct buffer *out)
