@@ -16,9 +16,9 @@ struct accepted_client {
 
 struct sim_server {
     struct run *run;
-    int number;
     struct node *node; /* NULL while it is down */
-    bool accepts;      /* new connections */
+    int number;
+    bool accepts; /* new connections */
     LIST_HEAD(, accepted_client) clients;
 
     bool is_damaged; /* set by whoever damages its files */

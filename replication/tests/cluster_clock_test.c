@@ -25,8 +25,10 @@ static int64_t error_of_next_stamp(const struct scene *scene)
     return time_ms - sim_true_wall_ms(&scene->world->clock);
 }
 
-#define assert_stamps_are_off_by(scene, error_ms)                                                  \
-    assert_in_range((error_ms)-error_of_next_stamp(scene), 0, HEARTBEAT_MS)
+static void assert_stamps_are_off_by(const struct scene *scene, int64_t error_ms)
+{
+    assert_in_range(error_ms - error_of_next_stamp(scene), 0, HEARTBEAT_MS);
+}
 
 static void kill_all(const struct scene *scene)
 {
