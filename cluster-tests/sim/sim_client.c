@@ -55,6 +55,17 @@ static void get_addresses(struct transport *transport, char *peer, char *local, 
                    run_name(client_of(transport)->run, client_of(transport)->node));
 }
 
+static bool has_input(struct transport *transport)
+{
+    return client_of(transport)->to_node.size > 0;
+}
+
+static size_t unsent_bytes(struct transport *transport)
+{
+    (void)transport;
+    return 0;
+}
+
 static void disconnect(struct accepted_client *accepted)
 {
     struct sim_client *client = CONTAINER_OF(accepted, struct sim_client, accepted);
@@ -158,7 +169,8 @@ void sim_client_open(struct sim_client *client, struct run *run, int node, int n
         .number = number,
         .is_closed = !server->accepts,
         .accepted = {.disconnect = disconnect},
-        .transport = {send_bytes, set_reading, close_transport, close_transport, get_addresses},
+        .transport = {send_bytes, set_reading, close_transport, close_transport, get_addresses,
+                      has_input, unsent_bytes},
         .is_reading = true,
         .node_timer = {reach_node, &run_node(run, node)->machine.paused_until_us, 0},
         .client_timer = {.fire = reach_client},

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "node/admin/snapshot_fetch.h"
-#include "node/clients/connection.h"
+#include "node/clients/resends.h"
 
 static void answer_snapshot(struct snapshot_request *request, const struct error *error)
 {
@@ -84,16 +84,18 @@ static void answer_change(struct change_request *request, enum change_outcome ou
                           const struct error *reason)
 {
     struct connection *connection = CONTAINER_OF(request, struct connection, awaited.change);
-    struct reply *reply = &connection->reply;
-    if (outcome == CHANGE_MADE)
-        reply_status(reply, "OK");
-    else if (outcome == CHANGE_REFUSED)
-        REPLY_ERRORF(reply, "ERR %s", reason->text);
+    struct error error = {
+        .text = "TIMEOUT the cluster did not confirm the change in time; see RAFT MEMBERS"};
+    if (outcome == CHANGE_REFUSED)
+        error_set(&error, 0, "ERR %s", reason->text);
     else if (outcome == CHANGE_PUT_OFF)
-        REPLY_ERRORF(reply, "TRYAGAIN %s; the change did not take effect", reason->text);
+        error_set(&error, 0, "TRYAGAIN %s; the change did not take effect", reason->text);
     else
-        reply_error(reply,
-                    "TIMEOUT the cluster did not confirm the change in time; see RAFT MEMBERS");
+        resends_forbid(connection);
+    if (outcome == CHANGE_MADE)
+        reply_status(&connection->reply, "OK");
+    else
+        connection_fail(connection, error.text);
     connection_resume(connection);
 }
 

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
-#include <sys/param.h>
+
+#include "node/clients/resends.h"
 
 enum {
     PIECE_BYTES = 1 << 20
@@ -83,7 +84,7 @@ static void answer(struct job *job)
         /* A newer snapshot may have replaced it just before it was to be opened. */
         error_wrap(&fetch->error, "%s cannot read the snapshot",
                    fetch->error.code == ENOENT ? "TRYAGAIN" : "ERR");
-        reply_error(&connection->reply, fetch->error.text);
+        connection_fail(connection, fetch->error.text);
     } else {
         uint64_t file_size = snapshot_reader_file_size(fetch->reader);
         is_over |= fetch->offset + fetch->piece.size == file_size;

@@ -11,7 +11,7 @@ const char *activity_error_code(size_t place)
     return error_codes[place];
 }
 
-static size_t place_of_error(struct slice reply)
+void activity_note_error(struct activity *activity, struct slice reply)
 {
     size_t place = 0;
     for (; place < ERROR_CODE_COUNT - 1; place++) {
@@ -20,7 +20,7 @@ static size_t place_of_error(struct slice reply)
             reply.data[size + 1] == ' ')
             break;
     }
-    return place;
+    activity->errors[place]++;
 }
 
 static struct command_tally *tally_of(struct activity *activity, const struct command *command)
@@ -33,11 +33,8 @@ static struct command_tally *tally_of(struct activity *activity, const struct co
 }
 
 void activity_note(struct activity *activity, const struct command *command, uint64_t time_ns,
-                   struct slice reply)
+                   bool failed)
 {
-    bool failed = reply.size > 0 && reply.data[0] == '-';
-    if (failed)
-        activity->errors[place_of_error(reply)]++;
     if (command->name == NULL)
         return; /* it takes the place of a command that was refused or queued */
 

@@ -46,9 +46,12 @@ struct activity {
     struct slowlog slowlog;
 };
 
-/* For a call that a client has been answered. `reply` is what that wrote. */
+/* For a call that a client has been answered. */
 void activity_note(struct activity *activity, const struct command *command, uint64_t time_ns,
-                   struct slice reply);
+                   bool failed);
+
+/* For an error reply, as it is sent. */
+void activity_note_error(struct activity *activity, struct slice reply);
 
 /* The sum of all rows that clients know by this command's name. */
 struct command_tally activity_tally(const struct activity *activity, const struct command *command);

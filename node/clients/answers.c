@@ -1,6 +1,6 @@
 #include "node/clients/answers.h"
 
-#include <sys/param.h>
+#include "node/clients/resends.h"
 
 #include "node/commands/limits.h"
 
@@ -54,11 +54,11 @@ const char *failure_text(const struct instance *instance, bool may_take_effect)
 }
 
 void answer_note(const struct call *call, const struct connection *connection, uint64_t time_ns,
-                 struct slice reply)
+                 bool failed)
 {
     struct instance *instance = connection->instance;
     struct slowlog *slowlog = &instance->activity.slowlog;
-    activity_note(&instance->activity, call->command, time_ns, reply);
+    activity_note(&instance->activity, call->command, time_ns, failed);
     if (slowlog_takes(slowlog, time_ns / NS_PER_US) && call->command->name != NULL &&
         call->argc > 0)
         slowlog_add(slowlog, call, time_ns / NS_PER_US, host_wall_ms(instance->host),
@@ -89,12 +89,12 @@ static void end(struct answer answer, struct call *call, const char *error)
         output->size = answer.start;
         reply_error(call->reply, error);
     }
-    struct slice reply = {0};
-    if (output->size > answer.start)
-        reply = (struct slice){output->data + answer.start, output->size - answer.start};
+    bool failed = output->size > answer.start && output->data[answer.start] == '-';
+    if (failed)
+        resends_note_error(answer.connection, answer.start);
     answer_note(call, answer.connection,
                 stopwatch_ns_since(&answer.connection->instance->process.stopwatch, answer.started),
-                reply);
+                failed);
 }
 
 void answer_at_once(struct call *call, struct connection *connection)

@@ -21,9 +21,9 @@ void answers_run(struct answers *answers, bool may_wait);
 /* For a local call with nothing ahead of it. */
 void answer_at_once(struct call *call, struct connection *connection);
 
-/* Counts a call in the figures and the slow log. `reply` is what it wrote. */
+/* Counts a call in the figures and the slow log. */
 void answer_note(const struct call *call, const struct connection *connection, uint64_t time_ns,
-                 struct slice reply);
+                 bool failed);
 
 /* The error for a command that the cluster did not get done. */
 const char *failure_text(const struct instance *instance, bool may_take_effect);

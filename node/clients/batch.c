@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "replication/io/alarm.h"
+#include "node/clients/resends.h"
 
 enum {
     /* A proposal is closed at this size. Its replies then leave while the next is applied. */
@@ -116,8 +116,11 @@ static void decide_proposal(struct batch *batch, enum fate fate)
             pipeline->unsettled = true;
 
         /* Reads alone may run at any later time, and do so at the end of the turn. */
-        if (burst_has_writes(burst))
-            answers_add(batch->batches->answers, pipeline);
+        if (!burst_has_writes(burst))
+            continue;
+        if (fate != FATE_REFUSED)
+            resends_forbid(pipeline->connection);
+        answers_add(batch->batches->answers, pipeline);
     }
 }
 

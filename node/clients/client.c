@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "node/clients/read_levels.h"
+#include "node/clients/resends.h"
 #include "node/clients/waiters.h"
-#include "replication/io/alarm.h"
 
 bool client_is_unauthenticated(const struct client *client)
 {
@@ -81,6 +81,7 @@ void client_free(struct client *client)
     struct connection *connection = &client->connection;
     pipeline_release(&client->pipeline);
     client_drop_input(client);
+    resends_forget_from(connection, 0);
     buffer_release(&connection->output);
     buffer_release(&connection->sending);
     transaction_reset(&connection->transaction);
@@ -94,11 +95,18 @@ void client_free(struct client *client)
     free(client);
 }
 
+static bool is_all_answered(const struct client *client)
+{
+    return TAILQ_EMPTY(&client->pipeline.bursts) && !client->connection.suspended;
+}
+
 void client_receive(struct client *client, struct slice bytes)
 {
     struct connection *connection = &client->connection;
     if (connection->input_ended)
         return;
+    resends_note_input(connection, is_all_answered(client) && connection->input.size == 0 &&
+                                       connection_unread_bytes(connection) == 0);
     /* Moving no more than was taken keeps the cost per byte constant. */
     if (connection->taken_bytes >= connection_backlog(connection).size) {
         buffer_consume(&connection->input, connection->taken_bytes);
@@ -204,6 +212,7 @@ void client_close(struct client *client)
     if (connection->fetch != NULL)
         connection->end_fetch(connection);
     client_drop_input(client);
+    resends_forget_from(connection, 0);
     pool_reclaim(&instance->pool, &connection->output);
     pool_reclaim(&instance->pool, &connection->sending);
     connection_attend(connection);
@@ -211,7 +220,7 @@ void client_close(struct client *client)
 
 static void send_output(struct connection *connection)
 {
-    if (connection->sending.size > 0)
+    if (connection->sending.size > 0 || resends_hold_output(connection))
         return;
     connection->instance->statistics.output_bytes += connection->output.size;
     if (connection->output.size == 0 ||
@@ -251,7 +260,7 @@ void client_flush(struct connection *connection)
 {
     struct client *client = connection_client(connection);
     see_to_ending(client);
-    bool all_answered = TAILQ_EMPTY(&client->pipeline.bursts) && !connection->suspended;
+    bool all_answered = is_all_answered(client);
     if (connection->transport == NULL) {
         if (all_answered)
             client_free(client);
@@ -260,6 +269,9 @@ void client_flush(struct connection *connection)
 
     enum hold hold = client->intake.hold;
     bool was_backed_up = connection_is_backed_up(connection);
+    resends_note_turn(connection);
+    if (resends_hold_output(connection))
+        resends_judge(connection, pipeline_may_yet_write(&client->pipeline));
     send_output(connection);
     count_bytes(client, held_bytes(client));
     set_stalled(client, hold == HOLD_UNREAD && !connection->input_ended && !wants_input(client) &&

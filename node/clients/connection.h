@@ -28,6 +28,12 @@ struct transport {
 
     /* Writes "host:port" for each end, in at most `size` bytes. */
     void (*get_addresses)(struct transport *transport, char *peer, char *local, size_t size);
+
+    /* Whether bytes have arrived that client_receive() has not been given. */
+    bool (*has_input)(struct transport *transport);
+
+    /* How many of the borrowed bytes have yet to leave. */
+    size_t (*unsent_bytes)(struct transport *transport);
 };
 
 enum ending {
@@ -40,6 +46,16 @@ enum ending {
 struct index_wait {
     uint64_t index;
     uint64_t deadline_ms;
+    LIST_ENTRY(connection) siblings;
+};
+
+/* What resends.h keeps. */
+struct resends {
+    bool is_forbidden;    /* to send the current pipeline again could do harm */
+    uint64_t began_ms;    /* the pipeline */
+    uint64_t input_ms;    /* when the latest came */
+    struct buffer errors; /* where those that wait for a verdict are in the output */
+    uint64_t due_ms;
     LIST_ENTRY(connection) siblings;
 };
 
@@ -60,6 +76,7 @@ struct connection {
     struct reply reply; /* into `output` */
     struct buffer output;
     struct buffer sending; /* lent to the transport */
+    struct resends resends;
 
     const struct user *user; /* NULL unless it has given a password */
     unsigned database;

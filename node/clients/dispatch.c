@@ -157,7 +157,7 @@ static void accept_wait(struct dispatch *dispatch, const struct call *pop, enum 
 {
     struct buffer encoded = {0};
     call_encode(pop, &encoded);
-    answer_note(pop, dispatch->pipeline->connection, 0, (struct slice){0});
+    answer_note(pop, dispatch->pipeline->connection, 0, false);
     accept_substitute(dispatch, &wait_command, buffer_slice(&encoded), need);
     buffer_release(&encoded);
 }

@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "node/clients/read_levels.h"
+#include "node/clients/resends.h"
 #include "node/clients/sentinel/services.h"
 #include "node/clients/subscriptions.h"
 #include "node/clients/waiters.h"
@@ -111,6 +112,7 @@ void frontend_turn(struct frontend *frontend)
     struct alarm alarm = {instance->now_ms, NEVER};
 
     clients_break_deadlocks(&frontend->clients);
+    resends_turn(instance);
     answer_awake(frontend, true);
     alarm_set(&alarm, waiters_turn(instance->waiters));
     index_waits_turn(instance);
@@ -128,6 +130,7 @@ void frontend_turn(struct frontend *frontend)
     if (!TAILQ_EMPTY(&instance->awake))
         alarm_set(&alarm, alarm.now_ms);
     alarm_set(&alarm, index_waits_next_ms(instance->index_waits));
+    alarm_set(&alarm, resends_next_ms(instance));
     alarm_set(&alarm, admission_next_ms(&frontend->admission));
     alarm_set(&alarm, clients_next_deadlock_ms(&frontend->clients));
     if (alarm.next_ms != NEVER)

@@ -26,6 +26,9 @@ enum {
     /* A write waits for room in replication for this share of the request timeout. */
     ROOM_WAIT_PERCENT = 80,
 
+    /* TRYAGAIN waits until the client has sent nothing for this long. */
+    QUIET_MS = 100,
+
     /* With this much output unread, its commands wait until it reads. */
     UNREAD_PAUSE_BYTES = 64 << 20,
 

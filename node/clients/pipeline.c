@@ -62,6 +62,16 @@ void pipeline_give_way_to_snapshot(struct pipeline *pipeline)
         burst->overtaken = true;
 }
 
+bool pipeline_may_yet_write(const struct pipeline *pipeline)
+{
+    for (const struct burst *burst = TAILQ_FIRST(&pipeline->bursts); burst != NULL;
+         burst = TAILQ_NEXT(burst, in_pipeline)) {
+        if (!burst_is_answered(burst) && (burst_has_writes(burst) || burst->alone))
+            return true;
+    }
+    return pipeline->connection->suspended;
+}
+
 static void free_bursts(struct pipeline *pipeline, bool all)
 {
     for (struct burst *next, *burst = TAILQ_FIRST(&pipeline->bursts);

@@ -87,6 +87,10 @@ void pipeline_decide_earlier_reads(struct pipeline *pipeline, enum fate fate);
  */
 void pipeline_give_way_to_snapshot(struct pipeline *pipeline);
 
+/* Whether a command that has been taken, and is not answered, might change the data or the members.
+ */
+bool pipeline_may_yet_write(const struct pipeline *pipeline);
+
 /* These free the bursts that have been answered, or all. */
 void pipeline_retire(struct pipeline *pipeline);
 void pipeline_release(struct pipeline *pipeline);

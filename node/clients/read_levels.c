@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#include "replication/io/alarm.h"
+#include "node/clients/resends.h"
 
 struct index_waits {
     LIST_HEAD(, connection) connections;
@@ -103,8 +103,12 @@ static bool end_wait(struct connection *connection)
             MIN(instance->index_waits->next_deadline_ms, wait->deadline_ms);
         return false;
     }
-    REPLY_ERRORF(&connection->reply,
-                 "TRYAGAIN this node has applied the log only up to index %" PRIu64, index);
+    struct error error;
+    error_set(&error, 0, "TRYAGAIN this node has applied the log only up to index %" PRIu64, index);
+    if (connection->suspended)
+        connection_fail(connection, error.text);
+    else
+        reply_error(&connection->reply, error.text);
     return true;
 }
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "node/clients/answers.h"
+#include "node/clients/resends.h"
 #include "node/machine/mailbox.h"
-#include "replication/io/alarm.h"
 
 enum {
     ROUND_BYTES = 256 << 10,
@@ -211,7 +211,7 @@ static void remove_waiter(struct waiters *waiters, struct waiter *waiter)
 
 static void fail_waiter(struct waiters *waiters, struct waiter *waiter, const char *text)
 {
-    reply_error(&waiter->connection->reply, text);
+    connection_fail(waiter->connection, text);
     remove_waiter(waiters, waiter);
 }
 
@@ -296,8 +296,10 @@ static void deliver(void *argument, size_t attempt, struct slice piece)
     assert(attempt < waiters->trying_count);
     struct waiter *waiter = waiters->trying[attempt];
     waiter->is_served = true;
-    if (waiter->connection != NULL)
-        buffer_append(&waiter->connection->output, piece.data, piece.size);
+    if (waiter->connection == NULL)
+        return;
+    resends_forbid(waiter->connection);
+    buffer_append(&waiter->connection->output, piece.data, piece.size);
 }
 
 /* With a `failure`, everyone who was trying gets it as an error. */
@@ -382,6 +384,10 @@ uint64_t waiters_turn(struct waiters *waiters)
 {
     struct instance *instance = waiters->instance;
     if (waiters->stage == ROUND_IN_DOUBT && instance->refusing) {
+        for (size_t i = 0; i < waiters->trying_count; i++) {
+            if (waiters->trying[i]->connection != NULL)
+                resends_forbid(waiters->trying[i]->connection);
+        }
         close_round(waiters, failure_text(waiters->instance, true));
     } else if (waiters->stage == ROUND_IN_DOUBT) {
         applier_propose(instance->applier, slice_of(""), &waiters->request.request);

@@ -193,6 +193,7 @@ struct call_context {
     struct microseconds *microseconds;
     int64_t clock_us;          /* this node's, or 0 if the call came with a fresh log time */
     int64_t once_retention_ms; /* for the tokens that this node receives */
+    uint64_t cursor_tag;       /* random, and so tells this process's cursors from others' */
 
     /* The last command or option that call_allows() turned down. */
     struct feature {

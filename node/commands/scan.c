@@ -11,6 +11,10 @@ enum {
     DEFAULT_COUNT = 10,
     CURSOR_ROOM = 64,
     STEPS_PER_MATCH = 10,
+
+    /* Together 53, since some clients keep a cursor in a double. */
+    POINT_BITS = 33,
+    TAG_BITS = 20,
 };
 
 /* ---- Visiting ---- */
@@ -104,13 +108,11 @@ uint64_t scan_visit(const struct call *call, const struct key *key, struct page 
 
 /* ---- SCAN, HSCAN and ZSCAN ---- */
 
-/* The next cursor comes first in the reply and is known last, so the page is gathered aside. */
 struct scan {
     const struct call *call;
     struct page page;
     struct slice type; /* that keys must have, unless its data is NULL */
     bool names_only;
-    struct buffer found;
     size_t found_count;
 };
 
@@ -161,15 +163,22 @@ static bool parse_count(struct slice text, size_t *count, struct error *error)
     return value > 0 || refuse_syntax(error);
 }
 
+/* The cursor's upper bits. They are never 0, as those of a made-up one would be. */
+static uint64_t tag_of(const struct call *call)
+{
+    return (call->context->cursor_tag % ((1 << TAG_BITS) - 1) + 1) << POINT_BITS;
+}
+
 /* Not the parser's work, because in Redis a key of the wrong type, or an absent one, wins over an
  * error in these words. */
 static bool read_words(struct scan *scan, const struct call *call, struct error *error)
 {
     const struct scan_options *options = (const void *)&call->options;
     const struct value_type *type = call->command->keys.type;
-    *scan = (struct scan){.call = call,
-                          .page = {options->cursor, DEFAULT_COUNT, slice_of("*")},
-                          .names_only = type == NULL};
+    *scan = (struct scan){
+        .call = call,
+        .page = {options->cursor % (UINT64_C(1) << POINT_BITS), DEFAULT_COUNT, slice_of("*")},
+        .names_only = type == NULL};
     for (size_t at = cursor_place(call) + 1; at < call->argc; at++) {
         struct slice word = call->argv[at];
         bool has_value = at + 1 < call->argc;
@@ -192,6 +201,10 @@ static bool read_words(struct scan *scan, const struct call *call, struct error 
     }
     if (call->context->is_logged)
         scan->page = (struct page){0, SIZE_MAX, scan->page.pattern};
+    else if (options->cursor != 0 && options->cursor != (tag_of(call) | scan->page.cursor))
+        return error_set(error, 0,
+                         "ERR invalid cursor: it is from another node, or from before a restart; "
+                         "start again from 0");
     return glob_check(scan->page.pattern, error);
 }
 
@@ -206,10 +219,7 @@ bool scan_page_of(const struct call *call, struct page *page)
 
 static void add_text(struct scan *scan, struct slice text)
 {
-    const struct reply *reply = scan->call->reply;
-    if (!reply_is_wanted(reply) || scan->found.size > reply->limit)
-        return;
-    resp_write_bulk(&scan->found, text);
+    reply_bulk(scan->call->reply, text);
     scan->found_count++;
 }
 
@@ -228,11 +238,28 @@ static void add_element(void *argument, struct slice name, struct slice value)
     add_text(scan, value);
 }
 
+/* The next cursor and the count come first in the reply, and are known last. */
+static void insert_head(const struct scan *scan, size_t start, uint64_t cursor)
+{
+    struct reply *reply = scan->call->reply;
+    size_t end = reply->out->size;
+    char head[4 * RESP_HEADER_ROOM + RESP_NUMBER_ROOM];
+    assert(cursor >> POINT_BITS == 0);
+    reply_array(reply, 2);
+    reply_number_as_text(reply, cursor != 0 ? (int64_t)(tag_of(scan->call) | cursor) : 0);
+    reply_array(reply, scan->found_count);
+    size_t size = reply->out->size - end;
+    memcpy(head, reply->out->data + end, size);
+    memmove(reply->out->data + start + size, reply->out->data + start, end - start);
+    memcpy(reply->out->data + start, head, size);
+}
+
 void scan_run(struct call *call)
 {
     bool has_key = call->command->keys.first != 0;
     const struct key *key = has_key ? call_key(call) : NULL;
-    struct scan scan = {0};
+    struct scan scan = {.call = call};
+    size_t start = reply_size(call->reply);
     struct error error;
     uint64_t cursor = 0;
     if (key != NULL || !has_key) {
@@ -242,11 +269,6 @@ void scan_run(struct call *call)
         }
         cursor = scan_visit(call, key, scan.page, add_element, &scan);
     }
-    assert(cursor <= INT64_MAX);
-    reply_array(call->reply, 2);
-    reply_number_as_text(call->reply, (int64_t)cursor);
-    reply_array(call->reply, scan.found_count);
     if (reply_is_wanted(call->reply))
-        buffer_append(call->reply->out, scan.found.data, scan.found.size);
-    buffer_release(&scan.found);
+        insert_head(&scan, start, cursor);
 }

@@ -2,7 +2,11 @@
  * share with them.
  *
  * A table's order and cursors differ between nodes. So a logged call gets everything at once, and
- * sorted by name unless the value has an order of its own. */
+ * sorted by name unless the value has an order of its own.
+ *
+ * A cursor is a point in the order of hashes, under seeds that last as long as the process. So it
+ * stays good when its value is resized, replaced or loaded from a snapshot. Clients get it with the
+ * process's tag in its upper bits. */
 #pragma once
 
 #include "node/commands/command.h"

@@ -198,6 +198,7 @@ void node_start(struct node *node, struct host *host, struct applier *applier)
     instance->context.scripts = instance->machine->context.scripts;
     instance->context.microseconds = &instance->microseconds;
     instance->context.random.state = host->random(host);
+    instance->context.cursor_tag = host->random(host);
     instance->started_ms = host->monotonic_ms(host);
     node->frontend = frontend_create(instance);
 }

@@ -123,6 +123,16 @@ static void get_addresses(struct transport *transport, char *peer, char *local, 
     format_address(&stream_of(transport)->tcp, uv_tcp_getsockname, local, size);
 }
 
+static bool has_input(struct transport *transport)
+{
+    return stream_has_input(stream_of(transport));
+}
+
+static size_t unsent_bytes(struct transport *transport)
+{
+    return stream_backlog(stream_of(transport));
+}
+
 /* ---- All of them ---- */
 
 /* It waits for the throttle, and libuv takes no further one from its listener meanwhile. */
@@ -136,8 +146,8 @@ static void open_socket(struct sockets *sockets, uv_stream_t *listener)
 {
     struct client_socket *socket = must_calloc(1, sizeof *socket);
     struct stream *stream = &socket->stream;
-    socket->transport =
-        (struct transport){send_bytes, set_reading, end_output, close_transport, get_addresses};
+    socket->transport = (struct transport){send_bytes,    set_reading, end_output,  close_transport,
+                                           get_addresses, has_input,   unsent_bytes};
     LIST_INSERT_HEAD(&sockets->open, socket, in_open);
     stream_init(stream, &sockets->throttle, &stream_events, &sockets->buffers);
     if (uv_accept(listener, (uv_stream_t *)&stream->tcp) != 0) {

@@ -223,6 +223,7 @@ static void an_entry_that_is_not_understood_stops_the_node(void **state)
         fake_turn(cluster);
         fake_apply(cluster, proposals[i]);
         fake_settle(cluster);
+        fake_wait(cluster, QUIET_MS);
         assert_received(client, "-TRYAGAIN");
         assert_true(cluster->applier.stopping);
 

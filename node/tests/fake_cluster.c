@@ -241,6 +241,17 @@ void fake_turn(struct fake_cluster *cluster)
     } while (cluster->applier.wake_within_ms == 0);
 }
 
+void fake_wait(struct fake_cluster *cluster, uint64_t time_ms)
+{
+    uint64_t end_ms = cluster->now_ms + time_ms;
+    fake_turn(cluster);
+    while (cluster->applier.wake_within_ms <= end_ms - cluster->now_ms) {
+        cluster->now_ms += cluster->applier.wake_within_ms;
+        fake_turn(cluster);
+    }
+    cluster->now_ms = end_ms;
+}
+
 static void apply_on(struct fake_cluster *cluster, struct node *node, struct slice commands,
                      void *request)
 {
@@ -360,12 +371,23 @@ static void get_addresses(struct transport *transport, char *peer, char *local, 
     (void)snprintf(local, size, "127.0.0.1:6379");
 }
 
+static bool has_input(struct transport *transport)
+{
+    return CONTAINER_OF(transport, struct fake_client, transport)->has_input;
+}
+
+static size_t unsent_bytes(struct transport *transport)
+{
+    const struct fake_client *client = CONTAINER_OF(transport, struct fake_client, transport);
+    return client->borrowed.size - client->taken_bytes;
+}
+
 struct fake_client *fake_connect(struct fake_cluster *cluster)
 {
     assert_true(cluster->client_count < COUNT_OF(cluster->clients));
     struct fake_client *client = &cluster->clients[cluster->client_count++];
-    client->transport =
-        (struct transport){send_bytes, set_reading, end_output, close_transport, get_addresses};
+    client->transport = (struct transport){send_bytes,    set_reading, end_output,  close_transport,
+                                           get_addresses, has_input,   unsent_bytes};
     client->reading = true;
     client->opening = true;
     client->client = client_open(node_clients(cluster->node), &client->transport);
@@ -375,7 +397,8 @@ struct fake_client *fake_connect(struct fake_cluster *cluster)
 
 void fake_send(struct fake_client *client, const char *text)
 {
-    client_receive(client->client, slice_of(text));
+    if (*text != '\0')
+        client_receive(client->client, slice_of(text));
 }
 
 void fake_client_read(struct fake_client *client)
@@ -384,7 +407,7 @@ void fake_client_read(struct fake_client *client)
     if (client->borrowed.size == 0)
         return;
     buffer_append(&client->received, client->borrowed.data, client->borrowed.size);
-    client->borrowed.size = 0;
+    client->borrowed.size = client->taken_bytes = 0;
     client_sent(client->client);
 }
 

@@ -40,8 +40,10 @@ struct fake_client {
     struct client *client; /* NULL once it has hung up */
     struct buffer received;
     struct slice borrowed;
+    size_t taken_bytes; /* of those, by a client that reads slowly */
     size_t sends;
-    bool stalled; /* it reads nothing until fake_client_read() */
+    bool has_input; /* in its socket */
+    bool stalled;   /* it reads nothing until fake_client_read() */
     bool opening;
     bool reading;
     bool output_ended;
@@ -78,6 +80,9 @@ int fake_cluster_teardown(void **state);
 
 /* Takes turns until the node asks for no more at once. */
 void fake_turn(struct fake_cluster *cluster);
+
+/* Takes a turn, and then lets time pass, with the turns that the node asks for. */
+void fake_wait(struct fake_cluster *cluster, uint64_t time_ms);
 
 /* Each of these ends the oldest request of its kind, without a turn. A failed proposal's commands
  * are returned, for the caller to release. */

@@ -149,7 +149,8 @@ static void check_player(struct game *game, struct player *player, uint64_t seed
         if (player->kinds[n] == LOCAL)
             right = take_reply(&replies, bulk);
         else if (player->kinds[n] == READ)
-            right = take_reply(&replies, latest) || take_reply(&replies, "-TRYAGAIN");
+            right = take_reply(&replies, latest) || take_reply(&replies, "-TRYAGAIN") ||
+                    take_reply(&replies, "-TIMEOUT");
         else
             right = take_reply(&replies, applied ? ":1\r\n" : "-TRYAGAIN") ||
                     take_reply(&replies, "-TIMEOUT");
@@ -180,6 +181,7 @@ static void play(uint64_t seed)
         fake_client_read(player->client);
     }
     fake_settle(game->cluster);
+    fake_wait(game->cluster, QUIET_MS);
     for (size_t i = 0; i < CLIENTS; i++)
         check_player(game, &game->players[i], seed);
     fake_cluster_teardown((void **)&game->cluster);

@@ -8,7 +8,7 @@ static void fail_proposal(struct fake_cluster *cluster, enum outcome outcome)
 {
     struct buffer commands = fake_fail_proposal(cluster, outcome);
     buffer_release(&commands);
-    fake_turn(cluster);
+    fake_wait(cluster, outcome == OUTCOME_REFUSED ? QUIET_MS : 0);
 }
 
 static void send_times(struct fake_client *client, const char *text, size_t times)
@@ -59,7 +59,7 @@ static void a_read_does_not_use_a_read_index_that_is_older_than_it(void **state)
     fake_turn(*state);
     assert_received(client, ":0");
     fake_end_read_index(*state, false);
-    fake_turn(*state);
+    fake_wait(*state, QUIET_MS);
     assert_received(client, "-TRYAGAIN");
 }
 
@@ -101,7 +101,7 @@ static void errors_say_whether_a_write_may_have_happened(void **state)
     fake_send(client, "ZADD z 1 a\nZCARD z\nPING\n");
     fake_turn(*state);
     fail_proposal(*state, OUTCOME_UNKNOWN);
-    assert_received(client, "-TIMEOUT -TRYAGAIN +PONG");
+    assert_received(client, "-TIMEOUT -TIMEOUT +PONG");
     assert_false(client->closed);
 }
 
@@ -140,8 +140,8 @@ static void a_long_pipeline_is_paused_and_fails_within_one_timeout(void **state)
     cluster->now_ms += FAKE_TIMEOUT_MS;
     for (size_t open = cluster->applier.proposals.count; open > 0; open--)
         fail_proposal(cluster, OUTCOME_UNKNOWN);
-    assert_int_equal(count_received(client, "-TIMEOUT"), UNANSWERED_COMMANDS);
-    assert_int_equal(count_received(client, "-TRYAGAIN"), COMMANDS - UNANSWERED_COMMANDS);
+    assert_int_equal(count_received(client, "-TIMEOUT"), COMMANDS);
+    assert_int_equal(count_received(client, "did not take effect"), COMMANDS - UNANSWERED_COMMANDS);
     assert_true(client->reading);
 
     client->received.size = 0;
@@ -164,7 +164,8 @@ static void a_command_that_was_held_back_half_read_does_not_wait_a_second_timeou
     client->received.size = 0;
     fake_send(client, " z\n");
     fake_turn(cluster);
-    assert_received(client, "-TRYAGAIN");
+    assert_int_equal(count_received(client, "did not take effect"), 1);
+    assert_received(client, "-TIMEOUT");
 }
 
 static void writes_wait_for_room_but_not_past_the_timeout(void **state)
@@ -402,7 +403,7 @@ static void stopping_finishes_what_is_open_and_refuses_the_rest(void **state)
     fake_commit(cluster);
     fake_send(client, "PING\nZCARD z\n");
     cluster->machine->stopped(cluster->machine, NULL);
-    assert_received(client, ":1 -TRYAGAIN +PONG -TRYAGAIN");
+    assert_received(client, ":1 -TIMEOUT +PONG -TIMEOUT");
     assert_true(client->closed);
 }
 

@@ -20,6 +20,12 @@ static void assert_turn(struct fake_cluster *cluster, struct fake_client *client
     assert_received(client, expected);
 }
 
+static void assert_refused(struct fake_cluster *cluster, struct fake_client *client)
+{
+    fake_wait(cluster, QUIET_MS);
+    assert_received(client, "-TRYAGAIN");
+}
+
 static void end_read_indexes(struct fake_cluster *cluster, bool passed)
 {
     while (cluster->applier.read_indexes.count > 0)
@@ -51,7 +57,7 @@ static void local_waits_for_the_first_read_index_and_for_no_other(void **state)
     struct fake_client *client = fake_connect(cluster);
     assert_turn(cluster, client, "CONSISTENCY LOCAL" LINE "ZCARD k" LINE, "+OK");
     end_read_indexes(cluster, false);
-    assert_turn(cluster, client, "", "-TRYAGAIN");
+    assert_refused(cluster, client);
     assert_exchange(cluster, client, "ZCARD k" LINE, ":0");
 
     cluster->now_ms += 1000000;
@@ -75,7 +81,7 @@ static void the_bound_counts_from_the_start_of_the_read_index(void **state)
     cluster->now_ms = 1100;
     assert_turn(cluster, client, "ZCARD k" LINE, "");
     end_read_indexes(cluster, false);
-    assert_turn(cluster, client, "", "-TRYAGAIN");
+    assert_refused(cluster, client);
 }
 
 /* Returns how many read_indexes it took to answer a read in each of 2,000 milliseconds. */
@@ -136,7 +142,7 @@ static void a_read_behind_a_failed_write_is_served_if_its_level_still_allows(voi
     struct fake_cluster *cluster = *state;
     const char *const cases[][2] = {
         {"CONSISTENCY LOCAL" LINE, "-TIMEOUT :0 :0"},
-        {"CONSISTENCY BOUNDED 100" LINE, "-TIMEOUT -TRYAGAIN -TRYAGAIN"},
+        {"CONSISTENCY BOUNDED 100" LINE, "-TIMEOUT -TIMEOUT -TIMEOUT"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct fake_client *client = fake_connect(cluster);
@@ -157,7 +163,7 @@ static void a_change_of_level_is_not_refused_with_the_commands_around_it(void **
     assert_turn(cluster, client, "ZADD k 1 b" LINE "CONSISTENCY LINEARIZABLE" LINE "ZCARD k" LINE,
                 "");
     fail_proposal(cluster);
-    assert_turn(cluster, client, "", "-TIMEOUT +OK -TRYAGAIN");
+    assert_turn(cluster, client, "", "-TIMEOUT +OK -TIMEOUT");
 }
 
 static void a_read_sees_no_later_write_that_a_snapshot_brought(void **state)
@@ -167,7 +173,7 @@ static void a_read_sees_no_later_write_that_a_snapshot_brought(void **state)
     assert_turn(cluster, client, "ZCARD k" LINE "ZADD k 1 b" LINE, "");
     fake_skip_by_snapshot(cluster);
     fail_proposal(cluster);
-    assert_turn(cluster, client, "", "-TRYAGAIN -TIMEOUT");
+    assert_turn(cluster, client, "", "-TIMEOUT -TIMEOUT");
     assert_turn(cluster, client, "ZCARD k" LINE, ":2");
 }
 
@@ -178,7 +184,7 @@ static void nothing_is_served_while_a_snapshot_loads(void **state)
     cluster->applier.loading = true;
     assert_turn(cluster, client, "ZCARD k" LINE, "");
     end_read_indexes(cluster, false);
-    assert_turn(cluster, client, "", "-TRYAGAIN");
+    assert_refused(cluster, client);
 }
 
 static void watch_and_what_it_guards_stay_linearizable(void **state)
@@ -189,7 +195,7 @@ static void watch_and_what_it_guards_stay_linearizable(void **state)
     assert_exchange(cluster, client, "", "+OK");
     assert_turn(cluster, client, "MULTI" LINE "ZCARD k" LINE "EXEC" LINE, "+OK +QUEUED");
     end_read_indexes(cluster, false);
-    assert_turn(cluster, client, "", "-TRYAGAIN");
+    assert_refused(cluster, client);
 }
 
 static void a_local_ttl_counts_down_by_the_clock_and_the_key_stays_for_the_log(void **state)
@@ -209,13 +215,14 @@ static void raft_wait_ends_at_its_index_or_its_timeout(void **state)
 {
     struct fake_cluster *cluster = *state;
     struct fake_client *client = connect_at(cluster, "CONSISTENCY LOCAL" LINE);
-    assert_turn(cluster, client, "RAFT INDEX" LINE "RAFT WAIT 1 0" LINE "RAFT WAIT 2 0" LINE,
-                ":1 +OK -TRYAGAIN");
-    assert_turn(cluster, client, "RAFT WAIT 2 9000" LINE "RAFT WAIT 3 50" LINE "PING" LINE, "");
+    assert_turn(cluster, client, "RAFT INDEX" LINE "RAFT WAIT 1 0" LINE, ":1 +OK");
+    fake_send(client, "RAFT WAIT 2 0" LINE);
+    assert_refused(cluster, client);
+    assert_turn(cluster, client, "RAFT WAIT 2 9000" LINE "RAFT WAIT 3 150" LINE "PING" LINE, "");
     assert_int_equal(cluster->applier.wake_within_ms, 9000);
     fake_apply(cluster, BYTES(""));
     assert_turn(cluster, client, "", "+OK");
-    cluster->now_ms += 50;
+    cluster->now_ms += 150;
     assert_turn(cluster, client, "", "-TRYAGAIN +PONG");
 
     assert_turn(cluster, client, "RAFT WAIT 9 9000" LINE, "");

@@ -89,8 +89,9 @@ static void a_transaction_behind_a_failed_watch_does_not_run_unguarded(void **st
     fake_turn(*state);
     fake_end_read_index(*state, false);
     fake_turn(*state);
-    assert_exchange(*state, client, "MULTI\nZADD z 1 a\nEXEC\nZCARD z\n",
-                    "-TRYAGAIN +OK +QUEUED -TRYAGAIN :0");
+    assert_exchange(*state, client, "MULTI\nZADD z 1 a\nEXEC\nZCARD z\n", "");
+    fake_wait(*state, QUIET_MS);
+    assert_received(client, "-TRYAGAIN +OK +QUEUED -TRYAGAIN :0");
 }
 
 static void a_failed_proposal_is_one_error_and_the_next_command_is_plain(void **state)

@@ -84,7 +84,7 @@ static void a_node_that_cannot_learn_the_version_says_to_try_again(void **state)
     fake_send(client, "MOVE z 1\r\nPING\r\n");
     fake_turn(cluster);
     fake_end_read_index(cluster, false);
-    fake_turn(cluster);
+    fake_wait(cluster, QUIET_MS);
     assert_received(client, "-TRYAGAIN +PONG");
 }
 

@@ -169,7 +169,7 @@ static void without_a_majority_it_is_refused(void **state)
     fake_send(newcomer, "BZPOPMIN p 0\n");
     fake_turn(*state);
     fake_end_read_index(*state, false);
-    fake_turn(*state);
+    fake_wait(*state, QUIET_MS);
     assert_received(waiting, "-TRYAGAIN");
     assert_received(newcomer, "-TRYAGAIN");
 }
@@ -179,7 +179,7 @@ static void a_node_that_stops_sends_its_waiters_away(void **state)
     struct fake_cluster *cluster = *state;
     struct fake_client *client = waiter(cluster, "BZPOPMIN q 0\n");
     node_stop(cluster->node);
-    fake_turn(cluster);
+    fake_wait(cluster, QUIET_MS);
     assert_received(client, "-TRYAGAIN");
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
@@ -42,12 +43,23 @@ bool stream_is_authenticated(const struct stream *stream)
 
 size_t stream_backlog(const struct stream *stream)
 {
-    return uv_stream_get_write_queue_size((const uv_stream_t *)&stream->tcp);
+    return uv_stream_get_write_queue_size((const uv_stream_t *)&stream->tcp) +
+           stream->unsealed.size;
 }
 
 static bool is_drained(const struct stream *stream)
 {
-    return is_open(stream) && stream_backlog(stream) == 0;
+    return is_open(stream) &&
+           uv_stream_get_write_queue_size((const uv_stream_t *)&stream->tcp) == 0;
+}
+
+bool stream_has_input(const struct stream *stream)
+{
+    uv_os_fd_t descriptor;
+    int size;
+    return (stream->tls != NULL && tls_has_partial_record(stream->tls)) ||
+           (uv_fileno((const uv_handle_t *)&stream->tcp, &descriptor) == 0 &&
+            ioctl(descriptor, FIONREAD, &size) == 0 && size > 0);
 }
 
 static void on_written(uv_write_t *request, int status);

@@ -73,6 +73,9 @@ void stream_set_reading(struct stream *stream, bool reading);
 /* Reads what has arrived, without waiting for the loop or the throttle. */
 void stream_read_now(struct stream *stream);
 
+/* Whether bytes have arrived that have not been reported. */
+bool stream_has_input(const struct stream *stream);
+
 /* Whether it is open and past any handshake. Until then, what is sent is lost. */
 bool stream_is_established(const struct stream *stream);
 
@@ -89,7 +92,7 @@ bool stream_lend(struct stream *stream, struct slice bytes);
 /* Empties the buffer, and may take its memory too. */
 void stream_give(struct stream *stream, struct buffer *bytes);
 
-/* Bytes that were given and are still in this process. */
+/* Bytes that were given or lent, and are still in this process. */
 size_t stream_backlog(const struct stream *stream);
 
 /* Tells the other end that no more will be sent, and goes on reading. */

@@ -33,6 +33,7 @@ struct tls_session {
     bool dialled;
     bool authenticated;
     bool established;
+    bool has_partial_record;
 
     struct slice in; /* these two during a call */
     struct buffer *out;
@@ -313,11 +314,17 @@ enum tls_status tls_open(struct tls_session *session, struct slice sealed, struc
     /* With room for a whole record, OpenSSL keeps back no plain bytes. */
     while (status == TLS_OK && session->established && session->in.size > 0) {
         int size = SSL_read(session->ssl, buffer_reserve(plain, RECORD_SIZE), RECORD_SIZE);
+        session->has_partial_record = size <= 0;
         if (size <= 0)
             return explain(session, size);
         plain->size += (size_t)size;
     }
     return status;
+}
+
+bool tls_has_partial_record(const struct tls_session *session)
+{
+    return session->has_partial_record;
 }
 
 bool tls_seal(struct tls_session *session, struct slice plain, struct buffer *out)

@@ -47,6 +47,9 @@ enum tls_status {
 enum tls_status tls_open(struct tls_session *session, struct slice sealed, struct buffer *plain,
                          struct buffer *out);
 
+/* Whether the last bytes that it took have yet to yield any plain ones. */
+bool tls_has_partial_record(const struct tls_session *session);
+
 /* Appends to `out`, in records that are as large as they can be. Only once it is established. */
 bool tls_seal(struct tls_session *session, struct slice plain, struct buffer *out);
 
