@@ -14,6 +14,7 @@ enum {
     SHOWN_BYTES = 120
 };
 
+#define BEHIND_TRYAGAIN "was applied, though a TRYAGAIN ahead of it invites a resend"
 #define TEXT "%.*s"
 #define TEXT_OF(buffer) (int)MIN((buffer).size, SHOWN_BYTES), (buffer).data
 
@@ -196,6 +197,7 @@ static void apply_write(struct history *history, struct operation *write,
              committed->index);
 
     require_of(history, write, write->result != RESULT_REFUSED, "was applied after a refusal");
+    require_of(history, write, !write->may_be_resent, BEHIND_TRYAGAIN);
     require_of(history, write, write->result != RESULT_DONE, "was applied after its reply");
     require_of(history, write, write->tag > sequence->settled_tag,
                "was applied after a later command of its connection");
@@ -334,7 +336,9 @@ void history_see_preamble(struct history *history, struct operation *operation)
     if (slice_equal(reply, slice_of("OK")) || slice_equal(reply, slice_of("QUEUED")))
         return;
     note_if_too_new(history, operation);
-    REQUIRE(history->run, operation->is_too_new || reply_starts_with(operation, "-TRYAGAIN "),
+    REQUIRE(history->run,
+            operation->is_too_new || reply_starts_with(operation, "-TRYAGAIN ") ||
+                reply_starts_with(operation, "-TIMEOUT "),
             "#%" PRId64 " got " TEXT " before its last reply", number_of(operation),
             TEXT_OF(operation->reply));
     operation->is_aborted = true;
@@ -373,6 +377,12 @@ void history_end(struct history *history, struct operation *operation)
         operation->result = RESULT_DONE;
         check_success(history, operation);
     }
+}
+
+void history_invite_resend(struct history *history, struct operation *operation)
+{
+    operation->may_be_resent = true;
+    require_of(history, operation, operation->position == 0, BEHIND_TRYAGAIN);
 }
 
 void history_abandon(struct history *history, struct operation *operation)

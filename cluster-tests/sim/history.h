@@ -36,6 +36,9 @@ void history_see_preamble(struct history *history, struct operation *operation);
 /* Its `reply` is complete. */
 void history_end(struct history *history, struct operation *operation);
 
+/* Its client was told that it may send this again, so it must never take effect. */
+void history_invite_resend(struct history *history, struct operation *operation);
+
 /* Its connection has ended first. */
 void history_abandon(struct history *history, struct operation *operation);
 

@@ -32,6 +32,8 @@ struct operation {
     uint64_t sent_us;
 
     struct buffer request; /* words, with ';' between commands */
+    uint64_t input_offset; /* of its first byte, in all that its connection has sent */
+    bool may_be_resent;    /* the node had some of it when it said TRYAGAIN to an earlier command */
     size_t replies_due;
     struct buffer reply; /* to the last command, as in `[a 1 nil]` or `-ERR text` */
     enum result result;

@@ -22,9 +22,25 @@ static struct sim_client *client_of(struct transport *transport)
     return CONTAINER_OF(transport, struct sim_client, transport);
 }
 
+/* A node that is about to close the connection takes no more from it. Its clock may be a tenth
+ * fast. */
+static void note_tryagain(struct sim_client *client)
+{
+    struct run *run = client->run;
+    client->refused_bytes = client->delivered_bytes;
+    REQUIRE(run,
+            client->node_end->connection.input_ended ||
+                run_now_us(run) - client->delivered_us >=
+                    (uint64_t)(QUIET_MS - 1) * US_PER_MS * 10 / 11,
+            "connection %d got TRYAGAIN while more of its pipeline could be coming",
+            client->number);
+}
+
 static bool send_bytes(struct transport *transport, struct slice bytes)
 {
     struct sim_client *client = client_of(transport);
+    if (text_contains(bytes, "-TRYAGAIN "))
+        note_tryagain(client);
     buffer_append(&client->to_client, bytes.data, bytes.size);
     schedule(client, &client->client_timer);
     client->waiting_since_us =
@@ -100,6 +116,8 @@ static void reach_node(struct sim_timer *timer)
     }
     client_receive(client->node_end, (struct slice){client->to_node.data, size});
     buffer_consume(&client->to_node, size);
+    client->delivered_bytes += size;
+    client->delivered_us = run_now_us(client->run);
 }
 
 /* ---- The client's end ---- */
@@ -138,6 +156,11 @@ static bool take_reply(struct sim_client *client, struct slice *in)
         return false;
     *in = rest;
     check_punctuality(client, operation);
+    if (text_contains(buffer_slice(&operation->reply), "-TRYAGAIN ")) {
+        for (struct operation *each = operation;
+             each != NULL && each->input_offset < client->refused_bytes; each = each->next)
+            history_invite_resend(client->run->history, each);
+    }
     if (--operation->replies_due > 0) {
         history_see_preamble(client->run->history, operation);
         return true;
@@ -192,6 +215,7 @@ struct operation *sim_client_send(struct sim_client *client, const struct action
     struct run *run = client->run;
     struct operation *operation =
         history_begin(run->history, &client->sequence, action, client->node);
+    operation->input_offset = client->delivered_bytes + client->to_node.size;
     operation->replies_due = resp_text_encode(buffer_slice(&operation->request), &client->to_node);
     run_note(run, "#%" PRId64 " to %s on connection %d: %.*s", operation->tag - TAG_BASE,
              run_name(run, client->node), client->number, (int)MIN(operation->request.size, 120),

@@ -1,7 +1,8 @@
 /* A client's connection to a node. Bytes take time and arrive in pieces, and the node's sends
  * sometimes have to wait. Requests and replies are reported to the history.
  *
- * It also checks that no command waits for longer than the request timeout. */
+ * It also checks that no command waits for longer than the request timeout, and that TRYAGAIN
+ * comes only when a client may send everything behind it again. */
 #pragma once
 
 #include "cluster-tests/sim/history.h"
@@ -25,6 +26,9 @@ struct sim_client {
     struct buffer to_node, to_client;
     struct sim_timer node_timer, client_timer;
     uint64_t waiting_since_us; /* for the next reply, and since its node was last paused */
+    uint64_t delivered_bytes;  /* to the node */
+    uint64_t delivered_us;     /* when the latest were */
+    uint64_t refused_bytes;    /* those that it had when it last said TRYAGAIN */
 };
 
 /* If the node takes no connections, the client starts out closed. It must outlive the history's use

@@ -133,13 +133,15 @@ static void give_verdict(struct connection *connection, bool may_resend)
     resends_forget_from(connection, 0);
 }
 
-/* The transport is asked too, since this thread may have been busy while input came. */
-static bool has_input(const struct connection *connection)
+/* Input could also come while the verdict waits behind earlier output. The transport is asked too,
+ * since this thread may have been busy while some came. */
+static bool may_take_more(const struct connection *connection)
 {
     const struct transaction *transaction = &connection->transaction;
     if (connection_backlog(connection).size > 0)
         return true;
     return !connection->input_ended && ((transaction->write_count > 0 && !transaction->aborted) ||
+                                        connection->sending.size > 0 ||
                                         connection->transport->has_input(connection->transport));
 }
 
@@ -150,7 +152,7 @@ void resends_judge(struct connection *connection, bool may_yet_write)
     uint64_t quiet_ms = connection->input_ended ? 0 : resends->input_ms + QUIET_MS;
     uint64_t deadline_ms = resends->began_ms + instance->request_timeout_ms;
     if (!resends->is_forbidden && !may_yet_write && instance->now_ms >= quiet_ms &&
-        !has_input(connection)) {
+        !may_take_more(connection)) {
         give_verdict(connection, true);
     } else if (resends->is_forbidden || instance->now_ms >= deadline_ms ||
                instance->flush != NULL) {
