@@ -73,8 +73,7 @@ static void describe(const struct instance *instance, struct connection *connect
                   seconds_since(instance, connection->opened_ms),
                   seconds_since(instance, connection->active_ms), flags, connection->database,
                   transaction->open ? (int64_t)transaction->steps.count : -1, input_bytes,
-                  steps_weight(&transaction->steps), output_bytes,
-                  input_bytes + output_bytes + steps_weight(&transaction->steps),
+                  steps_weight(&transaction->steps), output_bytes, connection->share.bytes,
                   connection->last_command != NULL ? connection->last_command : "NULL",
                   connection_user_name(connection), (int)connection->reply.version,
                   or_empty(connection->library_name), or_empty(connection->library_version));
@@ -137,10 +136,11 @@ static bool parse_list(struct call *call, struct error *error)
     return true;
 }
 
-/* All of them if `id` is NULL. */
+/* All of them if `id` is NULL. It stops once the reply is sure to be refused. */
 static void describe_matching(struct connection *connection, const int64_t *id, struct buffer *text)
 {
-    for (struct connection *each = TAILQ_FIRST(&connection->instance->connections); each != NULL;
+    for (struct connection *each = TAILQ_FIRST(&connection->instance->connections);
+         each != NULL && text->size <= connection->reply.limit;
          each = TAILQ_NEXT(each, in_instance)) {
         if (id == NULL || each->id == (uint64_t)*id)
             describe(connection->instance, each, text);

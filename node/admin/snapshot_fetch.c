@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "node/clients/budget.h"
 #include "node/clients/resends.h"
 
 enum {
@@ -23,6 +24,7 @@ struct snapshot_fetch {
     uint64_t index;
     struct snapshot_reader *reader;
     uint64_t offset;
+    size_t piece_bytes; /* at most */
     struct buffer piece;
     bool failed;
     struct error error;
@@ -63,7 +65,7 @@ static bool read_piece(struct snapshot_fetch *fetch, struct error *error)
     uint64_t file_size = snapshot_reader_file_size(fetch->reader);
     if (fetch->offset >= file_size)
         return error_set(error, 0, "it has only %" PRIu64 " bytes", file_size);
-    size_t size = MIN(PIECE_BYTES, file_size - fetch->offset);
+    size_t size = MIN(fetch->piece_bytes, file_size - fetch->offset);
     char *room = buffer_reserve(&fetch->piece, size);
     fetch->piece.size = size;
     return snapshot_reader_copy(fetch->reader, fetch->offset, room, size, error);
@@ -93,6 +95,7 @@ static void answer(struct job *job)
         reply_bulk(&connection->reply, buffer_slice(&fetch->piece));
     }
     buffer_release(&fetch->piece);
+    budget_release(connection, fetch->piece_bytes);
     fetch->job.run = NULL;
     if (is_over)
         snapshot_fetch_end(connection);
@@ -124,6 +127,8 @@ void snapshot_fetch_run(struct call *call, struct connection *connection)
                                             : "ERR no snapshot is open; start at offset 0");
         return;
     }
+    for (fetch->piece_bytes = PIECE_BYTES; !budget_reserve(connection, fetch->piece_bytes);)
+        fetch->piece_bytes /= 2;
     fetch->offset = (uint64_t)options->offset;
     fetch->job = (struct job){.run = run_job, .done = answer};
     connection->suspended = true;

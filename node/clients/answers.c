@@ -1,14 +1,25 @@
 #include "node/clients/answers.h"
 
+#include "node/clients/budget.h"
 #include "node/clients/resends.h"
 
 #include "node/commands/limits.h"
 
-#define REPLY_TOO_LARGE                                                                            \
-    "ERR the reply would leave more than 512 MB unread on this connection; ask for less at a time"
-#define REPLY_DROPPED                                                                              \
-    "ERR the command took effect, but its reply was dropped: more than 512 MB are unread on this " \
-    "connection"
+/* What takes the place of a reply that has passed the connection's limit, or the node's. */
+struct overflow_errors {
+    const char *connection, *node;
+};
+
+#define DROPPED "ERR the command took effect, but its reply was dropped: "
+
+static const struct overflow_errors read_errors = {
+    "ERR the reply would leave more than 512 MB unread on this connection; ask for less at a time",
+    "ERR maxmemory-clients has no room for the reply; ask for less at a time",
+};
+static const struct overflow_errors write_errors = {
+    DROPPED "more than 512 MB are unread on this connection",
+    DROPPED "maxmemory-clients has no room for it",
+};
 
 /* A reply that is being written. */
 struct answer {
@@ -20,18 +31,25 @@ struct answer {
 struct answers {
     struct sink sink;
     struct instance *instance;
-    bool may_wait;
+    enum {
+        WAIT_NEVER,
+        WAIT_AFTER_WRITES, /* only what none of its client's writes in this entry comes after */
+        WAIT_ALWAYS,
+    } waiting;
     struct burst_queue due;
     struct burst *burst;   /* the one being gone through */
     struct unpacker steps; /* what is left of it */
     struct answer write;
 
-    /* As they were at the latest transaction's header, for when it is undone. */
+    /* As they were at the latest transaction's header, for when it is undone or put off. */
     struct {
-        struct answer answer;
+        size_t start;
+        size_t answered_bytes;
+        struct burst *burst;
         unsigned database;
         enum resp_version version;
     } header;
+    bool is_put_off; /* the rest of that transaction is passed over */
 
     /* For each call of the machine's batch. */
     struct origin_place {
@@ -79,36 +97,65 @@ static struct answer begin(struct call *call, struct connection *connection, siz
                            stopwatch_start(&connection->instance->process.stopwatch)};
 }
 
-/* A reply that has passed its limit is replaced by the error. */
-static void end(struct answer answer, struct call *call, const char *error)
+static bool has_overflowed(const struct connection *connection)
 {
-    struct buffer *output = &answer.connection->output;
-    bool is_too_large = output->size > call->reply->limit;
-    call->reply->limit = SIZE_MAX;
-    if (is_too_large) {
-        output->size = answer.start;
-        reply_error(call->reply, error);
+    return connection->output.size > connection->reply.limit;
+}
+
+/* Whether more room in the node would be no help. */
+static bool is_past_own_limit(const struct connection *connection)
+{
+    return connection->reply.limit >= output_limit(connection);
+}
+
+/* A reply that has passed its limit is replaced by an error. */
+static void end(struct answer answer, struct call *call, const struct overflow_errors *errors)
+{
+    struct connection *connection = answer.connection;
+    const struct buffer *output = &connection->output;
+    if (has_overflowed(connection)) {
+        const char *error = is_past_own_limit(connection) ? errors->connection : errors->node;
+        connection->reply.limit = SIZE_MAX;
+        reply_replace(call->reply, answer.start, error);
     }
+    connection->reply.limit = SIZE_MAX;
     bool failed = output->size > answer.start && output->data[answer.start] == '-';
-    if (failed)
-        resends_note_error(answer.connection, answer.start);
-    answer_note(call, answer.connection,
-                stopwatch_ns_since(&answer.connection->instance->process.stopwatch, answer.started),
+    if (failed) {
+        resends_note_error(connection, answer.start);
+        budget_trim_output(connection); /* it may have taken the place of something long */
+    }
+    answer_note(call, connection,
+                stopwatch_ns_since(&connection->instance->process.stopwatch, answer.started),
                 failed);
 }
 
-void answer_at_once(struct call *call, struct connection *connection)
+/* The budget is settled only when the output has outgrown what was counted, which is rare. */
+static void settle_output(struct connection *connection)
+{
+    if (connection->output.size > connection->share.output_bytes)
+        budget_settle(connection);
+}
+
+/* For a call that is not a write. */
+static struct answer run(struct call *call, struct connection *connection, size_t limit)
 {
     /* A header that runs must be able to say so, as its body's replies follow. */
-    struct answer answer =
-        begin(call, connection, call->body_length > 0 ? SIZE_MAX : output_limit(connection));
+    struct answer answer = begin(
+        call, connection, call->body_length > 0 ? SIZE_MAX : MIN(limit, output_limit(connection)));
     if (call->command->run_local != NULL)
         call->command->run_local(call, connection);
     else if ((call->command->flags & (COMMAND_READ | COMMAND_INTERNAL)) == COMMAND_READ)
         call_run_read(call);
     else
         call_run(call);
-    end(answer, call, REPLY_TOO_LARGE);
+    return answer;
+}
+
+void answer_at_once(struct call *call, struct connection *connection)
+{
+    end(run(call, connection, budget_limit(connection)), call, &read_errors);
+    if (connection->output.size > connection->share.output_bytes)
+        budget_count(connection); /* the intake settles, once it is done with the input */
 }
 
 static struct answers *answers_of(struct sink *sink)
@@ -116,12 +163,22 @@ static struct answers *answers_of(struct sink *sink)
     return CONTAINER_OF(sink, struct answers, sink);
 }
 
+/* Whether the rest of the burst could be left for later. */
+static bool may_wait(const struct answers *answers, const struct burst *burst)
+{
+    if (answers->waiting != WAIT_AFTER_WRITES)
+        return answers->waiting == WAIT_ALWAYS;
+    const struct burst *later = TAILQ_NEXT(burst, in_pipeline);
+    return burst->answered_bytes >= burst->writes_end &&
+           (later == NULL || later->fate == FATE_PENDING);
+}
+
 /* Not in the middle of a transaction, whose reads must all see one state. Nothing is sent during a
  * run, so once one of a client's calls waits, so do all behind it. */
 static bool should_wait(const struct answers *answers, const struct burst *burst)
 {
-    return answers->may_wait && !answers->sink.in_transaction &&
-           connection_is_backed_up(burst->pipeline->connection);
+    return connection_must_wait(burst->pipeline->connection) && !answers->sink.in_transaction &&
+           may_wait(answers, burst);
 }
 
 static enum sink_next next(struct sink *sink, struct prefetch_batch *batch)
@@ -173,26 +230,87 @@ static bool may_run(const struct call *call, const struct burst *burst)
                                                   instance->host->monotonic_ms(instance->host));
 }
 
+static void note_header(struct answers *answers, struct burst *burst)
+{
+    const struct connection *connection = burst->pipeline->connection;
+    answers->header.start = connection->output.size;
+    answers->header.answered_bytes = burst->answered_bytes;
+    answers->header.burst = burst;
+    answers->header.database = connection->database;
+    answers->header.version = connection->reply.version;
+}
+
+static struct connection *go_back_to_header(const struct answers *answers)
+{
+    struct connection *connection = answers->header.burst->pipeline->connection;
+    connection->database = answers->header.database;
+    connection->reply.version = answers->header.version;
+    return connection;
+}
+
+/* The read will run again when there is room, with all of its transaction if it is in one. */
+static void put_off(struct answers *answers, struct answer answer)
+{
+    struct connection *connection = answer.connection;
+    if (answers->sink.in_transaction) {
+        go_back_to_header(answers);
+        answers->header.burst->answered_bytes = answers->header.answered_bytes;
+        answers->is_put_off = true;
+        answer.start = answers->header.start;
+    }
+    size_t written = connection->output.size - answer.start;
+    connection->reply.limit = SIZE_MAX;
+    resends_forget_from(connection, answer.start);
+    connection->output.size = answer.start;
+    buffer_trim(&connection->output);
+    budget_count(connection);
+    budget_wait(connection, written + written / 4);
+}
+
+/* Returns false if it was put off. A local call may have done more than reply, so it never is. */
+static bool run_or_put_off(struct answers *answers, struct call *call, const struct burst *burst)
+{
+    struct connection *connection = burst->pipeline->connection;
+    bool is_patient = may_wait(answers, burst) && call->command->run_local == NULL;
+    struct answer answer = run(
+        call, connection, is_patient ? budget_patient_limit(connection) : budget_limit(connection));
+    if (has_overflowed(connection) && is_patient && !is_past_own_limit(connection) &&
+        budget_is_worth_waiting(connection)) {
+        put_off(answers, answer);
+        return false;
+    }
+    end(answer, call, &read_errors);
+    return true;
+}
+
 static void run_own(struct sink *sink, struct call *call, size_t place)
 {
     struct answers *answers = answers_of(sink);
-    const struct burst *burst = answers->places[place].burst;
+    struct burst *burst = answers->places[place].burst;
     struct connection *connection = burst->pipeline->connection;
-    if (should_wait(answers, burst))
+    answers->is_put_off &= sink->in_transaction;
+    if (answers->is_put_off || should_wait(answers, burst))
         return;
-    pass_step(sink, place);
     call->body_length = answers->places[place].body_length;
+    if (call->body_length > 0)
+        note_header(answers, burst);
     if (sink->in_transaction || may_run(call, burst)) {
         bool has_log_time = burst->need == NEEDS_PROPOSAL && burst->fate == FATE_RUN;
         call->context->clock_us = has_log_time ? 0 : answers->instance->clock_us;
-        answer_at_once(call, connection);
-        return;
+        if (!run_or_put_off(answers, call, burst))
+            return;
+    } else {
+        struct answer answer = begin(call, connection, SIZE_MAX);
+        bool is_write = (call->command->flags & COMMAND_WRITE) != 0;
+        reply_error(call->reply,
+                    failure_text(answers->instance, is_write && burst->fate == FATE_UNKNOWN));
+        end(answer, call, &read_errors);
     }
-    struct answer answer = begin(call, connection, SIZE_MAX);
-    bool is_write = (call->command->flags & COMMAND_WRITE) != 0;
-    reply_error(call->reply,
-                failure_text(answers->instance, is_write && burst->fate == FATE_UNKNOWN));
-    end(answer, call, REPLY_TOO_LARGE);
+    pass_step(sink, place);
+    if (call->command->run_local != NULL)
+        budget_settle(connection); /* it may have kept something */
+    else
+        settle_output(connection);
 }
 
 /* One pop says no more than the data that it removes, but a pipeline can copy and pop for ever. */
@@ -202,28 +320,28 @@ static void begin_write(struct sink *sink, struct call *call, size_t place)
     struct connection *connection = answers->places[place].burst->pipeline->connection;
     size_t size = connection->output.size;
     call->body_length = answers->places[place].body_length;
+    answers->is_put_off = false;
+    if (call->body_length > 0)
+        note_header(answers, answers->places[place].burst);
     answers->write = begin(call, connection,
-                           size < output_limit(connection) ? SIZE_MAX : size + SHORT_REPLY_BYTES);
-    if (call->body_length > 0) {
-        answers->header.answer = answers->write;
-        answers->header.database = connection->database;
-        answers->header.version = connection->reply.version;
-    }
+                           size < output_limit(connection) ? budget_write_limit(connection)
+                                                           : size + SHORT_REPLY_BYTES);
 }
 
 static void end_write(struct sink *sink, struct call *call, size_t place)
 {
-    end(answers_of(sink)->write, call, REPLY_DROPPED);
+    struct answer answer = answers_of(sink)->write;
+    end(answer, call, &write_errors);
     pass_step(sink, place);
+    settle_output(answer.connection);
 }
 
 static void abort_transaction(struct sink *sink, const char *error)
 {
     const struct answers *answers = answers_of(sink);
-    struct connection *connection = answers->header.answer.connection;
-    connection->database = answers->header.database;
-    connection->reply.version = answers->header.version;
-    reply_replace(&connection->reply, answers->header.answer.start, error);
+    struct connection *connection = go_back_to_header(answers);
+    reply_replace(&connection->reply, answers->header.start, error);
+    budget_trim_output(connection);
 }
 
 struct answers *answers_create(struct instance *instance)
@@ -240,7 +358,7 @@ void answers_add(struct answers *answers, struct pipeline *pipeline)
 {
     for (struct burst *burst = TAILQ_FIRST(&pipeline->bursts);
          burst != NULL && burst->fate != FATE_PENDING; burst = TAILQ_NEXT(burst, in_pipeline)) {
-        pool_lend(&answers->instance->pool, &pipeline->connection->output);
+        budget_lend(pipeline->connection, &pipeline->connection->output);
         TAILQ_INSERT_TAIL(&answers->due, burst, in_queue);
     }
 }
@@ -250,13 +368,13 @@ struct sink *answers_sink(struct answers *answers)
     answers->instance->context.version =
         applier_status(answers->instance->applier)->cluster_version;
     answers->instance->context.room_bytes = instance_room_bytes(answers->instance);
-    answers->may_wait = false;
+    answers->waiting = WAIT_AFTER_WRITES;
     return &answers->sink;
 }
 
-void answers_run(struct answers *answers, bool may_wait)
+void answers_run(struct answers *answers, bool is_patient)
 {
     struct sink *sink = answers_sink(answers);
-    answers->may_wait = may_wait;
+    answers->waiting = is_patient ? WAIT_ALWAYS : WAIT_NEVER;
     machine_read(answers->instance->machine, sink);
 }

@@ -14,9 +14,9 @@ void answers_add(struct answers *answers, struct pipeline *pipeline);
 /* For applying the proposal whose bursts have been lined up, in the order of its writes. */
 struct sink *answers_sink(struct answers *answers);
 
-/* Answers what is lined up, none of which is a write that runs. With `may_wait`, it leaves a client
- * off where that has too much unread. */
-void answers_run(struct answers *answers, bool may_wait);
+/* Answers what is lined up, none of which is a write that runs. With `is_patient`, it leaves a
+ * client off where that has too much unread, or the node has no room for its reply. */
+void answers_run(struct answers *answers, bool is_patient);
 
 /* For a local call with nothing ahead of it. */
 void answer_at_once(struct call *call, struct connection *connection);

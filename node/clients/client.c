@@ -2,9 +2,14 @@
 
 #include <stdlib.h>
 
+#include "node/clients/budget.h"
 #include "node/clients/read_levels.h"
 #include "node/clients/resends.h"
 #include "node/clients/waiters.h"
+
+enum {
+    KEPT_INPUT_BYTES = 4 * READ_AHEAD_BYTES
+};
 
 bool client_is_unauthenticated(const struct client *client)
 {
@@ -40,9 +45,8 @@ static void hang_up(struct client *client)
     if (client->discarding && !client->output_ended) {
         client->output_ended = true;
         transport->end_output(transport);
-    } else if (!client->discarding && !client->closing) {
-        client->closing = true;
-        transport->close(transport);
+    } else if (!client->discarding) {
+        connection_close(&client->connection);
     }
 }
 
@@ -81,11 +85,7 @@ void client_free(struct client *client)
     struct connection *connection = &client->connection;
     pipeline_release(&client->pipeline);
     client_drop_input(client);
-    resends_forget_from(connection, 0);
-    buffer_release(&connection->output);
-    buffer_release(&connection->sending);
-    transaction_reset(&connection->transaction);
-    buffer_release(&connection->subscriptions);
+    budget_empty(connection);
     free(connection->name);
     free(connection->library_name);
     free(connection->library_version);
@@ -111,11 +111,16 @@ void client_receive(struct client *client, struct slice bytes)
     if (connection->taken_bytes >= connection_backlog(connection).size) {
         buffer_consume(&connection->input, connection->taken_bytes);
         connection->taken_bytes = 0;
+        if (connection->share.input_bytes > KEPT_INPUT_BYTES) {
+            buffer_trim(&connection->input);
+            connection->share.input_bytes = 0;
+        }
     }
-    connection_lend(connection, &connection->input);
+    budget_lend(connection, &connection->input);
     buffer_append(&connection->input, bytes.data, bytes.size);
     connection->instance->statistics.input_bytes += bytes.size;
-    if (connection_is_unauthenticated(connection) &&
+    budget_settle(connection);
+    if ((connection_is_unauthenticated(connection) || budget_is_tight(connection->instance)) &&
         connection_backlog(connection).size >= UNAUTHENTICATED_BYTES)
         set_reading(client, false); /* or many more reads could come before the next turn */
     connection_wake(connection);
@@ -131,42 +136,9 @@ void client_end_input(struct client *client)
 void client_sent(struct client *client)
 {
     pool_reclaim(&client->clients->instance->pool, &client->connection.sending);
+    client->connection.share.unsent_bytes = 0;
+    budget_count(&client->connection);
     connection_attend(&client->connection);
-}
-
-static void count_bytes(struct client *client, size_t bytes)
-{
-    client->clients->instance->statistics.client_buffer_bytes += bytes - client->counted_bytes;
-    client->counted_bytes = bytes;
-}
-
-static size_t held_bytes(const struct client *client)
-{
-    const struct connection *connection = &client->connection;
-    if (connection->ending == ENDING_AT_ONCE)
-        return 0; /* soon */
-    return connection->input.size + client->pipeline.unanswered_bytes +
-           connection_unread_bytes(connection) + steps_weight(&connection->transaction.steps) +
-           connection->transaction.watches.size;
-}
-
-void clients_evict(struct clients *clients)
-{
-    struct instance *instance = clients->instance;
-    uint64_t limit = (uint64_t)instance->max_client_memory;
-    while (limit != 0 && instance->statistics.client_buffer_bytes > limit) {
-        struct client *largest = LIST_FIRST(&clients->all);
-        for (struct client *each = largest; each != NULL; each = LIST_NEXT(each, in_clients))
-            largest = each->counted_bytes > largest->counted_bytes ? each : largest;
-        assert(largest != NULL);
-        if (instance->statistics.connections_evicted++ == 0)
-            host_log(
-                instance->host, LOG_WARNING,
-                "clients' buffers have reached maxmemory-clients, so the largest are being closed");
-        largest->connection.ending = ENDING_AT_ONCE;
-        count_bytes(largest, 0);
-        connection_wake(&largest->connection);
-    }
 }
 
 static void set_stalled(struct client *client, bool stalled)
@@ -187,7 +159,7 @@ void clients_break_deadlocks(struct clients *clients)
          client != NULL && clients->instance->now_ms >= client->stalled_since_ms + DEADLOCK_MS;
          client = TAILQ_NEXT(client, in_stalled))
         intake_refuse_rest(&client->intake,
-                           "ERR 64 MB of replies are unread and 128 MB of commands wait behind "
+                           "ERR too many replies are unread, and too many commands wait behind "
                            "them; the rest of this pipeline did not take effect");
 }
 
@@ -201,20 +173,16 @@ void client_close(struct client *client)
 {
     struct connection *connection = &client->connection;
     struct instance *instance = connection->instance;
-    count_bytes(client, 0);
     instance->statistics.connected_clients--;
     TAILQ_REMOVE(&instance->connections, connection, in_instance);
     set_stalled(client, false);
     if (connection->suspended)
         index_waits_look_again(instance->index_waits);
     connection->transport = NULL;
-    connection->reply.out = NULL;
     if (connection->fetch != NULL)
         connection->end_fetch(connection);
     client_drop_input(client);
-    resends_forget_from(connection, 0);
-    pool_reclaim(&instance->pool, &connection->output);
-    pool_reclaim(&instance->pool, &connection->sending);
+    budget_empty(connection);
     connection_attend(connection);
 }
 
@@ -232,6 +200,12 @@ static void send_output(struct connection *connection)
     }
 }
 
+/* Its commands wait, and it has replies to read. */
+static bool must_read_first(const struct client *client)
+{
+    return client->intake.hold == HOLD_UNREAD && client->connection.sending.size > 0;
+}
+
 static bool wants_input(const struct client *client)
 {
     const struct connection *connection = &client->connection;
@@ -239,9 +213,9 @@ static bool wants_input(const struct client *client)
         return client->discarding;
     if (client->intake.hold == HOLD_NONE)
         return true; /* the parser limits the size of one command */
-    if (connection_is_unauthenticated(connection))
+    if (connection_is_unauthenticated(connection) || budget_is_tight(connection->instance))
         return connection_backlog(connection).size < UNAUTHENTICATED_BYTES;
-    size_t limit = connection_is_backed_up(connection) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
+    size_t limit = must_read_first(client) ? UNREAD_READ_AHEAD_BYTES : READ_AHEAD_BYTES;
     return connection_backlog(connection).size < limit;
 }
 
@@ -262,6 +236,7 @@ void client_flush(struct connection *connection)
     see_to_ending(client);
     bool all_answered = is_all_answered(client);
     if (connection->transport == NULL) {
+        budget_count(connection);
         if (all_answered)
             client_free(client);
         return;
@@ -273,9 +248,9 @@ void client_flush(struct connection *connection)
     if (resends_hold_output(connection))
         resends_judge(connection, pipeline_may_yet_write(&client->pipeline));
     send_output(connection);
-    count_bytes(client, held_bytes(client));
-    set_stalled(client, hold == HOLD_UNREAD && !connection->input_ended && !wants_input(client) &&
-                            !connection_is_unauthenticated(connection));
+    budget_count(connection);
+    set_stalled(client, must_read_first(client) && !connection->input_ended &&
+                            !wants_input(client) && !connection_is_unauthenticated(connection));
     if (hold == HOLD_TURN || (was_backed_up && !connection_is_backed_up(connection)))
         connection_wake(connection);
 

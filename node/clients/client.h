@@ -14,11 +14,9 @@ struct client {
     LIST_ENTRY(client) in_clients;
     TAILQ_ENTRY(client) in_stalled;
     uint64_t stalled_since_ms; /* 0 unless it neither reads nor is read from */
-    size_t counted_bytes;      /* its share of client_buffer_bytes */
     bool reading;
     bool discarding; /* its input was rejected, and it may still be sending */
     bool output_ended;
-    bool closing;
 };
 
 /* All of a node's. */
@@ -66,9 +64,6 @@ void client_flush(struct connection *connection);
 /* Forgets the input that has not been taken, and accepts no more. */
 void client_drop_input(struct client *client);
 void client_free(struct client *client);
-
-/* Closes the clients that hold the most, until all of them together are within their limit. */
-void clients_evict(struct clients *clients);
 
 /* Refuses the rest of the input of those that have been stalled for too long. */
 void clients_break_deadlocks(struct clients *clients);

@@ -27,10 +27,11 @@ void connection_resume(struct connection *connection)
     connection_wake(connection);
 }
 
-void connection_lend(struct connection *connection, struct buffer *buffer)
+void connection_close(struct connection *connection)
 {
-    if (buffer->capacity == 0 && !connection_is_unauthenticated(connection))
-        pool_lend(&connection->instance->pool, buffer);
+    if (!connection->is_closing)
+        connection->transport->close(connection->transport);
+    connection->is_closing = true;
 }
 
 struct connection_ends connection_ends(const struct connection *connection)

@@ -23,7 +23,8 @@ struct transport {
     /* Everything has been sent. The transport tells the other side so, and goes on reading. */
     void (*end_output)(struct transport *transport);
 
-    /* The transport ends the connection, and later calls client_close(). */
+    /* The transport ends the connection, gives up any borrowed bytes, and later calls
+     * client_close(). */
     void (*close)(struct transport *transport);
 
     /* Writes "host:port" for each end, in at most `size` bytes. */
@@ -59,6 +60,24 @@ struct resends {
     LIST_ENTRY(connection) siblings;
 };
 
+/* What budget.h keeps for a connection. */
+struct share {
+    size_t bytes; /* in all, as last counted */
+    size_t output_bytes;
+    size_t input_bytes;    /* the most since that buffer was last freed or trimmed */
+    size_t list_bytes;     /* for the arguments of an unfinished command; the intake sets it */
+    size_t burst_bytes;    /* the pipeline sets it */
+    size_t reserved_bytes; /* by budget_reserve() */
+    bool has_large_output;
+
+    bool is_waiting;
+    size_t wanted_bytes;
+    TAILQ_ENTRY(connection) in_waiting;
+
+    size_t unsent_bytes;  /* at the last check for progress */
+    unsigned idle_checks; /* in a row that have found none */
+};
+
 /* A setting that decides how later commands are taken in, such as the database, is changed by a
  * command's parser. One that shapes replies, such as the protocol version, is changed by its
  * handler, which runs at the command's place among the replies. */
@@ -69,6 +88,7 @@ struct connection {
     TAILQ_ENTRY(connection) in_awake;
     bool awake;
     bool input_ended;
+    bool is_closing; /* the transport has been told to */
     enum ending ending;
 
     struct buffer input;
@@ -77,6 +97,7 @@ struct connection {
     struct buffer output;
     struct buffer sending; /* lent to the transport */
     struct resends resends;
+    struct share share;
 
     const struct user *user; /* NULL unless it has given a password */
     unsigned database;
@@ -116,8 +137,8 @@ void connection_attend(struct connection *connection);
 /* Carries on with a suspended connection, whose reply has now been written. */
 void connection_resume(struct connection *connection);
 
-/* Gives its input or output a spare buffer, unless it is unauthenticated, as that may be large. */
-void connection_lend(struct connection *connection, struct buffer *buffer);
+/* Has the transport end it, unless it is doing so. */
+void connection_close(struct connection *connection);
 
 /* As "host:port", or empty once it has closed. */
 struct connection_ends {
@@ -150,6 +171,12 @@ static inline bool connection_is_backed_up(const struct connection *connection)
     size_t unread = connection_unread_bytes(connection);
     return unread >= UNAUTHENTICATED_BYTES &&
            (unread >= UNREAD_PAUSE_BYTES || connection_is_unauthenticated(connection));
+}
+
+/* Whether its calls wait, for itself or for others to read their replies. */
+static inline bool connection_must_wait(const struct connection *connection)
+{
+    return connection->share.is_waiting || connection_is_backed_up(connection);
 }
 
 /* The input that has not been taken. */

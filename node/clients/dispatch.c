@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "node/clients/budget.h"
 #include "node/clients/subscriptions.h"
 #include "node/clients/waiters.h"
 #include "node/machine/transaction.h"
@@ -97,7 +98,7 @@ static void accept_call(struct dispatch *dispatch, struct call *call, enum need 
     struct batches *batches = dispatch->batches;
     bool reads = (call->command->flags & COMMAND_READ) != 0;
     if (need == NEEDS_NOTHING && !reads && TAILQ_EMPTY(&dispatch->pipeline->bursts)) {
-        connection_lend(connection, &connection->output);
+        budget_lend(connection, &connection->output);
         answer_at_once(call, connection);
         return;
     }
@@ -326,6 +327,8 @@ enum hold dispatch_command(struct dispatch *dispatch, const struct slice *argv, 
 
 void dispatch_finish(struct dispatch *dispatch)
 {
-    if (dispatch->burst != NULL)
-        batches_add(dispatch->batches, dispatch->burst);
+    if (dispatch->burst == NULL)
+        return;
+    burst_count(dispatch->burst);
+    batches_add(dispatch->batches, dispatch->burst);
 }

@@ -11,7 +11,7 @@ enum hold {
     HOLD_NONE,       /* it holds no whole command */
     HOLD_TURN,       /* the client has had its share of the turn */
     HOLD_UNANSWERED, /* until earlier commands are answered */
-    HOLD_UNREAD,     /* until the client reads */
+    HOLD_UNREAD,     /* until the client reads, or others do and so make room */
     HOLD_ROOM,       /* until replication has room; the client is in the `crowded` queue */
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/clients/budget.h"
 #include "node/clients/read_levels.h"
 #include "node/clients/resends.h"
 #include "node/clients/sentinel/services.h"
@@ -38,6 +39,7 @@ struct frontend *frontend_create(struct instance *instance)
     frontend->announcer.announce = announce;
     TAILQ_INIT(&instance->connections);
     TAILQ_INIT(&instance->awake);
+    TAILQ_INIT(&instance->budget.waiting);
     instance->services = &frontend->services;
     instance->waiters = waiters_create(instance);
     instance->index_waits = index_waits_create();
@@ -113,6 +115,7 @@ void frontend_turn(struct frontend *frontend)
 
     clients_break_deadlocks(&frontend->clients);
     resends_turn(instance);
+    budget_turn(instance);
     answer_awake(frontend, true);
     alarm_set(&alarm, waiters_turn(instance->waiters));
     index_waits_turn(instance);
@@ -123,13 +126,13 @@ void frontend_turn(struct frontend *frontend)
     if (batches_take_ready_reads(frontend->batches))
         answer_ready_reads(frontend);
     flush_awake(instance);
-    clients_evict(&frontend->clients);
 
     if (frontend->services.grace_end_ms != 0)
         alarm_set(&alarm, frontend->services.grace_end_ms);
     if (!TAILQ_EMPTY(&instance->awake))
         alarm_set(&alarm, alarm.now_ms);
     alarm_set(&alarm, index_waits_next_ms(instance->index_waits));
+    alarm_set(&alarm, budget_next_ms(instance));
     alarm_set(&alarm, resends_next_ms(instance));
     alarm_set(&alarm, admission_next_ms(&frontend->admission));
     alarm_set(&alarm, clients_next_deadlock_ms(&frontend->clients));

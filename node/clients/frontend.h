@@ -1,7 +1,8 @@
 /* The side of a node that faces its clients, and the turn that drives it.
  *
  * A command passes through client.c (bytes), intake.c (limits), dispatch.c (what it waits for),
- * batch.c (replication) and answers.c (its reply). pipeline.h says what keeps them in order. */
+ * batch.c (replication) and answers.c (its reply). pipeline.h says what keeps them in order,
+ * budget.h what bounds their memory, and resends.h when an error may say TRYAGAIN. */
 #pragma once
 
 #include "node/clients/client.h"

@@ -47,6 +47,15 @@ struct statistics {
     uint64_t read_indexes;
 };
 
+/* What budget.h keeps for the node. */
+struct budget {
+    TAILQ_HEAD(, connection) waiting; /* for room, longest first */
+    struct connection *favoured;      /* the one that has left the queue in this turn, or NULL */
+    size_t favoured_size;             /* of its output at that moment */
+    size_t large_outputs;             /* connections whose reading would make room */
+    uint64_t next_check_ms;
+};
+
 struct instance {
     struct machine *machine;
     struct keyspace *keyspace;   /* the machine's */
@@ -71,6 +80,7 @@ struct instance {
     bool refusing; /* a command that needs the cluster gets TRYAGAIN */
 
     struct pool pool;
+    struct budget budget;
     TAILQ_HEAD(, connection) connections;         /* those that are open, oldest first */
     TAILQ_HEAD(, connection) awake;               /* those with something to do in the next turn */
     void (*flush)(struct connection *connection); /* set once there will be no next turn */

@@ -2,18 +2,23 @@
 
 #include <sys/param.h>
 
+#include "node/clients/budget.h"
 #include "replication/io/alarm.h"
-
-enum {
-    KEPT_ARGUMENTS = 4096
-};
 
 /* What keeps the client's next command waiting, whichever command that is. */
 static enum hold hold_of(const struct pipeline *pipeline)
 {
     const struct burst *first = TAILQ_FIRST(&pipeline->bursts);
-    if (connection_is_backed_up(pipeline->connection))
+    if (connection_must_wait(pipeline->connection))
         return HOLD_UNREAD;
+    if (budget_is_tight(pipeline->connection->instance)) {
+        if (pipeline->unanswered_bytes >= SMALL_SHARE_BYTES / 4)
+            return HOLD_UNANSWERED;
+        if (pipeline->connection->output.size >= SMALL_SHARE_BYTES / 4) {
+            budget_wait(pipeline->connection, SMALL_SHARE_BYTES);
+            return HOLD_UNREAD;
+        }
+    }
     if (pipeline->unanswered_commands >= UNANSWERED_COMMANDS ||
         pipeline->unanswered_bytes >= UNANSWERED_BYTES || pipeline->connection->suspended ||
         (first != NULL && first->alone))
@@ -143,6 +148,8 @@ void intake_run(struct intake *intake)
     }
     if (admission->parsed.argv_capacity > KEPT_ARGUMENTS)
         admission_release(admission);
+    connection->share.list_bytes = argument_list_bytes(intake->parser.checked_arguments);
+    budget_settle(connection);
 }
 
 void intake_turn(struct intake *intake)
@@ -167,6 +174,7 @@ void intake_drop_input(struct intake *intake)
 {
     pool_reclaim(&intake->admission->instance->pool, &intake->pipeline->connection->input);
     intake->pipeline->connection->taken_bytes = 0;
+    intake->pipeline->connection->share.list_bytes = 0;
     intake->parser = (struct resp_parser){0};
     set_hold(intake, HOLD_NONE);
 }

@@ -38,6 +38,13 @@ enum {
     /* A write that starts past that limit still takes effect, but its reply must fit in this. */
     SHORT_REPLY_BYTES = 256,
 
+    /* A connection may hold this much whatever maxmemory-clients says. */
+    SMALL_SHARE_BYTES = 8 << 10,
+
+    /* A client that reads none of its replies for this long, while others wait for their room, is
+     * closed. */
+    STALL_MS = 2000,
+
     /* How much input is read beyond the commands that have been taken. The second applies while
      * output is unread, since many clients read nothing until they have sent a whole pipeline. */
     READ_AHEAD_BYTES = 1 << 20,

@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 
+#include "node/clients/budget.h"
+
 struct burst *pipeline_open_burst(struct pipeline *pipeline)
 {
     struct burst *burst = must_malloc(sizeof *burst);
     *burst = (struct burst){.pipeline = pipeline, .staleness_ms = STALENESS_ANY};
-    pool_lend(&pipeline->connection->instance->pool, &burst->steps.bytes);
+    budget_lend(pipeline->connection, &burst->steps.bytes);
     TAILQ_INSERT_TAIL(&pipeline->bursts, burst, in_pipeline);
     return burst;
 }
@@ -15,17 +17,46 @@ void burst_add(struct burst *burst, const struct call *call, struct buffer *writ
 {
     size_t weight = steps_weight(&burst->steps);
     steps_add(&burst->steps, call, writes);
+    if (writes != NULL)
+        burst->writes_end = burst->steps.bytes.size;
     burst->pipeline->unanswered_commands++;
     burst->pipeline->unanswered_bytes += steps_weight(&burst->steps) - weight;
 }
 
-void burst_add_steps(struct burst *burst, const struct steps *steps)
+/* The shorter is the one that is copied, so that a large transaction is not held twice. */
+static void concatenate(struct buffer *first, struct buffer *second)
 {
-    buffer_append(&burst->steps.bytes, steps->bytes.data, steps->bytes.size);
+    if (second->size <= MAX(first->size, (size_t)POOL_MAX_BUFFER_BYTES)) {
+        buffer_append(first, second->data, second->size);
+        return;
+    }
+    buffer_reserve(second, first->size);
+    memmove(second->data + first->size, second->data, second->size);
+    memcpy(second->data, first->data, first->size);
+    second->size += first->size;
+    buffer_release(first);
+    *first = *second;
+    *second = (struct buffer){0};
+}
+
+void burst_add_steps(struct burst *burst, struct steps *steps)
+{
+    burst->steps.list_bytes += steps->list_bytes;
     burst->steps.count += steps->count;
     burst->steps.write_bytes += steps->write_bytes;
     burst->pipeline->unanswered_commands += steps->count;
     burst->pipeline->unanswered_bytes += steps_weight(steps);
+    concatenate(&burst->steps.bytes, &steps->bytes);
+    if (steps->write_bytes > 0)
+        burst->writes_end = burst->steps.bytes.size;
+}
+
+void burst_count(struct burst *burst)
+{
+    const struct steps *steps = &burst->steps;
+    burst->counted_bytes =
+        sizeof *burst + steps_weight(steps) + budget_footprint(&steps->bytes) - steps->bytes.size;
+    burst->pipeline->connection->share.burst_bytes += burst->counted_bytes;
 }
 
 void burst_decide(struct burst *burst, enum fate fate)
@@ -79,6 +110,7 @@ static void free_bursts(struct pipeline *pipeline, bool all)
         next = TAILQ_NEXT(burst, in_pipeline);
         pipeline->unanswered_commands -= burst->steps.count;
         pipeline->unanswered_bytes -= steps_weight(&burst->steps);
+        pipeline->connection->share.burst_bytes -= burst->counted_bytes;
         TAILQ_REMOVE(&pipeline->bursts, burst, in_pipeline);
         pool_reclaim(&pipeline->connection->instance->pool, &burst->steps.bytes);
         free(burst);

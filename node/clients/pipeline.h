@@ -4,7 +4,8 @@
  * index, or for a proposal that holds its writes. A client's bursts are answered first to last,
  * which is what keeps its commands in order:
  *
- * - A burst with a write runs whole, reads included, while its proposal is applied.
+ * - A burst with a write runs whole, reads included, while its proposal is applied. Only the reads
+ *   after its last write may be put off for want of room.
  * - Reads behind a write whose fate is open, or unknown, wait for a proposal too, even an empty
  *   one, since proposals end in order and each settles those before it.
  * - A proposal also serves as a read index for the client's earlier reads, so if those still wait,
@@ -45,6 +46,8 @@ struct burst {
     bool alone;     /* later commands wait until it has been answered */
     struct steps steps;
     size_t answered_bytes; /* of the steps */
+    size_t writes_end;     /* in the steps: past the last write, and the rest of its transaction */
+    size_t counted_bytes;
 };
 
 struct pipeline {
@@ -64,8 +67,11 @@ struct burst *pipeline_open_burst(struct pipeline *pipeline);
 /* Adds a parsed call. A write's bytes go to `writes`. */
 void burst_add(struct burst *burst, const struct call *call, struct buffer *writes);
 
-/* Adds the body of a transaction, whose writes the caller has seen to. */
-void burst_add_steps(struct burst *burst, const struct steps *steps);
+/* Adds the body of a transaction, whose writes the caller has seen to. It takes the bytes. */
+void burst_add_steps(struct burst *burst, struct steps *steps);
+
+/* Counts a burst that is complete as its client's, until it is freed. */
+void burst_count(struct burst *burst);
 
 static inline bool burst_has_writes(const struct burst *burst)
 {

@@ -1,7 +1,6 @@
 #include "node/clients/pool.h"
 
 enum {
-    MAX_BUFFER_BYTES = 512 << 10,
     MAX_TOTAL_BYTES = 8 << 20,
 };
 
@@ -17,7 +16,7 @@ void pool_reclaim(struct pool *pool, struct buffer *buffer)
 {
     if (buffer->capacity == 0)
         return;
-    if (pool->count == POOL_MAX_BUFFERS || buffer->capacity > MAX_BUFFER_BYTES ||
+    if (pool->count == POOL_MAX_BUFFERS || buffer->capacity > POOL_MAX_BUFFER_BYTES ||
         pool->bytes + buffer->capacity > MAX_TOTAL_BYTES) {
         buffer_release(buffer);
         return;

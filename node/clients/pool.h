@@ -5,7 +5,8 @@
 #include "proto/base/buffer.h"
 
 enum {
-    POOL_MAX_BUFFERS = 1024
+    POOL_MAX_BUFFERS = 1024,
+    POOL_MAX_BUFFER_BYTES = 512 << 10,
 };
 
 /* All zeros is an empty pool. */

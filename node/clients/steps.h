@@ -9,12 +9,23 @@ struct step {
     size_t body_length; /* of a transaction's header */
 };
 
+enum {
+    /* A longer list of arguments is freed after use, and counts as the client's. */
+    KEPT_ARGUMENTS = 4096
+};
+
+static inline size_t argument_list_bytes(size_t argc)
+{
+    return argc > KEPT_ARGUMENTS ? argc * sizeof(struct slice) : 0;
+}
+
 /* All zeros is none. */
 struct steps {
     struct buffer bytes;
     size_t count;
     size_t command_bytes; /* the calls' encoded size */
     size_t write_bytes;   /* the part of that which is not in `bytes` */
+    size_t list_bytes;    /* what their arguments take when they are decoded */
 };
 
 static inline bool has_options(const struct command *command)
@@ -34,6 +45,7 @@ static inline void steps_add(struct steps *steps, const struct call *call, struc
     size_t start = out->size;
     call_encode(call, out);
     steps->count++;
+    steps->list_bytes += argument_list_bytes(call->argc);
     steps->command_bytes += out->size - start;
     steps->write_bytes += is_write ? out->size - start : 0;
 }
@@ -41,7 +53,7 @@ static inline void steps_add(struct steps *steps, const struct call *call, struc
 /* What they hold on to, in bytes. */
 static inline size_t steps_weight(const struct steps *steps)
 {
-    return steps->bytes.size + steps->write_bytes;
+    return steps->bytes.size + steps->write_bytes + steps->list_bytes;
 }
 
 /* Takes the next step. Unless it is a write, its call is decoded as by call_decode(). */

@@ -33,7 +33,7 @@ void transaction_abort(struct transaction *transaction)
     transaction->aborted = transaction->open;
     buffer_release(&transaction->steps.bytes);
     buffer_release(&transaction->writes);
-    transaction->steps.write_bytes = 0;
+    transaction->steps.write_bytes = transaction->steps.list_bytes = 0;
 }
 
 void transaction_forget_watches(struct transaction *transaction)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "node/clients/answers.h"
+#include "node/clients/budget.h"
 #include "node/clients/resends.h"
 #include "node/machine/mailbox.h"
 
@@ -31,6 +32,7 @@ struct waiter {
     uint64_t deadline_ms;
     struct buffer call;
     const struct value_type *type; /* that it can pop from */
+    size_t reserved_bytes;
     bool is_trying;
     bool is_served;     /* by the round that is being closed */
     bool is_owed_a_try; /* it found members when it came, and has not tried for them yet */
@@ -130,14 +132,21 @@ static size_t members_for(const struct waiters *waiters, const struct place *pla
 
 /* Coming and going */
 
-static void add_waiter(struct connection *connection, const struct call *pop, struct slice encoded,
+/* Fails if there is no room for it, with a queue of its own at each key. */
+static bool add_waiter(struct connection *connection, const struct call *pop, struct slice encoded,
                        bool has_found_members)
 {
+    size_t bytes =
+        sizeof(struct waiter) + 2 * encoded.size +
+        pop->argc * (sizeof(struct place) + sizeof(struct key_queue) + KEY_OVERHEAD_BYTES);
+    if (!budget_reserve(connection, bytes))
+        return false;
     struct instance *instance = connection->instance;
     struct waiters *waiters = instance->waiters;
     uint64_t timeout_ms = pop->options.words[0];
     struct waiter *waiter = must_calloc(1, sizeof *waiter + pop->argc * sizeof(struct place));
     waiter->connection = connection;
+    waiter->reserved_bytes = bytes;
     waiter->type = pop->command->keys.type;
     waiter->arrival = waiters->arrivals++;
     waiter->deadline_ms =
@@ -153,6 +162,7 @@ static void add_waiter(struct connection *connection, const struct call *pop, st
     connection->waiter = waiter;
     connection->suspended = true;
     instance->statistics.blocked_clients++;
+    return true;
 }
 
 static void run_wait(struct call *call, struct connection *connection)
@@ -168,10 +178,10 @@ static void run_wait(struct call *call, struct connection *connection)
         found = database_find(pop.database, pop.argv[at]);
     bool has_members = key_count(found) > 0;
     if (!has_members || call_accepts(call, found, pop.command->keys.type)) {
-        if (connection->transport != NULL && (has_members || !connection->input_ended))
-            add_waiter(connection, &pop, call->argv[1], has_members);
-        else
-            connection->ending = ENDING_AFTER_REPLIES;
+        if (connection->reply.out == NULL || (!has_members && connection->input_ended))
+            connection->ending = MAX(connection->ending, ENDING_AFTER_REPLIES);
+        else if (!add_waiter(connection, &pop, call->argv[1], has_members))
+            reply_error(call->reply, "ERR maxmemory-clients has no room to wait for so many keys");
     }
     buffer_release(&argument_list);
 }
@@ -185,6 +195,7 @@ static void let_client_go(struct waiter *waiter)
         return;
     waiter->connection = NULL;
     connection->waiter = NULL;
+    budget_release(connection, waiter->reserved_bytes);
     connection->instance->waiters->instance->statistics.blocked_clients--;
     connection_resume(connection);
 }
@@ -296,10 +307,11 @@ static void deliver(void *argument, size_t attempt, struct slice piece)
     assert(attempt < waiters->trying_count);
     struct waiter *waiter = waiters->trying[attempt];
     waiter->is_served = true;
-    if (waiter->connection == NULL)
+    if (waiter->connection == NULL || waiter->connection->reply.out == NULL)
         return;
     resends_forbid(waiter->connection);
     buffer_append(&waiter->connection->output, piece.data, piece.size);
+    budget_settle(waiter->connection);
 }
 
 /* With a `failure`, everyone who was trying gets it as an error. */

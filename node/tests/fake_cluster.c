@@ -149,6 +149,11 @@ static void start_job(struct host *host, struct job *job)
     job->done(job);
 }
 
+static void ignore_log(struct host *host, enum log_level level, const char *text)
+{
+    (void)host, (void)level, (void)text;
+}
+
 static struct process_usage measure(void)
 {
     return (struct process_usage){.resident_bytes = 3 << 20, .user_us = 1500000};
@@ -186,8 +191,11 @@ struct fake_cluster *fake_cluster_create(uint64_t seed)
 struct fake_cluster *fake_cluster_create_with_users(uint64_t seed, struct users *users)
 {
     struct fake_cluster *cluster = must_calloc(1, sizeof *cluster);
-    cluster->host = (struct host){
-        .monotonic_ms = monotonic_ms, .wall_us = wall_us, .random = draw, .start_job = start_job};
+    cluster->host = (struct host){.monotonic_ms = monotonic_ms,
+                                  .wall_us = wall_us,
+                                  .random = draw,
+                                  .start_job = start_job,
+                                  .log = ignore_log};
     cluster->owner = (struct node_owner){on_ready, on_stopped};
     cluster->random.state = seed;
     cluster->users = users;
@@ -361,7 +369,9 @@ static void end_output(struct transport *transport)
 
 static void close_transport(struct transport *transport)
 {
-    CONTAINER_OF(transport, struct fake_client, transport)->closed = true;
+    struct fake_client *client = CONTAINER_OF(transport, struct fake_client, transport);
+    client->closed = true;
+    client->borrowed.size = 0;
 }
 
 static void get_addresses(struct transport *transport, char *peer, char *local, size_t size)

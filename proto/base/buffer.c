@@ -45,6 +45,16 @@ void buffer_consume(struct buffer *buffer, size_t size)
         memmove(buffer->data, buffer->data + size, buffer->size);
 }
 
+void buffer_trim(struct buffer *buffer)
+{
+    if (buffer->size == 0) {
+        buffer_release(buffer);
+    } else {
+        buffer->capacity = buffer->size + 1;
+        buffer->data = must_realloc(buffer->data, buffer->capacity);
+    }
+}
+
 void buffer_release(struct buffer *buffer)
 {
     free(buffer->data);

@@ -77,5 +77,8 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 /* Drops the first `size` bytes and moves the rest to the front. */
 void buffer_consume(struct buffer *buffer, size_t size);
 
+/* Frees what it has room for beyond its size. */
+void buffer_trim(struct buffer *buffer);
+
 /* Frees the memory and leaves an empty buffer. */
 void buffer_release(struct buffer *buffer);

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 enum {
+    MAPPED_SIZE = 1 << 20,
+    KEPT_TOP_SIZE = 16 << 20,
     MIN_IDLE_PIECE_SIZE = 256 << 10,
     MAX_IDLE_PIECES = 2048,
 };
@@ -50,10 +52,15 @@ char *must_strdup(const char *text)
 }
 
 /* glibc leaves small chunks in fast bins, and merges all of them in some later call. After millions
- * have been freed on another thread, that call would be the loop's. */
+ * have been freed on another thread, that call would be the loop's.
+ *
+ * Left to itself it also comes to keep buffers of up to 32 MB in the heap, where those that grow
+ * leave as much again behind in resident gaps. */
 void memory_tune(void)
 {
     mallopt(M_MXFAST, 0);
+    mallopt(M_MMAP_THRESHOLD, MAPPED_SIZE);
+    mallopt(M_TRIM_THRESHOLD, KEPT_TOP_SIZE);
 }
 
 /* malloc_trim holds the allocator's lock while the kernel takes pages back, which stops the loop
