@@ -85,7 +85,7 @@ def test_clients_that_never_read_make_way_for_one_that_does(sandbox: Sandbox, no
 HOARDS = {
     "input": lambda: b"*2\r\n$4\r\nECHO\r\n$60000000\r\n" + bytes(20 * MB),
     "arguments": lambda: encode([["EXISTS", *[""] * 1_000_000]] * 2),
-    "transactions": lambda: b"MULTI\r\n" + b"ZCARD board\r\n" * 150_000,
+    "transactions": lambda: b"MULTI\r\n" + b"ZRANGE board 0 -1\r\n" * 150_000,
     "watches": lambda: encode([["WATCH", *["k" * 1000] * 1000]] * 15),
     "waiters": lambda: encode([["BZPOPMIN", *map(str, range(400_000)), "0"]]),
     "pops": lambda: encode([["MULTI"], *[["COPY", "large", "copy"], ["ZPOPMIN", "copy"]] * 20,

@@ -16,8 +16,9 @@ MB = 1 << 20
 
 @pytest.fixture
 def node(sandbox: Sandbox) -> Node:
-    node = Node(sandbox, "a").start()
-    wait_until_serving(node.address)
+    node = Node(sandbox, "a")
+    node.flags["--maxmemory-clients"] = "1gb"  # more than one connection may have, on any machine
+    wait_until_serving(node.start().address)
     return node
 
 

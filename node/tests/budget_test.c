@@ -215,7 +215,7 @@ static void what_a_command_keeps_counts_beyond_its_bytes(void **state)
 
     client = fake_connect(cluster);
     fake_send(client, "MULTI\n");
-    send_repeated(client, "ZCARD z\n", 100000);
+    send_repeated(client, READ, 100000);
     fake_turn(cluster);
     assert_true(client->closed);
 
