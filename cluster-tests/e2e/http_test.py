@@ -1,6 +1,7 @@
 """The HTTP port has a thread of its own, which neither clients nor long commands hold up."""
 
 import contextlib
+import os
 import select
 import socket
 import time
@@ -49,6 +50,26 @@ def test_the_liveness_probe_answers_during_a_long_command(sandbox: Sandbox, node
     assert fetch(port, "/healthz") == (200, "alive\n")
     assert not has_news(scrapes[-1], 0)
     assert scrapes[-1].makefile().read().endswith(busy[1])
+    node.process.kill()
+
+
+def test_the_liveness_probe_answers_while_a_node_checks_its_files(node: Node,
+                                                                  port: Address) -> None:
+    node.connect().call("RAFT", "SNAPSHOT")
+    node.process.kill()
+    [snapshot] = node.directory.glob("snapshot.*")
+    snapshot.unlink()
+    os.mkfifo(snapshot)  # opening it never ends
+
+    def is_alive() -> bool:
+        with contextlib.suppress(ConnectionRefusedError):
+            return fetch(port, "/healthz") == (200, "alive\n")
+        return False
+
+    node.spawn()
+    wait_for("the probe to pass", is_alive)
+    assert fetch(port, "/readyz")[0] == 503
+    assert is_alive()
     node.process.kill()
 
 

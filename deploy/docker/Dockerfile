@@ -23,6 +23,7 @@ ENV RANKD_DIR=/var/lib/rankd/data \
     RANKD_LISTEN=0.0.0.0:6379 \
     RANKD_METRICS_LISTEN=0.0.0.0:9379
 EXPOSE 6379 7379 9379
-HEALTHCHECK --interval=5s --start-period=5m CMD ["curl", "-fsS", "http://127.0.0.1:9379/readyz"]
+# Liveness, since Swarm and others kill an unhealthy container, and a busy node is not ready.
+HEALTHCHECK --interval=5s CMD ["curl", "-fsS", "http://127.0.0.1:9379/healthz"]
 ENTRYPOINT ["rankd"]
 CMD ["serve"]

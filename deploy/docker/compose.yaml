@@ -7,6 +7,11 @@ x-node: &node
   restart: unless-stopped
   # Each node takes its maxmemory from this, and would otherwise count on the whole machine.
   mem_limit: ${NODE_MEMORY:-1g}
+  # Readiness, which `up` can wait for. Compose restarts nothing for being unhealthy.
+  healthcheck:
+    test: [CMD, curl, -fsS, "http://127.0.0.1:9379/readyz"]
+    interval: 5s
+    start_period: 5m
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]

@@ -89,22 +89,22 @@ spec:
           resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {memory: 4Gi}
-          # A node answers nothing while it checks its files at the start.
           startupProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
             failureThreshold: 300
+          # It is answered from the start, during a replay and during the longest command.
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
-          # An election is over before this fails three times.
+          # All nodes run a long script at once. One of 10 s must not leave the service empty.
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 2
-            failureThreshold: 3
+            failureThreshold: 8
           # The service needs a moment to stop sending new clients here.
           lifecycle:
             preStop:

@@ -41,7 +41,6 @@ struct http_server {
     uv_async_t owner_doorbell;
     int doorbell;
     uv_thread_t thread;
-    bool is_started;
 
     /* The server's thread holds the lock except while it waits, which is all that can take long. */
     uv_mutex_t lock;
@@ -267,14 +266,9 @@ struct http_server *http_listen(uv_loop_t *owner, const char *address, struct ht
     uv_mutex_init(&server->lock);
     uv_async_init(owner, &server->owner_doorbell, answer_awaited);
     server->owner_doorbell.data = server;
-    return server;
-}
-
-void http_start(struct http_server *server)
-{
     if (server->doorbell < 0 || uv_thread_create(&server->thread, serve, server) != 0)
         abort();
-    server->is_started = true;
+    return server;
 }
 
 void http_close(struct http_server *server)
@@ -283,8 +277,7 @@ void http_close(struct http_server *server)
     server->is_stopping = true;
     uv_mutex_unlock(&server->lock);
     eventfd_write(server->doorbell, 1);
-    if (server->is_started)
-        uv_thread_join(&server->thread);
+    uv_thread_join(&server->thread);
     MHD_stop_daemon(server->daemon);
     close(server->doorbell);
     uv_mutex_destroy(&server->lock);

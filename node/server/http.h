@@ -27,10 +27,9 @@ struct http_handler {
 
 struct http_server;
 
-/* Returns NULL after a failure. Clients wait until it is started. */
+/* Returns NULL after a failure. */
 struct http_server *http_listen(uv_loop_t *owner, const char *address, struct http_handler *handler,
                                 struct error *error);
-void http_start(struct http_server *server);
 
 /* Drops every connection, and waits for none. The owner's loop then frees the server. */
 void http_close(struct http_server *server);

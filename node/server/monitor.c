@@ -86,8 +86,6 @@ void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
 {
     monitor->node = node;
     monitor->runtime = runtime;
-    if (monitor->http != NULL)
-        http_start(monitor->http);
     char *path = getenv("NOTIFY_SOCKET");
     if (path == NULL)
         return;

@@ -16,7 +16,8 @@ struct monitor {
     const char *told; /* the service manager, last */
 };
 
-/* Nothing is answered before the monitor is started. */
+/* The liveness probe is answered from now on, since checking the data can take minutes. The rest
+ * waits for the loop, which must not run before the monitor is started or closed. */
 bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *address,
                     struct error *error);
 void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
