@@ -24,7 +24,7 @@ enum mail_kind {
     MAIL_SNAPSHOT_TAKEN, /* position: of the one in SNAPSHOT_TAKEN_FILE; number: its size */
     MAIL_DIGESTS,        /* bytes: a uint64_t for each entry applied; number: the first index */
     MAIL_CHANGE,         /* bytes: a struct change_order; number: rises with each */
-    MAIL_MEMORY,         /* bytes: a struct memory_use */
+    MAIL_MEMORY,         /* bytes: a struct memory_report */
     MAIL_STEP_DOWN,
     MAIL_STOP,
 

@@ -73,7 +73,7 @@ struct state_machine {
     /* Roughly how many bytes a snapshot would take. */
     uint64_t (*size)(struct state_machine *machine);
 
-    /* Optional. In O(1). */
+    /* In O(1). */
     struct memory_use (*memory)(struct state_machine *machine);
 
     /* Writes the state as records. It runs on a frozen copy, and must change nothing. */

@@ -10,6 +10,7 @@ from harness.client import Client, Command, error_code
 from harness.cluster import Cluster
 from harness.node import Node, Place
 from harness.sandbox import Sandbox
+from harness.tools import run_tool
 from harness.waiting import wait_for
 
 MB = 1 << 20
@@ -133,6 +134,28 @@ def test_the_smallest_voter_sets_the_limit_under_any_leader(cluster: Cluster) ->
     wait_for("room", lambda: client.attempt("ZADD", "z", 1, "x") == 1)
     leader.start()
     cluster.check_digests_agree()
+
+
+def test_a_replay_goes_by_the_log_and_new_writes_by_the_new_limit(sandbox: Sandbox) -> None:
+    node = Node(sandbox, "a")
+    node.flags["--maxmemory"] = "2mb"
+    client = node.start().connect()
+    fill(client)
+    count = client.call("ZCARD", "filler")
+
+    for limit, code in ("1mb", "OOM"), ("0", None):
+        node.process.kill()
+        node.flags["--maxmemory"] = limit
+        client = node.start().connect()
+        assert error_code(client.attempt("ZADD", "z", 1, "x")) == code
+        assert client.call("ZCARD", "filler") == count
+    client.call("CONFIG", "SET", "maxmemory", "1mb")
+    assert error_code(client.attempt("ZADD", "filler", 1, "x")) == "OOM"
+
+    node.process.kill()
+    restored = Node(sandbox, "b")
+    run_tool(sandbox, "restore", node.directory, "--dir", restored.directory)
+    assert restored.start().connect().call("ZCARD", "filler") == count
 
 
 def test_clients_that_hold_the_most_are_closed_first(sandbox: Sandbox) -> None:

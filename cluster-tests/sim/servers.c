@@ -111,6 +111,11 @@ static uint64_t size(struct state_machine *tap)
     return behind(tap)->size(behind(tap));
 }
 
+static struct memory_use memory(struct state_machine *tap)
+{
+    return behind(tap)->memory(behind(tap));
+}
+
 static bool save(struct state_machine *tap, struct snapshot_writer *writer, struct error *error)
 {
     return behind(tap)->save(behind(tap), writer, error);
@@ -142,6 +147,7 @@ static const struct state_machine tap = {
     .end_turn = end_turn,
     .digest = digest,
     .size = size,
+    .memory = memory,
     .save = save,
     .begin_load = begin_load,
     .load_record = load_record,

@@ -28,7 +28,8 @@ static struct runtime_options replication_options(const struct settings *setting
         .segment_size = settings->segment_size,
         .max_cluster_version = (uint32_t)settings->max_cluster_version,
         .applier = {.request_timeout_ms = settings->request_timeout_ms,
-                    .snapshot_log_size = settings->snapshot_log_size},
+                    .snapshot_log_size = settings->snapshot_log_size,
+                    .snapshot_replay_ms = SNAPSHOT_REPLAY_MS},
         .log = log_line,
     };
 }

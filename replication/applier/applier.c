@@ -24,7 +24,7 @@ enum {
     BACKLOG_TURNS = 8,
 
     /* On a slow machine it ends sooner, or ordinary work would pass for a long turn and put every
-     * deadline off until the backlog is gone. The clock is read once for each slice. */
+     * deadline off until the backlog is gone. That is looked at after each slice. */
     TURN_MS = 20,
     SLICE_BYTES = 16 << 10,
 
@@ -52,7 +52,8 @@ struct applier {
     struct host *host;
     struct state_machine *machine;
     uint64_t timeout_ms;
-    uint64_t discounted_ms; /* the sum of all long turns */
+    uint64_t discounted_ms; /* the sum of all long turns and holds */
+    uint64_t held_since_ms; /* if the last turn left entries waiting for a snapshot; else 0 */
 
     struct view view;
     struct replication_status status;
@@ -67,6 +68,7 @@ struct applier {
     size_t backlog_weight;     /* of its entries */
     struct apply_state state;
     struct snapshot_reader *loading;
+    uint64_t load_started_ms;
     struct reports reports;
     uint64_t refusal_ms;
 
@@ -89,8 +91,7 @@ struct applier *applier_create(const struct applier_options *options, struct hos
     applier->state.cluster_version = CLUSTER_VERSION_OLDEST;
     proposals_init(&applier->proposals);
     read_requests_init(&applier->reads);
-    snapshots_init(&applier->snapshots, host, disk, machine, &applier->state,
-                   options->snapshot_log_size);
+    snapshots_init(&applier->snapshots, host, disk, machine, &applier->state, options);
     return applier;
 }
 
@@ -348,15 +349,16 @@ static bool apply_entry(struct applier *applier, const struct entry *entry, stru
     return true;
 }
 
-/* Not while it loads a snapshot or replays an old log, since that use says nothing of the present.
- */
+/* Half a snapshot says nothing of any place in the log, but the limit still counts. */
 static void report_memory(struct applier *applier, struct mail_queue *outbox)
 {
-    if (applier->machine->memory == NULL || applier->loading != NULL ||
-        applier->state.applied.term != applier->status.term)
-        return;
-    reports_send_memory(&applier->reports, applier->machine->memory(applier->machine),
-                        applier->status.memory_limit, outbox);
+    struct state_machine *machine = applier->machine;
+    struct memory_use use = machine->memory(machine);
+    struct memory_report report = {use, applier->state.applied};
+    if (applier->loading != NULL)
+        report = (struct memory_report){.use.limit_bytes = use.limit_bytes};
+    reports_send_memory(&applier->reports, report, applier->status.memory_limit, &applier->alarm,
+                        outbox);
 }
 
 static void end_load(struct applier *applier)
@@ -366,7 +368,8 @@ static void end_load(struct applier *applier)
     apply_state_load(&applier->state, snapshot_reader_header(applier->loading));
     snapshot_reader_close(applier->loading);
     applier->loading = NULL;
-    snapshots_note_loaded(&applier->snapshots, applier->state.applied.index);
+    snapshots_note_loaded(&applier->snapshots, applier->state.applied.index,
+                          applier->host->monotonic_ms(applier->host) - applier->load_started_ms);
     update_status(applier);
     proposals_fail_through(&applier->proposals,
                            dedup_table_settled(&applier->state.dedup, applier->view.status.node_id,
@@ -400,6 +403,7 @@ static bool apply_next(struct applier *applier, size_t *bytes, struct error *err
     if (mail->kind == MAIL_LOAD) {
         applier->loading = mail->snapshot;
         mail->snapshot = NULL;
+        applier->load_started_ms = applier->host->monotonic_ms(applier->host);
         applier->machine->begin_load(applier->machine);
     } else {
         *bytes += entry_weight(mail->entry);
@@ -421,21 +425,46 @@ static void apply_backlog(struct applier *applier)
     struct error error;
     size_t share = SHORT_TURN_BYTES + applier->backlog_weight / BACKLOG_TURNS;
     size_t limit = applier->loading != NULL ? TURN_BYTES : MIN(share, TURN_BYTES);
+    uint64_t now_ms = applier->alarm.now_ms;
     for (size_t bytes = 0, slice_end = SLICE_BYTES; has_backlog(applier) && bytes < limit;) {
         if (bytes >= slice_end) {
-            if (applier->host->monotonic_ms(applier->host) >= applier->alarm.now_ms + TURN_MS)
+            if (now_ms >= applier->alarm.now_ms + TURN_MS)
                 return;
             slice_end = bytes + SLICE_BYTES;
         }
+        bool is_entry = applier->loading == NULL && applier->backlog.first->kind == MAIL_COMMITTED;
         if (!apply_next(applier, &bytes, &error))
             fail(applier, &error);
+        uint64_t before_ms = now_ms;
+        now_ms = applier->host->monotonic_ms(applier->host);
+        applier->snapshots.replay_ms += is_entry ? now_ms - before_ms : 0;
+        if (now_ms >= applier->alarm.now_ms + LONG_TURN_MS &&
+            snapshots_replay_is_long(&applier->snapshots)) {
+            snapshots_note_long_turn(&applier->snapshots, now_ms);
+            return;
+        }
     }
+}
+
+/* Time that this node spent working was not spent waiting for the cluster. Otherwise one huge
+ * command would make everyone else's time out, with their entries committed and next in line. */
+static void discount(struct applier *applier, uint64_t spent_ms)
+{
+    applier->discounted_ms += spent_ms;
+    proposals_postpone(&applier->proposals, spent_ms);
+    read_requests_postpone(&applier->reads, spent_ms);
 }
 
 static void catch_up(struct applier *applier, struct mail_queue *outbox)
 {
-    apply_backlog(applier);
-    if (has_backlog(applier))
+    if (applier->held_since_ms != 0)
+        discount(applier, applier->alarm.now_ms - applier->held_since_ms);
+    bool is_held =
+        has_backlog(applier) && snapshots_hold_entries(&applier->snapshots, &applier->alarm);
+    applier->held_since_ms = is_held ? applier->alarm.now_ms : 0;
+    if (!is_held)
+        apply_backlog(applier);
+    if (!is_held && has_backlog(applier))
         alarm_set(&applier->alarm, applier->alarm.now_ms);
     reports_send_applied(&applier->reports, outbox);
     if (applier->failed || applier->loading != NULL)
@@ -496,16 +525,11 @@ static void wind_down(struct applier *applier, struct mail_queue *outbox)
     }
 }
 
-/* Time that this node spent working was not spent waiting for the cluster. Otherwise one huge
- * command would make everyone else's time out, with their entries committed and next in line. */
 static void discount_long_turn(struct applier *applier)
 {
     uint64_t spent_ms = applier->host->monotonic_ms(applier->host) - applier->alarm.now_ms;
-    if (spent_ms >= LONG_TURN_MS) {
-        applier->discounted_ms += spent_ms;
-        proposals_postpone(&applier->proposals, spent_ms);
-        read_requests_postpone(&applier->reads, spent_ms);
-    }
+    if (spent_ms >= LONG_TURN_MS && applier->held_since_ms == 0)
+        discount(applier, spent_ms);
 }
 
 uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct mail_queue *outbox)

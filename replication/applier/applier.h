@@ -14,7 +14,10 @@
 #include "replication/status.h"
 
 enum {
-    PROPOSAL_MAX_SIZE = 128 << 20
+    PROPOSAL_MAX_SIZE = 128 << 20,
+
+    /* Keeps a restart within 3 s plus twice the time to load the data. */
+    SNAPSHOT_REPLAY_MS = 2000,
 };
 
 struct applier;
@@ -66,7 +69,8 @@ struct mail_queue;
 
 struct applier_options {
     uint64_t request_timeout_ms;
-    uint64_t snapshot_log_size; /* snapshot when the log passes both this and the state's size */
+    uint64_t snapshot_log_size;  /* snapshot when the log passes both this and the state's size */
+    uint64_t snapshot_replay_ms; /* or when it took about this long to apply; 0 for never */
 };
 
 struct applier *applier_create(const struct applier_options *options, struct host *host,

@@ -3,10 +3,7 @@
 #include <sys/param.h>
 
 enum {
-    DIGESTS_INTERVAL_MS = 100,
-
-    /* A change in memory use is reported once it is this share of the limit. */
-    MEMORY_STEP_DIVISOR = 256,
+    DIGESTS_INTERVAL_MS = 100
 };
 
 void reports_send_applied(struct reports *reports, struct mail_queue *outbox)
@@ -36,8 +33,6 @@ void reports_send_digests(struct reports *reports, uint64_t applied_index, struc
 
 static bool memory_has_moved(struct memory_use old, struct memory_use now, uint64_t limit_bytes)
 {
-    if (old.used_bytes == 0 || now.limit_bytes != old.limit_bytes)
-        return true;
     uint64_t moved_bytes = MAX(now.used_bytes, old.used_bytes) -
                            MIN(now.used_bytes, old.used_bytes) +
                            (now.charged_bytes - old.charged_bytes);
@@ -45,11 +40,19 @@ static bool memory_has_moved(struct memory_use old, struct memory_use now, uint6
                                 (now.used_bytes >= limit_bytes) != (old.used_bytes >= limit_bytes));
 }
 
-void reports_send_memory(struct reports *reports, struct memory_use use, uint64_t limit_bytes,
-                         struct mail_queue *outbox)
+void reports_send_memory(struct reports *reports, struct memory_report report, uint64_t limit_bytes,
+                         struct alarm *alarm, struct mail_queue *outbox)
 {
-    if (!memory_has_moved(reports->memory, use, limit_bytes))
+    const struct memory_report *last = &reports->memory;
+    /* A new leader may be holding proposals until it has a report from its own term. */
+    bool is_urgent = reports->memory_ms == 0 || report.use.limit_bytes != last->use.limit_bytes ||
+                     report.applied.term != last->applied.term ||
+                     memory_has_moved(last->use, report.use, limit_bytes);
+    bool is_news = report.applied.index != last->applied.index ||
+                   report.use.used_bytes != last->use.used_bytes;
+    if (!is_urgent && !(is_news && alarm_due(alarm, reports->memory_ms)))
         return;
-    reports->memory = use;
-    buffer_append(&mail_post(outbox, MAIL_MEMORY)->bytes, &use, sizeof use);
+    reports->memory = report;
+    reports->memory_ms = alarm->now_ms + MEMORY_REPORT_MS;
+    buffer_append(&mail_post(outbox, MAIL_MEMORY)->bytes, &report, sizeof report);
 }

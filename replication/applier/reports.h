@@ -10,7 +10,8 @@ struct reports {
     uint64_t applied_weight; /* since the last report */
     struct buffer digests;   /* a uint64_t for each entry applied since the last report */
     uint64_t digests_ms;
-    struct memory_use memory; /* as last reported */
+    struct memory_report memory; /* the last */
+    uint64_t memory_ms;          /* when the next is due, if little has changed; 0 at first */
 };
 
 /* Makes room in the apply queue. */
@@ -22,5 +23,5 @@ void reports_send_digests(struct reports *reports, uint64_t applied_index, struc
                           struct mail_queue *outbox);
 
 /* For memory_limit.h. `limit_bytes` is the cluster's. */
-void reports_send_memory(struct reports *reports, struct memory_use use, uint64_t limit_bytes,
-                         struct mail_queue *outbox);
+void reports_send_memory(struct reports *reports, struct memory_report report, uint64_t limit_bytes,
+                         struct alarm *alarm, struct mail_queue *outbox);

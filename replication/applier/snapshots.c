@@ -6,7 +6,11 @@
 #include "proto/base/memory.h"
 
 enum {
-    RETRY_MS = 5000
+    RETRY_MS = 5000,
+    HOLD_MS = 1000, /* beyond what writing a snapshot should take */
+
+    /* Loading is faster than this, so a longer time was the disk's fault or that of other data. */
+    SLOWEST_LOAD_BYTES_PER_MS = 50 << 10,
 };
 
 struct open_snapshot {
@@ -38,18 +42,21 @@ static void on_written(struct frozen_job *job, const struct error *error)
     snapshots->record.failed += error != NULL;
     snapshots->record.last_duration_ms =
         snapshots->host->monotonic_ms(snapshots->host) - snapshots->started_ms;
+    if (error == NULL)
+        snapshots->pass_ms = snapshots->record.last_duration_ms;
 }
 
 void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
                     struct state_machine *machine, const struct apply_state *state,
-                    uint64_t min_log_size)
+                    const struct applier_options *options)
 {
     *snapshots = (struct snapshots){
         .host = host,
         .disk = disk,
         .machine = machine,
         .state = state,
-        .min_log_size = min_log_size,
+        .min_log_size = options->snapshot_log_size,
+        .min_replay_ms = options->snapshot_replay_ms,
         .job = {write_snapshot, on_written},
     };
     STAILQ_INIT(&snapshots->requests);
@@ -93,17 +100,59 @@ void snapshots_fail_requests(struct snapshots *snapshots, const struct error *er
     end_requests_through(snapshots, UINT64_MAX, error);
 }
 
+/* An estimate. Writing a snapshot takes no longer than loading it. */
+static uint64_t load_ms(const struct snapshots *snapshots)
+{
+    uint64_t size = snapshots->machine->size(snapshots->machine);
+    return MIN(snapshots->pass_ms, size / SLOWEST_LOAD_BYTES_PER_MS);
+}
+
+/* A replay may take as long as the load, and a little more. Half of that is left for what is
+ * applied while the snapshot is being written. */
+bool snapshots_replay_is_long(const struct snapshots *snapshots)
+{
+    return snapshots->min_replay_ms != 0 &&
+           snapshots->replay_ms >= snapshots->min_replay_ms + load_ms(snapshots) / 2;
+}
+
+static bool replay_is_too_long(const struct snapshots *snapshots)
+{
+    return snapshots->min_replay_ms != 0 &&
+           snapshots->replay_ms >= snapshots->min_replay_ms * 5 / 4 + load_ms(snapshots);
+}
+
+void snapshots_note_long_turn(struct snapshots *snapshots, uint64_t now_ms)
+{
+    if (snapshots->hold_until_ms == 0 && replay_is_too_long(snapshots))
+        snapshots->hold_until_ms = now_ms + HOLD_MS + 2 * load_ms(snapshots);
+}
+
+bool snapshots_hold_entries(const struct snapshots *snapshots, struct alarm *alarm)
+{
+    return !alarm_due(alarm, snapshots->hold_until_ms);
+}
+
 void snapshots_note_stored(struct snapshots *snapshots, uint64_t index)
 {
     snapshots->stage = SNAPSHOT_IDLE;
     snapshots->durable_index = MAX(snapshots->durable_index, index);
     snapshots->log_weight -= snapshots->covered_weight;
+    snapshots->replay_ms -= snapshots->covered_ms;
+
+    /* If a slow entry came after this snapshot, the hold goes on for the next. */
+    uint64_t now_ms = snapshots->host->monotonic_ms(snapshots->host);
+    bool was_holding = now_ms < snapshots->hold_until_ms;
+    snapshots->hold_until_ms = 0;
+    if (was_holding)
+        snapshots_note_long_turn(snapshots, now_ms);
 }
 
-void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index)
+void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index, uint64_t duration_ms)
 {
     snapshots->durable_index = MAX(snapshots->durable_index, index);
     snapshots->log_weight = snapshots->covered_weight = 0;
+    snapshots->replay_ms = snapshots->covered_ms = snapshots->hold_until_ms = 0;
+    snapshots->pass_ms = duration_ms;
     snapshots->record.loaded++;
 }
 
@@ -116,7 +165,8 @@ static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
     bool is_outgrown = snapshots->log_weight >= snapshots->min_log_size &&
                        snapshots->log_weight >= snapshots->machine->size(snapshots->machine);
     return !STAILQ_EMPTY(&snapshots->requests) ||
-           ((is_damaged || is_outgrown) && alarm_due(alarm, snapshots->retry_ms));
+           ((is_damaged || is_outgrown || snapshots_replay_is_long(snapshots)) &&
+            alarm_due(alarm, snapshots->retry_ms));
 }
 
 static void answer_requests(struct snapshots *snapshots)
@@ -140,6 +190,8 @@ const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *al
         host_log(snapshots->host, LOG_WARNING, "cannot take a snapshot: %s", snapshots->error.text);
         end_requests_through(snapshots, snapshots->position.index, &snapshots->error);
         snapshots->retry_ms = alarm->now_ms + RETRY_MS;
+        snapshots->hold_until_ms = alarm->now_ms;
+        alarm_set(alarm, alarm->now_ms); /* for the entries that were held */
     }
     if (snapshots->stage == SNAPSHOT_WRITTEN) {
         snapshots->stage = SNAPSHOT_STORING;
@@ -150,9 +202,10 @@ const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *al
     answer_requests(snapshots);
     if (snapshots->stage == SNAPSHOT_IDLE && is_due(snapshots, alarm)) {
         snapshots->stage = SNAPSHOT_WRITING;
-        snapshots->started_ms = alarm->now_ms;
+        snapshots->started_ms = snapshots->host->monotonic_ms(snapshots->host);
         snapshots->position = snapshots->state->applied;
         snapshots->covered_weight = snapshots->log_weight;
+        snapshots->covered_ms = snapshots->replay_ms;
         snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);
     }
     return NULL;

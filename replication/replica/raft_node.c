@@ -72,6 +72,7 @@ static bool submit(struct raft_node *node, struct slice proposal)
 static void take_forward(struct raft_node *node, int peer, const Wire__Forward *forward)
 {
     Wire__ForwardRefused refusal = WIRE__FORWARD_REFUSED__INIT;
+    memory_watch_take_forward(&node->peers.memory, peer, forward);
     if (submit(node, protobuf_slice(forward->proposal)))
         replicator_note_awaited(&node->replicator, peer, node->core.journal.log.last.index);
     else
@@ -232,7 +233,8 @@ static void send_to_leader(struct raft_node *node, const struct mail *mail)
     else if (mail->kind == MAIL_READ_INDEX)
         forwarder_send_read(forwarder, core, mail->number);
     else if (!is_here)
-        forwarder_send_proposal(forwarder, core, buffer_slice(&mail->bytes));
+        forwarder_send_proposal(forwarder, core, buffer_slice(&mail->bytes),
+                                memory_watch_limit_to_forward(&node->peers.memory, core));
     else if (!submit(node, buffer_slice(&mail->bytes)))
         forwarder_retry_soon(forwarder, core);
 }
@@ -261,7 +263,8 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
         break;
     }
     case MAIL_MEMORY:
-        node->peers.memory = *(const struct memory_use *)mail->bytes.data;
+        peer_status_take_memory(&node->peers, &node->core,
+                                (const struct memory_report *)mail->bytes.data);
         break;
     case MAIL_STEP_DOWN:
         if (node->core.consensus != NULL)
@@ -430,6 +433,7 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     core->disk = disk;
     core->links = links_create(&core->identity, host, network, &node->link_events);
     journal_init(&core->journal, host, store, &contents);
+    node->peers.memory.first_usable = core->journal.log.last;
     forwarder_init(&node->forwarder);
     read_index_init(&node->reads);
     snapshot_receiver_init(&node->snapshot_receiver, core, &node->apply_queue);

@@ -86,6 +86,8 @@ static void apply(struct state_machine *machine, const struct committed *committ
                                 committed->version, toy->hash};
     if (toy->count == history_size(cluster))
         extend_history(cluster, write, &item);
+    write->memory = committed->memory;
+    write->charged_bytes = toy->count * TOY_WRITE_BYTES;
     require(cluster, memcmp(history_at(cluster, toy->count++), &item, sizeof item) == 0,
             "two nodes applied different histories");
     if (committed->request != NULL) {
@@ -157,6 +159,12 @@ static uint64_t size(struct state_machine *machine)
     return 0;
 }
 
+static struct memory_use memory(struct state_machine *machine)
+{
+    const struct toy_node *toy = toy_of(machine);
+    return (struct memory_use){toy->memory_limit, toy->used_bytes, toy->count * TOY_WRITE_BYTES};
+}
+
 static bool save(struct state_machine *machine, struct snapshot_writer *writer, struct error *error)
 {
     (void)error;
@@ -212,10 +220,12 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, NULL, end_turn, digest, size, NULL, save, begin_load, load_record,
+        .machine = {apply, NULL, end_turn, digest, size, memory, save, begin_load, load_record,
                     end_load, stopped},
         .cluster = cluster,
         .node = node,
+        .memory_limit = cluster->memory_limit,
+        .used_bytes = TOY_USED_BYTES,
     };
     return &cluster->nodes[node->number].machine;
 }

@@ -8,7 +8,9 @@
 #include "replication/tests/sim_world.h"
 
 enum {
-    TOY_TIMEOUT_MS = 1500
+    TOY_TIMEOUT_MS = 1500,
+    TOY_WRITE_BYTES = 100, /* what each is charged, though it uses nothing */
+    TOY_USED_BYTES = 1000,
 };
 
 enum toy_result {
@@ -33,6 +35,8 @@ struct toy_request {
     bool applied;        /* by any node */
     int64_t time_ms;     /* the log's, if applied */
     uint32_t version;    /* the cluster's, if applied */
+    struct memory_stamp memory;
+    uint64_t charged_bytes; /* before it */
 };
 
 struct toy_node {
@@ -42,6 +46,8 @@ struct toy_node {
     uint64_t count;
     uint64_t hash;
 
+    uint64_t memory_limit;
+    uint64_t used_bytes;
     uint64_t digest_error;
     uint64_t loads;
     uint64_t next_apply_takes_ms;
@@ -56,6 +62,7 @@ struct toy_cluster {
     struct sim_world *world;
     struct toy_node nodes[SIM_MAX_NODES];
     size_t snapshot_padding; /* bytes that each snapshot carries besides the state */
+    uint64_t memory_limit;   /* that each node starts with */
 
     struct buffer history;
     uint64_t highest_applied_index;

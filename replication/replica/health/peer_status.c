@@ -31,7 +31,7 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     status.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     status.disk_full = journal_disk_is_full(&core->journal);
-    status.memory_limit = peers->memory.limit_bytes;
+    memory_watch_to_wire(&peers->memory, core, &status);
     status.fit_to_lead = is_fit_to_lead(peers, core);
     if (leader == SELF) {
         status.out_of_space = peer_status_out_of_space(peers, core);
@@ -94,7 +94,7 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
     struct peer_status *last = &peers->from[peer];
     uint64_t now_ms = core->host->monotonic_ms(core->host);
     last->committed_index = status->committed_index;
-    last->memory_limit = MIN(status->memory_limit, INT64_MAX);
+    memory_watch_from_wire(&peers->memory, peer, status);
     last->sent_ms = status->sent_ms;
     last->heard_ms = now_ms;
     uint64_t sample_ms = status->echo_ms != 0 ? now_ms - MIN(status->echo_ms, now_ms) : 0;
@@ -112,24 +112,12 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
         member_health_from_wire(&peers->health, core, status);
 }
 
-uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core)
+void peer_status_take_memory(struct peer_statuses *peers, const struct core *core,
+                             const struct memory_report *report)
 {
-    uint64_t least = 0;
-    FOR_EACH_IN (core_voters(core) & (core_linked_peers(core) | peer_bit(SELF)), peer) {
-        uint64_t limit = peer == SELF ? peers->memory.limit_bytes : peers->from[peer].memory_limit;
-        if (limit != 0 && (least == 0 || limit < least))
-            least = limit;
-    }
-    return least;
-}
-
-struct memory_stamp peer_status_memory_stamp(const struct peer_statuses *peers,
-                                             const struct core *core)
-{
-    struct memory_use use = peers->memory;
-    /* No limit applies until the applier has reported its use. */
-    use.limit_bytes = use.used_bytes != 0 ? peer_status_memory_limit(peers, core) : 0;
-    return memory_stamp_for(use);
+    if (report->use.limit_bytes != peers->memory.from[SELF].use.limit_bytes)
+        peers->next_ms = 0;
+    memory_watch_take_own(&peers->memory, core, report);
 }
 
 peer_set peer_status_writers(const struct peer_statuses *peers, const struct core *core)

@@ -3,13 +3,12 @@
  * how far away they are. */
 #pragma once
 
-#include "replication/memory_limit.h"
 #include "replication/replica/health/cluster_clock.h"
 #include "replication/replica/health/member_health.h"
+#include "replication/replica/health/memory_watch.h"
 
 struct peer_status {
     uint64_t committed_index; /* on its disk */
-    uint64_t memory_limit;
 
     uint64_t sent_ms; /* of its last PeerStatus on this link, by its clock; 0 if there was none */
     uint64_t heard_ms;
@@ -25,7 +24,7 @@ struct peer_statuses {
     struct peer_status from[PEERS_MAX];
     struct member_health health;
     struct cluster_clock clock;
-    struct memory_use memory; /* this node's */
+    struct memory_watch memory;
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
     peer_set fit_to_lead;
@@ -40,10 +39,9 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
  */
 void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer);
 
-/* The smallest limit of the voters within reach, or 0 if none has one. */
-uint64_t peer_status_memory_limit(const struct peer_statuses *peers, const struct core *core);
-struct memory_stamp peer_status_memory_stamp(const struct peer_statuses *peers,
-                                             const struct core *core);
+/* This node's own. The peers hear of a new limit at once. */
+void peer_status_take_memory(struct peer_statuses *peers, const struct core *core,
+                             const struct memory_report *report);
 
 /* The nodes within reach, this one included, whose disks take writes. */
 peer_set peer_status_writers(const struct peer_statuses *peers, const struct core *core);

@@ -24,7 +24,8 @@ void forwarder_update(struct forwarder *forwarder, struct core *core)
         *forwarder = (struct forwarder){leader, core_term(core), forwarder->epoch + 1, NEVER};
 }
 
-void forwarder_send_proposal(struct forwarder *forwarder, struct core *core, struct slice proposal)
+void forwarder_send_proposal(struct forwarder *forwarder, struct core *core, struct slice proposal,
+                             uint64_t memory_limit)
 {
     if (links_backlog(core->links, forwarder->leader, LANE_BULK) > FORWARD_BACKLOG_BYTES) {
         forwarder_retry_soon(forwarder, core);
@@ -32,6 +33,7 @@ void forwarder_send_proposal(struct forwarder *forwarder, struct core *core, str
     }
     Wire__Forward forward = WIRE__FORWARD__INIT;
     forward.proposal = protobuf_bytes(proposal);
+    forward.memory_limit = memory_limit;
     links_send(core->links, forwarder->leader, LANE_BULK, &forward.base);
 }
 

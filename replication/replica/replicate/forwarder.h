@@ -19,7 +19,8 @@ void forwarder_init(struct forwarder *forwarder);
 void forwarder_update(struct forwarder *forwarder, struct core *core);
 
 /* To a leader that is another node. */
-void forwarder_send_proposal(struct forwarder *forwarder, struct core *core, struct slice proposal);
+void forwarder_send_proposal(struct forwarder *forwarder, struct core *core, struct slice proposal,
+                             uint64_t memory_limit);
 void forwarder_send_read(struct forwarder *forwarder, struct core *core, uint64_t number);
 
 /* A proposal was dropped for now. */

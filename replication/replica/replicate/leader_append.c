@@ -6,7 +6,9 @@
 bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal)
 {
     const struct log *log = &core->journal.log;
-    struct memory_stamp memory = peer_status_memory_stamp(peers, core);
+    struct memory_stamp memory;
+    if (!memory_watch_stamp(&peers->memory, core, &memory))
+        return false;
     struct time_stamp time = cluster_clock_stamp(&peers->clock, core);
     Wire__Batch batch = WIRE__BATCH__INIT;
     batch.version = BATCH_VERSION;
