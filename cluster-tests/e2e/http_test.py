@@ -42,7 +42,7 @@ def has_news(connection: socket.socket, within_s: float) -> bool:
 
 def test_the_liveness_probe_answers_during_a_long_command(sandbox: Sandbox, node: Node,
                                                           port: Address) -> None:
-    node.connect().send(("MULTI",), *[("EVAL", "while true do end", 0)] * 2000, ("EXEC",))
+    node.connect().send(*[("EVAL", "while true do end", 0)] * 100)
     busy = (503, "busy with a long command\n")
     wait_for("the command to run", lambda: fetch(port, "/readyz") == busy)
 

@@ -365,6 +365,11 @@ void history_end(struct history *history, struct operation *operation)
     run_note(run, "#%" PRId64 " gets " TEXT, number_of(operation), TEXT_OF(operation->reply));
     history->fingerprint = XXH3_64bits_withSeed(operation->reply.data, operation->reply.size,
                                                 history->fingerprint + run_now_us(run));
+    if (reply_starts_with(operation, "-") &&
+        text_contains(buffer_slice(&operation->reply), "OOM ")) {
+        operation->reply.size = 0;
+        buffer_printf(&operation->reply, OUT_OF_MEMORY_REPLY);
+    }
     if (is_refusal(history, operation)) {
         operation->result = RESULT_REFUSED;
         require_of(history, operation, operation->position == 0, "was applied, but refused");

@@ -5,6 +5,7 @@
 #include "cluster-tests/sim/agreement.h"
 #include "cluster-tests/sim/excuses.h"
 #include "cluster-tests/sim/history.h"
+#include "cluster-tests/sim/memory.h"
 #include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/versions.h"
 #include "cluster-tests/sim/workloads/workloads.h"
@@ -72,6 +73,7 @@ static void apply(struct state_machine *tap, const struct committed *committed)
     const struct keyspace *keyspace = node_keyspace(server->node);
     versions_see_proposal(run, server->number, committed);
     behind(tap)->apply(behind(tap), committed);
+    memory_check_use(run, server->number);
     if (!server->has_diverged &&
         agreement_see_proposal(run->agreement, server->number, committed, keyspace->digest)) {
         check_log_time(run, committed->time_ms);
@@ -234,6 +236,7 @@ static struct state_machine *create_node(struct sim_application *application, st
     const struct node_options options = {
         .request_timeout_ms = node->world->options.applier.request_timeout_ms,
         .once_retention_ms = (uint64_t)once_retention_ms(node->number),
+        .max_memory = (int64_t)server->run->servers->max_memory,
         .process = {.max_clients = MAX_CLIENTS,
                     .measure = measure_nothing,
                     .settings = no_settings},

@@ -50,6 +50,8 @@ struct servers {
     /* The scenario's word that clocks do not drift, that their errors are steps which end within a
      * minute, and that some node stays up meanwhile. Then no error may show. */
     bool steps_are_short;
+
+    uint64_t max_memory; /* of every node; see memory.h */
 };
 
 /* Comes before the world, which takes its `application`. */

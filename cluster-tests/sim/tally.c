@@ -18,6 +18,8 @@ static const struct {
     [TALLY_TIMEOUT] = {"TIMEOUT replies", false},
     [TALLY_CUT_OFF] = {"requests cut off with their connection", false},
     [TALLY_APPLIED_IN_DOUBT] = {"writes applied after their client gave up", false},
+    [TALLY_FITTED] = {"writes that fitted under a memory limit", false},
+    [TALLY_OUT_OF_MEMORY] = {"writes that did not", false},
     [TALLY_ELECTION] = {"elections won", false},
     [TALLY_SNAPSHOT_TAKEN] = {"snapshots taken", false},
     [TALLY_SNAPSHOT_INSTALLED] = {"snapshots installed", false},

@@ -121,7 +121,9 @@ void traffic_start(struct run *run, struct traffic_options options)
     traffic->options = options;
     traffic->menu.size = 0;
     for (unsigned i = 0; workloads[i] != NULL; i++) {
-        if ((options.workloads >> i & 1) != 0)
+        bool is_hoard = workloads[i] == &hoard_workload;
+        if (run->servers->max_memory != 0 ? is_hoard
+                                          : !is_hoard && (options.workloads >> i & 1) != 0)
             add_to_menu(&traffic->menu, workloads[i]);
     }
     assert(traffic->menu.size > 0 && options.generator_count <= MAX_GENERATORS);

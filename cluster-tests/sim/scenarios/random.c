@@ -1,5 +1,6 @@
 #include <sys/param.h>
 
+#include "cluster-tests/sim/memory.h"
 #include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
@@ -13,6 +14,12 @@ static bool changes_members(uint64_t seed)
 static bool mixes_versions(uint64_t seed)
 {
     return seed % 3 == 0;
+}
+
+/* Version 1 neither charges every write nor undoes one. */
+static bool limits_memory(uint64_t seed)
+{
+    return seed % 7 == 1 && !mixes_versions(seed);
 }
 
 static struct sim_options draw_options(uint64_t seed)
@@ -71,7 +78,7 @@ static struct traffic_options draw_traffic(struct run *run)
     /* The board is used if the draw names no workload. */
     unsigned existing = 0;
     for (unsigned i = 0; workloads[i] != NULL; i++)
-        existing |= 1U << i;
+        existing |= workloads[i] != &hoard_workload ? 1U << i : 0;
     if ((traffic.workloads & existing) == 0 || one_in(run, 2))
         traffic.workloads |= 1;
     return traffic;
@@ -122,12 +129,16 @@ static void play_with(struct run *run, uint64_t certain_faults)
     if (mixes_versions(run->seed))
         draw_versions(run);
     servers_start_all(run);
+    if (limits_memory(run->seed))
+        memory_impose_limit(run, 8192 + draw(run, 160 << 10));
     traffic_start(run, draw_traffic(run));
     if (!one_in(run, 8))
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
     uint64_t kinds = draw_faults(run, certain_faults);
     nemesis_start(run, kinds, (60 + draw(run, 300)) / intensity(run));
     stage_wait(run, one_in(run, 16) ? 8000 : 2500);
+    if (limits_memory(run->seed))
+        memory_lift_limit(run);
 }
 
 static void play(struct run *run)

@@ -6,6 +6,7 @@
 extern const struct workload board_workload;
 extern const struct workload contest_workload;
 extern const struct workload hash_workload;
+extern const struct workload hoard_workload; /* only under a memory limit */
 extern const struct workload lease_workload;
 extern const struct workload parcel_workload;
 extern const struct workload queue_workload;
@@ -25,11 +26,15 @@ extern const struct workload *const workloads[];
 extern const struct action board_increment;
 extern const struct action board_list;
 extern const struct action hash_set_long;
+extern const struct action hoard_seed; /* what its copies are made of */
 extern const struct action parcel_transaction;
 extern const struct action lease_grant_hour;
 extern const struct action session_snapshot;
 extern const struct action session_begin; /* MULTI, and a write that must never run */
 extern const struct action session_discard;
+
+/* Stands for every error that has this code in it, as that of EXEC does. */
+#define OUT_OF_MEMORY_REPLY "-OOM"
 
 #define REQUEST(operation, ...) buffer_printf(&(operation)->request, __VA_ARGS__)
 #define REPLY(trial, ...) buffer_printf((trial)->reply, __VA_ARGS__)

@@ -1,0 +1,55 @@
+#include "cluster-tests/sim/memory.h"
+
+#include "cluster-tests/sim/stage.h"
+#include "node/clients/instance.h"
+
+enum {
+    /* Nodes differ in what the same data takes, and a table's growth is charged as it fills. */
+    SLACK_BYTES = 0,
+};
+
+static uint64_t used_bytes(const struct run *run, int node)
+{
+    return instance_used_bytes(node_instance(server_of(run, node)->node));
+}
+
+/* As CONFIG SET does, and for later starts too. */
+static void set_limit(struct run *run, uint64_t bytes)
+{
+    run_note(run, "the memory limit is %" PRIu64, bytes);
+    run->servers->max_memory = bytes;
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (server_of(run, node)->node == NULL)
+            continue;
+        ((struct instance *)node_instance(server_of(run, node)->node))->max_memory = (int64_t)bytes;
+        sim_loop_wake(&run_node(run, node)->applier_loop);
+    }
+}
+
+void memory_impose_limit(struct run *run, uint64_t room_bytes)
+{
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (stage_ask(run, 0, &hoard_seed) != RESULT_DONE)
+        REQUIRE(run, run_now_us(run) < deadline_us, "the cluster does not start");
+    set_limit(run, used_bytes(run, 0) + room_bytes);
+}
+
+void memory_lift_limit(struct run *run)
+{
+    traffic_stop(run);
+    nemesis_make_peace(run);
+    set_limit(run, 0);
+    for (int node = 0; node < run_node_count(run); node++) {
+        uint64_t deadline_us = run_after_ms(run, 2 * RECOVERY_MS);
+        while (server_of(run, node)->node != NULL && server_status(run, node)->memory_limit != 0)
+            stage_step(run, deadline_us, "the memory limit to end");
+    }
+}
+
+void memory_check_use(const struct run *run, int node)
+{
+    uint64_t limit = run->servers->max_memory;
+    REQUIRE(run, limit == 0 || used_bytes(run, node) <= limit + limit / 8 + SLACK_BYTES,
+            "%s uses %" PRIu64 " bytes, with a limit of %" PRIu64, run_name(run, node),
+            used_bytes(run, node), limit);
+}
