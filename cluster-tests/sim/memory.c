@@ -3,11 +3,6 @@
 #include "cluster-tests/sim/stage.h"
 #include "node/clients/instance.h"
 
-enum {
-    /* Nodes differ in what the same data takes, and a table's growth is charged as it fills. */
-    SLACK_BYTES = 0,
-};
-
 static uint64_t used_bytes(const struct run *run, int node)
 {
     return instance_used_bytes(node_instance(server_of(run, node)->node));
@@ -49,7 +44,7 @@ void memory_lift_limit(struct run *run)
 void memory_check_use(const struct run *run, int node)
 {
     uint64_t limit = run->servers->max_memory;
-    REQUIRE(run, limit == 0 || used_bytes(run, node) <= limit + limit / 8 + SLACK_BYTES,
+    REQUIRE(run, limit == 0 || used_bytes(run, node) <= limit + limit / 8,
             "%s uses %" PRIu64 " bytes, with a limit of %" PRIu64, run_name(run, node),
             used_bytes(run, node), limit);
 }

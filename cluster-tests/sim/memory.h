@@ -10,5 +10,5 @@ void memory_impose_limit(struct run *run, uint64_t room_bytes);
 /* Ends the traffic and the faults, and waits until no node knows of a limit. */
 void memory_lift_limit(struct run *run);
 
-/* For a node that has just applied an entry. */
+/* A node that has just applied an entry must use at most the limit and an eighth. */
 void memory_check_use(const struct run *run, int node);

@@ -69,7 +69,7 @@ static const struct setting table[] = {
      .help = "How long the cluster remembers a ONCE token that this node was the first to get."},
     {"snapshot-log-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(snapshot_log_size),
      "64mb", "1kb", "1024gb",
-     .help = "Take a snapshot when the log outgrows both this and the data."},
+     .help = "Take a snapshot when the log outgrows both this and the data, or is slow to replay."},
     {"segment-size", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(segment_size),
      "8mb", "4kb", "1gb",
      .help = "The size of each file of the log."},

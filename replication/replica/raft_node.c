@@ -63,17 +63,17 @@ static void fail(struct raft_node *node, const struct error *error)
     }
 }
 
-static bool submit(struct raft_node *node, struct slice proposal)
+static bool submit(struct raft_node *node, struct slice proposal, uint64_t origin_limit)
 {
     return !leader_transfer_holds_writes(&node->leader_transfer) &&
-           leader_append(&node->core, &node->peers, proposal);
+           leader_append(&node->core, &node->peers, proposal, origin_limit);
 }
 
 static void take_forward(struct raft_node *node, int peer, const Wire__Forward *forward)
 {
     Wire__ForwardRefused refusal = WIRE__FORWARD_REFUSED__INIT;
-    memory_watch_take_forward(&node->peers.memory, peer, forward);
-    if (submit(node, protobuf_slice(forward->proposal)))
+    uint64_t limit = peer_set_has(core_voters(&node->core), peer) ? forward->memory_limit : 0;
+    if (submit(node, protobuf_slice(forward->proposal), limit))
         replicator_note_awaited(&node->replicator, peer, node->core.journal.log.last.index);
     else
         core_send(&node->core, peer, &refusal.base);
@@ -235,7 +235,7 @@ static void send_to_leader(struct raft_node *node, const struct mail *mail)
     else if (!is_here)
         forwarder_send_proposal(forwarder, core, buffer_slice(&mail->bytes),
                                 memory_watch_limit_to_forward(&node->peers.memory, core));
-    else if (!submit(node, buffer_slice(&mail->bytes)))
+    else if (!submit(node, buffer_slice(&mail->bytes), 0))
         forwarder_retry_soon(forwarder, core);
 }
 

@@ -45,20 +45,16 @@ uint64_t memory_watch_limit_to_forward(const struct memory_watch *watch, const s
     return shares_use(core) ? watch->from[SELF].use.limit_bytes : 0;
 }
 
-void memory_watch_take_forward(struct memory_watch *watch, int peer, const Wire__Forward *forward)
+static uint64_t stricter(uint64_t limit, uint64_t other)
 {
-    if (forward->memory_limit != 0)
-        watch->from[peer].use.limit_bytes = MIN(forward->memory_limit, INT64_MAX);
+    return limit == 0 || other == 0 ? MAX(limit, other) : MIN(limit, other);
 }
 
 uint64_t memory_watch_limit(const struct memory_watch *watch, const struct core *core)
 {
     uint64_t least = 0;
-    FOR_EACH_IN (voters_within_reach(core), peer) {
-        uint64_t limit = watch->from[peer].use.limit_bytes;
-        if (limit != 0 && (least == 0 || limit < least))
-            least = limit;
-    }
+    FOR_EACH_IN (voters_within_reach(core), peer)
+        least = stricter(least, watch->from[peer].use.limit_bytes);
     return least;
 }
 
@@ -88,10 +84,10 @@ static const struct memory_report *best_report(const struct memory_watch *watch,
 }
 
 bool memory_watch_stamp(const struct memory_watch *watch, const struct core *core,
-                        struct memory_stamp *stamp)
+                        uint64_t origin_limit, struct memory_stamp *stamp)
 {
     *stamp = (struct memory_stamp){0};
-    uint64_t limit_bytes = memory_watch_limit(watch, core);
+    uint64_t limit_bytes = stricter(memory_watch_limit(watch, core), MIN(origin_limit, INT64_MAX));
     if (limit_bytes == 0)
         return watch->own_report_ms != 0;
     const struct memory_report *report = best_report(watch, core, limit_bytes);

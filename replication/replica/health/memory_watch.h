@@ -23,11 +23,11 @@ void memory_watch_from_wire(struct memory_watch *watch, int peer, const Wire__Pe
 
 /* A proposal carries its origin's limit, so that it cannot overtake the news of a new one. */
 uint64_t memory_watch_limit_to_forward(const struct memory_watch *watch, const struct core *core);
-void memory_watch_take_forward(struct memory_watch *watch, int peer, const Wire__Forward *forward);
 
 /* The smallest limit of the voters within reach, or 0 if none has one. */
 uint64_t memory_watch_limit(const struct memory_watch *watch, const struct core *core);
 
-/* Returns false if there may be a limit, and nobody knows the use yet. */
+/* `origin_limit` came with the proposal, or is 0. It counts for that one alone, which may be old.
+ * Returns false if there may be a limit, and nobody knows the use yet. */
 bool memory_watch_stamp(const struct memory_watch *watch, const struct core *core,
-                        struct memory_stamp *stamp);
+                        uint64_t origin_limit, struct memory_stamp *stamp);

@@ -3,11 +3,12 @@
 #include "proto/log.pb-c.h"
 #include "proto/protobuf.h"
 
-bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal)
+bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal,
+                   uint64_t origin_limit)
 {
     const struct log *log = &core->journal.log;
     struct memory_stamp memory;
-    if (!memory_watch_stamp(&peers->memory, core, &memory))
+    if (!memory_watch_stamp(&peers->memory, core, origin_limit, &memory))
         return false;
     struct time_stamp time = cluster_clock_stamp(&peers->clock, core);
     Wire__Batch batch = WIRE__BATCH__INIT;

@@ -4,6 +4,8 @@
 
 #include "replication/replica/health/peer_status.h"
 
-/* False if this node does not lead, or its log has no room just now. The proposal is then dropped.
+/* False if this node does not lead, its log has no room just now, or nobody knows how full memory
+ * is. The proposal is then dropped. For `origin_limit`, see memory_watch_stamp().
  */
-bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal);
+bool leader_append(struct core *core, struct peer_statuses *peers, struct slice proposal,
+                   uint64_t origin_limit);
