@@ -2,10 +2,12 @@
  *
  * PRELOAD_CONTROLS names a directory in which each control is a file that holds a number. To add a
  * call, define it here, have it consult its control, and pass it on with NEXT(). */
+#include <arpa/inet.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netdb.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,4 +75,20 @@ int timerfd_settime(int ufd, int flags, const struct itimerspec *utmr, struct it
     struct itimerspec real = *utmr;
     real.it_value.tv_sec -= read_control("skipped");
     return NEXT(timerfd_settime)(ufd, flags, &real, otmr);
+}
+
+/* No nameserver is asked. A name's control holds its IPv4 address, and any other is unknown. */
+int getaddrinfo(const char *name, const char *service, const struct addrinfo *req,
+                struct addrinfo **pai)
+{
+    delay("lookup");
+    char control[NAME_MAX];
+    char numbers[INET_ADDRSTRLEN];
+    (void)snprintf(control, sizeof control, "name-%s", name != NULL ? name : "");
+    struct in_addr ip = {htonl((uint32_t)read_control(control))};
+    struct addrinfo hints = req != NULL ? *req : (struct addrinfo){0};
+    hints.ai_flags |= AI_NUMERICHOST;
+    if (ip.s_addr != 0)
+        name = inet_ntop(AF_INET, &ip, numbers, sizeof numbers);
+    return NEXT(getaddrinfo)(name, service, &hints, pai);
 }

@@ -1,6 +1,7 @@
 """Changes a node's calls into the C library, through preload.c, which `make preload` builds."""
 
 import contextlib
+import ipaddress
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,10 @@ class Preload:
         draft = self._controls / "draft"
         draft.write_text(str(value))
         draft.replace(self._controls / control)
+
+    def resolve(self, name: str, ip: str | None) -> None:
+        """The node knows no other names. With None it forgets this one."""
+        self.set(f"name-{name}", int(ipaddress.IPv4Address(ip or 0)))
 
     @contextlib.contextmanager
     def delaying(self, control: str, delay_ms: int = HANG_MS) -> Iterator[None]:

@@ -5,6 +5,7 @@ needs a majority cannot be done on cue, so it is left to the nemesis as a chore.
 """
 
 import itertools
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from harness.client import raft_info
 from harness.node import Node
+from harness.preload import HANG_MS
 from harness.waiting import PATIENCE_S, wait_for
 from jepsen.damage import SNAPSHOTS, Damage
 from jepsen.history import Episode, History
@@ -158,6 +160,34 @@ def pause(scene: Scene[Rankd]) -> Iterator[str]:
         scene.system.nodes[name].process.thaw()
 
 
+def slow_lookups(scene: Scene[Rankd]) -> Iterator[str]:
+    """The node that is restarted knows no address, so the others must use its last good one."""
+    delay_ms = scene.chance.choice([2000, 5000, HANG_MS])
+    with ExitStack() as delays:
+        for preload in scene.system.preloads.values():
+            delays.enter_context(preload.delaying("lookup", delay_ms))
+        [restarted] = terminate(scene)
+        yield ("lookups hang" if delay_ms == HANG_MS else f"lookups take {delay_ms} ms") \
+            + f", and {restarted} is restarted"
+
+
+def move(scene: Scene[Rankd]) -> Iterator[str]:
+    victims = scene.victims()
+    movers = [scene.system.nodes[name] for name in victims]
+    for description in _killed(scene.system, victims):
+        for node in movers:
+            scene.system.move(node)
+        yield description
+
+    def await_listing() -> Procedure:
+        for node in movers:
+            listing = re.compile(f"name={node.name},.*peer_address=.*:{node.peer_address.port},")
+            while not any(map(listing.match, node.info().values())):
+                yield f"the new address of {node} to be listed"
+
+    scene.chores.append(await_listing())
+
+
 def damage(scene: Scene[Rankd]) -> Iterator[str]:
     """A node that refuses to start is replaced, or now and then gets its file back.
 
@@ -245,6 +275,9 @@ RANKD_FAULTS = {
     "kill": Fault(kill, "process", 1, "SIGKILL to the leader, or to any nodes up to all"),
     "terminate": Fault(terminate, "process", 1, "SIGTERM to the leader"),
     "pause": Fault(pause, "process", 1, "SIGSTOP to the leader, or to any nodes up to all"),
+    "slow-lookups": Fault(slow_lookups, "process", 2,
+                          "name lookups are slow or hang, and the leader is restarted"),
+    "move": Fault(move, "process", 2, "the leader, or any nodes up to all, get new addresses"),
     "damage": Fault(damage, "process", 3, "a file is flipped, cut or deleted on a minority"),
     "hand-over": Fault(_operating(Operator.hand_over), "process", 2, "RAFT TRANSFER"),
     "change-role": Fault(_operating(Operator.change_role), "process", 2,

@@ -33,7 +33,8 @@ PAIRINGS = {
     "queue": "loss,kill",
 }
 # Each with a step that the history must then tell of.
-MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back"}
+MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back",
+                     "move": "", "slow-lookups": "is restarted"}
 STALING_FAULT = "isolate-follower"
 QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
 

@@ -1,6 +1,7 @@
 """What a run is aimed at: rankd nodes of its own, a Redis pair, or someone's running cluster."""
 
 import contextlib
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from harness.client import Client, Command, unavailable
 from harness.cluster import Cluster
 from harness.credentials import write_secret
 from harness.node import Node, Place
+from harness.preload import Preload
 from harness.redis_server import start_redis
 from harness.sandbox import Sandbox
 from harness.waiting import wait_for
@@ -89,6 +91,27 @@ class Rankd(System):
             contact = self._cluster.nodes[number % voters]
             node.flags |= flags | {"--join": contact.peer_address, "--role": "replica"}
         self._cluster.nodes += self.with_role("replica")
+        self._sandbox = sandbox
+        self.preloads = {name: Preload(node) for name, node in self.nodes.items()}
+        for preload, node in itertools.product(self.preloads.values(), self.nodes.values()):
+            preload.resolve(f"{node.name}.test", node.peer_address.host)
+        self._list_founders()
+
+    def _list_founders(self) -> None:
+        founders = self.with_role("voter")
+        for node in founders:
+            node.flags["--cluster"] = ",".join(
+                f"{each.name}={each.name}.test:{each.peer_address.port}" for each in founders)
+
+    def move(self, node: Node) -> None:
+        """Gives it another peer port, in every node's flags for its next start."""
+        old = node.peer_address
+        new = Address(old.host, old.port + 1) if self.network else self._sandbox.address()
+        node.flags["--peer-listen"] = node.peer_address = new
+        self._list_founders()
+        for each in self.nodes.values():
+            if each.flags.get("--join") == old:
+                each.flags["--join"] = new
 
     def with_role(self, role: str) -> list[Node]:
         return [self.nodes[name] for name in self.members if self.members[name] == role]

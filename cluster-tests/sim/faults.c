@@ -208,6 +208,39 @@ static void mend_routes(struct run *run, int node)
     }
 }
 
+static void slow_lookups(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    sim_network_delay_lookups(&run->world->network, node, draw(run, 5000 * US_PER_MS));
+    run->world->network.ports[node].lookups_fail = one_in(run, 3);
+}
+
+static void mend_lookups(struct run *run, int node)
+{
+    sim_network_delay_lookups(&run->world->network, node, 0);
+    run->world->network.ports[node].lookups_fail = false;
+}
+
+/* To another name, or under its name to another machine, as a pod does. A founder keeps its name
+ * until it is in the cluster, since the cluster's id is a hash of the founders' addresses too. */
+static void move(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    sim_node_crash(run_node(run, node), draw_crash(run));
+    if (one_in(run, 3) || server_examine(run, node).state.cluster_id == 0) {
+        run->world->network.ports[node].ip++;
+        return;
+    }
+    sim_node_move(run_node(run, node));
+    sim_world_edit_founders(run->world);
+}
+
+static void move_all(struct run *run, int node, uint64_t until_us)
+{
+    for (node = 0; node < run_node_count(run); node++)
+        move(run, node, until_us);
+}
+
 /* ---- Disks ---- */
 
 static void slow_disk(struct run *run, int node, uint64_t until_us)
@@ -368,6 +401,9 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_DELAY] = {"delayed packets", delay_packets, mend_routes},
     [FAULT_LOSS] = {"lost packets", lose_packets, mend_routes},
     [FAULT_DAMAGED_FRAME] = {"damaged frame", damage_a_frame, mend_routes},
+    [FAULT_SLOW_LOOKUPS] = {"slow name lookups", slow_lookups, mend_lookups},
+    [FAULT_MOVE] = {"new address", move, NULL},
+    [FAULT_MOVE_ALL] = {"new addresses everywhere", move_all, NULL},
     [FAULT_CLOCK_JUMP] = {"clock jump", jump_clock, set_clock_right},
     [FAULT_CLOCK_STEP] = {"step of most clocks", step_clocks, set_clocks_right},
     [FAULT_SLOW_DISK] = {"slow disk", slow_disk, speed_disk_up},

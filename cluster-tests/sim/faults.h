@@ -21,6 +21,9 @@ enum fault_kind {
     FAULT_DELAY,
     FAULT_LOSS,
     FAULT_DAMAGED_FRAME,
+    FAULT_SLOW_LOOKUPS,
+    FAULT_MOVE,
+    FAULT_MOVE_ALL,
     FAULT_CLOCK_JUMP,
     FAULT_CLOCK_STEP,
     FAULT_SLOW_DISK,
@@ -38,6 +41,8 @@ enum fault_kind {
     FAULT_ROLL_BACK,
     FAULT_COUNT,
 };
+
+#define FAULT_BIT(kind) (UINT64_C(1) << (kind))
 
 struct fault {
     const char *name;

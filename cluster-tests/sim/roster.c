@@ -273,6 +273,14 @@ static int draw_running_member(struct run *run)
     return server_of(run, node)->accepts && is_in(run, node) ? node : NO_PEER;
 }
 
+/* It has moved, and so may all have that it knows of. --cluster names only the founders. */
+static bool may_be_astray(const struct run *run, int node)
+{
+    const struct member *member = roster_member(run, node);
+    return server_of(run, node)->node != NULL && server_status(run, node)->leader[0] == '\0' &&
+           member != NULL && strcmp(member->address, run_node(run, node)->address) != 0;
+}
+
 static void tend_seat(struct run *run, int node, int helper)
 {
     struct roster *roster = run->roster;
@@ -288,7 +296,7 @@ static void tend_seat(struct run *run, int node, int helper)
     if (seat->is_removed) {
         wipe(run, node);
         run_node(run, node)->as_replica = one_in(run, 3);
-    } else if (waits && one_in(run, 8)) {
+    } else if ((waits || may_be_astray(run, node)) && one_in(run, 8)) {
         sim_node_crash(run_node(run, node), SIM_KILL);
     } else if (!server->was_wiped || server->node != NULL) {
         return;

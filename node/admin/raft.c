@@ -54,6 +54,16 @@ void raft_describe_members(const struct replication_status *status, struct buffe
                       i, member->name, member_role_name(member->role), state_of(report, status),
                       member->zone, member->client_address, member->address, report->lag);
     }
+    const char *separator = "";
+    buffer_printf(out, "raft_wrong_addresses:");
+    for (size_t i = 0; i < status->member_count; i++) {
+        const struct member *member = &status->members[i].member;
+        if (status->members[i].has_wrong_address) {
+            buffer_printf(out, "%s%s=%s", separator, member->name, member->address);
+            separator = ",";
+        }
+    }
+    buffer_printf(out, "\r\n");
 }
 
 static void run_members(struct call *call, struct connection *connection)

@@ -185,9 +185,11 @@ bool server_run(const struct server_options *options, struct error *error)
     throttle_init(&server->sockets.throttle, &server->loop);
     init_timer(server, &server->farewell);
     init_timer(server, &server->patrol);
-    stop_signals_watch(&server->signals, &server->loop, on_signal, server);
 
-    if (!start(server, options))
+    stop_signals_exit_at_once();
+    bool started = start(server, options);
+    stop_signals_watch(&server->signals, &server->loop, on_signal, server);
+    if (!started)
         on_stopped(&server->owner, error);
     uv_run(&server->loop, UV_RUN_DEFAULT);
 

@@ -1,5 +1,20 @@
 #include "node/server/signals.h"
 
+#include <stdlib.h>
+#include <unistd.h>
+
+static void exit_at_once(int number)
+{
+    (void)number;
+    _exit(EXIT_SUCCESS);
+}
+
+void stop_signals_exit_at_once(void)
+{
+    (void)signal(SIGTERM, exit_at_once);
+    (void)signal(SIGINT, exit_at_once);
+}
+
 void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop, uv_signal_cb on_signal,
                         void *data)
 {

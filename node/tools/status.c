@@ -16,6 +16,7 @@ static const char *const health_names[] = {
     [HEALTH_NO_MAJORITY] = "no-majority",
     [HEALTH_DISK_FULL] = "disk-full",
     [HEALTH_MEMORY_FULL] = "memory-full",
+    [HEALTH_WRONG_ADDRESS] = "wrong-address",
 };
 
 static const char *const headings[] = {"NAME",   "ZONE",   "ROLE",   "LAG",

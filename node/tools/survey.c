@@ -137,6 +137,25 @@ static void take_leaders_word(struct survey *survey)
     }
 }
 
+/* Only a member's peers can tell. It works for now, over links that it has dialled itself. */
+static void check_peer_address(const struct survey *survey, struct finding *finding)
+{
+    char name[NODE_NAME_MAX + 1];
+    (void)snprintf(name, sizeof name, "%.*s", (int)finding->name.size, finding->name.data);
+    for (size_t i = 0; i < survey->count && finding->health == HEALTH_OK; i++) {
+        const struct finding *peer = &survey->findings[i];
+        if (peer->info == NULL)
+            continue;
+        struct slice address =
+            info_item(info_field(reply_bytes(peer->info), "raft_wrong_addresses"), name);
+        if (address.size == 0)
+            continue;
+        finding->health = HEALTH_WRONG_ADDRESS;
+        error_set(&finding->trouble, 0, "%.*s cannot reach it at its listed peer address %.*s",
+                  (int)peer->name.size, peer->name.data, (int)address.size, address.data);
+    }
+}
+
 /* The highest that a node reports. Releases before version 2 report none, and name no blockers. */
 static void find_cluster_version(struct survey *survey)
 {
@@ -171,6 +190,8 @@ bool survey_take(struct survey *survey, const struct access *access, const char 
     list_members(survey, info, address);
     visit_members(survey);
     take_leaders_word(survey);
+    for (size_t i = 0; i < survey->count; i++)
+        check_peer_address(survey, &survey->findings[i]);
     find_cluster_version(survey);
     return true;
 }

@@ -14,6 +14,7 @@ enum health {
     HEALTH_NO_MAJORITY,
     HEALTH_DISK_FULL,
     HEALTH_MEMORY_FULL,
+    HEALTH_WRONG_ADDRESS,
 };
 
 /* The slices are whatever a server sent. */

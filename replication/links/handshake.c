@@ -21,8 +21,8 @@ struct version_support version_support_from_wire(const Wire__VersionSupport *mes
                                     cluster_version_or_oldest(message->newest)};
 }
 
-static void append_hello(const struct identity *identity, int peer, unsigned lane,
-                         uint32_t protocol, struct buffer *out)
+static void append_hello(const struct identity *identity, const struct member *receiver,
+                         unsigned lane, uint32_t protocol, struct buffer *out)
 {
     struct buffer membership = {0};
     struct membership founders;
@@ -44,9 +44,9 @@ static void append_hello(const struct identity *identity, int peer, unsigned lan
     hello.joined_index = identity->joined_index;
     hello.membership = protobuf_bytes(buffer_slice(&membership));
     hello.membership_index = identity->committed_index;
-    if (peer != NO_PEER) {
-        hello.peer_id = identity->peers[peer].id;
-        hello.peer_name = (char *)identity->peers[peer].name;
+    if (receiver != NULL) {
+        hello.peer_id = receiver->id;
+        hello.peer_name = (char *)receiver->name;
     }
     frame_append(out, &hello.base);
     buffer_release(&membership);
@@ -55,7 +55,14 @@ static void append_hello(const struct identity *identity, int peer, unsigned lan
 void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
                             struct buffer *out)
 {
-    append_hello(identity, peer, lane, PROTOCOL_VERSION, out);
+    append_hello(identity, &identity->peers[peer], lane, PROTOCOL_VERSION, out);
+}
+
+void handshake_append_probe(const struct identity *identity, int peer, struct buffer *out)
+{
+    struct member receiver = identity->peers[peer];
+    receiver.id = 0;
+    append_hello(identity, &receiver, 0, PROTOCOL_VERSION, out);
 }
 
 /* A release that knows nothing of cluster versions does refuse a higher protocol, and logs that.
@@ -65,8 +72,8 @@ void handshake_append_answer(const struct identity *identity, const Wire__Hello 
                              const struct handshake *handshake, struct buffer *out)
 {
     bool needs_telling = handshake->is_outdated && hello->support == NULL;
-    append_hello(identity, handshake->peer, hello->lane,
-                 needs_telling ? identity->cluster_version : PROTOCOL_VERSION, out);
+    append_hello(identity, handshake->peer != NO_PEER ? &identity->peers[handshake->peer] : NULL,
+                 hello->lane, needs_telling ? identity->cluster_version : PROTOCOL_VERSION, out);
 }
 
 /* Whether this node supports the version of the sender's cluster. */

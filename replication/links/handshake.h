@@ -43,6 +43,9 @@ void handshake_append_hello(const struct identity *identity, int peer, unsigned 
 void handshake_append_answer(const struct identity *identity, const Wire__Hello *hello,
                              const struct handshake *handshake, struct buffer *out);
 
+/* A Hello that any release answers, and that makes no link, since it has no id for the receiver. */
+void handshake_append_probe(const struct identity *identity, int peer, struct buffer *out);
+
 Wire__VersionSupport version_support_to_wire(struct version_support support);
 struct version_support version_support_from_wire(const Wire__VersionSupport *message); /* or NULL */
 

@@ -6,6 +6,7 @@
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
 #include "replication/entry.h"
+#include "replication/links/address_book.h"
 #include "replication/links/frame.h"
 
 enum {
@@ -35,7 +36,8 @@ struct peer_connection {
     LIST_ENTRY(peer_connection) siblings;
     enum connection_stage stage;
     bool dialled;
-    int peer; /* known from the start if dialled, otherwise from its Hello */
+    struct dial_target target; /* if dialled */
+    int peer;                  /* known from the start if dialled, otherwise from its Hello */
     enum lane lane;
     uint64_t peer_incarnation;
     uint64_t peer_joined_index;
@@ -50,8 +52,9 @@ struct peer_connection {
 
 struct peer_link {
     struct peer_connection *current;
-    struct peer_connection *attempt;
+    struct peer_connection *attempt; /* or a probe */
     uint64_t redial_ms;
+    unsigned address_cursor;
 };
 
 struct links {
@@ -60,6 +63,9 @@ struct links {
     struct host *host;
     struct network *network;
     struct link_events *events;
+    struct name_cache names;
+    struct address_book *addresses;
+    peer_set lack_addresses; /* have not been told of the newest link */
     LIST_HEAD(, peer_connection) connections;
     int connection_count;
     uint64_t next_complaint_ms;
@@ -89,17 +95,36 @@ static void discard(struct peer_connection *connection)
     free(connection);
 }
 
+static void set_linked(struct peer_connection *connection, bool up)
+{
+    struct links *links = connection->links;
+    int peer = connection->peer;
+    link_of(connection)->current = up ? connection : NULL;
+    link_of(connection)->address_cursor = 0;
+    links->up[connection->lane] = peer_set_with(links->up[connection->lane], peer, up);
+    if (connection->lane == LANE_RAFT) {
+        address_book_note_link(links->addresses, peer, up);
+        links->lack_addresses |= up ? ALL_PEERS : 0;
+    }
+    links->events->changed(links->events, peer, connection->lane, up);
+}
+
 static void drop(struct peer_connection *connection)
 {
-    struct link_events *events = connection->links->events;
     if (connection->stage == STAGE_LINKED) {
-        link_of(connection)->current = NULL;
-        connection->links->up[connection->lane] &= ~peer_bit(connection->peer);
-        events->changed(events, connection->peer, connection->lane, false);
+        set_linked(connection, false);
     } else if (connection->dialled) {
         link_of(connection)->attempt = NULL;
     }
     discard(connection);
+}
+
+static void fail(struct peer_connection *connection, const char *reason)
+{
+    if (connection->dialled && connection->stage == STAGE_HANDSHAKE)
+        address_book_note_failure(connection->links->addresses, connection->peer,
+                                  &connection->target, reason);
+    drop(connection);
 }
 
 /* When both ends dial at once, both must keep the same one of the two connections. */
@@ -122,11 +147,8 @@ static bool make_current(struct peer_connection *connection)
     }
     if (connection->dialled)
         link->attempt = NULL;
-    link->current = connection;
-    connection->links->up[connection->lane] |= peer_bit(connection->peer);
     connection->stage = STAGE_LINKED;
-    struct link_events *events = connection->links->events;
-    events->changed(events, connection->peer, connection->lane, true);
+    set_linked(connection, true);
     return true;
 }
 
@@ -138,14 +160,35 @@ static void log_refusal(struct links *links, const struct error *reason)
     host_log(links->host, LOG_WARNING, "refused a peer: %s", reason->text);
 }
 
+/* Even a Hello that makes no link says where its sender is. */
+static void note_addresses(const struct peer_connection *connection, const Wire__Hello *hello)
+{
+    struct links *links = connection->links;
+    if (hello->sender == NULL)
+        return;
+    Wire__AddressReport report = WIRE__ADDRESS_REPORT__INIT;
+    report.id = hello->sender->id;
+    report.incarnation = hello->incarnation;
+    report.address = hello->sender->peer_address;
+    address_book_take_report(links->addresses, &report);
+    if (connection->dialled)
+        address_book_note_answer(links->addresses, connection->peer, &connection->target, hello);
+}
+
 static bool take_hello(struct peer_connection *connection, const Wire__Message *message)
 {
     if (message->body_case != WIRE__MESSAGE__BODY_HELLO || message->hello->lane >= LANE_COUNT)
         return false;
     struct links *links = connection->links;
     const Wire__Hello *hello = message->hello;
+    connection->stage = STAGE_REFUSED; /* unless it becomes the link */
+    if (connection->target.is_probe) {
+        note_addresses(connection, hello);
+        return false;
+    }
     struct handshake handshake;
     handshake_check_hello(links->identity, hello, connection->peer, &handshake);
+    note_addresses(connection, hello);
 
     connection->peer_incarnation = hello->incarnation;
     connection->peer_joined_index = hello->joined_index;
@@ -159,7 +202,6 @@ static bool take_hello(struct peer_connection *connection, const Wire__Message *
     if (handshake.outcome == HANDSHAKE_PEER)
         return make_current(connection);
 
-    connection->stage = STAGE_REFUSED;
     if (handshake.outcome == HANDSHAKE_REJECTED || handshake.is_outdated)
         log_refusal(links, &handshake.reason);
     if (handshake.outcome != HANDSHAKE_REJECTED && handshake.outcome != HANDSHAKE_NOT_YET)
@@ -167,10 +209,19 @@ static bool take_hello(struct peer_connection *connection, const Wire__Message *
     return true;
 }
 
+static bool take_message(struct peer_connection *connection, const Wire__Message *message)
+{
+    struct links *links = connection->links;
+    if (message->body_case == WIRE__MESSAGE__BODY_KEEPALIVE) {
+        for (size_t i = 0; i < message->keepalive->n_addresses; i++)
+            address_book_take_report(links->addresses, message->keepalive->addresses[i]);
+    }
+    return links->events->message(links->events, connection->peer, message);
+}
+
 /* Handles the whole frames at the front of `input`. False if the connection must go. */
 static bool take_frames(struct peer_connection *connection, struct slice *input)
 {
-    struct link_events *events = connection->links->events;
     while (connection->stage != STAGE_REFUSED) {
         bool linked = connection->stage == STAGE_LINKED;
         Wire__Message *message;
@@ -178,8 +229,7 @@ static bool take_frames(struct peer_connection *connection, struct slice *input)
             frame_take(input, linked ? MAX_MESSAGE_SIZE : MAX_HELLO_SIZE, &message);
         if (status != FRAME_COMPLETE)
             return status == FRAME_PARTIAL;
-        bool ok = linked ? events->message(events, connection->peer, message)
-                         : take_hello(connection, message);
+        bool ok = linked ? take_message(connection, message) : take_hello(connection, message);
         protobuf_free(message);
         if (!ok)
             return false;
@@ -206,7 +256,7 @@ static void on_received(struct channel_events *events, struct slice bytes)
         bytes = buffer_slice(input);
     }
     if (!take_frames(connection, &bytes)) {
-        drop(connection);
+        fail(connection, "what answers there is no rankd peer");
         return;
     }
     if (continues_a_frame)
@@ -220,15 +270,18 @@ static void on_connected(struct channel_events *events)
 {
     struct peer_connection *connection = CONTAINER_OF(events, struct peer_connection, events);
     connection->membership_index = connection->links->identity->committed_index;
-    handshake_append_hello(connection->links->identity, connection->peer, connection->lane,
-                           &connection->output);
+    if (connection->target.is_probe)
+        handshake_append_probe(connection->links->identity, connection->peer, &connection->output);
+    else
+        handshake_append_hello(connection->links->identity, connection->peer, connection->lane,
+                               &connection->output);
 }
 
-static void on_closed(struct channel_events *events)
+static void on_closed(struct channel_events *events, const char *reason)
 {
     struct peer_connection *connection = CONTAINER_OF(events, struct peer_connection, events);
     connection->channel = NULL;
-    drop(connection);
+    fail(connection, reason);
 }
 
 static struct peer_connection *add_connection(struct links *links)
@@ -255,19 +308,31 @@ static struct channel_events *on_accept(struct acceptor *acceptor, struct channe
     return &connection->events;
 }
 
-static void dial_if_down(struct links *links, int peer, enum lane lane, struct alarm *alarm)
+static bool choose_target(struct links *links, int peer, enum lane lane, struct alarm *alarm,
+                          struct dial_target *target)
 {
     struct peer_link *link = &links->table[peer][lane];
-    if (link->current != NULL || link->attempt != NULL ||
-        links->identity->peers[peer].address[0] == '\0' ||
-        !alarm_repeat(alarm, &link->redial_ms, REDIAL_MS))
+    if (link->current != NULL)
+        return lane == LANE_RAFT &&
+               address_book_choose_probe(links->addresses, peer, alarm, target);
+    if (links->names.has_news)
+        link->redial_ms = 0;
+    return alarm_repeat(alarm, &link->redial_ms, REDIAL_MS) &&
+           address_book_choose(links->addresses, peer, &link->address_cursor, target);
+}
+
+static void dial_if_due(struct links *links, int peer, enum lane lane, struct alarm *alarm)
+{
+    struct peer_link *link = &links->table[peer][lane];
+    struct dial_target target;
+    if (link->attempt != NULL || !choose_target(links, peer, lane, alarm, &target))
         return;
     struct peer_connection *connection = add_connection(links);
     connection->dialled = true;
+    connection->target = target;
     connection->peer = peer;
     connection->lane = lane;
-    connection->channel = links->network->dial(links->network, links->identity->peers[peer].address,
-                                               &connection->events);
+    connection->channel = links->network->dial(links->network, target.numbers, &connection->events);
     link->attempt = connection;
 }
 
@@ -288,17 +353,28 @@ static bool is_stale(struct peer_connection *connection)
                                   connection->peer_joined_index);
 }
 
+static void send_keepalive(struct peer_connection *connection)
+{
+    struct links *links = connection->links;
+    peer_set receiver = peer_bit(connection->peer);
+    struct address_reports room;
+    Wire__Keepalive keepalive = WIRE__KEEPALIVE__INIT;
+    if (connection->lane == LANE_RAFT && (links->lack_addresses & receiver) != 0) {
+        links->lack_addresses &= ~receiver;
+        address_book_to_wire(links->addresses, links->up[LANE_RAFT] & ~receiver, &keepalive, &room);
+    }
+    frame_append(&connection->output, &keepalive.base);
+}
+
 static void watch(struct peer_connection *connection, struct alarm *alarm)
 {
     bool linked = connection->stage == STAGE_LINKED;
     if (is_stale(connection) ||
         alarm_due(alarm, linked ? connection->heard_ms + SILENCE_TIMEOUT_MS
-                                : connection->opened_ms + HANDSHAKE_TIMEOUT_MS)) {
-        drop(connection);
-    } else if (linked && alarm_repeat(alarm, &connection->keepalive_ms, KEEPALIVE_MS)) {
-        Wire__Keepalive keepalive = WIRE__KEEPALIVE__INIT;
-        frame_append(&connection->output, &keepalive.base);
-    }
+                                : connection->opened_ms + HANDSHAKE_TIMEOUT_MS))
+        fail(connection, "it does not answer");
+    else if (linked && alarm_repeat(alarm, &connection->keepalive_ms, KEEPALIVE_MS))
+        send_keepalive(connection);
 }
 
 void links_maintain(struct links *links, struct alarm *alarm)
@@ -309,8 +385,9 @@ void links_maintain(struct links *links, struct alarm *alarm)
     }
     FOR_EACH_IN (identity_peers_to_dial(links->identity), peer) {
         for (enum lane lane = 0; lane < LANE_COUNT; lane++)
-            dial_if_down(links, peer, lane, alarm);
+            dial_if_due(links, peer, lane, alarm);
     }
+    links->names.has_news = false;
 }
 
 void links_close_all(struct links *links)
@@ -319,6 +396,8 @@ void links_close_all(struct links *links)
         next = LIST_NEXT(each, siblings);
         discard(each);
     }
+    FOR_EACH_IN (links->up[LANE_RAFT], peer)
+        address_book_note_link(links->addresses, peer, false);
     memset(links->table, 0, sizeof links->table);
     memset(links->up, 0, sizeof links->up);
 }
@@ -332,6 +411,8 @@ struct links *links_create(struct identity *identity, struct host *host, struct 
     links->host = host;
     links->network = network;
     links->events = events;
+    links->names = (struct name_cache){.host = host, .network = network};
+    links->addresses = address_book_create(identity, &links->names);
     network->acceptor = &links->acceptor;
     return links;
 }
@@ -340,7 +421,14 @@ void links_destroy(struct links *links)
 {
     links_close_all(links);
     links->network->acceptor = NULL;
+    address_book_destroy(links->addresses);
+    name_cache_release(&links->names);
     free(links);
+}
+
+void links_configure(struct links *links, const struct membership *founders, const char *contact)
+{
+    address_book_configure(links->addresses, founders, contact);
 }
 
 void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMessage *body)
@@ -373,6 +461,11 @@ struct version_support links_version_support(const struct links *links, int peer
     const struct peer_connection *connection =
         peer != NO_PEER ? links->table[peer][LANE_RAFT].current : NULL;
     return connection != NULL ? connection->peer_support : (struct version_support){0};
+}
+
+bool links_has_wrong_address(const struct links *links, int peer)
+{
+    return address_book_is_wrong(links->addresses, peer);
 }
 
 peer_set links_in_use(const struct links *links)

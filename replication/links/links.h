@@ -1,8 +1,8 @@
 /* Links to the other members: two to each, so that Raft's own messages never wait behind forwarded
  * writes or snapshots. A link delivers in order, and loses messages only by going down.
  *
- * Either end dials whenever a link to a member is down. A connection becomes the link once both
- * ends have accepted the other's Hello. */
+ * Either end dials whenever a link to a member is down, where address_book.h says. A connection
+ * becomes the link once both ends have accepted the other's Hello. */
 #pragma once
 
 #include "replication/io/alarm.h"
@@ -33,6 +33,9 @@ struct links *links_create(struct identity *identity, struct host *host, struct 
 
 void links_destroy(struct links *links);
 
+/* Where the flags say that members are. `contact` may be NULL. */
+void links_configure(struct links *links, const struct membership *founders, const char *contact);
+
 /* Dials, gives up on silent connections, and keeps quiet ones alive. */
 void links_maintain(struct links *links, struct alarm *alarm);
 
@@ -54,6 +57,10 @@ static inline bool links_is_up(const struct links *links, int peer, enum lane la
 
 /* What the peer announced on its current link; zeros if there is none. Takes SELF and NO_PEER. */
 struct version_support links_version_support(const struct links *links, int peer);
+
+/* Whether the peer has dialled this node, and cannot be dialled at its address in the membership.
+ */
+bool links_has_wrong_address(const struct links *links, int peer);
 
 /* Those with a link, or an attempt at one. They must keep their places. */
 peer_set links_in_use(const struct links *links);

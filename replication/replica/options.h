@@ -6,7 +6,7 @@
 
 /* Where a node is. The membership follows this, at every start. */
 struct placement {
-    const char *peer_listen; /* only if peers can dial that, as they cannot 0.0.0.0 */
+    const char *peer_listen; /* ":port" for 0.0.0.0 and [::], which peers cannot dial */
     const char *peer_advertise;
     const char *client_address; /* ":port" stands for that port on the peer address's host */
     const char *zone;
@@ -19,7 +19,7 @@ struct raft_node_options {
     size_t segment_size;
     uint32_t max_cluster_version; /* 0 for the newest */
 
-    /* These count only while the directory is new. */
+    /* These make a new directory a member. Later, the first two only say where nodes are. */
     const struct membership *founders; /* this node among them; with a contact, it alone */
     const char *contact;               /* the peer address of any member */
     bool as_replica;

@@ -432,6 +432,7 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     core->host = host;
     core->disk = disk;
     core->links = links_create(&core->identity, host, network, &node->link_events);
+    links_configure(core->links, options->founders, options->contact);
     journal_init(&core->journal, host, store, &contents);
     node->peers.memory.first_usable = core->journal.log.last;
     forwarder_init(&node->forwarder);

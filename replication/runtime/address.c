@@ -40,6 +40,17 @@ bool address_parse(const char *text, struct address *address, struct error *erro
     return true;
 }
 
+bool address_parse_numeric(const char *text, union socket_address *parsed)
+{
+    struct address address;
+    struct error unused;
+    if (!address_parse(text, &address, &unused))
+        return false;
+    int port = (int)strtol(address.port, NULL, 10);
+    return uv_ip4_addr(address.host, port, &parsed->v4) == 0 ||
+           uv_ip6_addr(address.host, port, &parsed->v6) == 0;
+}
+
 bool address_is_wildcard(const char *text)
 {
     struct address address;
@@ -50,18 +61,14 @@ bool address_is_wildcard(const char *text)
 
 void address_format(const struct sockaddr *address, char *text, size_t size)
 {
-    char host[INET6_ADDRSTRLEN] = "?";
-    uv_ip_name(address, host, sizeof host);
+    char host[INET6_ADDRSTRLEN + IF_NAMESIZE] = "?";
+    bool is_v6 = address->sa_family == AF_INET6;
+    (void)getnameinfo(address, is_v6 ? sizeof(struct sockaddr_in6) : sizeof(struct sockaddr_in),
+                      host, sizeof host, NULL, 0, NI_NUMERICHOST);
     /* An IPv6 address has its port in the same place. */
-    (void)snprintf(text, size, address->sa_family == AF_INET6 ? "[%s]:%d" : "%s:%d", host,
+    (void)snprintf(text, size, is_v6 ? "[%s]:%d" : "%s:%d", host,
                    ntohs(((const struct sockaddr_in *)address)->sin_port));
 }
-
-union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-};
 
 static bool is_loopback(const union socket_address *address)
 {
@@ -75,6 +82,8 @@ static bool is_loopback(const union socket_address *address)
 static bool resolve(const char *text, union socket_address *resolved, struct error *error)
 {
     struct address address;
+    if (address_parse_numeric(text, resolved))
+        return true;
     if (!address_parse(text, &address, error))
         return false;
     struct addrinfo *found;

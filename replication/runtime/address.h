@@ -1,12 +1,13 @@
 /* Network addresses as people write them: "host:port", "1.2.3.4:port" or "[::1]:port". */
 #pragma once
 
+#include <net/if.h>
 #include <uv.h>
 
 #include "proto/base/error.h"
 
 enum {
-    ADDRESS_NUMBERS_ROOM = INET6_ADDRSTRLEN + sizeof "[]:65535"
+    ADDRESS_NUMBERS_ROOM = INET6_ADDRSTRLEN + IF_NAMESIZE + sizeof "[]:65535"
 };
 
 struct address {
@@ -14,7 +15,16 @@ struct address {
     char port[6];
 };
 
+union socket_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
 bool address_parse(const char *text, struct address *address, struct error *error);
+
+/* Fails if the host is a name. */
+bool address_parse_numeric(const char *text, union socket_address *parsed);
 
 /* Whether it is 0.0.0.0 or [::], which can be listened on but not dialled. Takes NULL too. */
 bool address_is_wildcard(const char *text);

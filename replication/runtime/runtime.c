@@ -11,8 +11,7 @@
 #include "replication/runtime/posix_disk.h"
 #include "replication/runtime/tcp_network.h"
 
-/* With libuv's default of four, a peer's snapshot could wait behind a child, a chore and lookups.
- */
+/* With libuv's default of four, a peer's snapshot could wait behind a child and chores. */
 #define JOB_THREADS "12"
 
 struct runtime {
@@ -62,7 +61,7 @@ static uint64_t turn_raft_node(struct shared_loop *loop)
 static struct placement without_wildcards(struct placement placement)
 {
     if (address_is_wildcard(placement.peer_listen))
-        placement.peer_listen = NULL;
+        placement.peer_listen = strrchr(placement.peer_listen, ':');
     if (address_is_wildcard(placement.client_address))
         placement.client_address = strrchr(placement.client_address, ':');
     return placement;

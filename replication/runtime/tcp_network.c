@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "proto/base/entropy.h"
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"
+#include "replication/runtime/lookup.h"
 
 enum {
     MAX_UNAUTHENTICATED = 64,
@@ -25,8 +25,7 @@ struct channel {
     uint64_t accepted_ms;
     TAILQ_ENTRY(channel) in_unauthenticated;
 
-    uv_getaddrinfo_t lookup;
-    bool looking_up;
+    const char *failure; /* NULL unless more is known than that it has closed */
     uv_connect_t connect;
 };
 
@@ -53,10 +52,7 @@ static void close_channel(struct channel *channel)
 {
     channel->events = NULL;
     remove_unauthenticated(channel);
-    if (channel->looking_up)
-        uv_cancel((uv_req_t *)&channel->lookup); /* whose callback closes the stream */
-    else
-        stream_close(&channel->stream);
+    stream_close(&channel->stream);
 }
 
 static void send_bytes(struct channel *channel, struct buffer *bytes)
@@ -101,7 +97,9 @@ static const char *describe_failure(enum tls_status status)
 static void on_tls_failed(struct stream *stream, enum tls_status why, struct buffer *answer)
 {
     (void)answer;
-    complain(channel_of(stream), describe_failure(why));
+    struct channel *channel = channel_of(stream);
+    channel->failure = describe_failure(why);
+    complain(channel, channel->failure);
 }
 
 static void on_established(struct stream *stream)
@@ -142,7 +140,9 @@ static void on_closed(struct stream *stream)
     struct channel *channel = channel_of(stream);
     remove_unauthenticated(channel);
     if (channel->events != NULL)
-        channel->events->closed(channel->events);
+        channel->events->closed(channel->events, channel->failure != NULL
+                                                     ? channel->failure
+                                                     : "it closed the connection");
     free(channel);
 }
 
@@ -171,51 +171,46 @@ static void start_channel(struct channel *channel)
 
 /* ---- Dialling ---- */
 
+static bool is_numeric(const char *address)
+{
+    return address_parse_numeric(address, &(union socket_address){.v6 = {0}});
+}
+
+static struct lookup *look_up(struct network *interface, const char *address,
+                              struct lookup_events *events)
+{
+    return lookup_start(CONTAINER_OF(interface, struct tcp_network, network)->listener.loop,
+                        address, events);
+}
+
+static void fail_to_connect(struct channel *channel, int status)
+{
+    channel->failure = uv_strerror(status);
+    stream_close(&channel->stream);
+}
+
 static void on_connected(uv_connect_t *request, int status)
 {
     struct channel *channel = CONTAINER_OF(request, struct channel, connect);
-    if (status < 0 || channel->events == NULL)
-        stream_close(&channel->stream);
-    else
+    if (status < 0)
+        fail_to_connect(channel, status);
+    else if (channel->events != NULL)
         start_channel(channel);
 }
 
-/* A name may have addresses at which nobody listens, so each attempt draws one anew. */
-static const struct sockaddr *draw_address(const struct addrinfo *addresses)
-{
-    const struct addrinfo *drawn = addresses;
-    uint32_t seen = 1;
-    for (const struct addrinfo *each = addresses->ai_next; each != NULL; each = each->ai_next) {
-        if (entropy_draw() % ++seen == 0)
-            drawn = each;
-    }
-    return drawn->ai_addr;
-}
-
-static void on_looked_up(uv_getaddrinfo_t *request, int status, struct addrinfo *addresses)
-{
-    struct channel *channel = CONTAINER_OF(request, struct channel, lookup);
-    channel->looking_up = false;
-    if (channel->events == NULL || status < 0 ||
-        uv_tcp_connect(&channel->connect, &channel->stream.tcp, draw_address(addresses),
-                       on_connected) < 0)
-        stream_close(&channel->stream);
-    uv_freeaddrinfo(addresses);
-}
-
-/* If the lookup cannot even start, the channel stays silent, and its user gives up on it. */
 static struct channel *dial(struct network *interface, const char *text,
                             struct channel_events *events)
 {
     struct channel *channel = create_channel(CONTAINER_OF(interface, struct tcp_network, network));
-    const struct addrinfo hints = {.ai_socktype = SOCK_STREAM};
-    struct address address;
-    struct error error;
     channel->events = events;
     channel->dialled = true;
-    channel->looking_up = address_parse(text, &address, &error) &&
-                          uv_getaddrinfo(loop_of(channel), &channel->lookup, on_looked_up,
-                                         address.host, address.port, &hints) == 0;
+    union socket_address address;
+    int status =
+        address_parse_numeric(text, &address)
+            ? uv_tcp_connect(&channel->connect, &channel->stream.tcp, &address.any, on_connected)
+            : UV_EINVAL;
+    if (status < 0)
+        fail_to_connect(channel, status);
     return channel;
 }
 
@@ -289,6 +284,9 @@ void tcp_network_init(struct tcp_network *network, uv_loop_t *loop, struct host 
                       struct tls_context *tls)
 {
     network->network = (struct network){
+        .is_numeric = is_numeric,
+        .look_up = look_up,
+        .cancel_lookup = lookup_cancel,
         .dial = dial,
         .send = send_bytes,
         .backlog = backlog,

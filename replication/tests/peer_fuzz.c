@@ -33,6 +33,12 @@ struct bench {
     struct membership members;
 };
 
+static bool is_numeric(const char *address)
+{
+    (void)address;
+    return true;
+}
+
 static struct channel *dial(struct network *network, const char *address,
                             struct channel_events *events)
 {
@@ -139,7 +145,11 @@ static void found_cluster(struct bench *bench, struct disk *disk)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct bench bench = {
-        .network = {.dial = dial, .send = send_nowhere, .backlog = backlog, .close = close_channel},
+        .network = {.is_numeric = is_numeric,
+                    .dial = dial,
+                    .send = send_nowhere,
+                    .backlog = backlog,
+                    .close = close_channel},
     };
     struct sim_disk *disk = sim_disk_create(1);
     bench.machine.clock = &bench.clock;

@@ -3,6 +3,8 @@
 #include "replication/tests/sim_network.h"
 
 #include <assert.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -195,18 +197,94 @@ static void deliver(struct sim_timer *timer)
         events->received(events, (struct slice){packet->data, packet->size});
     } else {
         give_up(channel);
-        events->closed(events);
+        events->closed(events, "it closed the connection");
     }
     free(packet);
+}
+
+struct lookup {
+    LIST_ENTRY(lookup) siblings;
+    struct sim_timer timer;
+    struct sim_port *port;
+    struct lookup_events *events;
+    uint64_t started_us;
+    char name[NUMERIC_ADDRESS_ROOM / 2];
+};
+
+static bool is_numeric(const char *address)
+{
+    return strchr(address, '#') != NULL;
+}
+
+static void write_numbers(char *numbers, const char *name, uint64_t ip)
+{
+    (void)snprintf(numbers, NUMERIC_ADDRESS_ROOM, "%s#%" PRIu64, name, ip);
+}
+
+static void cancel_lookup(struct lookup *lookup)
+{
+    sim_clock_set(lookup->port->owner->clock, &lookup->timer, NEVER);
+    LIST_REMOVE(lookup, siblings);
+    free(lookup);
+}
+
+static void end_lookup(struct sim_timer *timer)
+{
+    struct lookup *lookup = CONTAINER_OF(timer, struct lookup, timer);
+    struct sim_port *port = lookup->port;
+    struct lookup_answer answer = {0};
+    error_set(&answer.failure, 0, port->lookups_fail ? "no nameserver answers" : "no such name");
+    for (int node = 0; node < SIM_MAX_NODES && !port->lookups_fail; node++) {
+        const struct sim_port *named = &port->owner->ports[node];
+        if (strcmp(named->address, lookup->name) == 0)
+            write_numbers(answer.addresses[answer.count++], named->address, named->ip);
+    }
+    port->wake(port);
+    lookup->events->ended(lookup->events, &answer);
+    cancel_lookup(lookup);
+}
+
+static void await_answer(struct lookup *lookup)
+{
+    sim_clock_set(lookup->port->owner->clock, &lookup->timer,
+                  lookup->started_us + lookup->port->lookup_delay_us);
+}
+
+static struct lookup *look_up(struct network *interface, const char *address,
+                              struct lookup_events *events)
+{
+    struct sim_port *port = CONTAINER_OF(interface, struct sim_port, network);
+    struct lookup *lookup = must_malloc(sizeof *lookup);
+    *lookup = (struct lookup){.timer = {end_lookup, port->paused_until_us, 0},
+                              .port = port,
+                              .events = events,
+                              .started_us = port->owner->clock->now_us};
+    (void)snprintf(lookup->name, sizeof lookup->name, "%s", address);
+    LIST_INSERT_HEAD(&port->owner->lookups, lookup, siblings);
+    await_answer(lookup);
+    return lookup;
+}
+
+void sim_network_delay_lookups(struct sim_network *network, int node, uint64_t delay_us)
+{
+    network->ports[node].lookup_delay_us = delay_us;
+    for (struct lookup *each = LIST_FIRST(&network->lookups); each != NULL;
+         each = LIST_NEXT(each, siblings)) {
+        if (each->port == &network->ports[node])
+            await_answer(each);
+    }
 }
 
 /* An address that nobody has leads to the last port, where nothing listens. */
 static int node_at(const struct sim_network *network, const char *address)
 {
-    int node = 0;
-    while (node + 1 < SIM_MAX_NODES && strcmp(network->ports[node].address, address) != 0)
-        node++;
-    return node;
+    for (int node = 0; node < SIM_MAX_NODES; node++) {
+        char numbers[NUMERIC_ADDRESS_ROOM];
+        write_numbers(numbers, network->ports[node].address, network->ports[node].ip);
+        if (strcmp(numbers, address) == 0)
+            return node;
+    }
+    return SIM_MAX_NODES - 1;
 }
 
 static struct channel *dial(struct network *interface, const char *address,
@@ -241,7 +319,8 @@ void sim_network_init(struct sim_network *network, struct sim_clock *clock, stru
     *network = (struct sim_network){.clock = clock};
     for (int from = 0; from < SIM_MAX_NODES; from++) {
         network->ports[from] = (struct sim_port){
-            .network = {NULL, dial, send_bytes, backlog, close_channel},
+            .network = {NULL, is_numeric, look_up, cancel_lookup, dial, send_bytes, backlog,
+                        close_channel},
             .owner = network,
             .address = addresses[from],
         };
@@ -252,7 +331,7 @@ void sim_network_init(struct sim_network *network, struct sim_clock *clock, stru
 
 void sim_network_release(struct sim_network *network)
 {
-    assert(LIST_EMPTY(&network->connections));
+    assert(LIST_EMPTY(&network->connections) && LIST_EMPTY(&network->lookups));
 }
 
 static void await_all_packets(struct sim_network *network)

@@ -15,7 +15,10 @@ enum {
 struct sim_port {
     struct network network;
     struct sim_network *owner;
-    const char *address;
+    const char *address;      /* a name, which resolves to itself and `ip` */
+    uint64_t ip;              /* to change it moves the machine under the same name */
+    uint64_t lookup_delay_us; /* of the machine's own lookups; see sim_network_delay_lookups() */
+    bool lookups_fail;
     bool silent; /* the machine is off: it neither accepts, refuses nor closes a connection */
 
     uint64_t label; /* any number, which each channel that is opened here keeps */
@@ -44,6 +47,7 @@ struct sim_network {
 
     uint64_t blocked_until_us[SIM_MAX_NODES][SIM_MAX_NODES];
     LIST_HEAD(, sim_connection) connections;
+    LIST_HEAD(, lookup) lookups;
 };
 
 /* Every route starts as a copy of `route`. */
@@ -55,6 +59,9 @@ void sim_network_release(struct sim_network *network);
 /* Holds up one direction until that time: NEVER for a partition, 0 to end it. */
 void sim_network_block(struct sim_network *network, int from, int to, uint64_t until_us);
 void sim_network_unblock_all(struct sim_network *network);
+
+/* From now on the node's lookups take that long, also those that are under way. */
+void sim_network_delay_lookups(struct sim_network *network, int node, uint64_t delay_us);
 
 /* Breaks each connection between the two by that chance. Both ends hear of it, though not at the
  * same moment, and even if the way is blocked. */

@@ -63,6 +63,8 @@ static void init_node(struct sim_world *world, int number)
     node->applier_loop.partner = &node->raft_loop;
     node->raft_loop.turn = turn_raft_node;
     node->raft_loop.partner = &node->applier_loop;
+    (void)snprintf(node->address, sizeof node->address, "%s", port_of(node)->address);
+    port_of(node)->address = node->address;
     port_of(node)->wake = wake_raft_node;
     port_of(node)->paused_until_us = &node->machine.paused_until_us;
 
@@ -199,6 +201,21 @@ void sim_node_wipe(struct sim_node *node)
     assert(!sim_node_is_up(node));
     sim_disk_destroy(node->disk);
     node->disk = sim_disk_create(random_next(&node->world->clock.random));
+}
+
+void sim_node_move(struct sim_node *node)
+{
+    assert(!sim_node_is_up(node));
+    (void)snprintf(node->address, sizeof node->address, "%c:%u", 'a' + node->number,
+                   1 + ++node->moves);
+}
+
+void sim_world_edit_founders(struct sim_world *world)
+{
+    int count = world->founders.count;
+    membership_clear(&world->founders);
+    for (int number = 0; number < count; number++)
+        add_founder(&world->founders, &world->nodes[number]);
 }
 
 void sim_node_pause(struct sim_node *node, uint64_t duration_ms)

@@ -31,6 +31,9 @@ struct sim_node {
     const char *leader_zone;
     uint32_t max_cluster_version; /* 0 for the newest */
 
+    char address[16]; /* its port's, at first; moves change it in place, so contacts follow */
+    unsigned moves;
+
     /* NULL while the node is down. Wake `applier_loop` after a request from outside a turn. */
     struct applier *applier;
     struct raft_node *raft_node;
@@ -99,6 +102,12 @@ void sim_node_doom(struct sim_node *node, enum sim_crash crash, uint64_t operati
 
 /* Gives a node that is down an empty disk. */
 void sim_node_wipe(struct sim_node *node);
+
+/* Gives a node that is down an address that nobody has had. */
+void sim_node_move(struct sim_node *node);
+
+/* Puts the founders' present addresses in the list with which nodes are started. */
+void sim_world_edit_founders(struct sim_world *world);
 
 void sim_node_pause(struct sim_node *node, uint64_t duration_ms);
 

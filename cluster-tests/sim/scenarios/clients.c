@@ -109,7 +109,8 @@ static void pipelines_under_partitions(struct run *run)
                                                 .longest_burst = 16,
                                                 .workloads = EVERY,
                                                 .nodes = 1U << stage_after(run, leader, 1)});
-    nemesis_start(run, 1 << FAULT_ISOLATION | 1 << FAULT_ONE_WAY | 1 << FAULT_RESET, 300);
+    nemesis_start(
+        run, FAULT_BIT(FAULT_ISOLATION) | FAULT_BIT(FAULT_ONE_WAY) | FAULT_BIT(FAULT_RESET), 300);
     stage_wait(run, 3000);
 }
 

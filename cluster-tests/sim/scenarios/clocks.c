@@ -84,7 +84,9 @@ static void short_clock_steps_under_traffic(struct run *run)
                                                 .workloads = EVERY,
                                                 .nodes = EVERY,
                                                 .is_fickle = true});
-    nemesis_start(run, 1 << FAULT_CLOCK_STEP | 1 << FAULT_ISOLATION | 1 << FAULT_TRANSFER, 200);
+    nemesis_start(
+        run, FAULT_BIT(FAULT_CLOCK_STEP) | FAULT_BIT(FAULT_ISOLATION) | FAULT_BIT(FAULT_TRANSFER),
+        200);
     stage_wait(run, 3000);
 }
 

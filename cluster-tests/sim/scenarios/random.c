@@ -90,12 +90,12 @@ static uint64_t draw_faults(struct run *run, uint64_t kinds)
     for (uint64_t count = 2 + draw_scale(run, kinds == 0 ? 4 : 1); count > 0; count--)
         kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
     if (mixes_versions(run->seed))
-        kinds |= 1 << FAULT_UPGRADE | (one_in(run, 3) ? 0 : 1 << FAULT_ROLL_BACK);
+        kinds |= FAULT_BIT(FAULT_UPGRADE) | (one_in(run, 3) ? 0 : FAULT_BIT(FAULT_ROLL_BACK));
     if (!changes_members(run->seed))
         return kinds;
     /* A lost disk takes the place of damage, which could leave too few of the voters of the moment.
      */
-    kinds &= ~(UINT64_C(1) << FAULT_DAMAGED_FILE);
+    kinds &= ~(FAULT_BIT(FAULT_DAMAGED_FILE));
     return kinds | (1 + draw(run, (1 << (FAULT_UPGRADE - FAULT_PROMOTE)) - 1)) << FAULT_PROMOTE;
 }
 
@@ -149,7 +149,8 @@ static void play(struct run *run)
 /* Only about one random run in ten has anything for recovery to repair. */
 static void play_with_torn_tails(struct run *run)
 {
-    play_with(run, 1 << FAULT_BLACKOUT | 1 << FAULT_CRASH_IN_JOB | 1 << FAULT_DAMAGED_FILE);
+    play_with(run, FAULT_BIT(FAULT_BLACKOUT) | FAULT_BIT(FAULT_CRASH_IN_JOB) |
+                       FAULT_BIT(FAULT_DAMAGED_FILE));
 }
 
 const struct scenario random_scenarios[] = {

@@ -135,6 +135,7 @@ void member_health_publish(struct member_health *health, struct core *core)
         report.live = peer != NO_PEER && peer_set_has(live, peer);
         report.fronts_zone = peer != NO_PEER && peer_set_has(health->fronts, peer);
         report.lag = peer != NO_PEER ? health->of[peer].lag : 0;
+        report.has_wrong_address = peer != NO_PEER && links_has_wrong_address(core->links, peer);
         report.support = links_version_support(core->links, peer);
         buffer_append(&reports, &report, sizeof report);
     }

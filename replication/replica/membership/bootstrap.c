@@ -4,19 +4,11 @@
 #include <sys/param.h>
 
 #include "replication/io/disk.h"
+#include "replication/replica/membership/own_address.h"
 
 static const char *text_or_empty(const char *text)
 {
     return text != NULL ? text : "";
-}
-
-/* An address that differs from where the node listens is a proxy's or a NAT's, and stays. */
-static const char *choose_address(const struct placement *placement, const struct member *listed)
-{
-    if (placement->peer_advertise != NULL)
-        return placement->peer_advertise;
-    bool moves = listed->listens_at_address || listed->address[0] == '\0';
-    return moves && placement->peer_listen != NULL ? placement->peer_listen : listed->address;
 }
 
 /* `listed` is what the membership or the founders' list says of this node. */
@@ -25,7 +17,9 @@ static bool describe_self(struct identity *identity, const struct raft_node_opti
 {
     const struct placement *placement = &options->placement;
     struct member *self = &identity->peers[SELF];
-    const char *address = choose_address(placement, listed);
+    struct own_address own =
+        own_address_choose(placement, listed, membership_find_name(options->founders, self->name));
+    const char *address = own.text;
     const char *client_address = text_or_empty(placement->client_address);
     const char *port = strrchr(address, ':');
     char completed[2 * ADDRESS_MAX];
@@ -34,7 +28,7 @@ static bool describe_self(struct identity *identity, const struct raft_node_opti
                    client_address);
 
     self->role = options->as_replica ? MEMBER_REPLICA : MEMBER_VOTER;
-    self->listens_at_address = strcmp(address, text_or_empty(placement->peer_listen)) == 0;
+    self->listens_at_address = own.is_listened_at;
     if (!member_set_zone(self, text_or_empty(placement->leader_zone), error))
         return false;
     memcpy(identity->leader_zone, self->zone, sizeof identity->leader_zone);
