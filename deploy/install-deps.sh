@@ -18,7 +18,7 @@ readonly BUILD_PACKAGES=(gcc g++ libc6-dev make pkgconf libuv1-dev libprotobuf-c
 # The upgrade tests build the previous release, which needs libhttp-parser-dev.
 readonly TEST_PACKAGES=(libcmocka-dev python3-psutil python3-pytest python3-pytest-xdist
     python3-yaml dpkg-dev groff-base libhttp-parser-dev
-    python3-redis iproute2 nftables openssl patch)
+    python3-redis php-cli php-nrk-predis iproute2 nftables openssl patch)
 readonly NPM_PACKAGES=(redis-rank@2.2.3 ioredis@5.9.2)
 readonly PACKAGE_PACKAGES=(dpkg-dev)
 readonly FUZZ_PACKAGES=(clang libclang-rt-dev)

@@ -1,12 +1,15 @@
 """Clients that find a node through the Sentinel protocol."""
 
 import contextlib
+import json
+import subprocess
+from pathlib import Path
 from typing import Any
 
 import redis
 import redis.sentinel
 
-from harness.client import wait_until_serving
+from harness.client import error_code, wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
 from harness.sandbox import Sandbox
@@ -93,3 +96,41 @@ def test_a_lone_node_names_itself(sandbox: Sandbox) -> None:
     node = Node(sandbox, "a").start()
     agreed([node], "rankd", [node])
     assert named_by(node, "mymaster") is None
+
+
+def test_predis_works_through_sentinel_ports_under_a_name_of_its_own(sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox, {"--sentinel-name": "mymaster"})
+    for node in cluster.nodes:
+        node.flags["--sentinel-listen"] = sandbox.address()
+    command = ["php", Path(__file__).with_name("predis.php"),
+               *(f"tcp://{node.flags['--sentinel-listen']}" for node in cluster.nodes)]
+
+    def add_fifty() -> object:
+        run = subprocess.run(command, capture_output=True, text=True, timeout=30)
+        assert run.returncode == 0, run.stdout + run.stderr
+        return json.loads(run.stdout)
+
+    victim = agreed(cluster.start().nodes, "mymaster", cluster.nodes)
+    assert add_fifty() == [None, "50"]
+    victim.process.kill()
+    agreed(cluster.others(victim), "mymaster", cluster.others(victim))
+    assert add_fifty() == ["50", "100"]
+
+
+def test_the_sentinel_port_says_what_stackexchange_redis_looks_for(sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox)
+    node, address = cluster.nodes[0], sandbox.address()
+    node.flags.update({"--sentinel-listen": address, "--zone": "eu"})
+    leader = agreed(cluster.start().nodes, "rankd", cluster.nodes)
+    port = sandbox.connect(address)
+    assert port.info("server")["redis_mode"] == "sentinel" and "role" not in port.info("all")
+    hello = port.call("HELLO")
+    assert hello[hello.index("mode") + 1] == "sentinel"
+    assert port.call("ROLE") == ["sentinel", ["rankd", "rankd-eu"]]
+    assert ":".join(port.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "rankd")) == str(
+        leader.address)
+    assert port.pipeline([("SENTINEL", "REPLICAS", "rankd"), ("SENTINEL", "SENTINELS", "rankd"),
+                          ("ECHO", "x")]) == [[], [], "x"]
+    assert error_code(port.attempt("ZADD", "z", 1, "a")) is not None
+    assert node.connect().info("server")["redis_mode"] == "standalone"
+    assert node.connect().call("EXISTS", "z") == 0

@@ -67,7 +67,7 @@ spec:
                 matchLabels: {app.kubernetes.io/name: rankd}
       containers:
         - name: rankd
-          image: rankd:0.1.0  # built from deploy/docker/Dockerfile, and pushed to your registry
+          image: rankd:0.2.0  # built from deploy/docker/Dockerfile, and pushed to your registry
           args:
             - serve
             - --name=$(POD_NAME)

@@ -32,7 +32,6 @@ static void put_server(struct buffer *out, const struct instance *instance)
         (instance->host->monotonic_ms(instance->host) - instance->started_ms) / 1000;
     put_text(out, "redis_version", REDIS_VERSION);
     put_text(out, "rankd_version", RANKD_VERSION);
-    put_text(out, "redis_mode", "standalone");
     put_number(out, "arch_bits", 8 * sizeof(void *));
     put_number(out, "process_id", (uint64_t)instance->process.id);
     buffer_printf(out, "run_id:%016" PRIx64 "%08x%016" PRIx64 "\r\n",
@@ -194,9 +193,12 @@ static void run_info(struct call *call, struct connection *connection)
     };
     struct buffer text = {0};
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
-        if (is_requested(call, sections[i].title)) {
+        bool has_no_role = connection->is_sentinel_only && sections[i].put == put_replication;
+        if (is_requested(call, sections[i].title) && !has_no_role) {
             buffer_printf(&text, "%s# %s\r\n", text.size > 0 ? "\r\n" : "", sections[i].title);
             sections[i].put(&text, connection->instance);
+            if (sections[i].put == put_server)
+                put_text(&text, "redis_mode", connection_server_mode(connection));
         }
     }
     reply_verbatim(call->reply, buffer_slice(&text));

@@ -1,5 +1,6 @@
 /* TIME and ROLE. */
 #include "node/clients/connection.h"
+#include "node/clients/sentinel/services.h"
 
 static void run_script_time(struct call *call)
 {
@@ -16,6 +17,15 @@ static void run_time(struct call *call, struct connection *connection)
 /* Clients send writes only to a master, and every node takes them. */
 static void run_role(struct call *call, struct connection *connection)
 {
+    const struct services *services = connection->instance->services;
+    if (connection->is_sentinel_only) {
+        reply_array(call->reply, 2);
+        reply_text(call->reply, "sentinel");
+        reply_array(call->reply, services->count);
+        for (size_t i = 0; i < services->count; i++)
+            reply_text(call->reply, services->items[i].name);
+        return;
+    }
     reply_array(call->reply, 3);
     reply_text(call->reply, "master");
     reply_integer(call->reply,

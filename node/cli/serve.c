@@ -44,6 +44,7 @@ static struct node_options node_options(const struct settings *settings)
         .max_client_memory = (int64_t)(settings->max_client_memory != SETTING_AUTOMATIC
                                            ? settings->max_client_memory
                                            : default_max_client_memory(machine_bytes)),
+        .service_name = settings->sentinel_name,
         .slow_us = (int64_t)settings->slow_us,
         .slowlog_length = (int64_t)settings->slowlog_length,
         .request_timeout_ms = settings->request_timeout_ms,
@@ -66,6 +67,7 @@ static bool run(const struct settings *settings, const struct credentials *crede
     const char **description = settings_describe(settings, SUBCOMMAND_SERVE);
     const struct server_options options = {
         .listen = settings->listen,
+        .sentinel_listen = settings->sentinel_listen,
         .metrics_listen = settings->metrics_listen,
         .client_tls = credentials->client_tls,
         .users = credentials->users,

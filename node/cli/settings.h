@@ -53,6 +53,8 @@ struct settings {
     uint64_t once_retention_ms;
     uint64_t snapshot_log_size;
     uint64_t segment_size;
+    const char *sentinel_listen;
+    const char *sentinel_name;
     uint64_t max_cluster_version;
     uint64_t max_memory;
     uint64_t max_client_memory;

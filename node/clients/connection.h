@@ -88,7 +88,8 @@ struct connection {
     TAILQ_ENTRY(connection) in_awake;
     bool awake;
     bool input_ended;
-    bool is_closing; /* the transport has been told to */
+    bool is_closing;       /* the transport has been told to */
+    bool is_sentinel_only; /* it came to the port that is nothing else */
     enum ending ending;
 
     struct buffer input;
@@ -159,6 +160,12 @@ static inline bool connection_is_unauthenticated(const struct connection *connec
 static inline const char *connection_user_name(const struct connection *connection)
 {
     return connection->user != NULL ? connection->user->name : DEFAULT_USER;
+}
+
+/* As INFO and HELLO say it. */
+static inline const char *connection_server_mode(const struct connection *connection)
+{
+    return connection->is_sentinel_only ? "sentinel" : "standalone";
 }
 
 static inline size_t connection_unread_bytes(const struct connection *connection)

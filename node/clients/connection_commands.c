@@ -203,7 +203,7 @@ static void run_hello(struct call *call, struct connection *connection)
     reply_text(reply, "id");
     reply_integer(reply, (int64_t)connection->id);
     reply_text(reply, "mode");
-    reply_text(reply, "standalone");
+    reply_text(reply, connection_server_mode(connection));
     reply_text(reply, "role");
     reply_text(reply, "master");
     reply_text(reply, "modules");

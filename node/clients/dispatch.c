@@ -294,6 +294,11 @@ static bool resolve(const struct dispatch *dispatch, struct call *call, struct e
     struct connection *connection = dispatch->pipeline->connection;
     if (!call_resolve(call, error) || !subscriber_may_send(connection, call->command, error))
         return false;
+    if (connection->is_sentinel_only &&
+        (call->command->flags & (COMMAND_READ | COMMAND_WRITE | COMMAND_ADMIN)) != 0)
+        return error_set(error, 0,
+                         "ERR this port is only a Sentinel; send '%s' to the node that it names",
+                         call->command->name);
     connection->last_command = call->command->name;
     connection->active_ms = connection->instance->now_ms;
     dispatch->scratch->size = 0;

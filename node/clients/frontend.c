@@ -40,6 +40,7 @@ struct frontend *frontend_create(struct instance *instance)
     TAILQ_INIT(&instance->connections);
     TAILQ_INIT(&instance->awake);
     TAILQ_INIT(&instance->budget.waiting);
+    frontend->services.name = instance->service_name;
     instance->services = &frontend->services;
     instance->waiters = waiters_create(instance);
     instance->index_waits = index_waits_create();

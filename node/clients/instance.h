@@ -70,6 +70,7 @@ struct instance {
     int64_t max_client_memory; /* the same */
     uint64_t default_staleness_ms;
     uint64_t request_timeout_ms;
+    const char *service_name;
 
     uint64_t started_ms; /* monotonic */
     uint64_t now_ms;     /* these two are as of the latest turn */

@@ -174,6 +174,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
     node->probe.ended = end_probe;
     node->instance.request_timeout_ms = options->request_timeout_ms;
     node->instance.process = options->process;
+    node->instance.service_name = options->service_name;
     node->instance.context.once_retention_ms = (int64_t)options->once_retention_ms;
     node->instance.default_staleness_ms = options->staleness_ms;
     node->instance.max_memory = options->max_memory;

@@ -24,6 +24,7 @@ struct node_options {
     int64_t max_client_memory;
     int64_t slow_us;
     int64_t slowlog_length;
+    const char *service_name; /* for Sentinel clients, or NULL for the default; borrowed */
     struct process process;
 };
 

@@ -21,6 +21,7 @@ struct server {
     struct node_owner owner;
     uv_loop_t loop;
     uv_tcp_t listener;
+    uv_tcp_t sentinel_listener;
     uv_timer_t farewell;
     uv_timer_t patrol;
     struct stop_signals signals;
@@ -73,8 +74,10 @@ static void on_connection(uv_stream_t *listener, int status)
 
 static void stop_listening(struct server *server)
 {
-    if (!uv_is_closing((uv_handle_t *)&server->listener))
-        uv_close((uv_handle_t *)&server->listener, NULL);
+    if (uv_is_closing((uv_handle_t *)&server->listener))
+        return;
+    uv_close((uv_handle_t *)&server->listener, NULL);
+    uv_close((uv_handle_t *)&server->sentinel_listener, NULL);
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -123,6 +126,10 @@ static bool start(struct server *server, const struct server_options *given)
     struct address address;
     if (!address_parse(server->listen, &address, server->error) ||
         !address_listen(&server->listener, server->listen, lacking, on_connection, server->error))
+        return false;
+    if (given->sentinel_listen != NULL &&
+        !address_listen(&server->sentinel_listener, given->sentinel_listen, lacking, on_connection,
+                        server->error))
         return false;
     if (given->metrics_listen != NULL &&
         !monitor_listen(&server->monitor, &server->loop, given->metrics_listen, server->error))
@@ -181,7 +188,9 @@ bool server_run(const struct server_options *options, struct error *error)
     server->listen = options->listen;
     server->error = error;
     uv_tcp_init(&server->loop, &server->listener);
-    server->listener.data = server;
+    uv_tcp_init(&server->loop, &server->sentinel_listener);
+    server->listener.data = server->sentinel_listener.data = server;
+    server->sockets.sentinel_listener = (uv_stream_t *)&server->sentinel_listener;
     throttle_init(&server->sockets.throttle, &server->loop);
     init_timer(server, &server->farewell);
     init_timer(server, &server->patrol);

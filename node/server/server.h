@@ -9,6 +9,7 @@
 
 struct server_options {
     const char *listen;
+    const char *sentinel_listen;    /* or NULL */
     const char *metrics_listen;     /* or NULL */
     struct tls_context *client_tls; /* or NULL */
     const struct users *users;      /* or NULL, to let everyone do everything */

@@ -157,6 +157,7 @@ static void open_socket(struct sockets *sockets, uv_stream_t *listener)
     uv_tcp_keepalive(&stream->tcp, true, KEEPALIVE_SECONDS);
     stream_start(stream, sockets->tls, false);
     socket->client = client_open(sockets->clients, &socket->transport);
+    socket->client->connection.is_sentinel_only = listener == sockets->sentinel_listener;
 }
 
 static void accept_pending(struct throttled_work *work)

@@ -8,11 +8,13 @@
 #include "node/clients/client.h"
 #include "replication/runtime/stream.h"
 
-/* Its owner sets the first two, and initialises and closes the throttle. The rest starts as zeros.
+/* Its owner sets the first three, and initialises and closes the throttle. The rest starts as
+ * zeros.
  */
 struct sockets {
     struct clients *clients;
     struct tls_context *tls; /* or NULL */
+    const uv_stream_t *sentinel_listener;
     struct throttle throttle;
     LIST_HEAD(, client_socket) open;
     struct stream_buffers buffers; /* for their owner to release, once all are closed */

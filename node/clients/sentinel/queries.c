@@ -61,25 +61,36 @@ static void reply_record(struct call *call, struct connection *connection, const
     }
 }
 
-static bool is_replica_of(const struct service *service, const struct member *member)
+/* The Sentinel port names no other node. Its clients would refuse a replica that says it is a
+ * master, and a sentinel that says it is not one, as every client port does. */
+static bool is_replica_of(const struct connection *connection, const struct service *service,
+                          const struct member *member)
 {
-    return member->id != service->member.id &&
+    return !connection->is_sentinel_only && member->id != service->member.id &&
            (service->zone[0] == '\0' || strcmp(service->zone, member->zone) == 0);
 }
 
-static size_t count_replicas(const struct replication_status *status, const struct service *service)
+static bool is_other_sentinel(const struct connection *connection, const struct member *member)
 {
+    return !connection->is_sentinel_only &&
+           member->id != applier_status(connection->instance->applier)->node_id;
+}
+
+static size_t count_replicas(const struct connection *connection, const struct service *service)
+{
+    const struct replication_status *status = applier_status(connection->instance->applier);
     size_t count = 0;
     for (size_t i = 0; i < status->member_count; i++)
-        count += is_replica_of(service, &status->members[i].member);
+        count += is_replica_of(connection, service, &status->members[i].member);
     return count;
 }
 
-static size_t count_other_members(const struct replication_status *status)
+static size_t count_other_sentinels(const struct connection *connection)
 {
+    const struct replication_status *status = applier_status(connection->instance->applier);
     size_t count = 0;
     for (size_t i = 0; i < status->member_count; i++)
-        count += status->members[i].member.id != status->node_id;
+        count += is_other_sentinel(connection, &status->members[i].member);
     return count;
 }
 
@@ -93,8 +104,8 @@ static void reply_master(struct call *call, struct connection *connection,
     const struct field fields[] = {
         text_field("role-reported", "master"),
         number_field("config-epoch", status->term),
-        number_field("num-slaves", count_replicas(status, service)),
-        number_field("num-other-sentinels", count_other_members(status)),
+        number_field("num-slaves", count_replicas(connection, service)),
+        number_field("num-other-sentinels", count_other_sentinels(connection)),
         number_field("quorum", voters / 2 + 1),
     };
     reply_record(call, connection, service->name, &service->member, "master", service->up, fields,
@@ -151,10 +162,10 @@ static void run_replicas(struct call *call, struct connection *connection)
         text_field("master-host", master.host),
         text_field("master-port", master.port),
     };
-    reply_array(call->reply, count_replicas(status, service));
+    reply_array(call->reply, count_replicas(connection, service));
     for (size_t i = 0; i < status->member_count; i++) {
         const struct member *member = &status->members[i].member;
-        if (is_replica_of(service, member))
+        if (is_replica_of(connection, service, member))
             reply_record(call, connection, member->client_address, member, "slave",
                          status->members[i].live && member->role != MEMBER_JOINING, fields,
                          COUNT_OF(fields));
@@ -166,10 +177,10 @@ static void run_sentinels(struct call *call, struct connection *connection)
     const struct replication_status *status = applier_status(connection->instance->applier);
     if (named_service(call, connection) == NULL)
         return;
-    reply_array(call->reply, count_other_members(status));
+    reply_array(call->reply, count_other_sentinels(connection));
     for (size_t i = 0; i < status->member_count; i++) {
         const struct member *member = &status->members[i].member;
-        if (member->id != status->node_id)
+        if (is_other_sentinel(connection, member))
             reply_record(call, connection, member->name, member, "sentinel",
                          status->members[i].live, NULL, 0);
     }

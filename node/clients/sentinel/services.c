@@ -129,7 +129,8 @@ static void update(struct service *service, const struct replication_status *sta
 static void carry_over(struct services *services, const struct services *old, const char *zone)
 {
     struct service fresh = {0};
-    (void)snprintf(fresh.name, sizeof fresh.name, LEADER_SERVICE "%s%s", zone[0] != '\0' ? "-" : "",
+    (void)snprintf(fresh.name, sizeof fresh.name, "%s%s%s",
+                   services->name != NULL ? services->name : "rankd", zone[0] != '\0' ? "-" : "",
                    zone);
     (void)snprintf(fresh.zone, sizeof fresh.zone, "%s", zone);
     const struct service *known = services_find(old, slice_of(fresh.name));

@@ -9,10 +9,8 @@
 #include "replication/runtime/address.h"
 #include "replication/status.h"
 
-#define LEADER_SERVICE "rankd"
-
 struct service {
-    char name[sizeof LEADER_SERVICE "-" + NODE_NAME_MAX];
+    char name[2 * (NODE_NAME_MAX + 1)];
     char zone[NODE_NAME_MAX + 1]; /* empty for the leader's */
     struct member member;         /* while it is down, the last that it named */
     bool up;
@@ -20,6 +18,7 @@ struct service {
 
 /* All zeros is none. */
 struct services {
+    const char *name; /* in place of "rankd", unless it is NULL */
     size_t count;
     struct service items[1 + MEMBERS_MAX];
     uint64_t members_version;
