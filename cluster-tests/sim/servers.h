@@ -19,6 +19,7 @@ struct sim_server {
     struct node *node; /* NULL while it is down */
     int number;
     bool accepts; /* new connections */
+    bool has_stopped;
     LIST_HEAD(, accepted_client) clients;
 
     bool is_damaged; /* set by whoever damages its files */
@@ -33,7 +34,6 @@ struct sim_server {
     struct sim_timer restart;
     uint64_t applied_index;
     uint64_t blank_until_us; /* when it last had too few entries applied for a snapshot */
-    bool has_stopped;
 
     /* Of its last process, whose replies may still be on their way. */
     uint64_t ended_us;

@@ -22,8 +22,12 @@ static const struct {
     {"random", 736},    /* the simulator's: it trusted the clock of an only voter */
     {"random", 112685}, /* the simulator's: it ended just before it saw a removal */
     {"random", 113311},
-    {"random", 5},    /* a read error in a new directory was reported as damage */
+    {"random", 5},               /* a read error in a new directory was reported as damage */
+    {"random-torn-tails", 1717}, /* so was one in the only good state file */
     {"random", 3610}, /* a node that was removed before it had any log never heard of it */
+    {"random", 18}, /* a node in no cluster yet let a command of version 2 into one of version 1 */
+    {"random", 3123}, /* a founder went by a raising entry that was then cut off */
+    {"random", 727},  /* the wait to learn the version came on top of the request timeout */
 
     /* An application that was held up brought a removed node back. */
     {"random", 6250},

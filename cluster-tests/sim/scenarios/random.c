@@ -11,17 +11,6 @@ static bool changes_members(uint64_t seed)
     return seed % 5 < 2;
 }
 
-static bool mixes_versions(uint64_t seed)
-{
-    return seed % 3 == 0;
-}
-
-/* Version 1 neither charges every write nor undoes one. */
-static bool limits_memory(uint64_t seed)
-{
-    return seed % 7 == 1 && !mixes_versions(seed);
-}
-
 static struct sim_options draw_options(uint64_t seed)
 {
     static const int node_counts[] = {1, 2, 3, 3, 3, 3, 3, 4, 5, 5};
@@ -85,12 +74,12 @@ static struct traffic_options draw_traffic(struct run *run)
 }
 
 /* A few kinds at a time get further than all of them, which keep the cluster down. */
-static uint64_t draw_faults(struct run *run, uint64_t kinds)
+static uint64_t draw_faults(struct run *run, uint64_t kinds, uint64_t count_bits)
 {
-    for (uint64_t count = 2 + draw_scale(run, kinds == 0 ? 4 : 1); count > 0; count--)
+    for (uint64_t count = 2 + draw_scale(run, count_bits); count > 0; count--)
         kinds |= UINT64_C(1) << draw(run, FAULT_PROMOTE);
-    if (mixes_versions(run->seed))
-        kinds |= FAULT_BIT(FAULT_UPGRADE) | (one_in(run, 3) ? 0 : FAULT_BIT(FAULT_ROLL_BACK));
+    if ((kinds & FAULT_BIT(FAULT_UPGRADE)) != 0 && !one_in(run, 3))
+        kinds |= FAULT_BIT(FAULT_ROLL_BACK);
     if (!changes_members(run->seed))
         return kinds;
     /* A lost disk takes the place of damage, which could leave too few of the voters of the moment.
@@ -120,24 +109,29 @@ static void draw_versions(struct run *run)
     }
 }
 
+/* A run that is about certain faults draws fewer others. */
 static void play_with(struct run *run, uint64_t certain_faults)
 {
+    uint64_t kinds = certain_faults | (run->seed % 3 == 0 ? FAULT_BIT(FAULT_UPGRADE) : 0);
+    bool mixes_versions = (kinds & FAULT_BIT(FAULT_UPGRADE)) != 0;
+    /* Version 1 neither charges every write nor undoes one. */
+    bool limits_memory = run->seed % 7 == 1 && !mixes_versions;
     stage_open(run, draw_options(run->seed));
     draw_conditions(run);
     if (changes_members(run->seed))
         draw_roles(run);
-    if (mixes_versions(run->seed))
+    if (mixes_versions)
         draw_versions(run);
     servers_start_all(run);
-    if (limits_memory(run->seed))
+    if (limits_memory)
         memory_impose_limit(run, 8192 + draw(run, 160 << 10));
     traffic_start(run, draw_traffic(run));
     if (!one_in(run, 8))
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
-    uint64_t kinds = draw_faults(run, certain_faults);
+    kinds = draw_faults(run, kinds, certain_faults == 0 ? 4 : 1);
     nemesis_start(run, kinds, (60 + draw(run, 300)) / intensity(run));
     stage_wait(run, one_in(run, 16) ? 8000 : 2500);
-    if (limits_memory(run->seed))
+    if (limits_memory)
         memory_lift_limit(run);
 }
 
@@ -153,8 +147,15 @@ static void play_with_torn_tails(struct run *run)
                        FAULT_BIT(FAULT_DAMAGED_FILE));
 }
 
+static void play_with_upgrades(struct run *run)
+{
+    play_with(run,
+              FAULT_BIT(FAULT_UPGRADE) | FAULT_BIT(FAULT_ROLL_BACK) | FAULT_BIT(FAULT_CUT_OFF));
+}
+
 const struct scenario random_scenarios[] = {
     {"random", play, 1500},
     {"random-torn-tails", play_with_torn_tails, 200},
+    {"random-upgrades", play_with_upgrades, 200},
     {0},
 };
