@@ -31,7 +31,7 @@ def node(sandbox: Sandbox) -> Node:
 
 
 def fill_board(node: Node) -> None:
-    script = "for n = ARGV[1], ARGV[1] + 9999 do redis.call('ZADD', 'board', n, 'player:' .. n) end"
+    script = "for n = ARGV[1], ARGV[1] + 9999 do redis.call('ZADD', 'board', n, 'player:'..n) end"
     client = node.connect()
     for first in range(0, MEMBERS, 10_000):
         client.call("EVAL", script, 0, first)

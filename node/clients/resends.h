@@ -15,8 +15,6 @@
 
 #include <sys/param.h>
 
-#include <sys/param.h>
-
 #include "node/clients/connection.h"
 #include "replication/io/alarm.h"
 
