@@ -3,6 +3,10 @@
 #include "cluster-tests/sim/stage.h"
 #include "node/clients/instance.h"
 
+enum {
+    IN_FLIGHT_MS = 2500 /* by then a message has arrived, or its link has been dropped */
+};
+
 static uint64_t used_bytes(const struct run *run, int node)
 {
     return instance_used_bytes(node_instance(server_of(run, node)->node));
@@ -29,16 +33,29 @@ void memory_impose_limit(struct run *run, uint64_t room_bytes)
     set_limit(run, used_bytes(run, 0) + room_bytes);
 }
 
+/* A paused node has yet to tell the others. */
+static bool limit_lingers(const struct run *run)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        if (server_of(run, node)->node != NULL &&
+            (server_status(run, node)->memory_limit != 0 ||
+             run_node(run, node)->machine.paused_until_us > run_now_us(run)))
+            return true;
+    }
+    return false;
+}
+
 void memory_lift_limit(struct run *run)
 {
     traffic_stop(run);
-    nemesis_make_peace(run);
     set_limit(run, 0);
-    for (int node = 0; node < run_node_count(run); node++) {
-        uint64_t deadline_us = run_after_ms(run, 2 * RECOVERY_MS);
-        while (server_of(run, node)->node != NULL && server_status(run, node)->memory_limit != 0)
+    nemesis_make_peace(run);
+    uint64_t deadline_us = run_after_ms(run, 2 * RECOVERY_MS);
+    do {
+        while (limit_lingers(run))
             stage_step(run, deadline_us, "the memory limit to end");
-    }
+        stage_wait(run, IN_FLIGHT_MS);
+    } while (limit_lingers(run));
 }
 
 void memory_check_use(const struct run *run, int node)

@@ -44,6 +44,7 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
 void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer)
 {
     peers->from[peer].sent_ms = 0;
+    peers->memory.from[peer] = (struct memory_report){0}; /* it may have a new limit by now */
     send_status(peers, core, peer);
 }
 
