@@ -14,6 +14,9 @@ enum {
 
     /* The Raft node stops sending entries once this much has not been reported as consumed. */
     APPLY_QUEUE_BYTES = 8 << 20,
+
+    /* The digests also tell the Raft node how far the applier has got. */
+    DIGESTS_INTERVAL_MS = 100,
 };
 
 enum mail_kind {

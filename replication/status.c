@@ -1,5 +1,12 @@
 #include "replication/status.h"
 
+const char *stall_name(enum stalled_part stall)
+{
+    static const char *const names[] = {
+        [STALL_NONE] = "none", [STALL_DISK] = "disk", [STALL_MACHINE] = "state-machine"};
+    return names[stall];
+}
+
 static const char *obstacle(const struct member_report *report, uint32_t wanted)
 {
     if (report->support.max == 0)

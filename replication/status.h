@@ -13,13 +13,24 @@ enum role {
     ROLE_LEADER,
 };
 
+/* What is stuck on a node, or far slower than on a majority. The values go over the wire. */
+enum stalled_part {
+    STALL_NONE,
+    STALL_DISK,
+    STALL_MACHINE,
+};
+
+/* "none", "disk" or "state-machine". */
+const char *stall_name(enum stalled_part stall);
+
 /* A member as the leader sees it, or as this node does while it has no leader. */
 struct member_report {
     struct member member;
     bool live;
-    bool has_wrong_address; /* it has dialled this node, which cannot dial it where it is listed */
-    bool fronts_zone;       /* its zone's clients are sent to it */
-    uint64_t lag;           /* committed entries that are not on its disk */
+    enum stalled_part stall; /* as it last told this node */
+    bool has_wrong_address;  /* it has dialled this node, which cannot dial it where it is listed */
+    bool fronts_zone;        /* its zone's clients are sent to it */
+    uint64_t lag;            /* committed entries that are not on its disk */
     struct version_support support; /* as announced on its link to this node */
 };
 
@@ -54,9 +65,10 @@ struct replication_status {
      * and in a new one until the founders' raising entry is committed or cut off. */
     uint32_t cluster_version;
 
-    uint64_t memory_limit; /* the smallest of the voters within reach, in bytes; 0 for none */
-    bool disk_full;        /* this node's */
-    bool out_of_space;     /* writes are refused, since full disks keep them from getting through */
+    enum stalled_part stall; /* this node's */
+    uint64_t memory_limit;   /* the smallest of the voters within reach, in bytes; 0 for none */
+    bool disk_full;          /* this node's */
+    bool out_of_space; /* writes are refused, since full disks keep them from getting through */
 };
 
 /* Says in one clause which members keep the cluster below `wanted`, such as "b runs an older rankd,

@@ -58,6 +58,15 @@ int fsync(int fd)
     return NEXT(fsync)(fd);
 }
 
+/* The thread that runs commands calls this for a snapshot, so a delay makes the state machine
+ * stuck.
+ */
+pid_t fork(void)
+{
+    delay("fork");
+    return NEXT(fork)();
+}
+
 /* Both controls are in seconds. Not through NEXT(), since a sanitizer's malloc() reads a clock. */
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {

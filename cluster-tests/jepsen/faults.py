@@ -22,6 +22,7 @@ from jepsen.damage import SNAPSHOTS, Damage
 from jepsen.history import Episode, History
 from jepsen.membership import Operator, Procedure
 from jepsen.roles import Roles
+from jepsen.starvation import starving
 from jepsen.systems import Rankd, RedisPair, System
 
 S = TypeVar("S", bound=System, covariant=True)
@@ -160,6 +161,30 @@ def pause(scene: Scene[Rankd]) -> Iterator[str]:
         scene.system.nodes[name].process.thaw()
 
 
+def starve(scene: Scene[Rankd]) -> Iterator[str]:
+    victims, pause_ms = scene.victims(), scene.chance.choice([50, 200, 500])
+    with starving([scene.system.nodes[name].process for name in victims], pause_ms / 1000):
+        yield f"{_names(victims)}, in pauses of {pause_ms} ms"
+
+
+def slow_disk(scene: Scene[Rankd]) -> Iterator[str]:
+    sync_ms = scene.chance.choice([40, 160, 500])
+    for victims in _with_syncs_of(scene, sync_ms):
+        yield f"{victims}, by {sync_ms} ms a sync"
+
+
+def hung_disk(scene: Scene[Rankd]) -> Iterator[str]:
+    yield from _with_syncs_of(scene, HANG_MS)
+
+
+def _with_syncs_of(scene: Scene[Rankd], sync_ms: int) -> Iterator[str]:
+    victims = scene.victims()
+    with ExitStack() as stack:
+        for name in victims:
+            stack.enter_context(scene.system.preloads[name].delaying("sync", sync_ms))
+        yield _names(victims)
+
+
 def slow_lookups(scene: Scene[Rankd]) -> Iterator[str]:
     """The node that is restarted knows no address, so the others must use its last good one."""
     delay_ms = scene.chance.choice([2000, 5000, HANG_MS])
@@ -278,6 +303,9 @@ RANKD_FAULTS = {
     "slow-lookups": Fault(slow_lookups, "process", 2,
                           "name lookups are slow or hang, and the leader is restarted"),
     "move": Fault(move, "process", 2, "the leader, or any nodes up to all, get new addresses"),
+    "starve": Fault(starve, "process", 1, "the leader, or any nodes, run for only 10 ms at a time"),
+    "slow-disk": Fault(slow_disk, "process", 1, "their syncs take 40 to 500 ms"),
+    "hung-disk": Fault(hung_disk, "process", 1, "their syncs do not return"),
     "damage": Fault(damage, "process", 3, "a file is flipped, cut or deleted on a minority"),
     "hand-over": Fault(_operating(Operator.hand_over), "process", 2, "RAFT TRANSFER"),
     "change-role": Fault(_operating(Operator.change_role), "process", 2,

@@ -35,6 +35,7 @@ PAIRINGS = {
 # Each with a step that the history must then tell of.
 MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back",
                      "move": "", "slow-lookups": "is restarted"}
+GRAY_FAULTS = "hung-disk,slow-disk,starve"
 STALING_FAULT = "isolate-follower"
 QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
 
@@ -89,7 +90,7 @@ def jepsen(sandbox: Sandbox) -> Iterator[Start]:
 
 def test_the_short_runs_cover_every_workload_and_fault() -> None:
     assert PAIRINGS.keys() == WORKLOADS.keys()
-    faults = ",".join([*PAIRINGS.values(), *MEMBERSHIP_FAULTS, STALING_FAULT])
+    faults = ",".join([*PAIRINGS.values(), *MEMBERSHIP_FAULTS, STALING_FAULT, GRAY_FAULTS])
     assert set(faults.split(",")) == RANKD_FAULTS.keys()
 
 
@@ -102,6 +103,14 @@ def test_the_history_is_valid_under_faults(jepsen: Start, workload: str) -> None
     injected = set(re.findall(r":f :start-([\w-]+)", run.file("history.edn")))
     assert injected == set(PAIRINGS[workload].split(","))
     assert "all nodes had the same digest" in run.file("report.html")
+
+
+def test_the_history_is_valid_while_nodes_are_slow_or_stuck(jepsen: Start) -> None:
+    run = jepsen("--workload", "counter", "--nodes", 3, "--faults", GRAY_FAULTS, "--time", 4.5,
+                 "--pace", 0.6)
+    run.expect(0)
+    injected = set(re.findall(r":f :start-([\w-]+)", run.file("history.edn")))
+    assert injected == set(GRAY_FAULTS.split(","))
 
 
 @pytest.mark.parametrize("fault", MEMBERSHIP_FAULTS)

@@ -72,6 +72,28 @@ static int64_t draw_clock_error(struct run *run, uint64_t bits, int64_t least_ms
     return one_in(run, 2) ? error_ms : -error_ms;
 }
 
+static void starve(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    run_node(run, node)->machine.starved_ms = 20 + draw(run, 1000);
+}
+
+static void feed(struct run *run, int node)
+{
+    run_node(run, node)->machine.starved_ms = 0;
+}
+
+static void stick_machine(struct run *run, int node, uint64_t until_us)
+{
+    run_node(run, node)->applier_loop.stuck_until_us = until_us;
+}
+
+static void free_machine(struct run *run, int node)
+{
+    struct sim_loop *loop = &run_node(run, node)->applier_loop;
+    loop->stuck_until_us = MIN(loop->stuck_until_us, run_now_us(run));
+}
+
 static void jump_clock(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
@@ -255,6 +277,27 @@ static void speed_disk_up(struct run *run, int node)
     delay->max_us = 2 * delay->min_us;
 }
 
+static void slow_syncs(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    run_node(run, node)->machine.sync_delay_ms = 20 + draw(run, 1000);
+}
+
+static void speed_syncs_up(struct run *run, int node)
+{
+    run_node(run, node)->machine.sync_delay_ms = 0;
+}
+
+static void hang_disk(struct run *run, int node, uint64_t until_us)
+{
+    run_node(run, node)->machine.disk_hung_until_us = until_us;
+}
+
+static void release_disk(struct run *run, int node)
+{
+    hang_disk(run, node, 0);
+}
+
 static void fill_disk(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
@@ -406,6 +449,10 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_MOVE_ALL] = {"new addresses everywhere", move_all, NULL},
     [FAULT_CLOCK_JUMP] = {"clock jump", jump_clock, set_clock_right},
     [FAULT_CLOCK_STEP] = {"step of most clocks", step_clocks, set_clocks_right},
+    [FAULT_STARVATION] = {"starvation", starve, feed},
+    [FAULT_STUCK_MACHINE] = {"stuck state machine", stick_machine, free_machine},
+    [FAULT_SLOW_SYNCS] = {"slow syncs", slow_syncs, speed_syncs_up},
+    [FAULT_HUNG_DISK] = {"hung disk", hang_disk, release_disk},
     [FAULT_SLOW_DISK] = {"slow disk", slow_disk, speed_disk_up},
     [FAULT_FULL_DISK] = {"full disk", fill_disk, free_disk},
     [FAULT_FAILED_SYNC] = {"failed fsync", fail_a_sync, trust_syncs},

@@ -24,6 +24,7 @@ struct sim_server {
 
     bool is_damaged; /* set by whoever damages its files */
     bool is_ruined;  /* it has refused to go on with damaged data, and stays down */
+    bool is_stuck;   /* it need not serve just now */
     bool was_wiped;
     bool has_diverged;     /* set by whoever changes its data, which the agreement then ignores */
     int64_t clock_lead_ms; /* the furthest that its wall clock has been ahead */

@@ -43,8 +43,9 @@ static bool send_bytes(struct transport *transport, struct slice bytes)
         note_tryagain(client);
     buffer_append(&client->to_client, bytes.data, bytes.size);
     schedule(client, &client->client_timer);
-    client->waiting_since_us =
-        MAX(client->waiting_since_us, run_node(client->run, client->node)->machine.paused_until_us);
+    const struct sim_node *node = run_node(client->run, client->node);
+    client->waiting_since_us = MAX(client->waiting_since_us, node->machine.paused_until_us);
+    client->waiting_since_us = MAX(client->waiting_since_us, node->applier_loop.stuck_until_us);
     client->is_lending = one_in(client->run, 16);
     if (client->is_lending)
         schedule(client, &client->node_timer);

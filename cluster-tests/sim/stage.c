@@ -125,6 +125,15 @@ void stage_start_traffic(struct run *run, unsigned nodes)
                                                 .nodes = nodes});
 }
 
+void stage_require_no_errors(const struct run *run, const struct tally *before)
+{
+    REQUIRE(run,
+            run->tally.counts[TALLY_TRYAGAIN] == before->counts[TALLY_TRYAGAIN] &&
+                run->tally.counts[TALLY_TIMEOUT] == before->counts[TALLY_TIMEOUT] &&
+                run->tally.counts[TALLY_CUT_OFF] == before->counts[TALLY_CUT_OFF],
+            "a client got an error or lost its connection");
+}
+
 static bool serves(struct run *run, int node)
 {
     if (!server_of(run, node)->accepts)
@@ -142,7 +151,7 @@ static bool serves(struct run *run, int node)
     return true;
 }
 
-static void wait_out_pauses(struct run *run)
+void stage_wait_out_pauses(struct run *run)
 {
     uint64_t until_us = run_now_us(run);
     for (int node = 0; node < run_node_count(run); node++)
@@ -161,12 +170,13 @@ static int recovery_limit_ms(const struct run *run, uint64_t start_us)
            (roster_was_incomplete_since(run, start_us) ? REJOINING_MS : 0);
 }
 
-static bool await_service(struct run *run)
+bool stage_await_service(struct run *run)
 {
     uint64_t start_us = run_now_us(run);
     for (int node = 0; node < run_node_count(run);) {
         int limit_ms = recovery_limit_ms(run, start_us);
-        if (server_of(run, node)->is_ruined || serves(run, node)) {
+        if (server_of(run, node)->is_ruined || server_of(run, node)->is_stuck ||
+            serves(run, node)) {
             node++;
         } else if (run_now_us(run) < start_us + (uint64_t)limit_ms * US_PER_MS) {
             stage_wait(run, RETRY_MS);
@@ -185,9 +195,9 @@ bool stage_recover(struct run *run)
 {
     traffic_stop(run);
     nemesis_make_peace(run);
-    wait_out_pauses(run);
+    stage_wait_out_pauses(run);
     roster_keep_tending(run, TENDING_MS);
-    bool is_serving = await_service(run);
+    bool is_serving = stage_await_service(run);
     for (const struct operation *open; (open = traffic_find_open(run)) != NULL;)
         stage_await(run, open);
     roster_keep_tending(run, 0);

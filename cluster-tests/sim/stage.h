@@ -34,6 +34,13 @@ int stage_open_running(struct run *run, struct sim_options options);
  * for serving nothing. */
 bool stage_recover(struct run *run);
 
+/* Two steps of that. The second passes over the nodes that are marked as stuck. */
+void stage_wait_out_pauses(struct run *run);
+bool stage_await_service(struct run *run);
+
+/* No client may have had an error or lost its connection since the tally was copied. */
+void stage_require_no_errors(const struct run *run, const struct tally *before);
+
 /* For a cluster that has recovered. Upgrades every node that is held back. The version must then
  * rise, unless a ruined member blocks that, and every node must take a write that needs it. */
 void stage_upgrade(struct run *run);

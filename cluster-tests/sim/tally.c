@@ -29,6 +29,7 @@ static const struct {
     [TALLY_TOO_NEW] = {"requests refused as too new for the cluster version", false},
     [TALLY_KEPT_OUT] = {"nodes kept out as too old for it", false},
     [TALLY_FAULT] = {"faults", false},
+    [TALLY_STUCK_MINORITY] = {"checks of progress while a minority was stuck", false},
     [TALLY_CRASH] = {"crashes", false},
     [TALLY_CLEAN_STOP] = {"stops on request", false},
     [TALLY_DISK_STOP] = {"stops on a disk error", false},

@@ -69,6 +69,13 @@ groups:
         annotations:
           summary: "The disk of {{ $labels.instance }} is full."
 
+      - alert: RankdStalled
+        expr: rankd_stalled == 1
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "The disk or state machine of {{ $labels.instance }} is stuck, or far slower than the others'."
+
       - alert: RankdSlowDisk
         expr: histogram_quantile(0.99, rate(rankd_fsync_duration_seconds_bucket[5m])) > 0.1
         for: 10m

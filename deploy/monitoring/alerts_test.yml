@@ -133,6 +133,18 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'rankd_stalled{job="rankd",instance="ill"}', values: 1x20}
+      - {series: 'rankd_stalled{job="rankd",instance="well"}', values: 0x20}
+    alert_rule_test:
+      - alertname: RankdStalled
+        eval_time: 18m
+        exp_alerts:
+          - exp_labels: {job: rankd, instance: ill, severity: warning}
+            exp_annotations:
+              summary: The disk or state machine of ill is stuck, or far slower than the others'.
+
+  - interval: 1m
+    input_series:
       - {series: 'rankd_fsync_duration_seconds_bucket{job="rankd",instance="ill",le="0.065536"}', values: 0+90x20}
       - {series: 'rankd_fsync_duration_seconds_bucket{job="rankd",instance="ill",le="0.262144"}', values: 0+100x20}
       - {series: 'rankd_fsync_duration_seconds_bucket{job="rankd",instance="ill",le="+Inf"}', values: 0+100x20}

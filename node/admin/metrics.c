@@ -177,6 +177,8 @@ static void put_raft(struct buffer *out, const struct replication_status *status
     put(out, "raft_snapshot_index", status->snapshot_index, "The last entry in the snapshot.");
     put(out, "raft_cluster_version", status->cluster_version,
         "The cluster version, or 0 until this node is in a cluster.");
+    put(out, "stalled", status->stall != STALL_NONE,
+        "Whether this node's disk or state machine is stuck, or far slower than a majority's.");
     put(out, "disk_full", status->disk_full, "Whether this node's disk is full.");
 
     const struct snapshot_record *snapshots = &status->snapshots;

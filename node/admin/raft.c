@@ -50,9 +50,12 @@ void raft_describe_members(const struct replication_status *status, struct buffe
         const struct member *member = &report->member;
         buffer_printf(out,
                       "raft_member%zu:name=%s,role=%s,state=%s,zone=%s,client_address=%s,"
-                      "peer_address=%s,lag=%" PRIu64 "\r\n",
+                      "peer_address=%s,lag=%" PRIu64,
                       i, member->name, member_role_name(member->role), state_of(report, status),
                       member->zone, member->client_address, member->address, report->lag);
+        if (report->stall != STALL_NONE)
+            buffer_printf(out, ",stalled=%s", stall_name(report->stall));
+        buffer_printf(out, "\r\n");
     }
     const char *separator = "";
     buffer_printf(out, "raft_wrong_addresses:");

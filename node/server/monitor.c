@@ -15,6 +15,8 @@ static const char *const condition_texts[] = {
     [NODE_FORMING] = "waiting for the other founders, or to be admitted",
     [NODE_CATCHING_UP] = "catching up with the cluster",
     [NODE_LEADERLESS] = "no leader is within reach",
+    [NODE_DISK_STALLED] = "its disk is stalled",
+    [NODE_MACHINE_STALLED] = "its state machine is stalled",
     [NODE_STOPPING] = "stopping",
 };
 

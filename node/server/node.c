@@ -226,10 +226,13 @@ enum node_condition node_condition(const struct node *node)
         return NODE_STOPPING;
     if (status->node_id != 0 && status->cluster_id == 0)
         return NODE_FORMING;
+    if (status->stall == STALL_DISK)
+        return NODE_DISK_STALLED;
     if (status->leader[0] == '\0')
         return NODE_LEADERLESS;
-    return node->has_been_ready && !applier_is_loading(node->instance.applier) ? NODE_READY
-                                                                               : NODE_CATCHING_UP;
+    if (!node->has_been_ready || applier_is_loading(node->instance.applier))
+        return NODE_CATCHING_UP;
+    return status->stall == STALL_MACHINE ? NODE_MACHINE_STALLED : NODE_READY;
 }
 
 void node_stop(struct node *node)

@@ -33,6 +33,8 @@ enum node_condition {
     NODE_FORMING,
     NODE_LEADERLESS,
     NODE_CATCHING_UP,
+    NODE_DISK_STALLED,
+    NODE_MACHINE_STALLED,
     NODE_STOPPING,
 };
 

@@ -14,6 +14,7 @@ static const char *const health_names[] = {
     [HEALTH_UNREACHABLE] = "unreachable",
     [HEALTH_LOADING] = "loading",
     [HEALTH_NO_MAJORITY] = "no-majority",
+    [HEALTH_STALLED] = "stalled",
     [HEALTH_DISK_FULL] = "disk-full",
     [HEALTH_MEMORY_FULL] = "memory-full",
     [HEALTH_WRONG_ADDRESS] = "wrong-address",

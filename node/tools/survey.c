@@ -6,7 +6,7 @@
 
 #include "node/tools/info_text.h"
 #include "node/tools/terminal.h"
-#include "replication/cluster_version.h"
+#include "replication/status.h"
 
 static struct slice member_line(struct slice info, size_t place)
 {
@@ -22,6 +22,17 @@ static enum health trouble(struct finding *finding, enum health health, const ch
 {
     error_set(&finding->trouble, 0, "%s", text);
     return health;
+}
+
+/* Keeps the health that it has unless `stall` names a part. */
+static void note_stall(struct finding *finding, struct slice stall)
+{
+    if (slice_equal(stall, slice_of(stall_name(STALL_DISK))))
+        finding->health =
+            trouble(finding, HEALTH_STALLED, "its disk is stuck, or far slower than a majority's");
+    else if (slice_equal(stall, slice_of(stall_name(STALL_MACHINE))))
+        finding->health = trouble(finding, HEALTH_STALLED,
+                                  "its state machine is stuck, or far slower than a majority's");
 }
 
 /* An entry gets through a cluster that is out of memory, but most writes would not. */
@@ -63,6 +74,8 @@ static void *visit_member(void *argument)
     if (node != NULL && check_identity(finding, reply_bytes(info))) {
         finding->info = info;
         finding->health = judge(finding, node);
+        if (finding->health != HEALTH_LOADING)
+            note_stall(finding, info_field(reply_bytes(info), "raft_stalled"));
     } else {
         freeReplyObject(info);
     }
@@ -133,6 +146,8 @@ static void take_leaders_word(struct survey *survey)
             struct slice line = member_line(view, place);
             finding->has_lag = slice_equal(info_item(line, "name"), finding->name);
             finding->lag = info_number(info_item(line, "lag"));
+            if (finding->has_lag && finding->health != HEALTH_LOADING)
+                note_stall(finding, info_item(line, "stalled"));
         }
     }
 }

@@ -2,10 +2,6 @@
 
 #include <sys/param.h>
 
-enum {
-    DIGESTS_INTERVAL_MS = 100
-};
-
 void reports_send_applied(struct reports *reports, struct mail_queue *outbox)
 {
     if (reports->applied_weight < APPLY_QUEUE_BYTES / 4)

@@ -2,12 +2,18 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <sys/param.h>
 
 #include "proto/base/memory.h"
 
 enum {
     READ_AHEAD_BYTES = 1 << 20,
+
+    /* A seal holds the next write up for two syncs, so on a slow disk it waits for a longer lull.
+     */
     SEAL_AFTER_IDLE_MS = 200,
+    SEAL_AFTER_IDLE_WRITES = 8,
+
     FULL_DISK_RETRY_MS = 100,
 };
 
@@ -68,10 +74,15 @@ static void finish_job(struct job *job)
 
     uint64_t now_ms = journal->host->monotonic_ms(journal->host);
     note_disk_space(journal, now_ms);
+    if (work->writes)
+        journal->last_write_ms = now_ms - work->started_ms;
+    if (work->saves_state)
+        journal->durable_state = work->state;
     work->saves_state = false;
     if (work->entries.count > 0) {
         journal->log.durable_index = journal->log.writing_index;
-        journal->seal_ms = now_ms + SEAL_AFTER_IDLE_MS;
+        journal->seal_ms =
+            now_ms + MAX(SEAL_AFTER_IDLE_MS, SEAL_AFTER_IDLE_WRITES * journal->last_write_ms);
         entry_list_truncate(&work->entries, 0);
     }
     if (work->cursor != NULL) {
@@ -166,7 +177,9 @@ void journal_turn(struct journal *journal, struct alarm *alarm)
     if (!is_urgent && !alarm_due(alarm, journal->retry_ms))
         return;
     plan_read(journal);
-    work->running = plan_writes(journal, alarm) || work->cursor != NULL;
+    work->writes = plan_writes(journal, alarm);
+    work->running = work->writes || work->cursor != NULL;
+    work->started_ms = alarm->now_ms;
     work->disk_full = false;
     if (work->running)
         journal->host->start_job(journal->host, &work->job);
@@ -179,6 +192,7 @@ void journal_init(struct journal *journal, struct host *host, struct store *stor
 {
     *journal = (struct journal){
         .state = contents->state,
+        .durable_state = contents->state,
         .host = host,
         .store = store,
         .work = {.job = {.run = run_job, .done = finish_job, .urgent = true}, .store = store},
@@ -268,7 +282,10 @@ void log_cursor_release(struct log_cursor *cursor)
 bool journal_save_state_now(struct journal *journal, struct error *error)
 {
     assert(!journal->work.running);
-    return store_save_state(journal->store, &journal->state, error);
+    if (!store_save_state(journal->store, &journal->state, error))
+        return false;
+    journal->durable_state = journal->state;
+    return true;
 }
 
 bool journal_write_now(struct journal *journal, struct error *error)

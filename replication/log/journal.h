@@ -27,6 +27,7 @@ struct adoption {
 struct journal_job {
     struct job job;
     bool running;
+    uint64_t started_ms;
     struct store *store;
 
     /* Each step is cleared if the disk was too full for it. */
@@ -36,6 +37,7 @@ struct journal_job {
     struct adoption *adoption;
     uint64_t compact_index;
     bool seals;
+    bool writes; /* in any of those ways */
 
     struct log_cursor *cursor;
     uint64_t read_first, read_last;
@@ -54,9 +56,11 @@ struct journal {
     struct store *store;
     struct journal_job work;
     bool state_dirty;
+    struct store_state durable_state;
     struct adoption *adoption;
     uint64_t compacted_index;
     struct log_cursor *waiting_cursors;
+    uint64_t last_write_ms; /* how long the last job took that wrote something */
     uint64_t seal_ms;
     uint64_t retry_ms; /* 0 unless the disk is full */
 
@@ -87,6 +91,13 @@ static inline bool journal_disk_is_full(const struct journal *journal)
 
 void journal_state_changed(struct journal *journal);
 bool journal_state_is_durable(const struct journal *journal);
+
+/* The same for term and vote alone. */
+static inline bool journal_vote_is_durable(const struct journal *journal)
+{
+    return journal->state.term == journal->durable_state.term &&
+           journal->state.voted_for == journal->durable_state.voted_for;
+}
 
 /* There is one adoption at a time. */
 bool journal_can_adopt(const struct journal *journal);

@@ -5,6 +5,10 @@
 
 #include "proto/protobuf.h"
 
+enum {
+    RESUMED_ENTRIES_MAX = 256
+};
+
 static bool has_flag(const struct raft_update *update, unsigned flag)
 {
     return (update->flags & flag) != 0;
@@ -18,8 +22,10 @@ static void mirror_term_and_vote(struct consensus *consensus)
     if (term == state->term && voted_for == state->voted_for)
         return;
     /* raft_leader() is of no use: it goes on naming the old leader after the term has risen. */
-    if (term != state->term)
+    if (term != state->term) {
         consensus->leader = NO_PEER;
+        consensus->rivals = (struct rivals){0};
+    }
     state->term = term;
     state->voted_for = voted_for;
     journal_state_changed(consensus->journal);
@@ -70,6 +76,20 @@ static uint64_t term_for_candidate(const struct consensus *consensus,
 static uint64_t entries_to_offer(const struct consensus *consensus, int peer, uint64_t count)
 {
     return consensus_match_index(consensus, peer) == 0 ? MIN(count, 1) : count;
+}
+
+/* A new leader takes two round trips to find where a shorter log ends, and commits nothing
+ * meanwhile. A rival has said so in its request. Like any Append, this one may be rejected. */
+bool adapter_resume_where_rival_ended(struct consensus *consensus, int peer)
+{
+    const struct log *log = &consensus->journal->log;
+    struct log_position its_last = consensus->rival_last[peer];
+    if (consensus_match_index(consensus, peer) != 0 || !log_has(log, its_last) ||
+        log->last.index - its_last.index > RESUMED_ENTRIES_MAX)
+        return false;
+    consensus->output->send_entries(consensus->output, peer, its_last,
+                                    log->last.index - its_last.index);
+    return true;
 }
 
 /* The library has the leader step back over a divergent log one entry for each round trip. */
@@ -126,6 +146,8 @@ static void send_message(struct consensus *consensus, const struct raft_message 
     case RAFT_APPEND_ENTRIES: {
         const struct raft_append_entries *append = &message->append_entries;
         struct log_position previous = {append->prev_log_index, append->prev_log_term};
+        if (adapter_resume_where_rival_ended(consensus, peer))
+            break;
         output->send_entries(output, peer, previous,
                              entries_to_offer(consensus, peer, append->n_entries));
         break;

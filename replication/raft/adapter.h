@@ -5,6 +5,14 @@
 
 #include "replication/raft/consensus.h"
 
+/* Of the current term, for rivals.c. */
+struct rivals {
+    uint64_t behind_ms[PEERS_MAX]; /* when each last showed that it comes after this node */
+    peer_set yielded_to;
+    uint64_t yield_until_ms;
+    peer_set pre_votes; /* for the next term, while the votes for this one still count */
+};
+
 struct consensus {
     struct raft raft;
     struct identity *identity;
@@ -17,8 +25,12 @@ struct consensus {
     uint64_t leader_heard_ms;
     uint64_t campaign_early_ms;
     bool never_campaigns;
+    bool campaigns_last;
     uint64_t role_since_ms; /* of a leader or candidate */
     uint64_t follower_heard_ms[PEERS_MAX];
+    uint64_t peer_heard_ms[PEERS_MAX];
+    struct rivals rivals;
+    struct log_position rival_last[PEERS_MAX]; /* by its last request, until that is outdated */
 
     /* An entry that is known to be committed, and may not have arrived yet. */
     struct log_position announced_commit;
@@ -46,9 +58,29 @@ void adapter_step(struct consensus *consensus, struct raft_event *event,
 void adapter_step_message(struct consensus *consensus, int peer, struct raft_message *message,
                           const struct step_entries *entries);
 
+/* Returns whether it has sent the peer an Append. */
+bool adapter_resume_where_rival_ended(struct consensus *consensus, int peer);
+
+void adapter_step_vote(struct consensus *consensus, int peer, const Wire__VoteResult *result);
+
 /* Whether this node may help to elect a log that ends at `last`, its own or another's. */
 bool adapter_may_elect(const struct consensus *consensus, struct log_position last);
 bool adapter_may_campaign(const struct consensus *consensus);
+
+/* rivals.c */
+
+/* How many of those voters campaign before this node, if the logs are equal. */
+uint64_t rivals_rank(const struct consensus *consensus, peer_set rivals);
+
+/* Before the library sees the request. */
+void rivals_take_request(struct consensus *consensus, int peer, const Wire__VoteRequest *request);
+
+/* These two return whether they have dealt with the answer or the timeout, in the library's place.
+ */
+bool rivals_take_answer(struct consensus *consensus, int peer, const Wire__VoteResult *result);
+bool rivals_pre_vote_again(struct consensus *consensus);
+
+void rivals_count_requests_as_pre_votes(struct consensus *consensus);
 
 /* configuration.c */
 

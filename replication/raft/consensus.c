@@ -13,11 +13,24 @@ enum {
 
     /* With two round trips on top, enough for the first candidate to be done, usually. */
     CAMPAIGN_STAGGER_MS = 20,
+
+    RETRANSMISSION_MS = 210, /* TCP's least timeout, and a tick of its clock */
+    NEAR_LEADER_GRACE_MS = 100,
+    LAST_CANDIDATE_TIMEOUTS = 5,
 };
 
 uint64_t consensus_election_timeout_ms(const struct consensus *consensus)
 {
     return ELECTION_TIMEOUT_MS + consensus->round_trip_ms;
+}
+
+/* A lost packet holds heartbeats up for a round trip and a retransmission. Half a round trip of
+ * that can pass in the pre-vote. A full congestion window holds them up for a round trip. */
+static uint64_t leader_given_up_ms(const struct consensus *consensus)
+{
+    uint64_t loss_ms = consensus->round_trip_ms / 2 + RETRANSMISSION_MS + HEARTBEAT_MS;
+    uint64_t window_ms = consensus->round_trip_ms + 2 * HEARTBEAT_MS;
+    return consensus->leader_heard_ms + MAX(ELECTION_TIMEOUT_MS, MAX(loss_ms, window_ms));
 }
 
 static void set_timeouts(struct consensus *consensus)
@@ -153,8 +166,11 @@ static void report_durable_entries(struct consensus *consensus)
 /* The library adds an entry of the new term only if something is uncommitted. Reads need one. */
 static void open_term(struct consensus *consensus)
 {
-    if (consensus->journal->log.last.term != adapter_term(consensus))
-        consensus_submit_no_op(consensus);
+    if (consensus->journal->log.last.term == adapter_term(consensus))
+        return;
+    consensus_submit_no_op(consensus);
+    FOR_EACH_IN (consensus->identity->voters & ~peer_bit(SELF), peer)
+        adapter_resume_where_rival_ended(consensus, peer);
 }
 
 static peer_set heard_within(const struct consensus *consensus, uint64_t duration_ms)
@@ -207,7 +223,10 @@ static void raise_term_before_electing_itself(struct consensus *consensus)
 static void step_timeout(struct consensus *consensus, struct alarm *alarm)
 {
     raise_term_before_electing_itself(consensus);
-    adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
+    if (rivals_pre_vote_again(consensus))
+        set_timeouts(consensus); /* for a new draw */
+    else
+        adapter_step(consensus, &(struct raft_event){.type = RAFT_TIMEOUT}, NULL);
     alarm_set(alarm, raft_timeout(&consensus->raft));
 }
 
@@ -255,18 +274,54 @@ static bool still_hears_leader(const struct consensus *consensus, struct alarm *
 {
     if (consensus_leader(consensus) == NO_PEER)
         return false;
-    alarm_set(alarm, consensus->leader_heard_ms + consensus_election_timeout_ms(consensus));
+    alarm_set(alarm, leader_given_up_ms(consensus));
     return true;
+}
+
+/* The library's random wait, of up to another election timeout, would outlast a client's request
+ * between distant zones. Near nodes can afford to give a leader that is only late a little longer.
+ */
+static void plan_campaign_after_silence(struct consensus *consensus)
+{
+    if (consensus->leader == NO_PEER || !peer_set_has(consensus->identity->voters, SELF))
+        return;
+    uint64_t wait_ms = NEAR_LEADER_GRACE_MS +
+                       CAMPAIGN_STAGGER_MS * rivals_rank(consensus, ~peer_bit(consensus->leader));
+    wait_ms -= MIN(wait_ms, consensus->round_trip_ms);
+    consensus->campaign_early_ms =
+        MIN(consensus->campaign_early_ms, leader_given_up_ms(consensus) + wait_ms);
+}
+
+/* A stalled node does campaign in the end, since it may be the only one that can win. */
+static uint64_t earliest_campaign_ms(const struct consensus *consensus)
+{
+    uint64_t last_ms = consensus->leader_heard_ms +
+                       LAST_CANDIDATE_TIMEOUTS * consensus_election_timeout_ms(consensus);
+    return MAX(consensus->rivals.yield_until_ms, consensus->campaigns_last ? last_ms : 0);
+}
+
+/* The library starts its timer when it decides on a vote, which a slow disk may keep for longer. */
+static void wait_for_vote_to_leave(struct consensus *consensus)
+{
+    if (consensus_role(consensus) == ROLE_FOLLOWER && consensus->journal->state.voted_for != 0 &&
+        !journal_vote_is_durable(consensus->journal)) {
+        consensus->raft.election_timer_start = adapter_now_ms(consensus);
+        consensus->campaign_early_ms = NEVER;
+    }
 }
 
 static void watch_for_leader(struct consensus *consensus, struct alarm *alarm)
 {
-    if (still_hears_leader(consensus, alarm) || !adapter_may_campaign(consensus))
+    wait_for_vote_to_leave(consensus);
+    if (still_hears_leader(consensus, alarm) || !adapter_may_campaign(consensus) ||
+        !alarm_due(alarm, earliest_campaign_ms(consensus)))
         return;
+    plan_campaign_after_silence(consensus);
     if (alarm_due(alarm, consensus->campaign_early_ms))
         campaign_early(consensus, alarm);
     if (alarm_due(alarm, raft_timeout(&consensus->raft)))
         step_timeout(consensus, alarm);
+    rivals_count_requests_as_pre_votes(consensus);
 }
 
 void consensus_turn(struct consensus *consensus, struct alarm *alarm)
@@ -302,8 +357,7 @@ int consensus_leader(const struct consensus *consensus)
 {
     if (consensus_role(consensus) == ROLE_LEADER)
         return SELF;
-    bool is_heard = adapter_now_ms(consensus) <
-                    consensus->leader_heard_ms + consensus_election_timeout_ms(consensus);
+    bool is_heard = adapter_now_ms(consensus) < leader_given_up_ms(consensus);
     return is_heard || consensus->installing ? consensus->leader : NO_PEER;
 }
 
@@ -313,31 +367,26 @@ void consensus_peer_is_sending(struct consensus *consensus, int peer, uint64_t h
         consensus->leader_heard_ms = MAX(consensus->leader_heard_ms, heard_ms);
 }
 
+void consensus_peer_is_up(struct consensus *consensus, int peer)
+{
+    consensus->peer_heard_ms[peer] = adapter_now_ms(consensus);
+}
+
 void consensus_follower_is_listening(struct consensus *consensus, int peer)
 {
     consensus->follower_heard_ms[peer] = adapter_now_ms(consensus);
 }
 
-static bool campaigns_before_this_node(const struct identity *identity, int peer)
-{
-    bool is_preferred = identity_is_in_leader_zone(identity, peer);
-    if (is_preferred != identity_is_in_leader_zone(identity, SELF))
-        return is_preferred;
-    return strcmp(identity->peers[peer].name, identity_self(identity)->name) < 0;
-}
-
 static void plan_early_campaign(struct consensus *consensus, peer_set rivals, uint64_t delay_ms)
 {
-    uint64_t rank = 0;
-    FOR_EACH_IN (consensus->identity->voters &rivals, other)
-        rank += campaigns_before_this_node(consensus->identity, other);
+    uint64_t rank = rivals_rank(consensus, rivals);
     consensus->campaign_early_ms = adapter_now_ms(consensus) + delay_ms +
                                    rank * (CAMPAIGN_STAGGER_MS + 2 * consensus->round_trip_ms);
 }
 
 void consensus_link_lost(struct consensus *consensus, int peer)
 {
-    consensus->follower_heard_ms[peer] = 0;
+    consensus->follower_heard_ms[peer] = consensus->peer_heard_ms[peer] = 0;
     if (peer != consensus->leader)
         return;
     consensus->leader = NO_PEER;
@@ -360,6 +409,11 @@ bool consensus_is_leaving(const struct consensus *consensus)
 void consensus_never_campaign(struct consensus *consensus)
 {
     consensus->never_campaigns = true;
+}
+
+void consensus_campaign_last(struct consensus *consensus, bool is_last)
+{
+    consensus->campaigns_last = is_last;
 }
 
 bool consensus_has_committed_in_term(const struct consensus *consensus)

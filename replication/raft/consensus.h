@@ -17,8 +17,8 @@ enum {
     ELECTION_TIMEOUT_MS = 300, /* plus a round trip */
 };
 
-/* These must not call back into consensus. What they send must not leave the node until the
- * journal's state is durable, or a vote could be given twice. */
+/* These must not call back into consensus. What they send must heed whether the journal's
+ * vote is durable, or a vote could be given twice: see vote_gate.h. */
 struct consensus_output {
     void (*send)(struct consensus_output *output, int peer, const ProtobufCMessage *body);
 
@@ -57,6 +57,7 @@ int consensus_leader(const struct consensus *consensus);
 
 /* Signs of life from outside Raft's own messages, which may be stuck behind a large entry. */
 void consensus_peer_is_sending(struct consensus *consensus, int peer, uint64_t heard_ms);
+void consensus_peer_is_up(struct consensus *consensus, int peer);
 void consensus_follower_is_listening(struct consensus *consensus, int peer);
 
 void consensus_link_made(struct consensus *consensus, peer_set linked);
@@ -65,6 +66,9 @@ void consensus_link_lost(struct consensus *consensus, int peer);
 /* For a node that is shutting down. */
 void consensus_never_campaign(struct consensus *consensus);
 bool consensus_is_leaving(const struct consensus *consensus);
+
+/* For a node that would make a bad leader: it gives the others time to elect one of theirs. */
+void consensus_campaign_last(struct consensus *consensus, bool is_last);
 
 /* The longest to any voter, which the timeouts follow. */
 void consensus_set_round_trip(struct consensus *consensus, uint64_t round_trip_ms);

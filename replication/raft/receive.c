@@ -123,6 +123,8 @@ static bool receive_append(struct consensus *consensus, int peer, Wire__Append a
     consensus->leader = peer;
     consensus->leader_heard_ms = adapter_now_ms(consensus);
     consensus->campaign_early_ms = NEVER;
+    consensus->rivals = (struct rivals){0};
+    memset(consensus->rival_last, 0, sizeof consensus->rival_last);
     commit_if_announced(consensus);
     return true;
 }
@@ -146,6 +148,7 @@ static void receive_append_result(struct consensus *consensus, int peer,
                                   .rejected = result->rejected,
                                   .last_log_index = result->last_index},
     };
+    consensus->rival_last[peer] = (struct log_position){0};
     disarm_stale_rejection(&message.append_entries_result, consensus_match_index(consensus, peer));
     if (result->term == adapter_term(consensus))
         consensus_follower_is_listening(consensus, peer);
@@ -178,6 +181,7 @@ static void receive_vote_request(struct consensus *consensus, int peer,
     if (!adapter_may_elect(consensus,
                            (struct log_position){request->last_index, request->last_term}))
         return;
+    rivals_take_request(consensus, peer, request);
     struct raft_message message = {
         .type = RAFT_REQUEST_VOTE,
         .request_vote = {.version = VOTE_MESSAGE_VERSION,
@@ -199,11 +203,8 @@ static bool awaits_votes(const struct consensus *consensus)
     return consensus_role(consensus) == ROLE_CANDIDATE;
 }
 
-static void receive_vote_result(struct consensus *consensus, int peer,
-                                const Wire__VoteResult *result)
+void adapter_step_vote(struct consensus *consensus, int peer, const Wire__VoteResult *result)
 {
-    if (!awaits_votes(consensus))
-        return;
     struct raft_message message = {
         .type = RAFT_REQUEST_VOTE_RESULT,
         .request_vote_result = {.version = VOTE_MESSAGE_VERSION,
@@ -212,6 +213,15 @@ static void receive_vote_result(struct consensus *consensus, int peer,
                                 .pre_vote = result->pre_vote},
     };
     adapter_step_message(consensus, peer, &message, NULL);
+}
+
+static void receive_vote_result(struct consensus *consensus, int peer,
+                                const Wire__VoteResult *result)
+{
+    if (!awaits_votes(consensus))
+        return;
+    if (!rivals_take_answer(consensus, peer, result))
+        adapter_step_vote(consensus, peer, result);
 }
 
 static void receive_timeout_now(struct consensus *consensus, int peer,

@@ -9,6 +9,7 @@
 #include "proto/protobuf.h"
 #include "replication/replica/health/consistency_check.h"
 #include "replication/replica/health/peer_status.h"
+#include "replication/replica/health/slowness.h"
 #include "replication/replica/health/torn_tail.h"
 #include "replication/replica/membership/bootstrap.h"
 #include "replication/replica/membership/join.h"
@@ -20,6 +21,7 @@
 #include "replication/replica/snapshot/compaction.h"
 #include "replication/replica/snapshot/snapshot_receiver.h"
 #include "replication/replica/view.h"
+#include "replication/replica/vote_gate.h"
 
 enum raft_node_stage {
     RAFT_NODE_RUNNING,
@@ -34,11 +36,13 @@ struct raft_node {
     struct consensus_output consensus_output;
 
     struct join join;
+    struct vote_gate vote_gate;
     struct forwarder forwarder;
     struct group_commit group_commit;
     struct replicator replicator;
     struct read_index reads;
     struct peer_statuses peers;
+    struct slowness slowness;
     struct apply_queue apply_queue;
     struct snapshot_sender snapshot_sender;
     struct snapshot_receiver snapshot_receiver;
@@ -204,7 +208,8 @@ static void on_hello(struct link_events *events, const Wire__Hello *hello,
 
 static void on_send(struct consensus_output *output, int peer, const ProtobufCMessage *body)
 {
-    core_send(&CONTAINER_OF(output, struct raft_node, consensus_output)->core, peer, body);
+    struct raft_node *node = CONTAINER_OF(output, struct raft_node, consensus_output);
+    vote_gate_send(&node->vote_gate, &node->core, peer, body);
 }
 
 static void on_send_entries(struct consensus_output *output, int peer, struct log_position previous,
@@ -253,6 +258,7 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
         compaction_take_snapshot(&node->compaction, mail->position, mail->number);
         break;
     case MAIL_DIGESTS:
+        node->slowness.applied_index = mail->number + mail->bytes.size / sizeof(uint64_t) - 1;
         consistency_check_take_digests(&node->consistency_check, mail->number,
                                        buffer_slice(&mail->bytes));
         break;
@@ -312,9 +318,12 @@ static void run_cluster(struct raft_node *node)
         consensus_peer_is_sending(core->consensus, peer,
                                   links_partly_heard_ms(core->links, peer, LANE_RAFT));
     torn_tail_turn(&node->torn_tail, core);
+    vote_gate_turn(&node->vote_gate, core);
     consensus_turn(core->consensus, &core->alarm);
     forwarder_update(&node->forwarder, core);
     cluster_clock_turn(&node->peers.clock, core);
+    slowness_turn(&node->slowness, core, &node->peers, node->apply_queue.index);
+    slowness_hand_over(core, &node->peers, &node->leader_transfer);
     bool is_heartbeat = peer_status_turn(&node->peers, core);
     if (is_heartbeat)
         membership_changes_review(&node->membership_changes);
@@ -357,11 +366,12 @@ static void run(struct raft_node *node)
     links_maintain(core->links, &core->alarm);
     if (core->consensus != NULL)
         run_cluster(node);
-    /* A vote that left before it was durable could be given again after a crash. */
-    if (!journal_state_is_durable(&core->journal))
+    /* A node that has to stop falls silent at once, and stops when the reason is on its disk. */
+    bool must_stop = !check_directory(core, &error);
+    if (must_stop && !journal_state_is_durable(&core->journal))
         return;
     links_flush(core->links);
-    if (!check_directory(core, &error))
+    if (must_stop)
         fail(node, &error);
 }
 

@@ -16,7 +16,7 @@ static bool differ(const struct view *a, const struct view *b)
            a->status.memory_limit != b->status.memory_limit ||
            llabs(a->status.time.offset_ms - b->status.time.offset_ms) > CLOCK_JITTER_MS ||
            a->status.time.is_confirmed != b->status.time.is_confirmed ||
-           a->status.disk_full != b->status.disk_full ||
+           a->status.stall != b->status.stall || a->status.disk_full != b->status.disk_full ||
            a->status.out_of_space != b->status.out_of_space;
 }
 
@@ -42,6 +42,7 @@ void view_publish(struct published_view *published, struct core *core,
                    .cluster_version = knows_version ? core->identity.cluster_version : 0,
                    .time = peers->clock.time,
                    .memory_limit = memory_watch_limit(&peers->memory, core),
+                   .stall = peers->health.of[SELF].stall,
                    .disk_full = journal_disk_is_full(&core->journal),
                    .out_of_space = is_formed && peer_status_out_of_space(peers, core)},
         .incarnation = core->identity.incarnation,

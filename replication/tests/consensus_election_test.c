@@ -80,6 +80,8 @@ static void a_transferee_may_depose_a_leader_only_at_its_first_try(void **state)
     order_to_campaign(bench, B, at(1, 1));
     assert_true(bench->sent[C].vote_request.disrupt_leader);
     wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
+    grant_vote(bench, C, 4, true);
+    assert_false(bench->sent[C].vote_request.pre_vote);
     assert_true(bench->sent[C].vote_request.term > 3);
     assert_false(bench->sent[C].vote_request.disrupt_leader);
 }
@@ -182,6 +184,143 @@ static void a_transfer_to_a_slow_disk_succeeds_at_the_first_try(void **state)
     assert_in_range(scene_now_ms(scene) - start_ms, 0, ELECTION_TIMEOUT_MS - 1);
 }
 
+static void a_candidate_waits_for_slow_votes_until_it_wins_another_pre_vote(void **state)
+{
+    struct bench *bench = *state;
+    wait_until_it_campaigns(bench);
+    grant_vote(bench, B, 2, true);
+    wait_ms(bench, 10 * ELECTION_TIMEOUT_MS);
+    assert_true(bench->sent[B].vote_request.pre_vote);
+    grant_vote(bench, B, 2, false);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
+    assert_int_equal(bench->journal.state.term, 2);
+}
+
+static void a_refused_pre_vote_does_not_end_the_wait_for_votes(void **state)
+{
+    struct bench *bench = *state;
+    wait_until_it_campaigns(bench);
+    grant_vote(bench, B, 2, true);
+    wait_ms(bench, 2 * ELECTION_TIMEOUT_MS);
+    RECEIVE(bench, C, VOTE_RESULT, vote_result, (&(Wire__VoteResult){.term = 3, .pre_vote = true}));
+    assert_int_equal(bench->journal.state.term, 2);
+}
+
+static void a_voter_does_not_campaign_while_it_saves_its_vote(void **state)
+{
+    struct bench *bench = *state;
+    Wire__VoteRequest request = {.term = 2, .last_index = 1, .last_term = 1};
+    RECEIVE(bench, B, VOTE_REQUEST, vote_request, &request);
+    wait_ms(bench, 10 * ELECTION_TIMEOUT_MS);
+    write_all(bench);
+    assert_true(wait_until_it_campaigns(bench) >= ELECTION_TIMEOUT_MS - 1);
+}
+
+static void a_candidate_yields_to_a_better_rival_but_only_once(void **state)
+{
+    struct bench *bench = *state;
+    wait_until_it_campaigns(bench);
+    assert_true(gives_pre_vote(bench, B, 2, at(2, 1)));
+    grant_vote(bench, C, 2, true);
+    assert_int_equal(bench->journal.state.term, 1);
+
+    wait_ms(bench, ELECTION_TIMEOUT_MS);
+    assert_true(gives_pre_vote(bench, B, 2, at(2, 1)));
+    grant_vote(bench, C, 2, true);
+    assert_int_equal(bench->journal.state.term, 2);
+}
+
+static void requests_that_cross_save_half_a_round_trip(void **state)
+{
+    struct bench *bench = *state;
+    wait_until_it_campaigns(bench);
+    consensus_peer_is_up(bench->consensus, B);
+    gives_pre_vote(bench, C, 2, at(1, 1));
+    bench_turn(bench);
+    assert_int_equal(bench->journal.state.term, 1); /* B might go first */
+    gives_pre_vote(bench, B, 2, at(1, 1));
+    bench_turn(bench);
+    assert_int_equal(bench->journal.state.term, 2);
+}
+
+static void a_far_follower_campaigns_as_soon_as_it_gives_up_on_a_silent_leader(void **state)
+{
+    struct bench *bench = *state;
+    consensus_set_round_trip(bench->consensus, 200);
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    assert_in_range(wait_until_it_campaigns(bench), 350, 370);
+}
+
+static void a_new_leader_goes_on_from_where_its_rivals_log_ends(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "222", 4);
+    write_all(bench);
+    wait_until_it_campaigns(bench);
+    gives_pre_vote(bench, C, 3, at(2, 2));
+    grant_vote(bench, C, 3, true);
+    grant_vote(bench, C, 3, false);
+    assert_int_equal(bench->sent[C].previous.index, 2);
+    bench->sent[C].entry_count = 0;
+    bench_turn(bench);
+    assert_int_equal(bench->sent[C].entry_count, 3);
+}
+
+static void a_stalled_node_campaigns_last(void **state)
+{
+    struct bench *bench = *state;
+    give_append(bench, B, 2, at(1, 1), "", 1);
+    consensus_campaign_last(bench->consensus, true);
+    consensus_link_lost(bench->consensus, B);
+    wait_ms(bench, 4 * ELECTION_TIMEOUT_MS);
+    assert_int_equal(consensus_role(bench->consensus), ROLE_FOLLOWER);
+    wait_until_it_campaigns(bench);
+}
+
+static void hang_disk(const struct scene *scene, int node)
+{
+    toy_node(scene->cluster, node)->machine.disk_hung_until_us = NEVER;
+}
+
+static void a_node_that_cannot_save_its_term_keeps_its_links_and_serves(void **state)
+{
+    struct scene *scene = *state;
+    hang_disk(scene, scene->leader);
+    toy_commit(scene->cluster, scene->leader);
+    sim_world_run(scene->world, 10000);
+    assert_int_not_equal(toy_leader(scene->cluster), scene->leader);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->stall, STALL_DISK);
+    for (int i = 0; i < 100; i++)
+        toy_commit(scene->cluster, scene->leader);
+    assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, scene->leader)), TOY_DONE);
+}
+
+static void a_transferee_whose_disk_hangs_deposes_nobody(void **state)
+{
+    struct scene *scene = *state;
+    uint64_t term = toy_status(scene->cluster, scene->leader)->term;
+    hang_disk(scene, scene->first);
+    toy_change(scene->cluster, scene->leader, CHANGE_LEAD, scene->first);
+    sim_world_run(scene->world, 5000);
+    assert_int_equal(toy_status(scene->cluster, scene->first)->term, term + 1);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->term, term);
+    toy_commit(scene->cluster, scene->leader);
+}
+
+static void disks_that_all_hang_are_stalled_in_the_end_and_nobody_hands_over(void **state)
+{
+    struct scene *scene = *state;
+    for (int node = 0; node < 3; node++)
+        hang_disk(scene, node);
+    toy_write(scene->cluster, scene->leader, 0);
+    sim_world_run(scene->world, 4000);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->stall, STALL_NONE);
+    sim_world_run(scene->world, 3000);
+    assert_int_equal(toy_status(scene->cluster, scene->leader)->stall, STALL_DISK);
+    assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, scene->first)), TOY_DONE);
+    assert_int_equal(toy_leader(scene->cluster), scene->leader);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -200,6 +339,17 @@ int main(void)
         BENCH_TEST(a_follower_does_not_campaign_while_a_long_append_arrives),
         BENCH_TEST(a_node_that_is_shutting_down_does_not_campaign),
         BENCH_TEST(jitter_in_the_round_trip_does_not_draw_the_timeout_anew),
+        BENCH_TEST(a_candidate_waits_for_slow_votes_until_it_wins_another_pre_vote),
+        BENCH_TEST(a_refused_pre_vote_does_not_end_the_wait_for_votes),
+        BENCH_TEST(a_voter_does_not_campaign_while_it_saves_its_vote),
+        BENCH_TEST(a_candidate_yields_to_a_better_rival_but_only_once),
+        BENCH_TEST(requests_that_cross_save_half_a_round_trip),
+        BENCH_TEST(a_far_follower_campaigns_as_soon_as_it_gives_up_on_a_silent_leader),
+        BENCH_TEST(a_new_leader_goes_on_from_where_its_rivals_log_ends),
+        BENCH_TEST(a_stalled_node_campaigns_last),
+        SCENE_TEST(a_node_that_cannot_save_its_term_keeps_its_links_and_serves),
+        SCENE_TEST(a_transferee_whose_disk_hangs_deposes_nobody),
+        SCENE_TEST(disks_that_all_hang_are_stalled_in_the_end_and_nobody_hands_over),
         SCENE_TEST(a_transfer_to_a_slow_disk_succeeds_at_the_first_try),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -9,6 +9,8 @@ enum {
     MILLION = 1000000,
     BOOT_MS = 100000, /* where monotonic clocks start */
     TURN_US = 20,     /* a loop gathers events for up to this long */
+    SLICE_US = 5000,
+    HANG_POLL_US = 10000,
 };
 
 #define EPOCH_MS INT64_C(1700000000000)
@@ -20,6 +22,8 @@ struct sim_job {
     struct job *job; /* or */
     struct frozen_job *frozen;
     bool has_run;
+    uint64_t ran_us;
+    uint64_t sync_count;
     bool succeeded;
     struct error error;
 };
@@ -98,15 +102,36 @@ static void delay_job(struct sim_job *job)
     sim_clock_set(machine->clock, &job->timer, sim_clock_after(machine->clock, machine->job_delay));
 }
 
+/* A hang can be lifted at any time, so whatever it holds up looks again and again. */
+static bool is_held_up(struct sim_clock *clock, struct sim_timer *timer, uint64_t until_us)
+{
+    if (clock->now_us >= until_us)
+        return false;
+    sim_clock_set(clock, timer, MIN(until_us, clock->now_us + HANG_POLL_US));
+    return true;
+}
+
+static uint64_t syncs_so_far(struct sim_machine *machine)
+{
+    return machine->count_syncs != NULL ? machine->count_syncs(machine) : 0;
+}
+
 static void advance_job(struct sim_timer *timer)
 {
     struct sim_job *job = CONTAINER_OF(timer, struct sim_job, timer);
+    struct sim_machine *machine = job->loop->machine;
+    uint64_t synced_us = job->ran_us + job->sync_count * machine->sync_delay_ms * US_PER_MS;
+    if (is_held_up(machine->clock, timer, MAX(synced_us, machine->disk_hung_until_us)))
+        return;
     if (job->has_run) {
         finish_job(job);
         return;
     }
+    uint64_t syncs_before = syncs_so_far(machine);
     job->job->run(job->job);
     job->has_run = true;
+    job->sync_count = syncs_so_far(machine) - syncs_before;
+    job->ran_us = machine->clock->now_us;
     delay_job(job);
 }
 
@@ -151,12 +176,23 @@ static void deliver_mail(struct sim_timer *timer)
     sim_loop_wake(loop);
 }
 
+static void starve(struct sim_machine *machine)
+{
+    uint64_t pause_us = machine->starved_ms * US_PER_MS;
+    if (pause_us != 0 && machine->clock->now_us > machine->paused_until_us + SLICE_US)
+        machine->paused_until_us =
+            sim_clock_after(machine->clock, (struct sim_delay){pause_us / 2, pause_us});
+}
+
 static void take_turn(struct sim_timer *timer)
 {
     struct sim_loop *loop = CONTAINER_OF(timer, struct sim_loop, turn_timer);
     struct sim_machine *machine = loop->machine;
+    if (is_held_up(machine->clock, timer, loop->stuck_until_us))
+        return;
     struct mail_queue outbox = {0};
     uint64_t wanted_us = true_time_us(machine, loop->turn(loop, &loop->inbox, &outbox));
+    starve(machine);
     uint64_t soonest_us = next_turn_us(loop);
     sim_clock_hasten(machine->clock, timer, MAX(wanted_us, soonest_us));
     if (outbox.first != NULL) {

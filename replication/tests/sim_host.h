@@ -18,9 +18,14 @@ struct sim_machine {
     int64_t drift_ppm;     /* of the monotonic clock */
     int64_t wall_error_ms; /* of the wall clock */
     uint64_t paused_until_us;
-    uint64_t worked_ms; /* added to the monotonic clock, for work that takes time within a turn */
+    uint64_t starved_ms; /* unless 0, it pauses for about this long after each slice of work */
+    uint64_t worked_ms;  /* added to the monotonic clock, for work that takes time within a turn */
     struct sim_delay job_delay; /* passes before a job runs, and again before it is done */
     struct sim_delay mail_delay;
+
+    uint64_t sync_delay_ms;      /* a job takes this much longer for each of its syncs */
+    uint64_t disk_hung_until_us; /* jobs neither run nor end before then */
+    uint64_t (*count_syncs)(struct sim_machine *machine); /* so far; may be NULL */
 
     uint64_t warning_count;
     void (*see_log)(struct sim_machine *machine, const char *line); /* may be NULL */
@@ -35,6 +40,7 @@ struct sim_loop {
     struct sim_machine *machine;
     uint64_t (*turn)(struct sim_loop *loop, struct mail_queue *inbox, struct mail_queue *outbox);
     struct sim_loop *partner; /* gets its mail */
+    uint64_t stuck_until_us;  /* it takes no turn before then */
 
     struct sim_timer turn_timer;
     struct sim_timer mail_timer;

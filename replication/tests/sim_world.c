@@ -34,6 +34,11 @@ static void wake_raft_node(struct sim_port *port)
         sim_loop_wake(&node->raft_loop);
 }
 
+static uint64_t count_syncs(struct sim_machine *machine)
+{
+    return sim_disk_counts(CONTAINER_OF(machine, struct sim_node, machine)->disk).syncs;
+}
+
 static void add_founder(struct membership *founders, const struct sim_node *node)
 {
     struct error error;
@@ -54,7 +59,8 @@ static void init_node(struct sim_world *world, int number)
                     .name = {(char)('a' + number)},
                     .trace = world->options.trace,
                     .job_delay = {50, 300},
-                    .mail_delay = {5, 50}},
+                    .mail_delay = {5, 50},
+                    .count_syncs = count_syncs},
         .disk = sim_disk_create(random_next(&world->clock.random)),
     };
     sim_loop_init(&node->applier_loop, &node->machine);
@@ -186,7 +192,7 @@ void sim_node_crash(struct sim_node *node, enum sim_crash crash)
     else
         sim_disk_crash(node->disk);
     node->doomed = false;
-    node->machine.paused_until_us = 0;
+    node->machine.paused_until_us = node->applier_loop.stuck_until_us = 0;
 }
 
 void sim_node_doom(struct sim_node *node, enum sim_crash crash, uint64_t operations)

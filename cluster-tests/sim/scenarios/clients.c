@@ -2,15 +2,6 @@
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
 
-static void require_no_errors(const struct run *run, const struct tally *before)
-{
-    REQUIRE(run,
-            run->tally.counts[TALLY_TRYAGAIN] == before->counts[TALLY_TRYAGAIN] &&
-                run->tally.counts[TALLY_TIMEOUT] == before->counts[TALLY_TIMEOUT] &&
-                run->tally.counts[TALLY_CUT_OFF] == before->counts[TALLY_CUT_OFF],
-            "a client got an error or lost its connection");
-}
-
 static void one_write_through_a_follower(struct run *run)
 {
     int leader = stage_open_running(run, stage_options(3));
@@ -67,7 +58,7 @@ static void saturated_forwarding(struct run *run)
             stage_wait(run, 1);
     }
     stage_await(run, client->sequence.last);
-    require_no_errors(run, &before);
+    stage_require_no_errors(run, &before);
     for (int node = 0; node < 3; node++)
         REQUIRE(run, server_status(run, node)->term == term, "the term has changed");
 }
@@ -130,7 +121,7 @@ static void leader_dies_unnoticed(struct run *run)
     stage_wait(run, 100);
     traffic_stop(run);
     stage_wait(run, 1500);
-    require_no_errors(run, &before);
+    stage_require_no_errors(run, &before);
 }
 
 static void links_clog_one_by_one(struct run *run)

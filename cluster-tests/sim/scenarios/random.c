@@ -4,6 +4,7 @@
 #include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
+#include "cluster-tests/sim/stuck_minority.h"
 #include "cluster-tests/sim/versions.h"
 
 static bool changes_members(uint64_t seed)
@@ -133,6 +134,7 @@ static void play_with(struct run *run, uint64_t certain_faults)
     stage_wait(run, one_in(run, 16) ? 8000 : 2500);
     if (limits_memory)
         memory_lift_limit(run);
+    stuck_minority_check(run, changes_members(run->seed));
 }
 
 static void play(struct run *run)

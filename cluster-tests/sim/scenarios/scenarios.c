@@ -6,7 +6,7 @@ const struct scenario *scenario_at(size_t place)
 {
     static const struct scenario *const lists[] = {
         random_scenarios, client_scenarios, snapshot_scenarios, disk_scenarios,
-        member_scenarios, clock_scenarios,  upgrade_scenarios};
+        gray_scenarios,   member_scenarios, clock_scenarios,    upgrade_scenarios};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (const struct scenario *each = lists[list]; each->name != NULL; each++) {
             if (place-- == 0)

@@ -9,6 +9,14 @@ peer_set member_health_heard(const struct core *core)
     return peer_bit(SELF) | (consensus_listeners(core->consensus) & core_linked_peers(core));
 }
 
+peer_set member_health_stalled(const struct member_health *health, const struct core *core)
+{
+    peer_set stalled = 0;
+    FOR_EACH_IN (core_linked_peers(core) | peer_bit(SELF), peer)
+        stalled = peer_set_with(stalled, peer, health->of[peer].stall != STALL_NONE);
+    return stalled;
+}
+
 static bool keeps_up(struct follower_progress *progress, const struct core *core, int peer)
 {
     const struct log *log = &core->journal.log;
@@ -28,6 +36,8 @@ static bool keeps_up(struct follower_progress *progress, const struct core *core
 static bool may_stay_front(const struct member_health *health, const struct core *core, int peer)
 {
     uint64_t grace_ms = 2 * consensus_election_timeout_ms(core->consensus);
+    if (health->of[peer].stall != STALL_NONE)
+        return false;
     return peer == SELF || (peer_set_has(core_linked_peers(core), peer) &&
                             core->alarm.now_ms - health->of[peer].steady_ms <= grace_ms);
 }
@@ -64,13 +74,15 @@ void member_health_assess(struct member_health *health, const struct core *core)
 {
     if (health->term != core_term(core)) {
         for (size_t i = 0; i < COUNT_OF(health->of); i++)
-            health->of[i] = (struct follower_progress){.steady_ms = core->alarm.now_ms};
+            health->of[i] = (struct follower_progress){.stall = health->of[i].stall,
+                                                       .steady_ms = core->alarm.now_ms};
     }
     health->term = core_term(core);
     health->live = member_health_heard(core);
-    health->keeping_up = peer_bit(SELF);
+    peer_set well = health->live & ~member_health_stalled(health, core);
+    health->keeping_up = well & peer_bit(SELF);
     FOR_EACH_IN (core->identity.members & ~peer_bit(SELF), peer) {
-        if (keeps_up(&health->of[peer], core, peer) && peer_set_has(health->live, peer)) {
+        if (keeps_up(&health->of[peer], core, peer) && peer_set_has(well, peer)) {
             health->keeping_up |= peer_bit(peer);
             health->of[peer].steady_ms = core->alarm.now_ms;
         } else {
@@ -133,6 +145,8 @@ void member_health_publish(struct member_health *health, struct core *core)
         memset(&report, 0, sizeof report);
         memcpy(&report.member, &membership->members[i], sizeof report.member);
         report.live = peer != NO_PEER && peer_set_has(live, peer);
+        if (peer != NO_PEER && peer_set_has(member_health_stalled(health, core), peer))
+            report.stall = health->of[peer].stall;
         report.fronts_zone = peer != NO_PEER && peer_set_has(health->fronts, peer);
         report.lag = peer != NO_PEER ? health->of[peer].lag : 0;
         report.has_wrong_address = peer != NO_PEER && links_has_wrong_address(core->links, peer);

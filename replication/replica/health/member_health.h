@@ -6,7 +6,8 @@
 #include "replication/replica/core.h"
 
 struct follower_progress {
-    uint64_t lag; /* committed entries that are not on its disk */
+    uint64_t lag;            /* committed entries that are not on its disk */
+    enum stalled_part stall; /* by its own word */
 
     /* On the leader. */
     uint64_t target_index; /* the log's end at `target_ms` */
@@ -31,8 +32,11 @@ void member_health_assess(struct member_health *health, const struct core *core)
 /* The members that the leader hears right now, and itself. */
 peer_set member_health_heard(const struct core *core);
 
+/* The members that say that they are stalled, this node among them. */
+peer_set member_health_stalled(const struct member_health *health, const struct core *core);
+
 /* The members that have kept up with the log throughout the last `duration_ms`. To keep up is to
- * hold all that the leader had two election timeouts ago. */
+ * hold all that the leader had two election timeouts ago, and not to be stalled. */
 peer_set member_health_steady(const struct member_health *health, const struct core *core,
                               uint64_t duration_ms);
 

@@ -13,6 +13,7 @@ static bool is_fit_to_lead(const struct peer_statuses *peers, const struct core 
 {
     const struct identity *identity = &core->identity;
     return !journal_disk_is_full(&core->journal) && !consensus_is_leaving(core->consensus) &&
+           peers->health.of[SELF].stall == STALL_NONE &&
            core_has_majority(core, peer_status_writers(peers, core)) &&
            (identity->leader_zone[0] == '\0' || identity_is_in_leader_zone(identity, SELF));
 }
@@ -27,12 +28,17 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     cluster_clock_to_wire(&peers->clock, core, &status);
     if (last->sent_ms != 0)
         status.echo_ms = last->sent_ms + (status.sent_ms - last->heard_ms);
-    status.term = core_term(core);
+    status.term = core->journal.durable_state.term; /* peers may hold this node to it */
     status.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     status.disk_full = journal_disk_is_full(&core->journal);
     memory_watch_to_wire(&peers->memory, core, &status);
     status.fit_to_lead = is_fit_to_lead(peers, core);
+    Wire__Delays delays = WIRE__DELAYS__INIT;
+    delays.disk_ms = MIN(peers->from[SELF].delays_ms[PART_DISK], UINT32_MAX);
+    delays.machine_ms = MIN(peers->from[SELF].delays_ms[PART_MACHINE], UINT32_MAX);
+    delays.stall = peers->health.of[SELF].stall;
+    status.delays = &delays;
     if (leader == SELF) {
         status.out_of_space = peer_status_out_of_space(peers, core);
         status.acknowledged_index = consensus_match_index(core->consensus, peer);
@@ -89,6 +95,16 @@ static void note_round_trip(struct peer_status *last, uint64_t sample_ms)
     last->period_end_ms = last->heard_ms + ROUND_TRIP_PERIOD_MS;
 }
 
+static void take_delays(struct peer_statuses *peers, int peer, const Wire__Delays *delays)
+{
+    peers->from[peer].tells_delays = delays != NULL;
+    peers->health.of[peer].stall = delays != NULL ? MIN(delays->stall, STALL_MACHINE) : STALL_NONE;
+    if (delays != NULL) {
+        peers->from[peer].delays_ms[PART_DISK] = delays->disk_ms;
+        peers->from[peer].delays_ms[PART_MACHINE] = delays->machine_ms;
+    }
+}
+
 void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
                       const Wire__PeerStatus *status)
 {
@@ -104,9 +120,11 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
     cluster_clock_from_wire(&peers->clock, core, peer, status,
                             sample_ms - MIN(sample_ms, round_trip_ms(last)));
 
+    take_delays(peers, peer, status->delays);
     peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
     peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
     peers->fit_to_lead = peer_set_with(peers->fit_to_lead, peer, status->fit_to_lead);
+    consensus_peer_is_up(core->consensus, peer);
     if (status->term == core_term(core) && status->leader_id == identity_self(&core->identity)->id)
         consensus_follower_is_listening(core->consensus, peer);
     if (peer == consensus_leader(core->consensus))

@@ -7,8 +7,17 @@
 #include "replication/replica/health/member_health.h"
 #include "replication/replica/health/memory_watch.h"
 
+/* Of a node, as far as they can stall. */
+enum part {
+    PART_DISK,
+    PART_MACHINE,
+    PART_COUNT,
+};
+
 struct peer_status {
     uint64_t committed_index; /* on its disk */
+    bool tells_delays;
+    uint64_t delays_ms[PART_COUNT]; /* see slowness.h */
 
     uint64_t sent_ms; /* of its last PeerStatus on this link, by its clock; 0 if there was none */
     uint64_t heard_ms;

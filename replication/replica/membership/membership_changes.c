@@ -22,7 +22,9 @@ peer_set membership_changes_transferees(const struct membership_changes *changes
     peer_set heard = member_health_heard(changes->core) & ~peer_bit(SELF);
     peer_set preferred = heard & fit_in_leader_zone(changes) &
                          member_health_steady(&changes->peers->health, changes->core, 0);
-    return preferred != 0 ? preferred : ALL_PEERS;
+    peer_set stalled = member_health_stalled(&changes->peers->health, changes->core);
+    peer_set well = heard & core_voters(changes->core) & ~stalled;
+    return preferred != 0 ? preferred : well != 0 ? ~stalled : ALL_PEERS;
 }
 
 static Wire__ChangeAnswer__Decision refuse_unless_newly_elected(const struct core *core)

@@ -30,9 +30,12 @@ static bool is_being_demoted(const struct identity *identity, int peer)
     return before != NULL && before->role == MEMBER_VOTER;
 }
 
+/* A sole voter leads before its term is durable, and after a crash could lead in that term again.
+ */
 static bool is_live(const struct append_stream *stream, const struct core *core, int peer)
 {
     return core_is_leader(core) && stream->term == core_term(core) &&
+           journal_vote_is_durable(&core->journal) &&
            peer_set_has(core->identity.members & core_linked_peers(core), peer) &&
            !is_being_demoted(&core->identity, peer);
 }

@@ -1,0 +1,159 @@
+/* Nodes that are slow, stuck or silent rather than dead. */
+#include "cluster-tests/sim/scenarios/scenarios.h"
+#include "cluster-tests/sim/stage.h"
+
+enum {
+    HAND_OVER_MS = 2000,
+    LASTING_MS = 3600000,
+};
+
+static struct sim_options default_options(int node_count)
+{
+    struct sim_options options = stage_options(node_count);
+    options.segment_size = 1 << 20;
+    options.applier.snapshot_log_size = UINT64_MAX;
+    return options;
+}
+
+/* Clients whose requests never queue behind their own. */
+static void start_light_traffic(struct run *run, unsigned nodes)
+{
+    traffic_start(run, (struct traffic_options){.generator_count = 8,
+                                                .bursts_per_second = 60,
+                                                .longest_burst = 1,
+                                                .workloads = 1,
+                                                .nodes = nodes});
+}
+
+static uint64_t elections(const struct run *run)
+{
+    return run->tally.counts[TALLY_ELECTION];
+}
+
+/* The leader's zone is the preferred one, so that it would get the leadership back if it could. */
+static void leader_stalls(struct run *run)
+{
+    stage_open(run, default_options(run->seed % 2 ? 3 : 5));
+    for (int node = 0; node < run_node_count(run); node++) {
+        run_node(run, node)->zone = node == 0 ? "home" : "away";
+        run_node(run, node)->leader_zone = "home";
+    }
+    stage_recover(run);
+    stage_wait(run, 3000);
+    REQUIRE(run, servers_leader(run) == 0, "the leader is not in its zone");
+
+    uint64_t way = run->seed % 3;
+    struct tally before = run->tally;
+    stage_start_traffic(run, way == 0 ? ~1U : ~0U);
+    stage_wait(run, draw(run, 200));
+    if (way == 2)
+        run_node(run, 0)->machine.sync_delay_ms = 250 + draw(run, 2000);
+    else
+        nemesis_inject(run, way == 0 ? FAULT_STUCK_MACHINE : FAULT_HUNG_DISK, 0, LASTING_MS);
+    stage_wait(run, HAND_OVER_MS);
+    int successor = servers_leader(run);
+    REQUIRE(run, successor != 0 && successor != NO_PEER, "the leader has not handed over");
+    stage_wait(run, 1000);
+    traffic_stop(run);
+    stage_wait(run, 6000);
+    stage_require_no_errors(run, &before);
+    REQUIRE(run, elections(run) == before.counts[TALLY_ELECTION] + 1, "the leadership flaps");
+    const struct member_report *report = &server_status(run, successor)->members[0];
+    REQUIRE(run, report->stall == (way == 0 ? STALL_MACHINE : STALL_DISK) && !report->fronts_zone,
+            "clients are still sent to the stalled node");
+
+    stage_recover(run);
+    stage_wait(run, 6000);
+    REQUIRE(run, servers_leader(run) == 0, "a node that has recovered is still shunned");
+}
+
+/* Until the same moment, give or take a third. */
+static void all_stall_alike(struct run *run)
+{
+    stage_open_running(run, default_options(run->seed % 2 ? 3 : 5));
+    uint64_t elections_before = elections(run);
+    stage_start_traffic(run, EVERY);
+    uint64_t duration_ms = 300 + draw(run, 4000);
+    for (int node = 0; node < run_node_count(run); node++)
+        nemesis_inject(run, run->seed % 4 < 2 ? FAULT_STUCK_MACHINE : FAULT_HUNG_DISK, node,
+                       duration_ms + draw(run, duration_ms / 3));
+    stage_wait(run, 2 * duration_ms + 1000);
+    REQUIRE(run, elections(run) == elections_before, "the leadership has moved");
+}
+
+/* Sometimes one disk is fast, whose node then asks for votes that take long to come. */
+static void election_on_slow_disks(struct run *run)
+{
+    int leader = stage_open_running(run, default_options(run->seed % 2 ? 3 : 5));
+    uint64_t sync_ms = run->seed % 3 == 0 ? 160 : 500;
+    int fast = one_in(run, 4) ? stage_after(run, leader, 1) : NO_PEER;
+    for (int node = 0; node < run_node_count(run); node++)
+        run_node(run, node)->machine.sync_delay_ms = node == fast ? 0 : sync_ms;
+    uint64_t term = server_status(run, leader)->term;
+    stage_write(run, leader, 3);
+    sim_node_crash(run_node(run, leader), one_in(run, 2) ? SIM_KILL : SIM_POWER_LOSS);
+
+    uint64_t start_us = run_now_us(run);
+    leader = stage_await_leader(run, leader);
+    run_note(run, "the election took %" PRIu64 " ms", (run_now_us(run) - start_us) / US_PER_MS);
+    REQUIRE(run, server_status(run, leader)->term <= term + 2, "terms have risen in vain");
+    stage_wait(run, 4 * sync_ms);
+    uint64_t elections_before = elections(run);
+    for (int i = 0; i < 20; i++) {
+        stage_write(run, leader, 1);
+        stage_wait(run, draw(run, 1000));
+    }
+    REQUIRE(run, elections(run) == elections_before, "the leadership flaps");
+}
+
+/* Three zones, with one voter each or with two, two and one. */
+static void zone_falls_silent(struct run *run, uint64_t round_trip_ms)
+{
+    stage_open_running(run, default_options(run->seed % 3 ? 3 : 5));
+    uint64_t one_way_us = round_trip_ms * US_PER_MS / 2;
+    for (int node = 0; node < run_node_count(run); node++) {
+        run_node(run, node)->machine.sync_delay_ms = 1 + draw(run, 3);
+        for (int to = 0; to < run_node_count(run); to++) {
+            if (to % 3 != node % 3)
+                run->world->network.routes[node][to].delay =
+                    (struct sim_delay){one_way_us, one_way_us + 2 * US_PER_MS};
+        }
+    }
+    stage_wait(run, 5000); /* until the round trips have been measured anew */
+
+    int leader = servers_leader(run);
+    unsigned lost = 1U << leader % 3 | 8U << leader % 3;
+    struct tally before = run->tally;
+    uint64_t term = server_status(run, leader)->term;
+    start_light_traffic(run, ~lost);
+    stage_wait(run, 1000 + draw(run, 100));
+    for (int node = leader % 3; node < run_node_count(run); node += 3)
+        sim_node_crash(run_node(run, node), SIM_POWER_LOSS);
+    uint64_t start_us = run_now_us(run);
+    leader = stage_await_leader(run, leader);
+    run_note(run, "the election took %" PRIu64 " ms", (run_now_us(run) - start_us) / US_PER_MS);
+    stage_wait(run, 500);
+    traffic_stop(run);
+    stage_wait(run, 1500);
+    stage_require_no_errors(run, &before);
+    REQUIRE(run, server_status(run, leader)->term == term + 1, "the vote was split");
+}
+
+static void zone_falls_silent_at_80_ms(struct run *run)
+{
+    zone_falls_silent(run, 80);
+}
+
+static void zone_falls_silent_at_200_ms(struct run *run)
+{
+    zone_falls_silent(run, 200);
+}
+
+const struct scenario gray_scenarios[] = {
+    {"leader-stalls", leader_stalls, 12},
+    {"all-stall-alike", all_stall_alike, 12},
+    {"election-on-slow-disks", election_on_slow_disks, 24},
+    {"zone-falls-silent-at-80-ms", zone_falls_silent_at_80_ms, 60},
+    {"zone-falls-silent-at-200-ms", zone_falls_silent_at_200_ms, 60},
+    {0},
+};

@@ -1,0 +1,167 @@
+#include "replication/replica/health/slowness.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+    /* Far slower is this many times as long, and this much on top. */
+    SLOW_FACTOR = 8,
+    SLOW_MARGIN_MS = 200,
+
+    /* A stall begins after so much work that is far slower, and ends after so long without any. */
+    STALL_AFTER_MS = 700,
+    RECOVERY_MS = 1000,
+
+    /* A write that takes this long is stuck, however the others are doing. */
+    STUCK_DISK_MS = 5000,
+
+    /* What is assumed of a release that does not tell, if its disk is ahead of this node's. */
+    UNTOLD_DISK_MS = 50,
+
+    /* The applier's report of an entry, and the sample after it, can each come this much later. */
+    REPORT_DELAY_MS = DIGESTS_INTERVAL_MS + HEARTBEAT_MS,
+
+    /* After a longer gap between samples, the whole process has stood still. */
+    LONGEST_SAMPLE_MS = 250,
+};
+
+static const char *const part_names[] = {[PART_DISK] = "disk", [PART_MACHINE] = "state machine"};
+
+static uint64_t delay_ms(const struct stopwatch *stopwatch)
+{
+    return MAX(stopwatch->current_ms, stopwatch->last_ms);
+}
+
+static bool has_rested(const struct stopwatch *stopwatch, const struct core *core)
+{
+    return core->alarm.now_ms >= stopwatch->idle_ms + RECOVERY_MS;
+}
+
+static void time_disk(struct stopwatch *disk, struct core *core)
+{
+    struct journal *journal = &core->journal;
+    disk->is_running = journal->work.running;
+    disk->current_ms = disk->is_running ? core->alarm.now_ms - journal->work.started_ms : 0;
+    disk->last_ms = journal->last_write_ms;
+    /* Only a write can show that it has recovered. */
+    if (disk->is_stalled && !disk->is_running && has_rested(disk, core))
+        journal_state_changed(journal);
+}
+
+static void time_machine(struct slowness *slowness, const struct core *core, uint64_t queued_index)
+{
+    struct stopwatch *machine = &slowness->of[PART_MACHINE];
+    uint64_t waited_ms = core->alarm.now_ms - slowness->awaited_ms;
+    if (slowness->applied_index < slowness->awaited_index) {
+        machine->current_ms = waited_ms - MIN(waited_ms, REPORT_DELAY_MS);
+        return;
+    }
+    if (machine->is_running || has_rested(machine, core))
+        machine->last_ms = machine->current_ms;
+    machine->current_ms = 0;
+    machine->is_running = slowness->applied_index < queued_index;
+    slowness->awaited_index = queued_index;
+    slowness->awaited_ms = core->alarm.now_ms;
+}
+
+/* The other voters that are heard and can write. */
+static peer_set others_at_work(const struct core *core, const struct peer_statuses *peers)
+{
+    peer_set others = 0;
+    FOR_EACH_IN (core_voters(core) & peer_status_writers(peers, core) & ~peer_bit(SELF), peer) {
+        uint64_t silent_ms = core->alarm.now_ms - peers->from[peer].heard_ms;
+        others = peer_set_with(others, peer,
+                               silent_ms <= consensus_election_timeout_ms(core->consensus) &&
+                                   peers->health.of[peer].stall == STALL_NONE);
+    }
+    return others;
+}
+
+static bool is_far_slower(const struct core *core, const struct peer_statuses *peers,
+                          enum part part, uint64_t own_ms)
+{
+    peer_set faster = 0;
+    FOR_EACH_IN (others_at_work(core, peers), peer) {
+        const struct peer_status *status = &peers->from[peer];
+        bool is_ahead =
+            part == PART_DISK && status->committed_index > core->journal.log.durable_index;
+        uint64_t its_ms = status->tells_delays ? status->delays_ms[part] : UNTOLD_DISK_MS;
+        faster = peer_set_with(faster, peer,
+                               (status->tells_delays || is_ahead) &&
+                                   own_ms > SLOW_MARGIN_MS + SLOW_FACTOR * its_ms);
+    }
+    return core_has_majority(core, faster);
+}
+
+static void judge(struct stopwatch *stopwatch, struct core *core, const struct peer_statuses *peers,
+                  enum part part, uint64_t elapsed_ms)
+{
+    bool is_behind = is_far_slower(core, peers, part, delay_ms(stopwatch));
+    if (is_behind || (part == PART_DISK && stopwatch->current_ms >= STUCK_DISK_MS)) {
+        stopwatch->slow_ms += stopwatch->is_running ? elapsed_ms : 0;
+        stopwatch->well_ms = 0;
+    } else {
+        stopwatch->slow_ms = 0;
+        stopwatch->well_ms += elapsed_ms;
+    }
+
+    if (!stopwatch->is_stalled && stopwatch->slow_ms >= STALL_AFTER_MS) {
+        stopwatch->is_stalled = true;
+        host_log(core->host, LOG_WARNING,
+                 "this node's %s is stalled: it has taken %" PRIu64 " ms over its work%s",
+                 part_names[part], delay_ms(stopwatch),
+                 is_behind ? ", far longer than a majority of the voters" : "");
+    } else if (stopwatch->is_stalled && stopwatch->well_ms >= RECOVERY_MS) {
+        stopwatch->is_stalled = false;
+        host_log(core->host, LOG_INFO, "this node's %s is no longer stalled", part_names[part]);
+    }
+}
+
+static uint64_t delay_to_tell_ms(struct stopwatch *stopwatch, uint64_t now_ms)
+{
+    stopwatch->peak_end_ms = MAX(stopwatch->peak_end_ms, now_ms + stopwatch->current_ms);
+    return MAX(stopwatch->last_ms, stopwatch->peak_end_ms - now_ms);
+}
+
+void slowness_turn(struct slowness *slowness, struct core *core, struct peer_statuses *peers,
+                   uint64_t queued_index)
+{
+    uint64_t now_ms = core->alarm.now_ms;
+    if (!alarm_due(&core->alarm, slowness->sampled_ms + HEARTBEAT_MS))
+        return;
+    uint64_t elapsed_ms = MIN(now_ms - slowness->sampled_ms, LONGEST_SAMPLE_MS);
+    slowness->sampled_ms = now_ms;
+    alarm_set(&core->alarm, now_ms + HEARTBEAT_MS);
+
+    time_disk(&slowness->of[PART_DISK], core);
+    time_machine(slowness, core, queued_index);
+    for (enum part part = 0; part < PART_COUNT; part++) {
+        struct stopwatch *stopwatch = &slowness->of[part];
+        if (stopwatch->is_running || core->journal.state_dirty)
+            stopwatch->idle_ms = now_ms;
+        judge(stopwatch, core, peers, part, elapsed_ms);
+        peers->from[SELF].delays_ms[part] = delay_to_tell_ms(stopwatch, now_ms);
+    }
+    enum stalled_part stall = slowness->of[PART_DISK].is_stalled      ? STALL_DISK
+                              : slowness->of[PART_MACHINE].is_stalled ? STALL_MACHINE
+                                                                      : STALL_NONE;
+    peers->health.of[SELF].stall = stall;
+    consensus_campaign_last(core->consensus, stall != STALL_NONE);
+}
+
+void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
+                        struct leader_transfer *transfer)
+{
+    enum stalled_part stall = peers->health.of[SELF].stall;
+    if (stall == STALL_NONE || !core_is_leader(core) || leader_transfer_holds_writes(transfer))
+        return;
+    peer_set others = others_at_work(core, peers) & member_health_heard(core);
+    if (!core_has_majority(core, others))
+        return;
+    peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
+    leader_transfer_offer(transfer, core, fit != 0 ? fit : others);
+    if (leader_transfer_holds_writes(transfer))
+        host_log(core->host, LOG_WARNING,
+                 "handing the leadership over, since this node's %s is stalled",
+                 part_names[stall == STALL_DISK ? PART_DISK : PART_MACHINE]);
+}
