@@ -38,7 +38,6 @@ static void deliver(struct lookup *lookup, const struct lookup_answer *answer)
     if (lookup->is_awaited)
         uv_async_send(&lookup->doorbell);
     uv_mutex_unlock(&lookup->lock);
-    let_go(lookup);
 }
 
 static void *ask_resolver(void *argument)
@@ -58,6 +57,7 @@ static void *ask_resolver(void *argument)
         error_set(&answer.failure, 0, "%s", gai_strerror(status));
     }
     deliver(lookup, &answer);
+    let_go(lookup);
     return NULL;
 }
 
@@ -99,7 +99,9 @@ struct lookup *lookup_start(uv_loop_t *loop, const char *address, struct lookup_
     uv_async_init(loop, &lookup->doorbell, on_answer);
     struct lookup_answer none = {0};
     if (!address_parse(address, &lookup->address, &none.failure) ||
-        !start_thread(lookup, &none.failure))
+        !start_thread(lookup, &none.failure)) {
+        lookup->holders--;
         deliver(lookup, &none);
+    }
     return lookup;
 }

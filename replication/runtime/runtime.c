@@ -57,13 +57,16 @@ static uint64_t turn_raft_node(struct shared_loop *loop)
     return next_ms;
 }
 
-/* Nobody can dial 0.0.0.0 or [::]. */
+/* Nobody can dial 0.0.0.0 or [::], so only ":port" is left of those. */
+static const char *without_wildcard(const char *address)
+{
+    return address != NULL && address_is_wildcard(address) ? strrchr(address, ':') : address;
+}
+
 static struct placement without_wildcards(struct placement placement)
 {
-    if (address_is_wildcard(placement.peer_listen))
-        placement.peer_listen = strrchr(placement.peer_listen, ':');
-    if (address_is_wildcard(placement.client_address))
-        placement.client_address = strrchr(placement.client_address, ':');
+    placement.peer_listen = without_wildcard(placement.peer_listen);
+    placement.client_address = without_wildcard(placement.client_address);
     return placement;
 }
 
