@@ -185,6 +185,16 @@ def _with_syncs_of(scene: Scene[Rankd], sync_ms: int) -> Iterator[str]:
         yield _names(victims)
 
 
+def clock_step(scene: Scene[Rankd]) -> Iterator[str]:
+    victims = scene.victims()
+    step_s = scene.chance.choice([-1, 1]) * scene.chance.choice([2, 3600, 365 * 86400])
+    for name in victims:
+        scene.system.preloads[name].set("wall-error", step_s)
+    yield f"{_names(victims)}, by {step_s:+} s"
+    for name in victims:
+        scene.system.preloads[name].set("wall-error", 0)
+
+
 def slow_lookups(scene: Scene[Rankd]) -> Iterator[str]:
     """The node that is restarted knows no address, so the others must use its last good one."""
     delay_ms = scene.chance.choice([2000, 5000, HANG_MS])
@@ -306,6 +316,7 @@ RANKD_FAULTS = {
     "starve": Fault(starve, "process", 1, "the leader, or any nodes, run for only 10 ms at a time"),
     "slow-disk": Fault(slow_disk, "process", 1, "their syncs take 40 to 500 ms"),
     "hung-disk": Fault(hung_disk, "process", 1, "their syncs do not return"),
+    "clock-step": Fault(clock_step, "process", 1, "their clocks step by up to a year, and back"),
     "damage": Fault(damage, "process", 3, "a file is flipped, cut or deleted on a minority"),
     "hand-over": Fault(_operating(Operator.hand_over), "process", 2, "RAFT TRANSFER"),
     "change-role": Fault(_operating(Operator.change_role), "process", 2,

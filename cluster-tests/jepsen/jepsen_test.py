@@ -36,6 +36,7 @@ PAIRINGS = {
 MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back",
                      "move": "", "slow-lookups": "is restarted"}
 GRAY_FAULTS = "hung-disk,slow-disk,starve"
+CLOCK_FAULT = "clock-step"
 STALING_FAULT = "isolate-follower"
 QUICK = ("--workload", "counter", "--nodes", 1, "--faults", "none", "--time", 0.5)
 
@@ -90,7 +91,8 @@ def jepsen(sandbox: Sandbox) -> Iterator[Start]:
 
 def test_the_short_runs_cover_every_workload_and_fault() -> None:
     assert PAIRINGS.keys() == WORKLOADS.keys()
-    faults = ",".join([*PAIRINGS.values(), *MEMBERSHIP_FAULTS, STALING_FAULT, GRAY_FAULTS])
+    faults = ",".join([*PAIRINGS.values(), *MEMBERSHIP_FAULTS, STALING_FAULT, GRAY_FAULTS,
+                       CLOCK_FAULT])
     assert set(faults.split(",")) == RANKD_FAULTS.keys()
 
 
@@ -111,6 +113,13 @@ def test_the_history_is_valid_while_nodes_are_slow_or_stuck(jepsen: Start) -> No
     run.expect(0)
     injected = set(re.findall(r":f :start-([\w-]+)", run.file("history.edn")))
     assert injected == set(GRAY_FAULTS.split(","))
+
+
+def test_the_history_is_valid_while_clocks_step(jepsen: Start) -> None:
+    run = jepsen("--workload", "set", "--nodes", 3, "--reads", "bounded:100",
+                 "--faults", CLOCK_FAULT, "--time", 2, "--pace", 0.5)
+    run.expect(0)
+    assert re.search(rf":stop-{CLOCK_FAULT}.*by [-+]\d+ s", run.file("history.edn"))
 
 
 @pytest.mark.parametrize("fault", MEMBERSHIP_FAULTS)
