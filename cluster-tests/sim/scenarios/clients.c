@@ -66,14 +66,17 @@ static void saturated_forwarding(struct run *run)
 static void writes_refused_during_an_election(struct run *run)
 {
     struct sim_options options = stage_options(3);
-    options.applier.request_timeout_ms = 100;
+    options.applier.request_timeout_ms = 2 * QUIET_MS;
     int leader = stage_open_running(run, options);
     uint64_t refusals = run->tally.counts[TALLY_TRYAGAIN];
     stage_start_traffic(run, EVERY);
     stage_wait(run, draw(run, 100));
     nemesis_inject(run, FAULT_ISOLATION, stage_after(run, leader, 1), 900);
     nemesis_inject(run, FAULT_ISOLATION, leader, 1200);
-    stage_wait(run, 1500);
+    stage_wait(run, 600);
+    /* The busy clients may never be quiet for long enough to get TRYAGAIN. */
+    sim_client_send(traffic_connect(run, stage_after(run, leader, 2)), &board_increment);
+    stage_wait(run, 900);
     REQUIRE(run, run->tally.counts[TALLY_TRYAGAIN] > refusals, "nothing was refused");
 }
 
