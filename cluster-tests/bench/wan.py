@@ -29,6 +29,7 @@ class Wan:
         self._depth = math.ceil(OFFERED_WRITES_PER_S * self._trip_ms / 1000 / CLIENTS)
         self._seconds = lab.settings.turn_s * lab.settings.rounds
         self._first_term = 0
+        self._errors_elsewhere: int | None = None
 
     @cached_property
     def _rankd(self) -> Rankd:
@@ -102,6 +103,7 @@ class Wan:
             for writer in writers[1:]:
                 writer.wait_for_more(3 * PIPELINE_DEPTH)
             home.process.kill()
+        self._errors_elsewhere = sum(len(writer.errors) for writer in writers[1:])
         client = others[0].connect()
         lost = sum(max(0, writer.acknowledged - sum(client.scores(writer.key).values()))
                    for writer in writers)
@@ -109,8 +111,13 @@ class Wan:
             for writer in writers:
                 writer.check(client)
         return Row("Acknowledged writes lost with the leader's zone", "", Goal(0), {RANKD: [lost]},
-                   note=f"of {sum(writer.acknowledged for writer in writers)}; the other zones "
-                        f"saw {sum(len(writer.errors) for writer in writers[1:])} errors")
+                   note=f"of {sum(writer.acknowledged for writer in writers)}")
+
+    def zone_lost_errors(self) -> Row:
+        if self._errors_elsewhere is None:
+            self.zone_lost()
+        return Row("Errors in the other zones meanwhile", "", Goal(0),
+                   {RANKD: [self._errors_elsewhere or 0]})
 
 
 def experiments(lab: Lab) -> Experiments:
@@ -120,4 +127,5 @@ def experiments(lab: Lab) -> Experiments:
             "wan-local-read": partial(suite.near_read, "LOCAL"),
             "wan-leader-write": suite.leader_write, "wan-far-read": suite.far_read,
             "wan-far-write": suite.far_write, "wan-pipelined-writes": suite.pipelined_writes,
-            "wan-elections": suite.elections, "wan-zone-lost": suite.zone_lost}
+            "wan-elections": suite.elections, "wan-zone-lost": suite.zone_lost,
+            "wan-zone-errors": suite.zone_lost_errors}

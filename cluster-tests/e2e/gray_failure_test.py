@@ -9,6 +9,7 @@ from harness.cluster import Cluster
 from harness.metrics import fetch, give_metrics_port, scrape
 from harness.node import Node
 from harness.preload import HANG_MS, Preload
+from harness.released import released_binary
 from harness.sandbox import Sandbox
 from harness.tools import run_tool
 from harness.waiting import wait_for
@@ -91,3 +92,19 @@ def test_a_leader_is_elected_and_takes_writes_with_syncs_of_500_ms(sandbox: Sand
                 writer.wait_for_more(1)
         assert successor.connect().call("ZADD", "board", 1, "ann") == 1
         assert successor.figure("term") == term
+
+
+def test_a_leader_with_a_hung_disk_hands_over_to_the_previous_release(sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox)
+    leader, *followers = cluster.nodes
+    preload = Preload(leader)
+    for node in followers:
+        node.binary = released_binary()
+    cluster.start()
+    wait_for("a transfer", lambda: leader.connect().pipeline(
+        [("RAFT", "TRANSFER", leader.name)]) == ["OK"])
+    with preload.delaying("sync"), Writer(followers[0].address, "board") as writer:
+        await_hand_over(cluster, leader)
+        writer.wait_for_more()
+    assert not writer.errors
+    cluster.check_digests_agree()

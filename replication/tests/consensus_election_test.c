@@ -15,6 +15,7 @@ static void a_late_vote_does_not_disturb_a_leader(void **state)
     struct bench *bench = *state;
     bench_elect(bench);
     grant_vote(bench, C, 3, true);
+    grant_vote(bench, C, 4, true);
     assert_int_equal(consensus_role(bench->consensus), ROLE_LEADER);
 }
 

@@ -67,6 +67,28 @@ static void leader_stalls(struct run *run)
     REQUIRE(run, servers_leader(run) == 0, "a node that has recovered is still shunned");
 }
 
+/* The follower needs a snapshot, which the leader cannot read. So it is given nothing to write, and
+ * its last write was a slow one. */
+static void leader_hangs_while_a_follower_is_behind(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    int behind = stage_after(run, leader, 1);
+    stage_wait(run, 1000);
+    run_node(run, behind)->machine.sync_delay_ms = 600;
+    stage_write(run, leader, 1);
+    stage_wait(run, 700);
+    run_node(run, behind)->machine.sync_delay_ms = 0;
+    stage_cut_off(run, behind);
+    stage_write(run, leader, 200);
+    nemesis_inject(run, FAULT_HUNG_DISK, leader, LASTING_MS);
+    sim_network_unblock_all(&run->world->network);
+    stage_start_traffic(run, 1U << stage_after(run, leader, 2));
+    stage_wait(run, HAND_OVER_MS + 500);
+    REQUIRE(run, servers_leader(run) == stage_after(run, leader, 2),
+            "the leader has not handed over");
+    stage_write(run, behind, 1);
+}
+
 /* Until the same moment, give or take a third. */
 static void all_stall_alike(struct run *run)
 {
@@ -151,6 +173,7 @@ static void zone_falls_silent_at_200_ms(struct run *run)
 
 const struct scenario gray_scenarios[] = {
     {"leader-stalls", leader_stalls, 12},
+    {"leader-hangs-while-a-follower-is-behind", leader_hangs_while_a_follower_is_behind, 4},
     {"all-stall-alike", all_stall_alike, 12},
     {"election-on-slow-disks", election_on_slow_disks, 24},
     {"zone-falls-silent-at-80-ms", zone_falls_silent_at_80_ms, 60},

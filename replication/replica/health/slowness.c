@@ -37,14 +37,25 @@ static bool has_rested(const struct stopwatch *stopwatch, const struct core *cor
     return core->alarm.now_ms >= stopwatch->idle_ms + RECOVERY_MS;
 }
 
-static void time_disk(struct stopwatch *disk, struct core *core)
+/* Only a write can show that a disk has recovered. That matters if this node is stalled, and if its
+ * last write is all that keeps a leader from being found out. It may get no other from that leader.
+ */
+static bool needs_new_timing(const struct stopwatch *disk, const struct core *core,
+                             const struct peer_statuses *peers)
+{
+    int leader = consensus_leader(core->consensus);
+    uint64_t leaders_ms = leader != NO_PEER ? peers->from[leader].delays_ms[PART_DISK] : 0;
+    return disk->is_stalled || (leader != SELF && leaders_ms > disk->last_ms + SLOW_MARGIN_MS &&
+                                leaders_ms <= SLOW_MARGIN_MS + SLOW_FACTOR * disk->last_ms);
+}
+
+static void time_disk(struct stopwatch *disk, struct core *core, const struct peer_statuses *peers)
 {
     struct journal *journal = &core->journal;
     disk->is_running = journal->work.running;
     disk->current_ms = disk->is_running ? core->alarm.now_ms - journal->work.started_ms : 0;
     disk->last_ms = journal->last_write_ms;
-    /* Only a write can show that it has recovered. */
-    if (disk->is_stalled && !disk->is_running && has_rested(disk, core))
+    if (!disk->is_running && has_rested(disk, core) && needs_new_timing(disk, core, peers))
         journal_state_changed(journal);
 }
 
@@ -133,7 +144,7 @@ void slowness_turn(struct slowness *slowness, struct core *core, struct peer_sta
     slowness->sampled_ms = now_ms;
     alarm_set(&core->alarm, now_ms + HEARTBEAT_MS);
 
-    time_disk(&slowness->of[PART_DISK], core);
+    time_disk(&slowness->of[PART_DISK], core, peers);
     time_machine(slowness, core, queued_index);
     for (enum part part = 0; part < PART_COUNT; part++) {
         struct stopwatch *stopwatch = &slowness->of[part];
