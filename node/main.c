@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "node/cli/dev.h"
+#include "node/cli/init.h"
 #include "node/cli/serve.h"
 #include "node/scripting/lua/fingerprint.h"
 #include "node/server/log.h"
@@ -20,6 +21,8 @@ static const struct tool {
     bool (*run)(const struct settings *settings, struct error *error);
 } tools[] = {
     {"serve", SUBCOMMAND_SERVE, "Run one node: alone, or in a cluster.", serve_run},
+    {"init", SUBCOMMAND_INIT, "Let a new directory found a cluster alone, for others to join.",
+     init_run},
     {"dev", SUBCOMMAND_DEV, "Run a whole cluster on this machine, to try it out.", dev_run},
     {"status", SUBCOMMAND_STATUS, "Show the members; exit with 0 if the cluster takes writes.",
      status_run},

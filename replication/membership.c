@@ -210,6 +210,7 @@ bool change_is_made(const struct change *change, const struct membership *member
     const struct member *member = membership_find_id(membership, change->member.id);
     switch (change->kind) {
     case CHANGE_ADD:
+    case CHANGE_REPLACE:
         return member != NULL;
     case CHANGE_DESCRIBE:
         return member != NULL && is_described_as(member, &change->member);
@@ -227,17 +228,23 @@ bool change_is_made(const struct change *change, const struct membership *member
     return false;
 }
 
+static bool add_newcomer(struct membership *membership, struct member newcomer, struct error *error)
+{
+    if (newcomer.role == MEMBER_VOTER)
+        newcomer.role = MEMBER_JOINING;
+    return membership_has_removed(membership, newcomer.id)
+               ? error_set(error, 0, "%s has been removed", newcomer.name)
+               : membership_add(membership, &newcomer, error);
+}
+
 bool change_make(const struct change *change, struct membership *membership, struct error *error)
 {
     struct member wanted = change->member;
-    if (change->kind == CHANGE_ADD) {
-        if (wanted.role == MEMBER_VOTER)
-            wanted.role = MEMBER_JOINING;
-        return membership_has_removed(membership, wanted.id)
-                   ? error_set(error, 0, "%s has been removed", wanted.name)
-                   : membership_add(membership, &wanted, error);
-    }
-    struct member *member = (struct member *)membership_find_id(membership, wanted.id);
+    if (change->kind == CHANGE_ADD)
+        return add_newcomer(membership, wanted, error);
+    struct member *member = (struct member *)(change->kind == CHANGE_REPLACE
+                                                  ? membership_find_name(membership, wanted.name)
+                                                  : membership_find_id(membership, wanted.id));
     if (member == NULL)
         return error_set(error, 0, "%s is not a member", wanted.name);
 
@@ -251,6 +258,11 @@ bool change_make(const struct change *change, struct membership *membership, str
         member->role = MEMBER_REPLICA;
     } else if (change->kind == CHANGE_REMOVE) {
         remove_member(membership, member);
+    } else if (change->kind == CHANGE_REPLACE) {
+        wanted.role = member->role;
+        remove_member(membership, member);
+        if (!add_newcomer(membership, wanted, error))
+            return false;
     }
     return membership_voter_count(membership) > 0 ||
            error_set(error, 0, "%s is the only voter", wanted.name);

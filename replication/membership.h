@@ -89,6 +89,9 @@ enum change_kind {
     /* These two are about who leads, and leave the membership as it is. */
     CHANGE_LEAD = 5,
     CHANGE_STEP_DOWN = 6,
+
+    /* It takes the place of the member that has its name. From cluster version 2 on. */
+    CHANGE_REPLACE = 7,
 };
 
 struct change {

@@ -57,6 +57,7 @@ def test_a_bad_value_gets_one_line_and_leaves_no_directory(
         sandbox: Sandbox, flag: str, value: str) -> None:
     node = Node(sandbox, "solo")
     node.flags[flag] = value
+    node.may_found = False
     check_refusal(node.spawn(), value)
     assert not node.directory.exists()
 

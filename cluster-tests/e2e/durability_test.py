@@ -106,18 +106,20 @@ def test_a_node_that_cannot_write_its_log_says_so_and_loses_nothing(sandbox: San
     writer.check(node.connect())
 
 
-def check_turned_away(node: Node) -> None:
-    assert node.spawn().wait() != 0
-    assert "turned away" in node.process.output()
+def check_kept_waiting(node: Node) -> None:
+    process = node.start().process
+    wait_for("its reason", lambda: "this node is waiting for" in process.output())
+    assert int(node.info()["cluster_id"], 16) == 0
+    process.kill()
 
 
-def test_a_wiped_node_is_turned_away_by_a_running_cluster(cluster: Cluster) -> None:
+def test_a_wiped_node_is_kept_waiting_by_a_running_cluster(cluster: Cluster) -> None:
     wiped = cluster.follower()
     wiped.process.kill()
     wiped.wipe()
     with Writer(cluster.others(wiped)[0].address, "board") as writer:
-        check_turned_away(wiped)
-        check_turned_away(wiped)
+        check_kept_waiting(wiped)
+        check_kept_waiting(wiped)
         writer.wait_for_more()
     assert writer.errors == []
 
@@ -133,7 +135,7 @@ def test_a_wiped_node_does_not_elect_a_node_that_missed_a_write(cluster: Cluster
 
     # Together these two would be a majority, and neither has the write.
     term = stale.start().figure("term")
-    check_turned_away(wiped)
+    check_kept_waiting(wiped)
     assert unavailable(stale.connect().attempt("ZSCORE", "board", "ada"))
     assert stale.info()["role"] != "leader"
     assert stale.figure("term") == term

@@ -88,17 +88,14 @@ def test_a_change_that_would_lose_the_majority_is_refused(cluster: Cluster) -> N
     assert len(members(leader)) == 3
 
 
-def test_one_command_brings_a_wiped_node_back(cluster: Cluster) -> None:
+def test_one_command_brings_a_wiped_node_back_without_the_wait(cluster: Cluster) -> None:
     node = cluster.leader()
     other = cluster.others(node)[0]
     other.connect().call("ZADD", "b", 1, "m")
     node.process.kill()
     node.wipe()
-    node.spawn()
-    assert_exits_saying(node, f"run RAFT REMOVE {node.name}")
-
-    assert other.connect().call("RAFT", "REMOVE", node.name) == "OK"
     node.start()
+    assert other.connect().call("RAFT", "REMOVE", node.name) == "OK"
     wait_for("its vote", lambda: roles(other).get(node.name) == "voter")
     cluster.check_digests_agree()
 

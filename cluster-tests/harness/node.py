@@ -2,6 +2,7 @@
 
 import contextlib
 import shutil
+import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -37,12 +38,24 @@ class Node:
             "--peer-listen": self.peer_address,
         }
         self.environment: dict[str, str] = {}  # for the next process, on top of the test's
+        self.may_found = True  # alone, at its first start; never after that
         self._sandbox = sandbox
 
     def __repr__(self) -> str:
         return f"node {self.name}"
 
+    def _init_if_lone_founder(self) -> None:
+        """The released binary neither has that step nor needs it."""
+        directory = self._sandbox.directory / str(self.flags.get("--dir", "rankd-data"))
+        has_peer_address = self.flags.keys() & {"--peer-listen", "--peer-advertise", "--cluster"}
+        is_alone = "--join" not in self.flags and "," not in str(self.flags.get("--cluster"))
+        if (self.may_found and has_peer_address and is_alone and self.binary is None
+                and not (directory.exists() and any(directory.iterdir()))):
+            subprocess.run([self._sandbox.binary, "init", "--dir", directory], capture_output=True)
+        self.may_found = False
+
     def spawn(self) -> Process:
+        self._init_if_lone_founder()
         words = [word for flag in self.flags.items() for word in flag if word is not True]
         settings = [f"{name}={value}" for name, value in self.environment.items()]
         self.process = self._sandbox.spawn("serve", *words, label=self.name, program=self.binary,

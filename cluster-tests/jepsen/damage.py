@@ -83,9 +83,10 @@ class Damage:
         else:
             self._path = _pick_file(node.directory, chance)
             offsets = _written(self._path.read_bytes())
+        self.time = time.monotonic()
         self._original = self._path.read_bytes()
         self.description = f"{self._path.name} {harm(self._path, chance.choice(offsets))}"
 
     def undo(self) -> None:
-        """Only for a node that refused to start, and so has not written the file since."""
+        """Only for a node that gave its files up, and so has not written this one since."""
         self._path.write_bytes(self._original)

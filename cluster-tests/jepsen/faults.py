@@ -6,24 +6,27 @@ needs a majority cannot be done on cue, so it is left to the nemesis as a chore.
 
 import itertools
 import re
+import shutil
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from harness.client import raft_info
 from harness.node import Node
 from harness.preload import HANG_MS
 from harness.waiting import PATIENCE_S, wait_for
-from jepsen.damage import SNAPSHOTS, Damage
+from jepsen.damage import Damage
 from jepsen.history import Episode, History
 from jepsen.membership import Operator, Procedure
 from jepsen.roles import Roles
 from jepsen.starvation import starving
 from jepsen.systems import Rankd, RedisPair, System
+
+UNREPLACED_S = 5  # a node that has been gone for so long is surely still a member
 
 S = TypeVar("S", bound=System, covariant=True)
 Route = tuple[str, str]
@@ -224,7 +227,7 @@ def move(scene: Scene[Rankd]) -> Iterator[str]:
 
 
 def damage(scene: Scene[Rankd]) -> Iterator[str]:
-    """A node that refuses to start is replaced, or now and then gets its file back.
+    """A node that gives its files up repairs itself, or now and then gets its file back.
 
     All run long it is the same minority that is damaged, since nothing is promised otherwise.
     """
@@ -236,35 +239,33 @@ def damage(scene: Scene[Rankd]) -> Iterator[str]:
         if not _starts_despite_damage(node):
             refusals[node] = harm
         accounts.append(f"{node.name}: {harm.description}, and it "
-                        + ("refused to start" if node in refusals else "started"))
+                        + ("began a repair" if node in refusals else "started"))
 
     leader = scene.roles.leader()
     loses_leader = scene.chance.random() < 0.5 and scene.system.nodes[leader] not in refusals
     for victim in _killed(scene.system, [leader] if loses_leader else []):
         yield "; ".join(accounts) + (f"; then {victim} was killed" if victim else "")
     for node, harm in refusals.items():
-        if scene.chance.random() < 0.25:
+        if scene.chance.random() < 0.25 and time.monotonic() < harm.time + UNREPLACED_S:
+            node.process.kill()
             harm.undo()
             node.start()
         else:
-            scene.chores.append(scene.operator().replace(node))
+            scene.chores.append(scene.operator().await_repair(node))
 
 
 def _starts_despite_damage(node: Node) -> bool:
-    process = node.spawn()
+    """It has checked all its files by the time that it answers."""
+    return "repairing this node" not in node.start().process.output()
 
-    def has_read_its_files() -> bool:
-        """It answers before it has loaded its snapshot."""
-        info = raft_info(node.address)
-        return bool(info) and (info["applied_index"] != "0"
-                               or not any(node.directory.glob(SNAPSHOTS)))
 
-    wait_for(f"{node} to start or refuse", lambda: not process.running() or has_read_its_files())
-    if process.running():
-        return True
-    assert process.wait() != 0 and "to recover" in process.output(), \
-        f"{node} ended over a damaged file without saying how to recover: {process.output()}"
-    return False
+def old_copy(scene: Scene[Rankd]) -> Iterator[str]:
+    node = scene.chance.choice(scene.system.with_role("voter"))
+    node.process.kill()
+    copy = Path(shutil.copytree(node.directory, f"{node.directory}.copy"))
+    node.start()
+    yield f"{node.name} is copied"
+    scene.chores.append(scene.operator().put_back(node, copy))
 
 
 def _operating(procedure: Callable[[Operator, Node], Procedure]
@@ -324,7 +325,9 @@ RANKD_FAULTS = {
     "remove": Fault(_operating(Operator.remove_and_rejoin), "process", 2,
                     "RAFT REMOVE, after which the node joins again"),
     "wipe": Fault(_operating(Operator.wipe), "process", 3,
-                  "a node loses its disk, is turned away, and is brought back"),
+                  "a node loses its disk, and repairs itself"),
+    "old-copy": Fault(old_copy, "process", 3,
+                      "a voter is put back to an old copy of its disk, and repairs itself"),
 }
 REDIS_FAULTS = {
     "failover": Fault(failover, "network", 2, "the replica is cut off, and then promoted"),
@@ -341,6 +344,7 @@ class Nemesis:
         # The schedule's own, since how much chance a fault uses up depends on what it finds.
         self._chance = Random(scene.chance.random())
         self._deck: list[str] = []
+        self._is_first_deal = True
 
     def run(self, duration_s: float, pace_s: float) -> None:
         """A fault lasts `pace_s` on average. All are undone when this returns."""
@@ -360,7 +364,11 @@ class Nemesis:
                 if wait(0.2, 1.8) and self._peek().layer != first.layer:
                     in_force.enter_context(self._inject())
                     wait(0.2, 1.0)
+            began = time.monotonic()
             self._finish_chores()
+            if self._deck and self._is_first_deal:  # or one repair could use up a short run
+                deadline += time.monotonic() - began
+            self._is_first_deal &= bool(self._deck)
 
     def _advance_chores(self) -> str | None:
         """Returns what they are waiting for, unless all are done."""

@@ -34,7 +34,7 @@ PAIRINGS = {
 }
 # Each with a step that the history must then tell of.
 MEMBERSHIP_FAULTS = {"change-role": "PROMOTE", "remove": "is back", "wipe": "is back",
-                     "move": "", "slow-lookups": "is restarted"}
+                     "move": "", "slow-lookups": "is restarted", "old-copy": "is copied"}
 GRAY_FAULTS = "hung-disk,slow-disk,starve"
 CLOCK_FAULT = "clock-step"
 STALING_FAULT = "isolate-follower"

@@ -4,8 +4,10 @@ A procedure is a generator that yields what it is waiting for. So one that a par
 does not hold up the faults, and goes on when they are undone.
 """
 
+import shutil
 import time
 from collections.abc import Iterator
+from pathlib import Path
 from random import Random
 
 import redis
@@ -20,7 +22,7 @@ from jepsen.systems import Rankd
 Procedure = Iterator[str]
 
 PASSING_REFUSALS = ("would lose the majority", "no other voter is there")
-TURNED_AWAY = "run RAFT REMOVE"
+STATUSES_S = 0.3  # for every node to have told every other how far it is
 
 
 class Operator:
@@ -57,15 +59,28 @@ class Operator:
         node.wipe()
         self._note(f"{node.name} is wiped")
         node.spawn()
-        yield from _exit_saying(node, f"{TURNED_AWAY} {node.name}")
-        yield from self._insist(node, "REMOVE", node.name)
-        yield from self._rejoin(node)
+        yield from self.await_repair(node)
 
-    def replace(self, node: Node) -> Procedure:
-        """For a node that refused to start over damage."""
-        yield from self._insist(node, "REMOVE", node.name)
+    def put_back(self, node: Node, copy: Path) -> Procedure:
+        """Once the others have seen it in a later term. Without that, writes may be lost."""
+        yield from self._insist(node, "TRANSFER")
+        for each in self._system.nodes.values():
+            while not self._system.members_known_to(each):
+                yield f"{each} to serve"
+        time.sleep(STATUSES_S)
+        node.process.kill()
         node.wipe()
-        yield from self._rejoin(node)
+        shutil.move(copy, node.directory)
+        self._note(f"{node.name} is put back")
+        node.spawn()
+        yield from self.await_repair(node)
+
+    def await_repair(self, node: Node) -> Procedure:
+        """The operator only watches."""
+        while "joined the cluster" not in node.process.output():
+            assert node.process.running(), f"{node} has ended"
+            yield f"{node} to replace its old self"
+        yield from self._await_role(node)
 
     def linger(self) -> Procedure:
         until = time.monotonic() + self._chance.uniform(0, 0.4)
@@ -76,18 +91,15 @@ class Operator:
         self._episode.detail += f"; {step}" if self._episode.detail else step
 
     def _rejoin(self, node: Node) -> Procedure:
-        role = self._system.members[node.name]
         if "--join" in node.flags:  # its contact may be waiting to be replaced too
             running = [each for each in self._system.nodes.values() if each.process.running()]
             node.flags["--join"] = self._chance.choice(running).peer_address
         node.spawn()
+        yield from self._await_role(node)
+
+    def _await_role(self, node: Node) -> Procedure:
+        role = self._system.members[node.name]
         while self._system.members_known_to(node).get(node.name) != role:
-            if not node.process.running():
-                # By a member that has not heard of the removal yet.
-                yield from _exit_saying(node, TURNED_AWAY)
-                self._note(f"{node.name} is turned away")
-                yield from self.linger()
-                node.spawn()
             yield f"{node} to be a {role} again"
         self._note(f"{node.name} is back")
 

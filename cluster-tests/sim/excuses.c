@@ -48,6 +48,10 @@ enum failure_cause failure_cause(const struct run *run, int node, const struct e
     struct file_name name = file_named_in(disk, error);
     if (strstr(error->text, "differs from") != NULL)
         return server_of(run, node)->has_diverged ? CAUSE_DAMAGE : CAUSE_UNKNOWN;
+    if (strstr(error->text, "is an old copy") != NULL)
+        return server_of(run, node)->was_put_back ? CAUSE_DAMAGE : CAUSE_UNKNOWN;
+    if (strstr(error->text, "only from cluster version 2") != NULL)
+        return server_of(run, node)->has_begun_repair ? CAUSE_DAMAGE : CAUSE_UNKNOWN;
     if (error->code == EIO && met.io_error)
         return CAUSE_DISK_ERROR;
     if (strstr(error->text, strerror(ENOSPC)) != NULL)
@@ -143,7 +147,8 @@ bool election_needs_a_lost_voter(const struct run *run)
 {
     struct survivors survivors = {0};
     for (int node = 0; node < run_node_count(run); node++) {
-        if (server_of(run, node)->is_ruined)
+        if (server_of(run, node)->is_ruined ||
+            (server_of(run, node)->node != NULL && server_status(run, node)->cluster_id == 0))
             continue;
         struct disk_summary disk = server_examine(run, node);
         if (disk.state.cluster_id == 0 || disk.state.removed_index != 0)

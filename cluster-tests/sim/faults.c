@@ -348,8 +348,8 @@ void fault_damage_a_file(struct run *run, int node)
     }
 }
 
-/* Nothing replaces a node that refuses its files, so only a minority may ever be damaged, and only
- * once a majority has formed the cluster, as a second committed entry shows. */
+/* A repair takes a healthy majority, so only a minority may ever be damaged, and only once a
+ * majority has formed the cluster, as a second committed entry shows. */
 static void damage_a_file(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
@@ -393,6 +393,12 @@ static void wipe(struct run *run, int node, uint64_t until_us)
 {
     (void)until_us;
     roster_wipe_if_safe(run, node);
+}
+
+static void copy_disk(struct run *run, int node, uint64_t until_us)
+{
+    (void)until_us;
+    roster_copy_disk(run, node);
 }
 
 /* ---- Releases ---- */
@@ -462,6 +468,7 @@ const struct fault faults[FAULT_COUNT] = {
     [FAULT_REMOVE] = {"removal", remove_member, NULL},
     [FAULT_TRANSFER] = {"transfer of leadership", transfer, NULL},
     [FAULT_WIPE] = {"lost disk", wipe, NULL},
+    [FAULT_OLD_COPY] = {"copy of the disk, to be put back", copy_disk, roster_put_back_if_safe},
     [FAULT_UPGRADE] = {"upgrade", upgrade, NULL},
     [FAULT_ROLL_BACK] = {"rollback", roll_back, NULL},
 };

@@ -41,6 +41,7 @@ enum fault_kind {
     FAULT_REMOVE,
     FAULT_TRANSFER,
     FAULT_WIPE,
+    FAULT_OLD_COPY,
     FAULT_UPGRADE,
     FAULT_ROLL_BACK,
     FAULT_COUNT,

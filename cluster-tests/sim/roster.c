@@ -1,9 +1,11 @@
 #include "cluster-tests/sim/roster.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "cluster-tests/sim/resp_text.h"
 #include "cluster-tests/sim/traffic.h"
+#include "cluster-tests/sim/versions.h"
 #include "cluster-tests/sim/workloads/workloads.h"
 
 struct order {
@@ -13,9 +15,10 @@ struct order {
 };
 
 struct seat {
-    uint64_t id;      /* of its directory, or 0 if that has not been seen */
-    uint64_t lost_id; /* of one that was wiped, while that may be a member */
-    bool is_removed;  /* it has said so */
+    uint64_t id;        /* of its directory, or 0 if that has not been seen */
+    uint64_t lost_id;   /* of one that was wiped, while that may be a member */
+    bool is_removed;    /* it has said so */
+    bool is_on_its_own; /* it has lost its disk, and is to repair that without the operator */
     const struct operation *removal;
 };
 
@@ -42,6 +45,7 @@ struct roster {
     struct buffer spans;
     struct buffer removed_ids;
     struct seat seats[SIM_MAX_NODES];
+    struct sim_disk *copies[SIM_MAX_NODES];
     struct order orders[ORDER_KIND_COUNT][SIM_MAX_NODES];
     int doubtful_shrinks; /* orders that may yet take a voter away */
     struct sim_timer timer;
@@ -94,14 +98,30 @@ bool roster_was_incomplete_since(const struct run *run, uint64_t time_us)
     return false;
 }
 
+static void check_replacements(const struct run *run, const struct membership *next)
+{
+    for (int node = 0; node < run_node_count(run); node++) {
+        const struct member *old = roster_member(run, node);
+        const struct member *new = membership_find_name(next, run_name(run, node));
+        if (old == NULL || new == NULL || new->id == old->id)
+            continue;
+        REQUIRE(run, server_of(run, node)->was_wiped || server_of(run, node)->has_begun_repair,
+                "%s is replaced, though it has its disk", old->name);
+        REQUIRE(run, new->role == (old->role == MEMBER_REPLICA ? MEMBER_REPLICA : MEMBER_JOINING),
+                "%s is replaced in the wrong role", old->name);
+    }
+}
+
 void roster_see_entry(struct roster *roster, const struct entry *entry)
 {
     struct run *run = roster->run;
     if (entry->kind != ENTRY_MEMBERSHIP || entry->index <= roster->index)
         return;
     struct error error;
-    REQUIRE(run, membership_decode_formed(entry_payload(entry), &roster->members, &error), "%s",
-            error.text);
+    struct membership next;
+    REQUIRE(run, membership_decode_formed(entry_payload(entry), &next, &error), "%s", error.text);
+    check_replacements(run, &next);
+    roster->members = next;
     struct membership_span span = {.end_us = NEVER};
     for (int node = 0; node < run_node_count(run); node++) {
         const struct member *member = roster_member(run, node);
@@ -216,6 +236,7 @@ static void wipe(struct run *run, int node)
     sim_node_wipe(run_node(run, node));
     run->roster->seats[node] = (struct seat){0};
     server_of(run, node)->was_wiped = true;
+    server_of(run, node)->has_begun_repair = false;
     run_note(run, "%s: gets an empty disk", run_name(run, node));
 }
 
@@ -226,24 +247,84 @@ static void point_at(struct run *run, int node, int contact)
     run_node(run, node)->contact = run->world->network.ports[contact].address;
 }
 
-void roster_wipe_if_safe(struct run *run, int node)
+static bool can_lose_disk(struct run *run, int node)
 {
     struct roster *roster = run->roster;
     note_id(run, node);
     for (int each = 0; each < run_node_count(run); each++) {
         if (roster->seats[each].lost_id != 0 || server_of(run, each)->is_damaged)
-            return;
+            return false;
     }
     const struct member *member = roster_member(run, node);
-    if (member == NULL || member->id != roster->seats[node].id ||
-        server_of(run, node)->applied_index < 2 ||
-        membership_voter_count(&roster->members) - roster->doubtful_shrinks < 3)
+    return member != NULL && member->id == roster->seats[node].id &&
+           server_of(run, node)->applied_index >= 2 &&
+           membership_voter_count(&roster->members) - roster->doubtful_shrinks >= 3;
+}
+
+static void note_loss(struct run *run, int node)
+{
+    run->roster->seats[node] = (struct seat){
+        .lost_id = roster_member(run, node)->id,
+        .is_on_its_own = versions_current(run) > CLUSTER_VERSION_OLDEST,
+    };
+}
+
+void roster_wipe_if_safe(struct run *run, int node)
+{
+    if (!can_lose_disk(run, node))
         return;
     wipe(run, node);
-    roster->seats[node].lost_id = member->id;
-    if (run->world->founders.count == 1)
-        point_at(run, node, (node + 1) % run_node_count(run));
+    note_loss(run, node);
     run_count(run, TALLY_WIPE);
+}
+
+static void drop_copy(struct roster *roster, int node)
+{
+    if (roster->copies[node] != NULL)
+        sim_disk_destroy(roster->copies[node]);
+    roster->copies[node] = NULL;
+}
+
+void roster_copy_disk(struct run *run, int node)
+{
+    if (run->roster->copies[node] == NULL)
+        run->roster->copies[node] = sim_disk_copy(run_node(run, node)->disk, draw(run, UINT64_MAX));
+}
+
+static bool has_seen_later_life(const struct store_state *witness, const struct disk_summary *copy)
+{
+    for (int i = 0; i < SIGHTINGS_MAX; i++) {
+        const struct voter_sighting *seen = &witness->sightings[i];
+        if (seen->id == copy->state.node_id) /* opening it may raise its term by one */
+            return seen->term > copy->state.term + 1 ||
+                   (seen->index > MAX(copy->last.index, copy->state.torn_tail.index) &&
+                    !copy->needs_recovery);
+    }
+    return false;
+}
+
+void roster_put_back_if_safe(struct run *run, int node)
+{
+    struct roster *roster = run->roster;
+    if (roster->copies[node] == NULL || !can_lose_disk(run, node))
+        return;
+    struct disk_summary copy = disk_examine(run, roster->copies[node]);
+    if (copy.state.node_id != roster_member(run, node)->id ||
+        copy.state.cluster_version == CLUSTER_VERSION_OLDEST || !copy.state.has_had_peers) {
+        drop_copy(roster, node);
+        return;
+    }
+    for (int other = 0; other < run_node_count(run); other++) {
+        struct store_state witness = server_examine(run, other).state;
+        if (other != node && !has_seen_later_life(&witness, &copy))
+            return;
+    }
+    run_note(run, "%s: gets an old copy of its disk", run_name(run, node));
+    sim_node_swap_disk(run_node(run, node), roster->copies[node]);
+    roster->copies[node] = NULL;
+    server_of(run, node)->was_put_back = true;
+    note_loss(run, node);
+    run_count(run, TALLY_OLD_COPY);
 }
 
 static uint64_t id_of(const struct run *run, int node)
@@ -288,12 +369,19 @@ static void tend_seat(struct run *run, int node, int helper)
     struct sim_server *server = server_of(run, node);
     if (seat->lost_id != 0 && membership_find_id(&roster->members, seat->lost_id) == NULL)
         seat->lost_id = 0;
+    if (roster_member(run, node) == NULL ||
+        (seat->lost_id == 0 && server->node != NULL && server_status(run, node)->cluster_id != 0))
+        seat->is_on_its_own = false;
+    if (seat->is_on_its_own)
+        return;
     if (seat->lost_id != 0 && (seat->removal == NULL || seat->removal->result != RESULT_OPEN))
         seat->removal = roster_order(run, helper, ORDER_REMOVE, node);
 
-    bool waits = server->node != NULL && server_status(run, node)->cluster_id == 0 &&
-                 (server->was_wiped || run_node(run, node)->contact != NULL);
-    if (seat->is_removed) {
+    bool waits =
+        server->node != NULL && server_status(run, node)->cluster_id == 0 &&
+        (server->was_wiped || server->was_put_back || run_node(run, node)->contact != NULL);
+    if (seat->is_removed ||
+        (waits && server->has_begun_repair && roster_member(run, node) == NULL)) {
         wipe(run, node);
         run_node(run, node)->as_replica = one_in(run, 3);
     } else if ((waits || may_be_astray(run, node)) && one_in(run, 8)) {
@@ -360,6 +448,8 @@ struct roster *roster_create(struct run *run)
 
 void roster_destroy(struct roster *roster)
 {
+    for (int node = 0; node < SIM_MAX_NODES; node++)
+        drop_copy(roster, node);
     buffer_release(&roster->spans);
     buffer_release(&roster->removed_ids);
     free(roster);

@@ -39,12 +39,17 @@ struct operation *roster_order(struct run *run, int through, enum order_kind kin
 /* Loses the node's disk, unless the cluster could not get over that. */
 void roster_wipe_if_safe(struct run *run, int node);
 
+/* The copy is put back only if every other member has evidence of the node's later life. Without
+ * that, writes may be lost. */
+void roster_copy_disk(struct run *run, int node);
+void roster_put_back_if_safe(struct run *run, int node);
+
 /* Whether the node stopped, or did not start, because it was removed, or because a disk that it had
  * before is still taken for the member. roster_check() sees to it that a removal was real. */
 bool roster_explains(struct run *run, int node, const struct error *error);
 
-/* What an operator would do next: remove the members whose disks are lost, give removed nodes an
- * empty one, and point those that wait to join at a live member. */
+/* What an operator would do next: give removed nodes an empty disk, and point those that wait to
+ * join at a live member. A member whose disk is lost gets help only at cluster version 1. */
 void roster_tend(struct run *run);
 
 /* Tends it every so often, or with 0 no longer. */

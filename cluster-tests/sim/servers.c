@@ -1,5 +1,6 @@
 #include "cluster-tests/sim/servers.h"
 
+#include <errno.h>
 #include <sys/param.h>
 
 #include "cluster-tests/sim/agreement.h"
@@ -185,7 +186,16 @@ static void see_mail(struct sim_application *application, struct sim_node *node,
 static void see_log(struct sim_machine *machine, const char *line)
 {
     struct sim_node *node = CONTAINER_OF(machine, struct sim_node, machine);
-    versions_see_log(server_on(node->world->application, node)->run, node->number, line);
+    struct sim_server *server = server_on(node->world->application, node);
+    versions_see_log(server->run, node->number, line);
+    if (strstr(line, "repairing this node") != NULL) {
+        REQUIRE(server->run, server->is_damaged || server->has_diverged || server->was_put_back,
+                "%s gives up sound files", machine->name);
+        server->has_begun_repair = true;
+        server->has_diverged = false;
+    } else if (strstr(line, "replacing the lost directory") != NULL) {
+        run_count(server->run, TALLY_REPLACEMENT);
+    }
 }
 
 /* ---- Starts and ends ---- */
@@ -194,13 +204,16 @@ static void judge_failure(struct sim_server *server, const struct error *error,
                           enum tally_item if_disk)
 {
     struct run *run = server->run;
+    /* As the real server does, it starts again in the hope of a repair. */
+    bool tries_again = server->node != NULL && error->code == EBADMSG &&
+                       strcmp(error->text, server->failure.text) != 0;
     server->failure = *error;
     if (roster_explains(run, server->number, error) || versions_explain(run, server->number, error))
         return;
     enum failure_cause cause = failure_cause(run, server->number, error);
     REQUIRE(run, cause != CAUSE_UNKNOWN, "%s gave up for no good reason: %s",
             run_name(run, server->number), error->text);
-    server->is_ruined = cause == CAUSE_DAMAGE;
+    server->is_ruined = cause == CAUSE_DAMAGE && !tries_again;
     run_count(run, server->is_ruined ? TALLY_RUINED : if_disk);
 }
 
@@ -369,18 +382,18 @@ int servers_leader(const struct run *run)
     return leader;
 }
 
-struct disk_summary server_examine(const struct run *run, int node)
+struct disk_summary disk_examine(const struct run *run, struct sim_disk *disk)
 {
     struct store_contents contents;
     struct error error;
-    struct store *store =
-        store_examine(sim_disk_interface(run_node(run, node)->disk), &contents, &error);
+    struct store *store = store_examine(sim_disk_interface(disk), &contents, &error);
     struct disk_summary summary = {.state = contents.state, .is_readable = store != NULL};
     if (store == NULL)
         return summary;
     struct log log;
     log_init(&log, &contents);
     summary.last = log.last;
+    summary.needs_recovery = contents.dropped.text[0] != '\0';
     if (log_membership(&log) != NULL)
         REQUIRE(run,
                 membership_decode_formed(entry_payload(log_membership(&log)), &summary.membership,

@@ -26,6 +26,8 @@ struct sim_server {
     bool is_ruined;  /* it has refused to go on with damaged data, and stays down */
     bool is_stuck;   /* it need not serve just now */
     bool was_wiped;
+    bool was_put_back;     /* to an old copy of its disk */
+    bool has_begun_repair; /* of files that it cannot use */
     bool has_diverged;     /* set by whoever changes its data, which the agreement then ignores */
     int64_t clock_lead_ms; /* the furthest that its wall clock has been ahead */
     struct error failure;
@@ -89,9 +91,15 @@ int servers_leader(const struct run *run);
 struct disk_summary {
     struct store_state state; /* zeros if both copies are lost */
     bool is_readable;         /* otherwise the rest is empty */
+    bool needs_recovery;
     struct log_position last;
     struct membership membership; /* the log's last, committed or not */
 };
 
-/* Reads what is on the node's disk, and changes nothing. The node may be up. */
-struct disk_summary server_examine(const struct run *run, int node);
+/* Reads what is on the disk, and changes nothing. Its node may be up. */
+struct disk_summary disk_examine(const struct run *run, struct sim_disk *disk);
+
+static inline struct disk_summary server_examine(const struct run *run, int node)
+{
+    return disk_examine(run, run_node(run, node)->disk);
+}

@@ -164,9 +164,13 @@ void stage_wait_out_pauses(struct run *run)
 static int recovery_limit_ms(const struct run *run, uint64_t start_us)
 {
     bool has_run_out_of_space = false;
-    for (int node = 0; node < run_node_count(run); node++)
+    bool has_repairs = false;
+    for (int node = 0; node < run_node_count(run); node++) {
         has_run_out_of_space |= sim_disk_faults_met(run_node(run, node)->disk).no_space;
-    return RECOVERY_MS + (has_run_out_of_space ? SNAPSHOT_RETRY_MS : 0) +
+        has_repairs |= server_of(run, node)->has_begun_repair || server_of(run, node)->was_wiped;
+    }
+    return RECOVERY_MS + (has_repairs ? REPAIR_MS : 0) +
+           (has_run_out_of_space ? SNAPSHOT_RETRY_MS : 0) +
            (roster_was_incomplete_since(run, start_us) ? REJOINING_MS : 0);
 }
 

@@ -17,6 +17,9 @@ enum {
     /* And this, for the operator to bring the nodes back that are not members. */
     REJOINING_MS = 10000,
 
+    /* And this, for nodes to replace their old selves. */
+    REPAIR_MS = 13000,
+
     EVERY = -1, /* as a set of nodes or of workloads */
 };
 

@@ -25,6 +25,8 @@ static const struct {
     [TALLY_SNAPSHOT_INSTALLED] = {"snapshots installed", false},
     [TALLY_MEMBERSHIP_CHANGE] = {"changes of membership", false},
     [TALLY_WIPE] = {"members that lost their disks", false},
+    [TALLY_OLD_COPY] = {"disks put back to an old copy", false},
+    [TALLY_REPLACEMENT] = {"members that replaced their old selves", false},
     [TALLY_VERSION_RISE] = {"rises of the version in a running cluster", false},
     [TALLY_TOO_NEW] = {"requests refused as too new for the cluster version", false},
     [TALLY_KEPT_OUT] = {"nodes kept out as too old for it", false},

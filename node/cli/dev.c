@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "node/cli/init.h"
 #include "node/cli/sources.h"
 #include "node/server/log.h"
 #include "node/server/machine.h"
@@ -372,6 +373,9 @@ static bool prepare_directories(struct dev *dev)
     bool made = make_directory(settings->directory, dev->error);
     for (size_t i = 0; made && i < settings->nodes; i++)
         made = make_directory(dev->children[i].directory.data, dev->error);
+    if (made && settings->nodes == 1)
+        return init_directory(dev->children[0].directory.data, dev->error) ||
+               dev->error->code == EEXIST;
     return made;
 }
 

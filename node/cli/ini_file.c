@@ -58,8 +58,27 @@ static char *cut_value(char *text)
     return end < value ? end : value;
 }
 
-static bool visit(struct parser *parser, const char *key, const char *value)
+/* As in "a=host:1 ; b=host:2", which would leave a list of one. */
+static bool comment_continues_list(const char *text)
 {
+    for (const char *at = strchr(text, ';'); at != NULL; at = strchr(at + 1, ';')) {
+        const char *word = at + 1 + strspn(at + 1, BLANKS);
+        if (ends_value(at - 1) && memchr(text, '=', (size_t)(at - text)) != NULL &&
+            memchr(text, '#', (size_t)(at - text)) == NULL &&
+            word[strcspn(word, BLANKS "=")] == '=')
+            return true;
+    }
+    return false;
+}
+
+static bool visit(struct parser *parser, const char *key, char *text)
+{
+    if (comment_continues_list(text))
+        return error_set(parser->error, 0,
+                         "%s: ';' starts a comment, so the rest of the list would be ignored; "
+                         "separate its items with commas",
+                         key);
+    const char *value = cut_value(text);
     if (value == NULL)
         return error_set(parser->error, 0, "%s: its quotes do not match", key);
     if (strstr(parser->line, NO_BREAK_SPACE) != NULL)
@@ -73,7 +92,7 @@ static int take_pair(void *context, const char *heading, const char *key, const 
     (void)heading;
     (void)cut_short;
     struct parser *parser = context;
-    if (visit(parser, key, cut_value(strpbrk(parser->line, "=:") + 1)))
+    if (visit(parser, key, strpbrk(parser->line, "=:") + 1))
         return true;
     parser->refused_line_number = parser->line_number;
     return false;

@@ -19,7 +19,7 @@ enum {
 static const struct setting table[] = {
     {"config", "FILE", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(config),
      .help = "An INI file of these settings. Flags and RANKD_* variables override it."},
-    {"dir", "DIR", SUBCOMMAND_SERVE, KIND_TEXT, FIELD(directory), "./rankd-data",
+    {"dir", "DIR", SUBCOMMAND_SERVE | SUBCOMMAND_INIT, KIND_TEXT, FIELD(directory), "./rankd-data",
      .help = "Where the node keeps its data."},
     {"listen", "HOST:PORT", SUBCOMMAND_SERVE, KIND_ADDRESS, FIELD(listen), "127.0.0.1:6379",
      .help = "Where it listens for clients."},

@@ -18,6 +18,7 @@ enum subcommand {
     SUBCOMMAND_BACKUP = 1 << 4,
     SUBCOMMAND_RESTORE = 1 << 5,
     SUBCOMMAND_INSPECT = 1 << 6,
+    SUBCOMMAND_INIT = 1 << 7,
 
     /* Those that connect to a node. */
     SUBCOMMAND_CLIENTS = SUBCOMMAND_STATUS | SUBCOMMAND_IMPORT | SUBCOMMAND_BACKUP,

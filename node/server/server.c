@@ -1,5 +1,6 @@
 #include "node/server/server.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -31,6 +32,9 @@ struct server {
     struct node *node;
     struct runtime *runtime;
     bool failed;
+    bool is_signalled;
+    bool starts_again;
+    const char *last_failure; /* that a start has not cured */
     struct error *error;
 };
 
@@ -85,6 +89,7 @@ static void on_signal(uv_signal_t *handle, int number)
     struct server *server = handle->data;
     host_log(runtime_host(server->runtime), LOG_INFO, "stopping on %s",
              number == SIGINT ? "SIGINT" : "SIGTERM");
+    server->is_signalled = true;
     stop_listening(server);
     node_stop(server->node);
 }
@@ -110,10 +115,17 @@ static void on_stopped(struct node_owner *owner, const struct error *error)
     struct server *server = CONTAINER_OF(owner, struct server, owner);
     if (error != NULL) {
         server->failed = true;
+        server->starts_again = error->code == EBADMSG && server->runtime != NULL &&
+                               !server->is_signalled &&
+                               strcmp(error->text, server->last_failure) != 0;
         *server->error = *error;
     }
     stop_listening(server);
     stop_signals_close(&server->signals);
+    if (server->starts_again) {
+        host_log(runtime_host(server->runtime), LOG_WARNING, "starting again: %s", error->text);
+        stop_signals_end_process();
+    }
     monitor_close(&server->monitor);
     uv_timer_start(&server->farewell, on_farewell_over, FAREWELL_MS, 0);
 }
@@ -175,9 +187,10 @@ static void init_timer(struct server *server, uv_timer_t *timer)
     uv_unref((uv_handle_t *)timer); /* the loop ends with its last client */
 }
 
-bool server_run(const struct server_options *options, struct error *error)
+static bool run_once(const struct server_options *options, bool *starts_again, struct error *error)
 {
-    memory_tune();
+    const struct error last_failure = *error;
+    *starts_again = false;
     struct server *server = must_calloc(1, sizeof *server);
     int status = uv_loop_init(&server->loop);
     if (status != 0) {
@@ -187,6 +200,7 @@ bool server_run(const struct server_options *options, struct error *error)
     server->owner = (struct node_owner){on_ready, on_stopped};
     server->listen = options->listen;
     server->error = error;
+    server->last_failure = last_failure.text;
     uv_tcp_init(&server->loop, &server->listener);
     uv_tcp_init(&server->loop, &server->sentinel_listener);
     server->listener.data = server->sentinel_listener.data = server;
@@ -213,6 +227,19 @@ bool server_run(const struct server_options *options, struct error *error)
     stream_buffers_release(&server->sockets.buffers);
     uv_loop_close(&server->loop);
     bool succeeded = !server->failed;
+    *starts_again = server->starts_again;
     free(server);
+    return succeeded;
+}
+
+/* A repair begins at a start, so damage that turns up later takes another. */
+bool server_run(const struct server_options *options, struct error *error)
+{
+    memory_tune();
+    *error = (struct error){0};
+    bool starts_again = true;
+    bool succeeded = false;
+    while (starts_again)
+        succeeded = run_once(options, &starts_again, error);
     return succeeded;
 }

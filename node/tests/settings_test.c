@@ -107,6 +107,8 @@ static void a_mistake_in_a_file_is_named_with_its_line(void **state)
         {"name = a b", ": line 1: name: 'a b': a node's name is"},
         {"cluster = a=h:1, b", ": line 1: cluster: 'b' is not NAME=HOST:PORT"},
         {"dir =\u00a0a", ": line 1: it has a no-break space"},
+        {"cluster = a=h:1 ; b=h:2", ": line 1: cluster: ';' starts a comment"},
+        {"cluster = a=h:1,b=h:2 ;c=h:3", "separate its items with commas"},
         {"config = other", ": line 1: config: one file cannot name another"},
         {"\xff\xfez", "UTF-16"},
     };

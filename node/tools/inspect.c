@@ -40,8 +40,10 @@ static void print_state(const struct store_state *state)
         print_fact("removed", "from its cluster by index %" PRIu64 ", so it will not start",
                    state->removed_index);
     if (state->diverged_index != 0)
-        print_fact("diverged", "from its cluster at index %" PRIu64 ", so it will not start",
-                   state->diverged_index);
+        print_fact("diverged", "from its cluster at index %" PRIu64 ", %s", state->diverged_index,
+                   state->divergence == DIVERGED_OLD_COPY    ? "as an old copy"
+                   : state->divergence == DIVERGED_OVERRULED ? "which lost entries that it has"
+                                                             : "in its data");
 }
 
 static bool print_log(const struct saved_data *saved, struct error *error)
@@ -86,7 +88,7 @@ static bool print_data(struct replay *replay, struct saved_data *saved, struct e
 
 static bool judge(const struct saved_data *saved, struct error *error)
 {
-    if (saved->contents.state.diverged_index != 0) {
+    if (store_state_has_wrong_data(&saved->contents.state)) {
         error_set(error, EBADMSG, "the data in %s differs from its cluster's", saved->path);
         return advise_recovery(error);
     }

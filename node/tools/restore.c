@@ -62,7 +62,7 @@ static bool check_source(const struct saved_data *saved, struct error *error)
 {
     if (saved->is_directory && !posix_disk_check_unused(saved->disk, error))
         return error_wrap(error, "stop the node in %s first", saved->path);
-    if (saved->contents.state.diverged_index != 0)
+    if (store_state_has_wrong_data(&saved->contents.state))
         return error_set(error, 0,
                          "the data in %s was found to differ from its cluster's; use another "
                          "node's directory, or a backup",

@@ -69,7 +69,8 @@ bool disk_sync(struct disk_file *file, struct error *error);
 
 bool disk_size(struct disk_file *file, uint64_t *size, struct error *error);
 
-/* Atomic, and replaces any file named `to`. */
+/* Atomic, and replaces any file named `to`. That may be FOLDER/NAME, which makes the subdirectory
+ * if need be, and puts the file out of the way for good. */
 bool disk_rename(struct disk *disk, const char *from, const char *to, struct error *error);
 
 bool disk_remove(struct disk *disk, const char *name, struct error *error);

@@ -4,7 +4,8 @@
 #include "replication/links/frame.h"
 
 enum {
-    PROTOCOL_VERSION = 1
+    PROTOCOL_VERSION = 1,
+    PROTOCOL_OF_DAMAGED = 2,
 };
 
 Wire__VersionSupport version_support_to_wire(struct version_support support)
@@ -21,33 +22,51 @@ struct version_support version_support_from_wire(const Wire__VersionSupport *mes
                                     cluster_version_or_oldest(message->newest)};
 }
 
-static void append_hello(const struct identity *identity, const struct member *receiver,
-                         unsigned lane, uint32_t protocol, struct buffer *out)
+static Wire__Hello begin_hello(const struct identity *identity, unsigned lane)
+{
+    Wire__Hello hello = WIRE__HELLO__INIT;
+    hello.version = identity->is_damaged ? PROTOCOL_OF_DAMAGED : PROTOCOL_VERSION;
+    hello.lane = lane;
+    hello.former_id = identity->former_id;
+    hello.is_damaged = identity->is_damaged;
+    return hello;
+}
+
+static void describe_peer(const struct identity *identity, int peer, Wire__Hello *hello)
+{
+    hello->peer_id = identity->peers[peer].id;
+    hello->peer_name = (char *)identity->peers[peer].name;
+    hello->obstacle = identity->obstacles[peer];
+    for (int i = 0; i < SIGHTINGS_MAX; i++) {
+        if (identity->sightings[i].id == hello->peer_id) {
+            hello->seen_term = identity->sightings[i].term;
+            hello->seen_index = identity->sightings[i].index;
+        }
+    }
+}
+
+static void append_hello(const struct identity *identity, int peer, Wire__Hello hello,
+                         struct buffer *out)
 {
     struct buffer membership = {0};
     struct membership founders;
     if (identity->cluster_id != 0)
         membership_encode(&identity->committed, &membership);
-    else if (identity_founders(identity, &founders))
+    else if (!identity->never_founds && identity_founders(identity, &founders))
         membership_encode(&founders, &membership);
 
     Wire__Member sender = member_to_wire(identity_self(identity));
     Wire__VersionSupport support = version_support_to_wire(identity->support);
-    Wire__Hello hello = WIRE__HELLO__INIT;
-    hello.version = protocol;
     hello.support = &support;
     hello.cluster_version = identity->cluster_version;
-    hello.lane = lane;
     hello.sender = &sender;
     hello.incarnation = identity->incarnation;
     hello.cluster_id = identity->cluster_id;
     hello.joined_index = identity->joined_index;
     hello.membership = protobuf_bytes(buffer_slice(&membership));
     hello.membership_index = identity->committed_index;
-    if (receiver != NULL) {
-        hello.peer_id = receiver->id;
-        hello.peer_name = (char *)receiver->name;
-    }
+    if (peer != NO_PEER)
+        describe_peer(identity, peer, &hello);
     frame_append(out, &hello.base);
     buffer_release(&membership);
 }
@@ -55,14 +74,14 @@ static void append_hello(const struct identity *identity, const struct member *r
 void handshake_append_hello(const struct identity *identity, int peer, unsigned lane,
                             struct buffer *out)
 {
-    append_hello(identity, &identity->peers[peer], lane, PROTOCOL_VERSION, out);
+    append_hello(identity, peer, begin_hello(identity, lane), out);
 }
 
 void handshake_append_probe(const struct identity *identity, int peer, struct buffer *out)
 {
-    struct member receiver = identity->peers[peer];
-    receiver.id = 0;
-    append_hello(identity, &receiver, 0, PROTOCOL_VERSION, out);
+    Wire__Hello probe = begin_hello(identity, 0);
+    probe.peer_name = (char *)identity->peers[peer].name;
+    append_hello(identity, NO_PEER, probe, out);
 }
 
 /* A release that knows nothing of cluster versions does refuse a higher protocol, and logs that.
@@ -71,9 +90,13 @@ void handshake_append_probe(const struct identity *identity, int peer, struct bu
 void handshake_append_answer(const struct identity *identity, const Wire__Hello *hello,
                              const struct handshake *handshake, struct buffer *out)
 {
-    bool needs_telling = handshake->is_outdated && hello->support == NULL;
-    append_hello(identity, handshake->peer != NO_PEER ? &identity->peers[handshake->peer] : NULL,
-                 hello->lane, needs_telling ? identity->cluster_version : PROTOCOL_VERSION, out);
+    Wire__Hello answer = begin_hello(identity, hello->lane);
+    if (handshake->is_outdated && hello->support == NULL)
+        answer.version = identity->cluster_version;
+    if (handshake->former_peer != NO_PEER)
+        answer.obstacle = identity->obstacles[handshake->former_peer];
+    answer.is_duplicate = handshake->is_duplicate;
+    append_hello(identity, handshake->peer, answer, out);
 }
 
 /* Whether this node supports the version of the sender's cluster. */
@@ -98,16 +121,30 @@ static enum handshake_outcome reject(struct handshake *handshake, const char *re
     return HANDSHAKE_REJECTED;
 }
 
-static enum handshake_outcome check_newcomer(const struct identity *identity, int dialled,
+static enum handshake_outcome check_successor(const struct identity *identity,
+                                              const Wire__Hello *hello, const struct member *listed,
+                                              struct handshake *handshake)
+{
+    if (identity->cluster_version == CLUSTER_VERSION_OLDEST)
+        return reject(handshake, "has a new data directory, so it is not the member of that name");
+    if (is_outdated(identity, handshake))
+        return HANDSHAKE_REJECTED;
+    handshake->former_peer = identity_find(identity, listed->id);
+    return handshake->former_peer != NO_PEER && hello->former_id == listed->id ? HANDSHAKE_SUCCESSOR
+                                                                               : HANDSHAKE_NOT_YET;
+}
+
+static enum handshake_outcome check_newcomer(const struct identity *identity,
+                                             const Wire__Hello *hello, int dialled,
                                              struct handshake *handshake)
 {
     const struct member *listed =
         membership_find_name(&identity->committed, handshake->sender.name);
     if (listed != NULL && listed->id != handshake->sender.id)
-        return reject(handshake, "has a new data directory, so it is not the member of that name");
+        return check_successor(identity, hello, listed, handshake);
     /* One that only answers at a former member's address may have been meant for another cluster.
      */
-    if (listed == NULL && dialled != NO_PEER)
+    if (listed == NULL && (dialled != NO_PEER || hello->is_damaged))
         return HANDSHAKE_NOT_YET;
     /* An outdated node still applies, so that the leader, which refuses it, logs why too. */
     bool is_rejected = is_outdated(identity, handshake);
@@ -122,7 +159,7 @@ static enum handshake_outcome check_as_member(struct identity *identity, const W
     uint64_t own_id = identity_self(identity)->id;
     const struct member *sender = &handshake->sender;
     if (hello->cluster_id == 0)
-        return check_newcomer(identity, dialled, handshake);
+        return check_newcomer(identity, hello, dialled, handshake);
     if (hello->cluster_id != identity->cluster_id)
         return reject(handshake, "belongs to another cluster");
     if (hello->membership_index > identity->joined_index &&
@@ -141,6 +178,16 @@ static enum handshake_outcome check_as_member(struct identity *identity, const W
         return HANDSHAKE_TURNED_AWAY;
     if (is_outdated(identity, handshake))
         return HANDSHAKE_REJECTED;
+    if (hello->is_duplicate) {
+        error_set(&handshake->reason, 0,
+                  "turned away by %s: another process is running as %s, and this one has a copy of "
+                  "its data directory; a new member needs an empty one, and a name of its own",
+                  sender->name, identity_self(identity)->name);
+        return HANDSHAKE_TURNED_AWAY;
+    }
+    if (hello->seen_term > identity->own_progress.term ||
+        hello->seen_index > identity->own_progress.index)
+        return HANDSHAKE_OLD_COPY;
     handshake->peer = identity_add_peer(identity, sender);
     return handshake->peer != NO_PEER ? HANDSHAKE_PEER : reject(handshake, "is one peer too many");
 }
@@ -157,7 +204,8 @@ static enum handshake_outcome check_fellow_founder(struct identity *identity,
                                                    struct handshake *handshake)
 {
     struct membership founders;
-    if (!identity_founders(identity, &founders) || handshake->membership.count == 0)
+    if (identity->never_founds || !identity_founders(identity, &founders) ||
+        handshake->membership.count == 0)
         return HANDSHAKE_NOT_YET; /* one of the two waits to join the other's cluster */
     int peer = identity_find_name(identity, handshake->sender.name);
     if (peer == NO_PEER || peer == SELF || !have_same_names(&founders, &handshake->membership))
@@ -169,6 +217,25 @@ static enum handshake_outcome check_fellow_founder(struct identity *identity,
         identity->founder_versions[peer] = handshake->support.max;
     }
     return HANDSHAKE_NOT_YET;
+}
+
+/* For a node whose name the membership has under another id. */
+static enum handshake_outcome check_as_successor(const struct identity *identity,
+                                                 const Wire__Hello *hello, bool would_ask,
+                                                 struct handshake *handshake)
+{
+    const char *name = identity_self(identity)->name;
+    if (hello->cluster_version > CLUSTER_VERSION_OLDEST)
+        return supports_cluster(identity, hello, handshake) ? HANDSHAKE_NAME_HELD
+                                                            : HANDSHAKE_TURNED_AWAY;
+    error_set(
+        &handshake->reason, 0,
+        "turned away by %s: the cluster has a member named %s, with another data directory, "
+        "and replaces one by itself only from cluster version 2 on. If that is lost, run RAFT "
+        "REMOVE %s on a live node, and start this one again%s%s",
+        handshake->sender.name, name, name, identity->is_damaged ? " on an empty one" : "",
+        would_ask ? "" : " with --join");
+    return HANDSHAKE_TURNED_AWAY;
 }
 
 static enum handshake_outcome check_as_newcomer(struct identity *identity, const Wire__Hello *hello,
@@ -184,20 +251,20 @@ static enum handshake_outcome check_as_newcomer(struct identity *identity, const
      * cluster must heed any that looks for it here, or there would be two. */
     struct membership founders;
     bool may_found = identity_founders(identity, &founders);
-    if (dialled == NO_PEER && !may_found)
+    const struct member *listed = membership_find_name(&handshake->membership, self->name);
+    bool is_former_self = listed != NULL && (!identity->is_damaged || identity->former_id == 0 ||
+                                             identity->former_id == listed->id);
+    if (dialled == NO_PEER && !may_found && !(is_former_self && identity->heeds_any_dial))
         return HANDSHAKE_NOT_YET;
     bool would_ask = !may_found || membership_find_name(&founders, handshake->sender.name) != NULL;
-    if (membership_has_removed(&handshake->membership, self->id))
+    if (membership_has_removed(&handshake->membership, self->id) ||
+        (identity->is_damaged && !is_former_self))
         error_set(&handshake->reason, 0,
                   "%s has been removed from the cluster; to have it join again as a new member, "
                   "start it with an empty directory",
                   self->name);
-    else if (membership_find_name(&handshake->membership, self->name) != NULL)
-        error_set(&handshake->reason, 0,
-                  "turned away by %s: the cluster has a member named %s, with another data "
-                  "directory. If that is lost, run RAFT REMOVE %s on a live node, and start this "
-                  "one again%s",
-                  handshake->sender.name, self->name, self->name, would_ask ? "" : " with --join");
+    else if (is_former_self)
+        return check_as_successor(identity, hello, would_ask, handshake);
     else if (handshake->membership.count == MEMBERS_MAX)
         error_set(&handshake->reason, 0, "turned away by %s: the cluster is full, at %d members",
                   handshake->sender.name, MEMBERS_MAX);
@@ -211,7 +278,7 @@ static bool decode(const Wire__Hello *hello, struct handshake *handshake)
     struct error *reason = &handshake->reason;
     struct slice membership = protobuf_slice(hello->membership);
     membership_clear(&handshake->membership);
-    if (hello->version != PROTOCOL_VERSION)
+    if (hello->version != (hello->is_damaged ? PROTOCOL_OF_DAMAGED : PROTOCOL_VERSION))
         return error_set(reason, 0, "a peer speaks protocol %u, and this rankd speaks %d",
                          hello->version, PROTOCOL_VERSION);
     if (!member_from_wire(hello->sender, &handshake->sender, reason))
@@ -247,8 +314,8 @@ static enum handshake_outcome check_hello(struct identity *identity, const Wire_
 void handshake_check_hello(struct identity *identity, const Wire__Hello *hello, int dialled,
                            struct handshake *handshake)
 {
-    handshake->peer = NO_PEER;
+    handshake->peer = handshake->former_peer = NO_PEER;
     handshake->support = version_support_from_wire(hello->support);
-    handshake->is_outdated = false;
+    handshake->is_outdated = handshake->is_duplicate = false;
     handshake->outcome = check_hello(identity, hello, dialled, handshake);
 }

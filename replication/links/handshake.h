@@ -4,6 +4,9 @@
  * leaving. A node with a new directory dials until it finds its id in one; the member that it dials
  * has it added meanwhile. A node that finds itself gone from one has been removed.
  *
+ * One that finds its name there under another id has lost that member's directory. It asks to
+ * replace the member, and again waits until it finds its own id.
+ *
  * Founders start out knowing only each other's names, and learn the ids from Hellos. Once all are
  * known they make up the first membership, whose hash is the cluster's id.
  *
@@ -19,17 +22,22 @@ enum handshake_outcome {
     HANDSHAKE_NOT_YET,   /* one of the two is not in the cluster yet */
     HANDSHAKE_REJECTED,  /* `reason` says why */
     HANDSHAKE_APPLICANT, /* the sender asks to be added */
+    HANDSHAKE_SUCCESSOR, /* it asks to replace the member at `former_peer` */
 
     /* About this node. */
-    HANDSHAKE_ADMITTED, /* `membership` has it */
-    HANDSHAKE_UNLISTED, /* it does not, but has room for it */
+    HANDSHAKE_ADMITTED,  /* `membership` has it */
+    HANDSHAKE_UNLISTED,  /* it does not, but has room for it */
+    HANDSHAKE_NAME_HELD, /* it has this node's name, under an id that may be replaced */
     HANDSHAKE_REMOVED,
+    HANDSHAKE_OLD_COPY,    /* the sender has seen it further on than it is */
     HANDSHAKE_TURNED_AWAY, /* `reason` says why */
 };
 
 struct handshake {
     enum handshake_outcome outcome;
     int peer;
+    int former_peer;   /* the member that has the name of a sender in no cluster, or NO_PEER */
+    bool is_duplicate; /* for the answer; set by whoever knows of another process with its id */
     struct member sender;
     struct version_support support; /* the sender's */
     bool is_outdated;               /* it does not support the cluster version; `reason` says so */

@@ -12,6 +12,16 @@
 #include "replication/entry.h"
 #include "replication/links/peer_set.h"
 #include "replication/membership.h"
+#include "replication/sighting.h"
+
+/* What keeps a member from being replaced by a new node of its name. The values are sent to peers.
+ */
+enum obstacle {
+    OBSTACLE_NO_MAJORITY = 0,
+    OBSTACLE_RECENT_LINK = 1,
+    OBSTACLE_ANOTHER_JOINS = 2,
+    OBSTACLE_NONE = 3,
+};
 
 struct identity {
     uint64_t cluster_id; /* 0 until this node is in a cluster */
@@ -22,6 +32,17 @@ struct identity {
     struct version_support support; /* this node's */
     uint32_t cluster_version;       /* the highest that its cluster is known to have reached */
     uint32_t founder_versions[PEERS_MAX]; /* the highest that each fellow founder agrees to */
+
+    /* While it is in no cluster. */
+    uint64_t former_id;  /* the member that it asks to replace, or 0 */
+    bool is_damaged;     /* it still has the files of a former self */
+    bool never_founds;   /* it knows that its cluster exists */
+    bool heeds_any_dial; /* its contact is silent, so its cluster may have to find it */
+
+    /* What a member's Hellos say, and what it checks those of others against. */
+    enum obstacle obstacles[PEERS_MAX];
+    struct voter_sighting sightings[SIGHTINGS_MAX];
+    struct voter_sighting own_progress;
 
     /* peers[SELF] is this node as it would be listed, which the membership may not say yet. A place
      * with no name is the address through which it joins. */

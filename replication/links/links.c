@@ -46,6 +46,8 @@ struct peer_connection {
     uint64_t opened_ms;
     uint64_t heard_ms;
     uint64_t keepalive_ms;
+    uint64_t rival_incarnation; /* of another process that has claimed the peer's id */
+    uint64_t rival_since_ms;
     struct buffer input; /* the start of a frame */
     struct buffer output;
 };
@@ -130,8 +132,6 @@ static void fail(struct peer_connection *connection, const char *reason)
 /* When both ends dial at once, both must keep the same one of the two connections. */
 static bool supersedes(const struct peer_connection *new, const struct peer_connection *old)
 {
-    if (new->peer_incarnation != old->peer_incarnation)
-        return new->peer_incarnation > old->peer_incarnation;
     const struct member *peers = new->links->identity->peers;
     bool ours_wins = peers[SELF].id < peers[new->peer].id;
     return new->dialled == old->dialled || new->dialled == ours_wins;
@@ -175,6 +175,27 @@ static void note_addresses(const struct peer_connection *connection, const Wire_
         address_book_note_answer(links->addresses, connection->peer, &connection->target, hello);
 }
 
+/* A member's links stay with the process that has them. If that has died, a keepalive breaks them.
+ * If it is still heard long after its rival first was, the rival runs on a copy of its directory.
+ */
+static bool has_rival(struct links *links, const Wire__Hello *hello, struct handshake *handshake)
+{
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        struct peer_connection *holder = links->table[handshake->peer][lane].current;
+        if (holder == NULL || holder->peer_incarnation == hello->incarnation)
+            continue;
+        if (holder->rival_incarnation != hello->incarnation)
+            holder->rival_since_ms = now_ms(links);
+        holder->rival_incarnation = hello->incarnation;
+        holder->keepalive_ms = 0;
+        handshake->is_duplicate |= holder->heard_ms > holder->rival_since_ms + SILENCE_TIMEOUT_MS;
+        handshake->outcome = HANDSHAKE_REJECTED;
+        error_set(&handshake->reason, 0, "a second process runs as %s, on a copy of its directory",
+                  handshake->sender.name);
+    }
+    return handshake->outcome == HANDSHAKE_REJECTED;
+}
+
 static bool take_hello(struct peer_connection *connection, const Wire__Message *message)
 {
     if (message->body_case != WIRE__MESSAGE__BODY_HELLO || message->hello->lane >= LANE_COUNT)
@@ -188,7 +209,11 @@ static bool take_hello(struct peer_connection *connection, const Wire__Message *
     }
     struct handshake handshake;
     handshake_check_hello(links->identity, hello, connection->peer, &handshake);
-    note_addresses(connection, hello);
+    if (handshake.outcome == HANDSHAKE_PEER && has_rival(links, hello, &handshake) &&
+        !handshake.is_duplicate)
+        return false;
+    if (!handshake.is_duplicate)
+        note_addresses(connection, hello);
 
     connection->peer_incarnation = hello->incarnation;
     connection->peer_joined_index = hello->joined_index;

@@ -33,6 +33,7 @@ static void run_job(struct job *job)
     struct store *store = work->store;
     struct error *error = &work->error;
 
+    store_amend_state(store, &work->state);
     work->failed = work->saves_state && !store_save_state(store, &work->state, error);
     if (!work->failed && work->entries.count > 0 &&
         !step_done(work, store_append(store, work->entries.items, work->entries.count, error)))
@@ -302,5 +303,6 @@ bool journal_write_now(struct journal *journal, struct error *error)
 bool journal_seal_now(struct journal *journal, struct error *error)
 {
     assert(!journal->work.running);
+    store_amend_state(journal->store, &journal->state);
     return store_seal(journal->store, error);
 }

@@ -50,7 +50,7 @@ struct journal_job {
 
 struct journal {
     struct log log;
-    struct store_state state; /* call journal_state_changed() after changing it */
+    struct store_state state; /* a change is saved in passing, or after journal_state_changed() */
 
     struct host *host;
     struct store *store;

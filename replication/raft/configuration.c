@@ -79,6 +79,19 @@ static void declare_committed(struct consensus *consensus, uint64_t index,
     adapter_step(consensus, &event, NULL);
 }
 
+/* The library keeps its state for each follower by position unless their number changes, so a node
+ * that replaces another would inherit its match index. The extra server goes with that same step.
+ */
+static void force_new_progress(struct consensus *consensus, const struct membership *membership)
+{
+    struct raft_configuration *old = &consensus->raft.configuration;
+    const struct member unused = {.id = 2 * (uint64_t)INT64_MAX}; /* real ids are odd */
+    /* Its check of the followers' free space, which none reports, would read past that state. */
+    raft_set_capacity_threshold(&consensus->raft, 0);
+    if (old->n == (unsigned)membership->count)
+        add_server(old, &unused, RAFT_SPARE);
+}
+
 void consensus_submit_membership(struct consensus *consensus, const struct membership *membership)
 {
     const struct log *log = &consensus->journal->log;
@@ -95,6 +108,7 @@ void consensus_submit_membership(struct consensus *consensus, const struct membe
     int status = raft_configuration_encode(&configuration, &view.buf);
     assert(status == 0);
     struct raft_event event = {.type = RAFT_SUBMIT, .submit = {&view, 1}};
+    force_new_progress(consensus, membership);
     adapter_step(consensus, &event, &(struct step_entries){.views = &view, .submitted = entry});
     raft_free(view.buf.base);
     declare_committed(consensus, position.index, configuration);

@@ -8,8 +8,11 @@
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
 #include "replication/replica/health/consistency_check.h"
+#include "replication/replica/health/divergence.h"
+#include "replication/replica/health/old_copy.h"
 #include "replication/replica/health/peer_status.h"
 #include "replication/replica/health/slowness.h"
+#include "replication/replica/health/stall.h"
 #include "replication/replica/health/torn_tail.h"
 #include "replication/replica/membership/bootstrap.h"
 #include "replication/replica/membership/join.h"
@@ -50,7 +53,9 @@ struct raft_node {
     struct torn_tail torn_tail;
     struct leader_transfer leader_transfer;
     struct consistency_check consistency_check;
+    struct stall stall;
     struct version_gate version_gate;
+    struct replacement replacement;
     struct membership_changes membership_changes;
     struct membership_requests membership_requests;
     struct published_view published;
@@ -100,6 +105,8 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
     struct core *core = &node->core;
     if (node->stage != RAFT_NODE_RUNNING)
         return false;
+    if (core->journal.state.diverged_index != 0)
+        return true;
 
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY__NOT_SET: /* of a kind that only a later release knows */
@@ -110,7 +117,7 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
         return true;
     case WIRE__MESSAGE__BODY_PEER_STATUS:
         peer_status_take(&node->peers, core, peer, message->peer_status);
-        consistency_check_acknowledged(core, message->peer_status);
+        old_copy_take_status(core, peer, message->peer_status);
         return true;
     case WIRE__MESSAGE__BODY_FORWARD:
         take_forward(node, peer, message->forward);
@@ -155,6 +162,12 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
     case WIRE__MESSAGE__BODY_CHANGE_ANSWER:
         membership_requests_take_answer(&node->membership_requests, message->change_answer);
         return true;
+    case WIRE__MESSAGE__BODY_ABSENCES:
+        replacement_take_absences(&node->replacement, core, peer, message->absences);
+        return true;
+    case WIRE__MESSAGE__BODY_APPEND:
+        return old_copy_check_append(core, message->append) &&
+               consensus_receive(core->consensus, peer, message);
     default:
         return consensus_receive(core->consensus, peer, message);
     }
@@ -172,6 +185,7 @@ static void on_link_changed(struct link_events *events, int peer, enum lane lane
     }
     if (lane == LANE_RAFT) {
         read_index_link_changed(&node->reads, peer);
+        replacement_link_changed(&node->replacement, &node->core, peer);
         if (up) {
             peer_status_link_made(&node->peers, &node->core, peer);
             consensus_link_made(node->core.consensus, core_linked_peers(&node->core));
@@ -196,12 +210,14 @@ static void on_hello(struct link_events *events, const Wire__Hello *hello,
                      const struct handshake *handshake)
 {
     struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
-    if (handshake->outcome == HANDSHAKE_APPLICANT)
+    if (handshake->outcome == HANDSHAKE_APPLICANT || handshake->outcome == HANDSHAKE_SUCCESSOR)
         membership_requests_add_applicant(&node->membership_requests, handshake);
     else if (handshake->outcome == HANDSHAKE_REMOVED)
         note_removal(node, hello->membership_index);
+    else if (handshake->outcome == HANDSHAKE_OLD_COPY)
+        old_copy_take_hello(&node->core, hello);
     else if (node->core.identity.cluster_id != 0)
-        fail(node, &handshake->reason); /* the cluster has risen to a version that it lacks */
+        fail(node, &handshake->reason); /* it lacks the cluster's version, or is a duplicate */
     else
         join_take_hello(&node->join, &node->core, hello, handshake);
 }
@@ -290,10 +306,13 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
 static bool start_consensus_if_possible(struct raft_node *node, struct error *error)
 {
     struct core *core = &node->core;
-    if (core->identity.cluster_id == 0 && !join_turn(&node->join, core, error))
+    bool is_new = core->identity.cluster_id == 0;
+    if (is_new && !join_turn(&node->join, core, error))
         return false;
     if (core->identity.cluster_id == 0)
         return true;
+    if (is_new && core->identity.joined_index > 1)
+        replacement_note_joined(&node->replacement, core);
     core->consensus = consensus_start(&core->identity, &core->journal, core->host,
                                       &node->consensus_output, error);
     return core->consensus != NULL;
@@ -325,8 +344,11 @@ static void run_cluster(struct raft_node *node)
     slowness_turn(&node->slowness, core, &node->peers, node->apply_queue.index);
     slowness_hand_over(core, &node->peers, &node->leader_transfer);
     bool is_heartbeat = peer_status_turn(&node->peers, core);
-    if (is_heartbeat)
+    if (is_heartbeat) {
+        replacement_review(&node->replacement, core);
         membership_changes_review(&node->membership_changes);
+        stall_review(&node->stall, core);
+    }
     membership_requests_turn(&node->membership_requests);
     leader_transfer_turn(&node->leader_transfer, core);
     if (!leader_transfer_holds_writes(&node->leader_transfer))
@@ -342,6 +364,7 @@ static void run_cluster(struct raft_node *node)
     consistency_check_turn(&node->consistency_check, core);
     view_publish(&node->published, core, &node->forwarder, &node->peers, is_heartbeat);
     follow_membership(node);
+    old_copy_turn(core, is_heartbeat);
 
     if (!group_commit_holds_journal(&node->group_commit, core))
         journal_turn(&core->journal, &core->alarm);
@@ -352,7 +375,8 @@ static void run_cluster(struct raft_node *node)
 
 static bool check_directory(const struct core *core, struct error *error)
 {
-    return bootstrap_check_directory(core, error) && consistency_check_directory(core, error);
+    return bootstrap_check_directory(core, error) &&
+           divergence_check_directory(&core->journal.state, core->disk, error);
 }
 
 static void run(struct raft_node *node)
@@ -382,7 +406,8 @@ static void wind_down(struct raft_node *node)
     if (journal_is_busy(&core->journal) || snapshot_sender_is_busy(&node->snapshot_sender) ||
         node->snapshot_receiver.job_running)
         return;
-    if (node->stage == RAFT_NODE_STOPPING && !journal_seal_now(&core->journal, &node->failure))
+    if (node->stage == RAFT_NODE_STOPPING && !core->identity.is_damaged &&
+        !journal_seal_now(&core->journal, &node->failure))
         node->stage = RAFT_NODE_FAILING;
     mail_post_result(&core->outbox, MAIL_STOPPED,
                      node->stage == RAFT_NODE_FAILING ? &node->failure : NULL);
@@ -415,7 +440,8 @@ static bool begin(struct raft_node *node, const struct raft_node_options *option
         CLUSTER_VERSION_NEWEST};
     if (!check_directory(core, error) || !bootstrap_load_identity(core, options, error))
         return false;
-    join_init(&node->join, core);
+    old_copy_init(core);
+    join_init(&node->join, core, options);
     if (!start_consensus_if_possible(node, error))
         return false;
     if (core->consensus == NULL && options->contact != NULL)
@@ -428,22 +454,19 @@ static bool begin(struct raft_node *node, const struct raft_node_options *option
 struct raft_node *raft_node_open(const struct raft_node_options *options, struct host *host,
                                  struct disk *disk, struct network *network, struct error *error)
 {
-    struct store_contents contents;
-    struct store *store = store_open(disk, options->segment_size, &contents, error);
-    if (store == NULL)
-        return NULL;
-    if (contents.dropped.text[0] != '\0')
-        host_log(host, LOG_WARNING, "%s", contents.dropped.text);
-
     struct raft_node *node = must_calloc(1, sizeof *node);
     struct core *core = &node->core;
-    node->link_events = (struct link_events){on_message, on_link_changed, on_hello};
-    node->consensus_output = (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
     core->host = host;
     core->disk = disk;
+    struct store_contents contents;
+    if (!repair_open_journal(&node->join.repair, core, options, &contents, error)) {
+        free(node);
+        return NULL;
+    }
+    node->link_events = (struct link_events){on_message, on_link_changed, on_hello};
+    node->consensus_output = (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
     core->links = links_create(&core->identity, host, network, &node->link_events);
     links_configure(core->links, options->founders, options->contact);
-    journal_init(&core->journal, host, store, &contents);
     node->peers.memory.first_usable = core->journal.log.last;
     forwarder_init(&node->forwarder);
     read_index_init(&node->reads);
@@ -452,7 +475,7 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     node->apply_queue.cluster_version = CLUSTER_VERSION_OLDEST;
     node->version_gate.apply_queue = &node->apply_queue;
     node->membership_changes = (struct membership_changes){
-        core, &node->peers, &node->leader_transfer, &node->version_gate};
+        core, &node->peers, &node->leader_transfer, &node->version_gate, &node->replacement};
     node->membership_requests = (struct membership_requests){.changes = &node->membership_changes,
                                                              .forwarder = &node->forwarder};
     node->published.leader = NO_PEER;

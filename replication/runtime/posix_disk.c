@@ -129,13 +129,6 @@ static int size_file(struct disk_file *file, uint64_t *size)
     return 0;
 }
 
-static int rename_file(struct disk *disk, const char *from, const char *to)
-{
-    struct path from_path = path_of(disk, from);
-    struct path to_path = path_of(disk, to);
-    return code_of(rename(from_path.text, to_path.text));
-}
-
 static int remove_file(struct disk *disk, const char *name)
 {
     struct path path = path_of(disk, name);
@@ -182,19 +175,6 @@ static int sync_directory(struct disk *disk)
     return sync_directory_at(path.text);
 }
 
-static const struct disk_operations operations = {
-    .open = open_file,
-    .close = close_file,
-    .read = read_file,
-    .write = write_file,
-    .sync = sync_file,
-    .size = size_file,
-    .rename = rename_file,
-    .remove = remove_file,
-    .list = list_files,
-    .sync_directory = sync_directory,
-};
-
 static int make_directory(struct slice path)
 {
     struct buffer text = {0};
@@ -207,6 +187,33 @@ static int make_directory(struct slice path)
     buffer_release(&text);
     return code == EEXIST ? 0 : code;
 }
+
+static int rename_file(struct disk *disk, const char *from, const char *to)
+{
+    struct path from_path = path_of(disk, from);
+    struct path to_path = path_of(disk, to);
+    if (strchr(to, '/') == NULL)
+        return code_of(rename(from_path.text, to_path.text));
+    struct path folder = to_path;
+    *strrchr(folder.text, '/') = '\0';
+    int code = make_directory(slice_of(folder.text));
+    if (code == 0)
+        code = code_of(rename(from_path.text, to_path.text));
+    return code != 0 ? code : sync_directory_at(folder.text);
+}
+
+static const struct disk_operations operations = {
+    .open = open_file,
+    .close = close_file,
+    .read = read_file,
+    .write = write_file,
+    .sync = sync_file,
+    .size = size_file,
+    .rename = rename_file,
+    .remove = remove_file,
+    .list = list_files,
+    .sync_directory = sync_directory,
+};
 
 static int make_directories(const char *path)
 {

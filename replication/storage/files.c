@@ -50,6 +50,9 @@ enum file_kind file_kind_of(const char *name, uint64_t *number)
     if (is_named(name, spare_file_name(*number)) || strcmp(name, STATE_DRAFT_FILE) == 0 ||
         strcmp(name, SNAPSHOT_TAKEN_FILE) == 0 || strcmp(name, SNAPSHOT_RECEIVED_FILE) == 0)
         return FILE_TEMPORARY;
+    if (strcmp(name, REPAIR_MARKER_FILE) == 0 ||
+        strncmp(name, SET_ASIDE_PREFIX, strlen(SET_ASIDE_PREFIX)) == 0)
+        return FILE_OF_REPAIR;
     return FILE_FOREIGN;
 }
 
@@ -80,7 +83,8 @@ bool advise_recovery(struct error *error)
     if (error->code != EBADMSG && error->code != ENOENT)
         return false;
     return error_set(error, EBADMSG,
-                     "%s; to recover, move the directory aside, run RAFT REMOVE for this node on "
-                     "another, and start it again; or, if no majority is left, use rankd restore",
+                     "%s; to recover, a node repairs itself from a healthy majority (at cluster "
+                     "version 1, move the directory aside and run RAFT REMOVE for it first); if "
+                     "no majority is left, use rankd restore",
                      error->text);
 }

@@ -5,6 +5,10 @@
 
 #define STATE_DRAFT_FILE DISK_STATE_PREFIX "new"
 
+/* See repair_marker.h. */
+#define REPAIR_MARKER_FILE DISK_STATE_PREFIX "repair"
+#define SET_ASIDE_PREFIX "set-aside."
+
 /* Where a snapshot waits until the store adopts it. */
 #define SNAPSHOT_TAKEN_FILE "snapshot.taken"
 #define SNAPSHOT_RECEIVED_FILE "snapshot.received"
@@ -24,6 +28,7 @@ enum file_kind {
     FILE_SEGMENT,
     FILE_SNAPSHOT,
     FILE_TEMPORARY,
+    FILE_OF_REPAIR, /* the marker, or what has been set aside */
 };
 
 /* Also gives a segment's number or a snapshot's index. */
@@ -38,5 +43,5 @@ bool file_damaged(const struct disk *disk, const char *name, uint64_t offset, co
 bool file_too_new(const struct disk *disk, const char *name, uint64_t version, int known_version,
                   struct error *error);
 
-/* If the error is that a file is damaged or missing, adds what the operator can do about it. */
+/* If the error is that a file is damaged or missing, adds how the node gets over that. */
 bool advise_recovery(struct error *error);

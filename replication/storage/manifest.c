@@ -1,6 +1,6 @@
 /* A copy is one sector, overwritten in place: the magic, the version, the name, the numbers, zeros,
- * and a checksum. The size and the places of magic, version and checksum are the same in every
- * format, so that a newer format is never mistaken for damage. */
+ * the sightings and a checksum. The size and the places of magic, version and checksum are the same
+ * in every format, so that a newer format is never mistaken for damage. */
 #include "replication/storage/manifest.h"
 
 #include <errno.h>
@@ -38,7 +38,20 @@ static const size_t numbers[] = {
     offsetof(struct manifest, state.diverged_index),
     offsetof(struct manifest, state.joined_index),
     offsetof(struct manifest, state.removed_index),
+    offsetof(struct manifest, state.divergence),
+    offsetof(struct manifest, state.may_found),
+    offsetof(struct manifest, state.has_had_peers),
+    offsetof(struct manifest, state.committed.index),
+    offsetof(struct manifest, state.committed.term),
 };
+
+enum {
+    /* The sightings come last before the checksum, which leaves room for more numbers. */
+    SIGHTING_WORDS = sizeof(struct voter_sighting[SIGHTINGS_MAX]) / WORD_SIZE,
+    SIGHTINGS_OFFSET = COPY_SIZE - (SIGHTING_WORDS + 1) * WORD_SIZE,
+};
+
+_Static_assert(NUMBERS_OFFSET + COUNT_OF(numbers) * WORD_SIZE <= SIGHTINGS_OFFSET, "one sector");
 
 static void encode(const struct manifest *manifest, char bytes[COPY_SIZE])
 {
@@ -48,6 +61,8 @@ static void encode(const struct manifest *manifest, char bytes[COPY_SIZE])
     memcpy(bytes + NAME_OFFSET, manifest->state.name, strnlen(manifest->state.name, NODE_NAME_MAX));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         word_put(bytes + NUMBERS_OFFSET, i, *(const uint64_t *)((char *)manifest + numbers[i]));
+    for (size_t i = 0; i < SIGHTING_WORDS; i++)
+        word_put(bytes + SIGHTINGS_OFFSET, i, ((const uint64_t *)manifest->state.sightings)[i]);
     block_sign(bytes, COPY_SIZE, 0);
 }
 
@@ -66,6 +81,8 @@ static bool decode(struct file_reader *reader, struct manifest *manifest, struct
     memcpy(manifest->state.name, bytes + NAME_OFFSET, NODE_NAME_MAX);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         *(uint64_t *)((char *)manifest + numbers[i]) = word_get(bytes + NUMBERS_OFFSET, i);
+    for (size_t i = 0; i < SIGHTING_WORDS; i++)
+        ((uint64_t *)manifest->state.sightings)[i] = word_get(bytes + SIGHTINGS_OFFSET, i);
     return manifest->first_segment <= manifest->next_segment ||
            file_reader_reject(reader, 0, "its segment numbers are out of order", error);
 }
@@ -88,9 +105,10 @@ static bool check_empty(struct disk *disk, struct error *error)
     bool has_foreign = false;
     for (size_t at = 0; at < names.size; at += strlen(names.data + at) + 1) {
         uint64_t number;
-        if (file_kind_of(names.data + at, &number) == FILE_FOREIGN)
+        enum file_kind kind = file_kind_of(names.data + at, &number);
+        if (kind == FILE_FOREIGN)
             has_foreign = true;
-        else if (strcmp(names.data + at, STATE_DRAFT_FILE) != 0)
+        else if (kind != FILE_OF_REPAIR && strcmp(names.data + at, STATE_DRAFT_FILE) != 0)
             has_own = true;
     }
     buffer_release(&names);
@@ -138,9 +156,8 @@ bool manifest_load(struct manifest_files *files, struct disk *disk, struct manif
     return true;
 }
 
-/* Under another name first: a copy that exists and is not whole has been damaged. */
-static bool replace_copy(struct disk *disk, const char *name, struct slice bytes,
-                         struct error *error)
+bool state_file_replace(struct disk *disk, const char *name, struct slice bytes,
+                        struct error *error)
 {
     struct file_writer draft;
     file_writer_start(&draft, disk, STATE_DRAFT_FILE);
@@ -153,7 +170,7 @@ static bool save_copy(struct manifest_files *files, int copy, struct slice bytes
 {
     if (!files->files[copy]) {
         struct file_name name = state_file_name(copy);
-        if (!files->usable[copy] && !replace_copy(files->disk, name.text, bytes, error))
+        if (!files->usable[copy] && !state_file_replace(files->disk, name.text, bytes, error))
             return false;
         /* Even a usable copy's name may be unsynced, if a crash cut its replacement short. */
         if (!disk_sync_directory(files->disk, error))

@@ -37,3 +37,8 @@ bool manifest_save(struct manifest_files *files, const struct manifest *manifest
                    struct error *error);
 
 void manifest_files_close(struct manifest_files *files);
+
+/* Writes it under another name first, so one that exists and is not whole has been damaged. The
+ * caller syncs the directory. */
+bool state_file_replace(struct disk *disk, const char *name, struct slice bytes,
+                        struct error *error);

@@ -200,7 +200,7 @@ void snapshot_reader_close(struct snapshot_reader *reader)
     free(reader);
 }
 
-static bool check_records(struct snapshot_reader *reader, struct error *error)
+bool snapshot_reader_check(struct snapshot_reader *reader, struct error *error)
 {
     struct cursor cursor = reader->cursor;
     struct slice record;
@@ -216,7 +216,7 @@ struct snapshot_reader *snapshot_download_finish(struct file_writer *download, s
     if (!file_writer_finish(download, error))
         return NULL;
     struct snapshot_reader *reader = snapshot_reader_open(file.disk, file.name, error);
-    if (reader && check_records(reader, error))
+    if (reader && snapshot_reader_check(reader, error))
         return reader;
     snapshot_reader_close(reader);
     file_discard(file.disk, file.name);

@@ -49,6 +49,9 @@ enum snapshot_read {
 enum snapshot_read snapshot_reader_next(struct snapshot_reader *reader, struct slice *record,
                                         struct error *error);
 
+/* Checks all the records that are still to come, and leaves the reader where it is. */
+bool snapshot_reader_check(struct snapshot_reader *reader, struct error *error);
+
 /* Reads the file's bytes as they are, to send them to a peer. */
 bool snapshot_reader_copy(struct snapshot_reader *reader, uint64_t offset, void *bytes, size_t size,
                           struct error *error);

@@ -11,6 +11,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/storage/recovery.h"
+#include "replication/storage/repair_marker.h"
 #include "replication/storage/spares.h"
 
 enum {
@@ -196,6 +197,27 @@ bool store_create(struct disk *disk, const struct store_state *state, const char
     return ok;
 }
 
+bool store_permit_founding(struct disk *disk, struct error *error)
+{
+    struct manifest_files files;
+    struct manifest manifest;
+    struct repair_marker marker;
+    struct error note;
+    if (!repair_marker_load(disk, &marker, error) ||
+        !manifest_load(&files, disk, &manifest, &note, error))
+        return false;
+    if (marker.exists || manifest.state.cluster_id != 0 || manifest.next_segment > 1)
+        return error_set(error, EEXIST,
+                         "%s already belongs to a cluster; a new one needs a new or empty "
+                         "directory",
+                         disk->path);
+    manifest.generation++;
+    manifest.state.may_found = true;
+    bool ok = manifest_save(&files, &manifest, error);
+    manifest_files_close(&files);
+    return ok;
+}
+
 void store_contents_release(struct store_contents *contents)
 {
     snapshot_reader_close(contents->snapshot);
@@ -212,6 +234,8 @@ bool store_seal(struct store *store, struct error *error)
 
 void store_close(struct store *store)
 {
+    if (store == NULL)
+        return;
     manifest_files_close(&store->manifest_files);
     log_index_release(&store->log);
     disk_close(store->tail);
@@ -225,6 +249,11 @@ bool store_save_state(struct store *store, const struct store_state *state, stru
     struct manifest next = next_manifest(store);
     next.state = *state;
     return commit(store, &next, error);
+}
+
+void store_amend_state(struct store *store, const struct store_state *state)
+{
+    store->manifest.state = *state;
 }
 
 /* Opens a file under `name` for a segment of at least `*size` bytes, and says what it will have. */

@@ -44,16 +44,23 @@ struct store *store_examine(struct disk *disk, struct store_contents *contents,
 bool store_create(struct disk *disk, const struct store_state *state, const char *snapshot_name,
                   struct log_position position, struct error *error);
 
+/* Sets `may_found` in a new directory. Fails with the code EEXIST in one that knows of a cluster.
+ */
+bool store_permit_founding(struct disk *disk, struct error *error);
+
 /* Records that the last write is whole, so that later damage to it is known for what it is. Worth
  * calling when writes pause, and before closing. Does nothing if it is so recorded already, as it
  * is after opening, saving the state, adopting a snapshot or giving up segments. */
 bool store_seal(struct store *store, struct error *error);
 
-/* Frees the store, and writes nothing. */
+/* Frees the store, and writes nothing. Takes NULL too. */
 void store_close(struct store *store);
 
 /* Needs no free space, except for the first time. */
 bool store_save_state(struct store *store, const struct store_state *state, struct error *error);
+
+/* Has whatever next changes the manifest save this state too. No I/O. */
+void store_amend_state(struct store *store, const struct store_state *state);
 
 /* Appends consecutive entries, normally with one sync. If the log already reaches the first one's
  * index, it is cut there in the same atomic step. That index is above the snapshot's. */

@@ -78,7 +78,7 @@ static void a_founder_may_change_its_flags_before_the_cluster_has_formed(void **
     toy_destroy(cluster);
 }
 
-static void a_wiped_member_is_turned_away_and_makes_no_majority(void **state)
+static void a_wiped_member_is_kept_out_and_makes_no_majority(void **state)
 {
     struct scene *scene = *state;
     sim_node_crash(toy_node(scene->cluster, scene->leader), SIM_KILL);
@@ -86,7 +86,7 @@ static void a_wiped_member_is_turned_away_and_makes_no_majority(void **state)
     sim_node_wipe(toy_node(scene->cluster, scene->first));
     toy_start(scene->cluster, scene->first);
     sim_world_run(scene->world, 2000);
-    assert_non_null(strstr(scene->cluster->nodes[scene->first].failure.text, "turned away"));
+    assert_int_equal(toy_status(scene->cluster, scene->first)->cluster_id, 0);
     assert_int_equal(toy_leader(scene->cluster), NO_PEER);
 }
 
@@ -171,7 +171,7 @@ int main(void)
         cmocka_unit_test(a_founder_may_lose_power_at_any_step),
         cmocka_unit_test(a_founder_may_be_wiped_before_the_cluster_has_formed),
         cmocka_unit_test(a_founder_may_change_its_flags_before_the_cluster_has_formed),
-        SCENE_TEST(a_wiped_member_is_turned_away_and_makes_no_majority),
+        SCENE_TEST(a_wiped_member_is_kept_out_and_makes_no_majority),
         SCENE_TEST(ends_that_dial_at_once_keep_the_same_connection),
         cmocka_unit_test(any_flipped_bit_makes_a_frame_invalid_at_once),
         SCENE_TEST(a_damaged_frame_costs_no_write),

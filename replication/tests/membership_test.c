@@ -163,7 +163,7 @@ static void a_new_leader_does_not_take_a_slow_voter_for_a_dead_one(void **state)
     assert_int_equal(change(cluster, B, CHANGE_REMOVE, A), TOY_DONE);
 }
 
-static void a_wiped_node_is_back_once_its_old_self_is_removed(void **state)
+static void a_wiped_node_is_back_at_once_if_its_old_self_is_removed(void **state)
 {
     struct toy_cluster *cluster = *state;
     join(cluster, D, A);
@@ -172,43 +172,39 @@ static void a_wiped_node_is_back_once_its_old_self_is_removed(void **state)
         sim_node_crash(toy_node(cluster, node), SIM_KILL);
         sim_node_wipe(toy_node(cluster, node));
         toy_start(cluster, node);
-        assert_stopped(cluster, node, "RAFT REMOVE");
+        sim_world_run(cluster->world, 1000);
 
         assert_int_equal(change(cluster, A, CHANGE_REMOVE, node), TOY_DONE);
-        toy_start(cluster, node);
         sim_world_run(cluster->world, 1000);
         assert_roles(cluster, "VVVV-");
         assert_int_not_equal(toy_member(cluster, A, node)->member.id, old_id);
     }
 }
 
-static void a_lone_founder_that_is_wiped_founds_no_second_cluster(void **state)
+/* D is joining. A appends its promotion alone, and B is elected, reaches only D, and is lost. */
+static void a_leader_that_commits_nothing_leaves_no_joiner_with_the_best_log(void **state)
 {
-    struct toy_cluster *cluster = *state = create(1);
-    start_founders(cluster);
-    join(cluster, B, A);
-    join(cluster, C, A);
-    sim_node_crash(toy_node(cluster, A), SIM_KILL);
-    sim_node_wipe(toy_node(cluster, A));
-    toy_start(cluster, A);
-    assert_stopped(cluster, A, "with --join");
-}
+    struct toy_cluster *cluster = *state;
+    struct sim_network *network = &cluster->world->network;
+    toy_node(cluster, D)->as_replica = true;
+    join(cluster, D, A);
+    lead_from(cluster, A);
+    sim_world_run(cluster->world, ELECTION_TIMEOUT_MS);
+    sim_node_isolate(toy_node(cluster, A));
+    toy_change(cluster, A, CHANGE_PROMOTE, D);
+    sim_world_run(cluster->world, 20);
+    sim_node_crash(toy_node(cluster, A), SIM_POWER_LOSS);
+    while (toy_leader(cluster) == NO_PEER)
+        sim_world_step(cluster->world, NEVER);
+    int second = toy_leader(cluster);
+    sim_node_crash(toy_node(cluster, B + C - second), SIM_POWER_LOSS);
+    sim_world_run(cluster->world, 200);
+    sim_node_crash(toy_node(cluster, second), SIM_POWER_LOSS);
 
-static void founders_that_are_all_wiped_found_no_second_cluster(void **state)
-{
-    struct toy_cluster *cluster = *state = create(2);
-    start_founders(cluster);
-    for (int node = C; node <= E; node++)
-        join(cluster, node, A);
-    for (int node = A; node <= B; node++) {
-        sim_node_crash(toy_node(cluster, node), SIM_KILL);
-        sim_node_wipe(toy_node(cluster, node));
-    }
-    sim_world_run(cluster->world, 1000);
+    sim_network_unblock_all(network);
     toy_start(cluster, A);
-    toy_start(cluster, B);
-    assert_stopped(cluster, A, "with --join");
-    assert_stopped(cluster, B, "with --join");
+    toy_start(cluster, B + C - second);
+    toy_settle(cluster, 5000);
 }
 
 static void a_member_that_missed_a_removal_does_not_turn_the_replacement_away(void **state)
@@ -373,55 +369,6 @@ static void a_distant_voter_can_take_over_under_load(void **state)
     assert_int_equal(transfer->result, TOY_DONE);
 }
 
-static struct sim_disk *copy_of(const struct sim_disk *original)
-{
-    struct sim_disk *copy = sim_disk_create(1);
-    struct error error;
-    for (size_t i = 0; i < sim_disk_file_count(original); i++) {
-        const char *name = sim_disk_file_name(original, i);
-        struct slice bytes = sim_disk_file_bytes(original, name);
-        struct disk_file *file = disk_open(sim_disk_interface(copy), name, DISK_CREATE, &error);
-        assert_true(file != NULL && disk_write(file, 0, &bytes, 1, &error));
-        disk_close(file);
-    }
-    return copy;
-}
-
-static void a_node_that_is_put_back_to_an_old_copy_stops_for_good(void **state)
-{
-    struct toy_cluster *cluster = *state;
-    struct sim_node *node = toy_node(cluster, C);
-    lead_from(cluster, A);
-    struct sim_disk *copy = copy_of(node->disk);
-    toy_settle(cluster, TOY_TIMEOUT_MS);
-    sim_node_crash(node, SIM_KILL);
-    sim_disk_destroy(node->disk);
-    node->disk = copy;
-    toy_start(cluster, C);
-    assert_stopped(cluster, C, "RAFT REMOVE");
-    struct error error;
-    assert_false(sim_node_start(node, &error));
-}
-
-static void an_old_copy_that_goes_unnoticed_does_not_repeat_an_incarnation(void **state)
-{
-    struct toy_cluster *cluster = *state;
-    struct sim_node *node = toy_node(cluster, C);
-    lead_from(cluster, A);
-    struct sim_disk *copy = copy_of(node->disk);
-    for (int start = 0; start < 2; start++) {
-        sim_node_crash(node, SIM_KILL);
-        toy_start(cluster, C);
-        toy_commit(cluster, C);
-    }
-    sim_node_crash(node, SIM_KILL);
-    sim_disk_destroy(node->disk);
-    node->disk = copy;
-    lead_from(cluster, B);
-    toy_start(cluster, C);
-    toy_commit(cluster, C);
-}
-
 static void a_member_moves_to_another_address_and_zone(void **state)
 {
     struct toy_cluster *cluster = *state;
@@ -513,9 +460,8 @@ int main(void)
         TEST(a_replica_holds_the_data_but_never_a_commit),
         TEST_ON_THREE(a_change_that_would_lose_the_majority_is_refused),
         TEST_ON_THREE(a_new_leader_does_not_take_a_slow_voter_for_a_dead_one),
-        TEST_ON_THREE(a_wiped_node_is_back_once_its_old_self_is_removed),
-        TEST(a_lone_founder_that_is_wiped_founds_no_second_cluster),
-        TEST(founders_that_are_all_wiped_found_no_second_cluster),
+        TEST_ON_THREE(a_wiped_node_is_back_at_once_if_its_old_self_is_removed),
+        TEST_ON_THREE(a_leader_that_commits_nothing_leaves_no_joiner_with_the_best_log),
         TEST_ON_THREE(a_member_that_missed_a_removal_does_not_turn_the_replacement_away),
         TEST(nodes_may_join_at_once_and_before_their_contact_is_up),
         cmocka_unit_test(a_joiner_may_lose_power_at_any_step),
@@ -527,8 +473,6 @@ int main(void)
         TEST_ON_THREE(a_request_that_was_held_up_does_not_undo_a_later_change),
         TEST_ON_THREE(a_replica_gets_no_vote_while_it_lacks_the_latest_membership),
         TEST_ON_THREE(a_distant_voter_can_take_over_under_load),
-        TEST_ON_THREE(a_node_that_is_put_back_to_an_old_copy_stops_for_good),
-        TEST_ON_THREE(an_old_copy_that_goes_unnoticed_does_not_repeat_an_incarnation),
         TEST_ON_THREE(a_member_moves_to_another_address_and_zone),
         TEST(the_leadership_stays_in_its_zone_while_that_is_healthy),
         TEST(nodes_that_prefer_each_others_zones_do_not_pass_the_leadership_about),

@@ -179,7 +179,7 @@ static void a_leader_with_a_full_disk_hands_over_and_no_write_fails(void **state
     toy_settle(scene->cluster, 5000);
 }
 
-static void a_node_whose_data_differs_from_the_majority_stops_for_good(void **state)
+static void a_node_whose_data_differs_from_the_majority_never_serves_it_again(void **state)
 {
     struct scene *scene = *state;
     struct toy_node *toy = &scene->cluster->nodes[scene->leader];
@@ -190,9 +190,9 @@ static void a_node_whose_data_differs_from_the_majority_stops_for_good(void **st
     assert_non_null(strstr(toy->failure.text, "differs from that of the cluster's majority"));
     toy_settle(scene->cluster, 1000);
 
-    struct error error;
-    assert_false(sim_node_start(toy->node, &error));
-    assert_non_null(strstr(error.text, "to recover"));
+    toy_start(scene->cluster, scene->leader);
+    assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, scene->leader)),
+                     TOY_REFUSED);
 }
 
 static void nodes_that_differ_with_no_majority_to_decide_only_warn(void **state)
@@ -253,7 +253,7 @@ int main(void)
         SCENE_TEST(a_node_that_is_told_to_stop_does_though_requests_keep_coming),
         SCENE_TEST(full_disks_hold_writes_up_until_there_is_space),
         SCENE_TEST(a_leader_with_a_full_disk_hands_over_and_no_write_fails),
-        SCENE_TEST(a_node_whose_data_differs_from_the_majority_stops_for_good),
+        SCENE_TEST(a_node_whose_data_differs_from_the_majority_never_serves_it_again),
         SCENE_TEST(nodes_that_differ_with_no_majority_to_decide_only_warn),
         cmocka_unit_test(a_leader_replaces_a_damaged_snapshot_that_a_follower_needs),
     };

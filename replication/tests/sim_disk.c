@@ -501,3 +501,20 @@ void sim_disk_forget_faults(struct sim_disk *sim)
     sim->met = (struct sim_disk_faults){0};
     directory_release(&sim->shown_damaged);
 }
+
+struct sim_disk *sim_disk_copy(const struct sim_disk *original, uint64_t seed)
+{
+    struct sim_disk *copy = sim_disk_create(seed);
+    struct disk *disk = sim_disk_interface(copy);
+    struct error error;
+    for (size_t i = 0; i < sim_disk_file_count(original); i++) {
+        const char *name = sim_disk_file_name(original, i);
+        struct slice bytes = sim_disk_file_bytes(original, name);
+        struct disk_file *file = disk_open(disk, name, DISK_CREATE, &error);
+        bool ok = file != NULL && disk_write(file, 0, &bytes, bytes.size > 0, &error) &&
+                  disk_sync(file, &error) && disk_sync_directory(disk, &error);
+        assert(ok);
+        disk_close(file);
+    }
+    return copy;
+}

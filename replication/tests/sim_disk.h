@@ -12,6 +12,9 @@ struct disk *sim_disk_interface(struct sim_disk *sim);
 /* All files must have been closed. */
 void sim_disk_destroy(struct sim_disk *sim);
 
+/* A new disk with the same files, all durable. */
+struct sim_disk *sim_disk_copy(const struct sim_disk *original, uint64_t seed);
+
 /* The process dies: what was unsynced stays readable, and unsynced. Files that were open can only
  * be closed. Cancels the two kinds of failure below. */
 void sim_disk_crash(struct sim_disk *sim);

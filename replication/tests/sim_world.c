@@ -91,6 +91,11 @@ struct sim_world *sim_world_create(const struct sim_options *options,
     sim_network_init(&world->network, &world->clock, (struct sim_route){.delay = {100, 500}});
     for (int number = 0; number < options->node_count; number++)
         init_node(world, number);
+    if (world->founders.count == 1) {
+        struct error error;
+        bool ok = store_permit_founding(sim_disk_interface(world->nodes[0].disk), &error);
+        assert(ok);
+    }
     return world;
 }
 
@@ -222,6 +227,13 @@ void sim_world_edit_founders(struct sim_world *world)
     membership_clear(&world->founders);
     for (int number = 0; number < count; number++)
         add_founder(&world->founders, &world->nodes[number]);
+}
+
+void sim_node_swap_disk(struct sim_node *node, struct sim_disk *disk)
+{
+    sim_node_crash(node, SIM_KILL);
+    sim_disk_destroy(node->disk);
+    node->disk = disk;
 }
 
 void sim_node_pause(struct sim_node *node, uint64_t duration_ms)

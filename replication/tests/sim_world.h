@@ -75,7 +75,8 @@ struct sim_world {
     struct sim_node nodes[SIM_MAX_NODES];
 };
 
-/* The nodes are down, with empty disks, on a fast and faultless network. */
+/* The nodes are down, with empty disks, on a fast and faultless network. A lone founder's disk has
+ * had its `rankd init`. */
 struct sim_world *sim_world_create(const struct sim_options *options,
                                    struct sim_application *application);
 void sim_world_destroy(struct sim_world *world);
@@ -108,6 +109,9 @@ void sim_node_move(struct sim_node *node);
 
 /* Puts the founders' present addresses in the list with which nodes are started. */
 void sim_world_edit_founders(struct sim_world *world);
+
+/* Kills it, and gives it that disk in place of its own. */
+void sim_node_swap_disk(struct sim_node *node, struct sim_disk *disk);
 
 void sim_node_pause(struct sim_node *node, uint64_t duration_ms);
 

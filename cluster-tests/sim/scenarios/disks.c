@@ -1,7 +1,6 @@
 /* Disks that lose power, fill up or hold something other than what was written. */
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
-#include "node/keyspace/sorted_set.h"
 
 static const struct operation *write_through(struct run *run, int node)
 {
@@ -103,29 +102,10 @@ static void disks_fill_and_are_freed(struct run *run)
     REQUIRE(run, run->tally.counts[TALLY_DISK_STOP] == 0, "a node has stopped");
 }
 
-/* The change keeps the digest, as a write that only this node had applied would. */
-static void node_silently_differs(struct run *run)
-{
-    int leader = stage_open_running(run, stage_options(run->seed % 2 ? 3 : 5));
-    struct sim_server *odd = server_of(run, draw_node(run));
-    struct database *database = &node_keyspace(odd->node)->databases[0];
-    odd->has_diverged = true;
-    sorted_set_upsert(database, database_find(database, slice_of("board")), slice_of("stray"), 1,
-                      0);
-    stage_write(run, leader == odd->number ? stage_after(run, leader, 1) : leader, 1);
-    stage_wait(run, 500);
-    REQUIRE(run, odd->is_ruined && strstr(odd->failure.text, "differs") != NULL,
-            "%s goes on serving", run_name(run, odd->number));
-    odd->is_ruined = false;
-    server_start(run, odd->number);
-    REQUIRE(run, odd->is_ruined, "%s starts again", run_name(run, odd->number));
-}
-
 const struct scenario disk_scenarios[] = {
     {"damaged-minority-then-leader-lost", damaged_minority_then_leader_lost, 100},
     {"last-acknowledged-record-is-damaged", last_acknowledged_record_is_damaged, 8},
     {"power-loss-while-another-is-away", power_loss_while_another_is_away, 40},
     {"disks-fill-and-are-freed", disks_fill_and_are_freed, 12},
-    {"node-silently-differs", node_silently_differs, 12},
     {0},
 };

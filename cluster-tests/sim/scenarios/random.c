@@ -111,7 +111,7 @@ static void draw_versions(struct run *run)
 }
 
 /* A run that is about certain faults draws fewer others. */
-static void play_with(struct run *run, uint64_t certain_faults)
+static void play_with(struct run *run, uint64_t certain_faults, uint64_t extra_ms)
 {
     uint64_t kinds = certain_faults | (run->seed % 3 == 0 ? FAULT_BIT(FAULT_UPGRADE) : 0);
     bool mixes_versions = (kinds & FAULT_BIT(FAULT_UPGRADE)) != 0;
@@ -131,7 +131,7 @@ static void play_with(struct run *run, uint64_t certain_faults)
         stage_wait(run, 500); /* otherwise the faults meet the cluster as it forms */
     kinds = draw_faults(run, kinds, certain_faults == 0 ? 4 : 1);
     nemesis_start(run, kinds, (60 + draw(run, 300)) / intensity(run));
-    stage_wait(run, one_in(run, 16) ? 8000 : 2500);
+    stage_wait(run, extra_ms + (one_in(run, 16) ? 8000 : 2500));
     if (limits_memory)
         memory_lift_limit(run);
     stuck_minority_check(run, changes_members(run->seed));
@@ -139,25 +139,35 @@ static void play_with(struct run *run, uint64_t certain_faults)
 
 static void play(struct run *run)
 {
-    play_with(run, 0);
+    play_with(run, 0, 0);
 }
 
 /* Only about one random run in ten has anything for recovery to repair. */
 static void play_with_torn_tails(struct run *run)
 {
-    play_with(run, FAULT_BIT(FAULT_BLACKOUT) | FAULT_BIT(FAULT_CRASH_IN_JOB) |
-                       FAULT_BIT(FAULT_DAMAGED_FILE));
+    play_with(run,
+              FAULT_BIT(FAULT_BLACKOUT) | FAULT_BIT(FAULT_CRASH_IN_JOB) |
+                  FAULT_BIT(FAULT_DAMAGED_FILE),
+              0);
+}
+
+/* Other runs end their faults before a node may replace its old self. */
+static void play_with_repairs(struct run *run)
+{
+    uint64_t losses = FAULT_BIT(FAULT_WIPE) | FAULT_BIT(FAULT_OLD_COPY);
+    play_with(run, changes_members(run->seed) ? losses : FAULT_BIT(FAULT_DAMAGED_FILE), 14000);
 }
 
 static void play_with_upgrades(struct run *run)
 {
-    play_with(run,
-              FAULT_BIT(FAULT_UPGRADE) | FAULT_BIT(FAULT_ROLL_BACK) | FAULT_BIT(FAULT_CUT_OFF));
+    play_with(run, FAULT_BIT(FAULT_UPGRADE) | FAULT_BIT(FAULT_ROLL_BACK) | FAULT_BIT(FAULT_CUT_OFF),
+              0);
 }
 
 const struct scenario random_scenarios[] = {
     {"random", play, 1500},
     {"random-torn-tails", play_with_torn_tails, 200},
     {"random-upgrades", play_with_upgrades, 200},
+    {"random-repairs", play_with_repairs, 30},
     {0},
 };

@@ -19,6 +19,7 @@ extern const struct scenario snapshot_scenarios[];
 extern const struct scenario disk_scenarios[];
 extern const struct scenario gray_scenarios[];
 extern const struct scenario member_scenarios[];
+extern const struct scenario repair_scenarios[];
 extern const struct scenario clock_scenarios[];
 extern const struct scenario upgrade_scenarios[];
 

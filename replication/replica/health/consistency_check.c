@@ -1,9 +1,8 @@
 #include "replication/replica/health/consistency_check.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
-#include "replication/storage/files.h"
+#include "replication/replica/health/divergence.h"
 
 enum {
     ASK_INTERVAL_MS = 100,
@@ -71,27 +70,6 @@ static peer_set peers_agreeing_with(const struct consistency_check *check, int p
     return agreeing;
 }
 
-static void mark_diverged(struct core *core, uint64_t index)
-{
-    core->journal.state.diverged_index = index;
-    journal_state_changed(&core->journal);
-}
-
-/* A node with a torn tail also lacks such entries. It has raised its term, so it is not caught
- * here. */
-void consistency_check_acknowledged(struct core *core, const Wire__PeerStatus *status)
-{
-    uint64_t last_index = core->journal.log.last.index;
-    if (status->term != core_term(core) || status->acknowledged_index <= last_index ||
-        core->journal.state.diverged_index != 0)
-        return;
-    host_log(core->host, LOG_WARNING,
-             "this node has acknowledged log entry %" PRIu64 ", but its log ends at %" PRIu64
-             ": %s is an old copy of its directory, or the disk has lost synced writes",
-             status->acknowledged_index, last_index, core->disk->path);
-    mark_diverged(core, last_index + 1);
-}
-
 static void end_round_if_decided(struct consistency_check *check, struct core *core)
 {
     uint64_t index = check->round.index;
@@ -99,7 +77,7 @@ static void end_round_if_decided(struct consistency_check *check, struct core *c
     peer_set against = check->round.reported & ~on_our_side;
     FOR_EACH_IN (against, peer) {
         if (core_has_majority(core, peers_agreeing_with(check, peer)))
-            mark_diverged(core, index);
+            divergence_mark(core, DIVERGED_DATA, index);
     }
     if (core_has_majority(core, on_our_side))
         check->agreed_index = index;
@@ -136,17 +114,6 @@ void consistency_check_turn(struct consistency_check *check, struct core *core)
     bool has_news = check->first_index + digest_count(check) > check->agreed_index + 1;
     if (has_news && alarm_repeat(&core->alarm, &check->ask_ms, ASK_INTERVAL_MS))
         ask(check, core);
-}
-
-bool consistency_check_directory(const struct core *core, struct error *error)
-{
-    uint64_t index = core->journal.state.diverged_index;
-    if (index == 0)
-        return true;
-    error_set(error, EBADMSG,
-              "the data in %s differs from that of the cluster's majority at log index %" PRIu64,
-              core->disk->path, index);
-    return advise_recovery(error);
 }
 
 void consistency_check_release(struct consistency_check *check)

@@ -1,6 +1,6 @@
 /* Compares this node's data with the others', by their digests at one log index. A node that
- * differs from a majority of the voters, who agree among themselves, marks its directory and stops:
- * its snapshot may hold the same difference. An idle log causes no messages. */
+ * differs from a majority of the voters, who agree among themselves, marks its directory for
+ * repair: its snapshot may hold the same difference. An idle log causes no messages. */
 #pragma once
 
 #include "replication/replica/core.h"
@@ -30,12 +30,5 @@ void consistency_check_answer_query(const struct consistency_check *check, struc
 void consistency_check_take_report(struct consistency_check *check, int peer,
                                    const Wire__DigestReport *report);
 void consistency_check_turn(struct consistency_check *check, struct core *core);
-
-/* Also marks the directory as diverged if its log lacks entries that this node has acknowledged.
- * The leader would never send those again, and this node's vote could lose them. */
-void consistency_check_acknowledged(struct core *core, const Wire__PeerStatus *status);
-
-/* Fails if the directory has been marked. */
-bool consistency_check_directory(const struct core *core, struct error *error);
 
 void consistency_check_release(struct consistency_check *check);

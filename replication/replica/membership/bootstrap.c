@@ -85,6 +85,7 @@ static bool load_state(struct core *core, const struct raft_node_options *option
     if (first != NULL && state->cluster_id == 0) {
         state->cluster_id = identity_cluster_id_of(entry_payload(first));
         state->joined_index = 1;
+        state->may_found = false;
     }
     struct identity *identity = &core->identity;
     identity->cluster_id = state->cluster_id;
@@ -146,7 +147,7 @@ bool bootstrap_load_identity(struct core *core, const struct raft_node_options *
 {
     if (!load(core, options, error))
         return error_wrap(error, "cannot start in %s", core->disk->path);
-    return journal_save_state_now(&core->journal, error);
+    return core->identity.is_damaged || journal_save_state_now(&core->journal, error);
 }
 
 /* The table of peers is refilled from the membership, so every connection is closed first. */
@@ -156,6 +157,8 @@ static bool become_member(struct core *core, uint64_t cluster_id, uint64_t index
     struct identity *identity = &core->identity;
     links_close_all(core->links);
     identity->contacts = 0;
+    identity->former_id = 0;
+    core->journal.state.may_found = false;
     identity_forget_others(identity, 0);
     core->journal.state.cluster_id = identity->cluster_id = cluster_id;
     core->journal.state.joined_index = identity->joined_index = index;
@@ -200,7 +203,7 @@ static bool write_first_entries(struct core *core, const struct membership *foun
     return journal_write_now(journal, error) && become_member(core, cluster_id, 1, error);
 }
 
-bool bootstrap_form_if_possible(struct core *core, struct error *error)
+bool bootstrap_form_if_possible(struct core *core, bool is_permitted, struct error *error)
 {
     struct membership founders;
     FOR_EACH_PEER (core, peer) {
@@ -210,7 +213,7 @@ bool bootstrap_form_if_possible(struct core *core, struct error *error)
     identity_founders(&core->identity, &founders);
     if (membership_voter_count(&founders) == 0)
         return error_set(error, 0, "a new cluster needs a voter, and all have --role replica");
-    return write_first_entries(core, &founders, error);
+    return !is_permitted || write_first_entries(core, &founders, error);
 }
 
 /* A founder that is last to know writes the first entries too, since it may have to lead. */

@@ -10,8 +10,9 @@
 bool bootstrap_load_identity(struct core *core, const struct raft_node_options *options,
                              struct error *error);
 
-/* If all founders are known, writes the log's first entries and the cluster's id. */
-bool bootstrap_form_if_possible(struct core *core, struct error *error);
+/* If all founders are known, and it is permitted, writes the log's first entries and the cluster's
+ * id. */
+bool bootstrap_form_if_possible(struct core *core, bool is_permitted, struct error *error);
 
 /* Enters the cluster whose committed membership, at that index, has this node. */
 bool bootstrap_enter(struct core *core, uint64_t cluster_id, const struct membership *membership,

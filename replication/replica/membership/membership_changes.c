@@ -79,7 +79,7 @@ static void submit(struct core *core, const struct change *change, const struct 
     static const char *const verbs[] = {
         [CHANGE_ADD] = "adding",        [CHANGE_DESCRIBE] = "updating the zone and addresses of",
         [CHANGE_PROMOTE] = "promoting", [CHANGE_DEMOTE] = "demoting",
-        [CHANGE_REMOVE] = "removing",
+        [CHANGE_REMOVE] = "removing",   [CHANGE_REPLACE] = "replacing the lost directory of",
     };
     host_log(core->host, LOG_INFO, "%s %s", verbs[change->kind], change->member.name);
     consensus_submit_membership(core->consensus, next);
@@ -113,7 +113,11 @@ Wire__ChangeAnswer__Decision membership_changes_consider(const struct membership
         return transfer_leadership(changes, membership_changes_transferees(changes), reason);
     if (!change_make(change, &next, reason))
         return REFUSED;
-    if (change->kind == CHANGE_ADD) {
+    if (change->kind == CHANGE_REPLACE &&
+        !replacement_is_due(changes->replacement, core, change->member.name,
+                            member_health_steady(&changes->peers->health, core, 0), reason))
+        return REFUSED; /* the node asks again with its next Hello */
+    if (change->kind == CHANGE_ADD || change->kind == CHANGE_REPLACE) {
         Wire__ChangeAnswer__Decision decision =
             version_gate_admit(changes->version_gate, core, change->member.name, support, reason);
         if (decision != UNDER_WAY)

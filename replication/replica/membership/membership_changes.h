@@ -7,6 +7,7 @@
 
 #include "replication/replica/health/peer_status.h"
 #include "replication/replica/membership/leader_transfer.h"
+#include "replication/replica/membership/replacement.h"
 #include "replication/replica/membership/version_gate.h"
 
 struct membership_changes {
@@ -14,6 +15,7 @@ struct membership_changes {
     const struct peer_statuses *peers;
     struct leader_transfer *transfer;
     struct version_gate *version_gate;
+    const struct replacement *replacement;
 };
 
 /* `base_index` is that of the membership that the asker had in mind, so that a request which was

@@ -65,7 +65,10 @@ static void add_internal(struct membership_requests *requests, enum change_kind 
 void membership_requests_add_applicant(struct membership_requests *requests,
                                        const struct handshake *applicant)
 {
-    add_internal(requests, CHANGE_ADD, &applicant->sender, applicant->support);
+    if (applicant->outcome == HANDSHAKE_APPLICANT)
+        add_internal(requests, CHANGE_ADD, &applicant->sender, applicant->support);
+    else if (core_of(requests)->identity.obstacles[applicant->former_peer] == OBSTACLE_NONE)
+        add_internal(requests, CHANGE_REPLACE, &applicant->sender, applicant->support);
 }
 
 static void forget(struct membership_requests *requests, struct membership_request *request)
@@ -94,7 +97,7 @@ bool membership_requests_answer(struct membership_requests *requests, int peer,
 {
     struct change change = {.kind = (enum change_kind)message->kind};
     struct error reason = {0};
-    if (message->kind > CHANGE_STEP_DOWN ||
+    if (message->kind > CHANGE_REPLACE ||
         !member_from_wire(message->member, &change.member, &reason) || change.member.id == 0)
         return false;
     Wire__ChangeAnswer answer = WIRE__CHANGE_ANSWER__INIT;

@@ -23,6 +23,7 @@ struct membership_requests {
 void membership_requests_add(struct membership_requests *requests, const struct change *change,
                              uint64_t number, uint64_t timeout_ms);
 
+/* For a handshake that ends in APPLICANT or SUCCESSOR. */
 void membership_requests_add_applicant(struct membership_requests *requests,
                                        const struct handshake *applicant);
 

@@ -30,6 +30,14 @@ static bool is_being_demoted(const struct identity *identity, int peer)
     return before != NULL && before->role == MEMBER_VOTER;
 }
 
+/* With the first entry of a term that never commits one, a node that does not vote would outdo the
+ * log of a candidate that counts on its vote, and yet never campaign. */
+static bool must_await_first_commit(const struct core *core, int peer)
+{
+    return !peer_set_has(core_voters(core), peer) &&
+           !consensus_has_committed_in_term(core->consensus);
+}
+
 /* A sole voter leads before its term is durable, and after a crash could lead in that term again.
  */
 static bool is_live(const struct append_stream *stream, const struct core *core, int peer)
@@ -37,7 +45,7 @@ static bool is_live(const struct append_stream *stream, const struct core *core,
     return core_is_leader(core) && stream->term == core_term(core) &&
            journal_vote_is_durable(&core->journal) &&
            peer_set_has(core->identity.members & core_linked_peers(core), peer) &&
-           !is_being_demoted(&core->identity, peer);
+           !is_being_demoted(&core->identity, peer) && !must_await_first_commit(core, peer);
 }
 
 void replicator_request(struct replicator *replicator, const struct core *core, int peer,
