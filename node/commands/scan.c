@@ -11,6 +11,7 @@ enum {
     DEFAULT_COUNT = 10,
     CURSOR_ROOM = 64,
     STEPS_PER_MATCH = 10,
+    MATCHED_PER_STEP = 2, /* bytes */
 
     /* Together 53, since some clients keep a cursor in a double. */
     POINT_BITS = 33,
@@ -52,9 +53,9 @@ static void visit_if_matching(void *argument, struct slice name, struct slice va
 {
     const struct visit *visit = argument;
     struct allowance *left = visit->left;
-    int64_t most = MIN(left->steps, INT64_MAX / BYTES_PER_STEP) * BYTES_PER_STEP, rest = most;
+    int64_t most = MIN(left->steps, INT64_MAX / MATCHED_PER_STEP) * MATCHED_PER_STEP, rest = most;
     bool matches = glob_matches_within(visit->pattern, name, &rest);
-    left->steps -= STEPS_PER_MATCH + (most - rest) / BYTES_PER_STEP;
+    left->steps -= STEPS_PER_MATCH + (most - rest) / MATCHED_PER_STEP;
     if (left->steps < 0)
         left->stop = STOP_WORK;
     else if (matches)
@@ -64,9 +65,6 @@ static void visit_if_matching(void *argument, struct slice name, struct slice va
 static uint64_t visit_matches(const struct call *call, const struct key *key, struct page page,
                               element_visitor *visit, void *argument)
 {
-    if (key == NULL) /* the walk passes over due keys without showing them */
-        keyspace_spend_on(call->database->keyspace,
-                          MIN(database_due_count(call->database), page.count), 0);
     if (page.pattern.data == NULL)
         return scan_visit_unfiltered(call, key, page, visit, argument);
     return scan_visit_unfiltered(
@@ -98,7 +96,9 @@ uint64_t scan_visit(const struct call *call, const struct key *key, struct page 
     struct element *elements = (void *)buffer_reserve(&list, most * sizeof *elements);
     visit_matches(call, key, page, collect, &list);
     size_t count = list.size / sizeof *elements;
-    keyspace_spend(call->database->keyspace, count * STEPS_PER_CHANGE);
+    for (size_t i = 0; i < count; i++)
+        keyspace_spend(call->database->keyspace,
+                       STEPS_PER_CHANGE + elements[i].name.size / BYTES_PER_STEP);
     qsort(elements, count, sizeof *elements, by_name);
     for (size_t i = 0; i < count; i++)
         visit(argument, elements[i].name, elements[i].value);

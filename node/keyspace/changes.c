@@ -52,6 +52,7 @@ static void mark_removed(struct database *database, struct slice name)
 
 static void mark_entry(void *database, struct table_entry *entry)
 {
+    keyspace_spend_on(((struct database *)database)->keyspace, 1, entry->name_size);
     mark_removed(database, table_entry_name(entry));
 }
 

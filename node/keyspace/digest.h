@@ -20,6 +20,24 @@ static inline uint64_t key_weight(const struct database *database, const struct 
     return XXH3_64bits_withSeed(key->entry.name, key->entry.name_size, seed) | 1;
 }
 
+/* For a new key. Hashing a long name for each of a command's elements could take hours. */
+static inline void key_keep_weight(const struct database *database, struct key *key)
+{
+    if (key->entry.name_size <= MAX_REHASHED_NAME_SIZE)
+        return;
+    uint64_t weight = key_weight(database, key);
+    memcpy((char *)key + key_size(key) - sizeof weight, &weight, sizeof weight);
+}
+
+static inline uint64_t key_kept_weight(const struct database *database, const struct key *key)
+{
+    uint64_t weight;
+    if (key->entry.name_size <= MAX_REHASHED_NAME_SIZE)
+        return key_weight(database, key);
+    memcpy(&weight, (const char *)key + key_size(key) - sizeof weight, sizeof weight);
+    return weight;
+}
+
 /* What `key` adds to the digest if its hashes add up to `sum`. */
 static inline uint64_t database_key_digest(const struct database *database, const struct key *key,
                                            uint64_t sum)
@@ -46,5 +64,5 @@ static inline void database_note_write(struct database *database, struct key *ke
 {
     key->sum += sum_change;
     key->changed_at = ++database->keyspace->change_count;
-    database_add_to_digest(database, key_weight(database, key) * sum_change);
+    database_add_to_digest(database, key_kept_weight(database, key) * sum_change);
 }

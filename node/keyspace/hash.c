@@ -168,7 +168,7 @@ static struct bulk bulk(const struct key *key)
 {
     struct bulk sum = {0};
     fields_visit(&key->fields, add_to_bulk, &sum);
-    sum.has_long_text = false; /* a hash's other form costs no more than its key is charged */
+    sum.long_count = 0; /* a hash's other form costs no more than its key is charged */
     return sum;
 }
 

@@ -17,6 +17,11 @@ enum {
     KEY_HAS_DEADLINE = 0x80,
 };
 
+enum {
+    /* A longer name has its weight in the digest at the end of the allocation. See digest.h. */
+    MAX_REHASHED_NAME_SIZE = 256
+};
+
 struct key {
     union {
         struct zset zset;
@@ -39,6 +44,19 @@ static inline struct board key_board(const struct key *key)
     if ((key->entry.tag & KEY_IS_BOARD) != 0)
         memcpy(&code, key->entry.name + key->entry.name_size, sizeof code);
     return board_of_code(code);
+}
+
+static inline size_t key_size_for(size_t name_size, bool is_board)
+{
+    size_t size = offsetof(struct key, entry.name) + name_size + (is_board ? sizeof(uint32_t) : 0) +
+                  (name_size > MAX_REHASHED_NAME_SIZE ? sizeof(uint64_t) : 0);
+    return size > sizeof(struct key) ? size : sizeof(struct key);
+}
+
+/* Of its allocation. */
+static inline size_t key_size(const struct key *key)
+{
+    return key_size_for(key->entry.name_size, (key->entry.tag & KEY_IS_BOARD) != 0);
 }
 
 static inline struct slice key_name(const struct key *key)

@@ -19,18 +19,6 @@ enum {
     FREE_NAME_BYTES = 64,   /* a key may be given a name this long even at the ceiling */
 };
 
-static size_t size_for(size_t name_size, struct board board)
-{
-    size_t size =
-        offsetof(struct key, entry.name) + name_size + (board.created ? sizeof(uint32_t) : 0);
-    return size > sizeof(struct key) ? size : sizeof(struct key);
-}
-
-static size_t key_size(const struct key *key)
-{
-    return size_for(key->entry.name_size, key_board(key));
-}
-
 size_t key_memory(const struct key *key)
 {
     return key_size(key) + value_type_of(key)->memory(key);
@@ -185,6 +173,8 @@ static void visit_unless_due(void *argument, struct table_entry *entry)
 {
     const struct key_walk *walk = argument;
     const struct key *key = CONTAINER_OF(entry, struct key, entry);
+    if (database_holds_due_keys(walk->database)) /* its deadline is looked up by its name */
+        keyspace_spend_on(walk->database->keyspace, 1, entry->name_size);
     if (!database_key_is_due(walk->database, key))
         walk->visit(walk->argument, key);
 }
@@ -205,7 +195,7 @@ void database_tell_observer(struct database *database, struct slice name)
 
 static struct key *key_create(struct slice name, enum key_type type, struct board board)
 {
-    struct key *key = must_calloc(1, size_for(name.size, board));
+    struct key *key = must_calloc(1, key_size_for(name.size, board.created));
     key->entry.name_size = (uint32_t)name.size;
     key->entry.tag = (uint8_t)type;
     memcpy(key->entry.name, name.data, name.size);
@@ -254,6 +244,7 @@ static struct key *add_key(struct database *database, struct slice name, enum ke
     struct keyspace *keyspace = database->keyspace;
     struct key *key = key_create(name, type, board);
     key->changed_at = ++keyspace->change_count;
+    key_keep_weight(database, key);
     link_key(database, key);
     keyspace_spend(keyspace, STEPS_PER_CHANGE);
     if (keyspace->undo.is_open)
@@ -285,6 +276,7 @@ static void undo_unlinking(struct database *database, struct key *key, const voi
 static void unlink_key(struct database *database, struct key *key)
 {
     database_set_deadline(database, key, NO_DEADLINE);
+    keyspace_spend(database->keyspace, STEPS_PER_CHANGE);
     changes_note_removal(database, key);
     if (database->keyspace->undo.is_open)
         undo_add(database,
@@ -391,26 +383,38 @@ static bool admit_v1(struct keyspace *keyspace, struct bulk bulk, const struct k
     return keyspace_admit_v1(keyspace, bytes - MIN(bytes, freed_bytes));
 }
 
-/* What the old value frees makes up only for as many elements, and as much text, of its type. */
+/* What the old value frees makes up only for as many elements, and as much text, of its type. One
+ * that may be packed takes next to nothing beyond its text. */
+static uint64_t credit_for(const struct key *old, const struct value_type *type, struct bulk bulk)
+{
+    if (old == NULL || value_type_of(old) != type)
+        return 0;
+    size_t count = key_count(old);
+    uint64_t bytes =
+        count > FIELDS_PACKED_MAX_COUNT ? MIN(bulk.count, count) * type->element_bytes : 0;
+    if (count / 8 > bulk.count)
+        return bytes; /* a far larger one is not gone through */
+    struct bulk freed = type->bulk(old);
+    return bytes + padded_bytes(MIN(bulk.text_bytes, freed.text_bytes)) +
+           MIN(bulk.long_count, freed.long_count) * LONG_MEMBER_BYTES;
+}
+
 bool keyspace_admit(struct keyspace *keyspace, const struct value_type *type, struct bulk bulk,
                     const struct key *old, uint64_t scratch_bytes)
 {
     if (!keyspace_is_metered(keyspace))
         return admit_v1(keyspace, bulk, old);
-    bool is_large = bulk.has_long_text || bulk.count > PACKED_MAX_MEMBERS;
+    bool is_large = bulk.long_count > 0 || bulk.count > PACKED_MAX_MEMBERS;
     uint64_t bytes = bulk.count * type->element_bytes + padded_bytes(bulk.text_bytes) +
-                     (is_large ? LARGE_FORM_BYTES : 0);
+                     bulk.long_count * LONG_MEMBER_BYTES + (is_large ? LARGE_FORM_BYTES : 0);
     keyspace_spend_on(keyspace, bulk.count, bulk.text_bytes);
     if (bulk.count > 0 && bytes + scratch_bytes >= keyspace_room(keyspace)) {
         keyspace->left.stop = STOP_CEILING;
         return false;
     }
-    struct bulk freed = {0};
-    if (old != NULL && value_type_of(old) == type) /* a far larger one is not gone through */
-        freed =
-            key_count(old) / 8 > bulk.count ? (struct bulk){.count = bulk.count} : type->bulk(old);
-    uint64_t freed_bytes = MIN(bulk.count, freed.count) * type->element_bytes +
-                           padded_bytes(MIN(bulk.text_bytes, freed.text_bytes));
+    if (disposer_has_waiting(keyspace->disposer))
+        disposer_keep_up(keyspace->disposer, keyspace_memory(keyspace) + bytes);
+    uint64_t freed_bytes = credit_for(old, type, bulk);
     keyspace_charge(keyspace, bytes - freed_bytes);
     keyspace->undo.pending_bytes += keyspace->undo.is_open ? freed_bytes : 0;
     return true;

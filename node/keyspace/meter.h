@@ -16,12 +16,14 @@
 enum {
     STEPS_PER_VISIT = 20,  /* of an element or a key that is looked at or copied */
     STEPS_PER_CHANGE = 60, /* of one that is added, moved or removed */
+    STEPS_TO_UNPACK = 12,  /* for each member of a sorted set */
     BYTES_PER_STEP = 4,
 
     /* The most that these take beyond their text. */
     KEY_BYTES = 96,
     MEMBER_BYTES = 32,
-    FIELD_BYTES = 48,
+    LONG_MEMBER_BYTES = 24, /* more, for one that has an allocation of its own */
+    FIELD_BYTES = 64,
     LARGE_FORM_BYTES = 3 << 10, /* of a sorted set that leaves the packed form */
 
     V1_ELEMENT_BYTES = 24,
@@ -45,12 +47,19 @@ static inline uint64_t padded_bytes(uint64_t text_bytes)
     return text_bytes + (text_bytes + 3) / 4;
 }
 
-/* The most that a member takes which has just brought its sorted set to this size. */
+/* Whether a member that has just brought its sorted set to this size may have unpacked it. */
+static inline bool member_may_unpack(size_t text_bytes, size_t set_size)
+{
+    return text_bytes > PACKED_MAX_MEMBER_SIZE ? set_size <= PACKED_MAX_MEMBERS + 1
+                                               : set_size == PACKED_MAX_MEMBERS + 1;
+}
+
+/* The most that such a member takes. */
 static inline uint64_t member_bytes(size_t text_bytes, size_t set_size)
 {
-    bool may_unpack = text_bytes > PACKED_MAX_MEMBER_SIZE ? set_size <= PACKED_MAX_MEMBERS + 1
-                                                          : set_size == PACKED_MAX_MEMBERS + 1;
-    return MEMBER_BYTES + padded_bytes(text_bytes) + (may_unpack ? LARGE_FORM_BYTES : 0);
+    return MEMBER_BYTES + padded_bytes(text_bytes) +
+           (text_bytes > PACKED_MAX_MEMBER_SIZE ? LONG_MEMBER_BYTES : 0) +
+           (member_may_unpack(text_bytes, set_size) ? LARGE_FORM_BYTES : 0);
 }
 
 static inline bool keyspace_is_metered(const struct keyspace *keyspace)
@@ -107,12 +116,12 @@ static inline bool keyspace_admit_v1(struct keyspace *keyspace, uint64_t bytes)
 struct bulk {
     uint64_t count;
     uint64_t text_bytes;
-    bool has_long_text; /* of more than PACKED_MAX_MEMBER_SIZE */
+    uint64_t long_count; /* of members of more than PACKED_MAX_MEMBER_SIZE */
 };
 
 static inline void bulk_add(struct bulk *bulk, size_t text_bytes)
 {
     bulk->count++;
     bulk->text_bytes += text_bytes;
-    bulk->has_long_text |= text_bytes > PACKED_MAX_MEMBER_SIZE;
+    bulk->long_count += text_bytes > PACKED_MAX_MEMBER_SIZE;
 }

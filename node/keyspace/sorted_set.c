@@ -6,7 +6,6 @@
  * and a write changes only those beside it. */
 #include "node/keyspace/sorted_set.h"
 
-#include <math.h>
 #include <sys/param.h>
 
 #include "node/keyspace/digest.h"
@@ -90,21 +89,19 @@ static uint64_t all_links(const struct zset *set)
 
 /* Where a member was before a change. */
 struct __attribute__((packed)) saved_member {
-    double score;  /* NaN if it was absent */
-    uint32_t rank; /* only if the set has links */
+    double score;
+    uint32_t rank; /* saved only if the set has links */
 };
 
 static void restore_member(struct database *database, struct key *key, const void *saved,
                            struct slice member)
 {
     const struct saved_member *old = saved;
-    if (!has_links(&key->zset) && !isnan(old->score)) {
+    if (!has_links(&key->zset)) {
         sorted_set_upsert(database, key, member, old->score, 0);
         return;
     }
     sorted_set_remove(database, key, member);
-    if (isnan(old->score))
-        return;
     database->zset_bytes -= zset_memory(&key->zset);
     zset_insert_at(&database->keyspace->zsets, &key->zset,
                    &(struct zset_entry){member.data, member.size, old->score}, old->rank);
@@ -112,6 +109,32 @@ static void restore_member(struct database *database, struct key *key, const voi
     database_note_write(database, key,
                         element_hash(member_hash(member), old->score) +
                             links_through(&key->zset, member));
+}
+
+/* A copy that is packed if it fits. */
+static struct zset rebuilt(struct zset_context *zsets, const struct zset *set)
+{
+    struct zset_builder builder = zset_build_start(zsets, zset_ties(set));
+    struct zset_cursor cursor = walk_all(set);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        zset_build_add(&builder, entry.member, entry.size, entry.score);
+    struct zset copy = {0};
+    zset_build_finish(&builder, &copy);
+    return copy;
+}
+
+/* The charge for the large form is taken back, so the form must go too. */
+static void undo_addition(struct database *database, struct key *key, const void *was_packed,
+                          struct slice member)
+{
+    sorted_set_remove(database, key, member);
+    if (!*(const bool *)was_packed || zset_is_packed(&key->zset))
+        return;
+    struct zset_context *zsets = &database->keyspace->zsets;
+    struct zset packed = rebuilt(zsets, &key->zset);
+    database->zset_bytes += zset_memory(&packed) - zset_memory(&key->zset);
+    zset_free(zset_detach(zsets, &key->zset));
+    key->zset = packed;
 }
 
 static uint32_t rank_to_restore(const struct database *database, const struct key *key,
@@ -129,8 +152,23 @@ static void account_for(struct database *database, struct key *key, struct slice
 {
     keyspace_spend(database->keyspace, STEPS_PER_CHANGE);
     if (database->keyspace->undo.is_open)
-        undo_add(database, (struct undo_record){restore_member, key, is_removal, &old, sizeof old,
-                                                .text = member});
+        undo_add(database,
+                 (struct undo_record){restore_member, key, is_removal, &old,
+                                      has_links(&key->zset) ? sizeof old : sizeof old.score,
+                                      .text = member});
+}
+
+static void account_for_addition(struct database *database, struct key *key, struct slice member,
+                                 bool was_packed)
+{
+    size_t size = zset_size(&key->zset);
+    keyspace_spend(database->keyspace,
+                   STEPS_PER_CHANGE +
+                       (member_may_unpack(member.size, size) ? size * STEPS_TO_UNPACK : 0));
+    keyspace_charge(database->keyspace, member_bytes(member.size, size));
+    if (database->keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){undo_addition, key, false, &was_packed,
+                                                sizeof was_packed, .text = member});
 }
 
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
@@ -140,20 +178,20 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
     size_t bytes = zsets->bytes;
     uint64_t old = links_through(&key->zset, member);
     uint32_t rank = rank_to_restore(database, key, member);
+    bool was_packed = zset_is_packed(&key->zset);
     struct zset_change change =
         zset_upsert(zsets, &key->zset, member.data, member.size, score, flags);
     database->zset_bytes += zsets->bytes - bytes;
     if (change.outcome != ZSET_ADDED && change.outcome != ZSET_UPDATED)
         return change;
 
-    account_for(database, key, member, (struct saved_member){change.old_score, rank}, false);
     uint64_t hash = member_hash(member);
     if (change.outcome == ZSET_UPDATED) {
+        account_for(database, key, member, (struct saved_member){change.old_score, rank}, false);
         old += element_hash(hash, change.old_score);
     } else {
-        size_t size = zset_size(&key->zset);
-        keyspace_charge(database->keyspace, member_bytes(member.size, size));
-        if (size == 1 && key_board(key).created)
+        account_for_addition(database, key, member, was_packed);
+        if (zset_size(&key->zset) == 1 && key_board(key).created)
             database_tell_observer(database, key_name(key));
     }
     uint64_t new = element_hash(hash, change.new_score) + links_through(&key->zset, member);
@@ -338,15 +376,8 @@ static bool is_ordered(const struct key *key)
 /* A small set may be in the large form for its history alone, which no charge could know of. */
 static void copy(struct keyspace *keyspace, struct key *key, const struct key *source)
 {
-    if (zset_is_packed(&source->zset) || count(source) > PACKED_MAX_MEMBERS) {
-        key->zset = zset_copy(&keyspace->zsets, &source->zset);
-        return;
-    }
-    struct zset_builder builder = zset_build_start(&keyspace->zsets, zset_ties(&source->zset));
-    struct zset_cursor cursor = walk_all(&source->zset);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);)
-        zset_build_add(&builder, entry.member, entry.size, entry.score);
-    zset_build_finish(&builder, &key->zset);
+    bool keeps_form = zset_is_packed(&source->zset) || count(source) > PACKED_MAX_MEMBERS;
+    key->zset = (keeps_form ? zset_copy : rebuilt)(&keyspace->zsets, &source->zset);
 }
 
 static void release(struct key *key)

@@ -1,17 +1,23 @@
-/* A record is its saved bytes and text, and then a trailer, so the log can be read backwards. */
+/* The log is read backwards. A record is its saved bytes, its text, and the size of that. A run of
+ * records with one action and key ends in one trailer, so that a removed member's record is no
+ * larger than the member was. */
 #include "node/keyspace/undo.h"
+
+#include <sys/param.h>
 
 enum {
     KEPT_BYTES = 256 << 10,
 
     /* So that EXPIRE or RENAME, which add nothing, work at the ceiling. */
     FREE_RECORD_BYTES = 1 << 20,
+
+    LONG_TEXT = UINT8_MAX, /* in place of a size, which then comes before it in four bytes */
 };
 
 struct __attribute__((packed)) trailer {
     undo_action *action;
     struct key *key;
-    uint32_t text_size;
+    uint64_t count : 40;
     uint16_t saved_size;
     uint8_t database;
 };
@@ -44,18 +50,33 @@ void undo_commit(struct keyspace *keyspace)
     close_log(&keyspace->undo);
 }
 
+static void take_back(const char **end, void *value, size_t size)
+{
+    memcpy(value, *end -= size, size);
+}
+
+/* Returns where the run starts. */
+static const char *undo_run(struct keyspace *keyspace, const char *end)
+{
+    struct trailer run;
+    take_back(&end, &run, sizeof run);
+    for (uint64_t left = run.count; left > 0; left--) {
+        uint32_t size = (uint8_t) * --end;
+        if (size == LONG_TEXT)
+            take_back(&end, &size, sizeof size);
+        struct slice text = {end -= size, size};
+        run.action(&keyspace->databases[run.database], run.key, end -= run.saved_size, text);
+    }
+    return end;
+}
+
 void undo_roll_back(struct keyspace *keyspace)
 {
     struct undo_log *undo = &keyspace->undo;
     undo->is_open = false;
     undo->is_running = true;
-    for (const char *end = undo->records.data + undo->records.size; end != undo->records.data;) {
-        struct trailer trailer;
-        memcpy(&trailer, end -= sizeof trailer, sizeof trailer);
-        struct slice text = {end -= trailer.text_size, trailer.text_size};
-        trailer.action(&keyspace->databases[trailer.database], trailer.key,
-                       end -= trailer.saved_size, text);
-    }
+    for (const char *end = undo->records.data + undo->records.size; end != undo->records.data;)
+        end = undo_run(keyspace, end);
     keyspace->change_count = undo->change_count;
     keyspace->charged_bytes = undo->charged_bytes;
     close_log(undo);
@@ -68,17 +89,35 @@ bool undo_is_past_ceiling(const struct keyspace *keyspace)
            keyspace_room(keyspace) == 0;
 }
 
+/* Takes the last trailer off if the record can join its run. */
+static struct trailer open_run(struct buffer *records, unsigned database,
+                               const struct undo_record *record)
+{
+    struct trailer last = {0};
+    if (records->size > 0)
+        memcpy(&last, records->data + records->size - sizeof last, sizeof last);
+    if (last.action != record->action || last.key != record->key || last.database != database ||
+        last.saved_size != record->saved_size)
+        return (struct trailer){record->action, record->key, 0, record->saved_size,
+                                (uint8_t)database};
+    records->size -= sizeof last;
+    return last;
+}
+
 static void append(struct database *database, const struct undo_record *record)
 {
     struct undo_log *undo = &database->keyspace->undo;
     size_t start = undo->records.size;
-    struct trailer trailer = {record->action, record->key,
-                              (uint32_t)(record->text.size + record->more_text.size),
-                              record->saved_size, (uint8_t)database->number};
+    struct trailer run = open_run(&undo->records, database->number, record);
+    uint32_t size = (uint32_t)(record->text.size + record->more_text.size);
     buffer_append(&undo->records, record->saved, record->saved_size);
     buffer_append(&undo->records, record->text.data, record->text.size);
     buffer_append(&undo->records, record->more_text.data, record->more_text.size);
-    buffer_append(&undo->records, &trailer, sizeof trailer);
+    if (size >= LONG_TEXT)
+        buffer_append(&undo->records, &size, sizeof size);
+    buffer_append(&undo->records, &(uint8_t){MIN(size, LONG_TEXT)}, 1);
+    run.count++;
+    buffer_append(&undo->records, &run, sizeof run);
     undo->pending_bytes += undo->records.size - start;
     undo->optional_bytes += record->is_removal ? 0 : undo->records.size - start;
 }
@@ -93,16 +132,20 @@ static void restore_changed_at(struct database *database, struct key *key, const
 void undo_add(struct database *database, struct undo_record record)
 {
     struct key *key = record.key;
-    if (key != NULL && key->changed_at <= database->keyspace->undo.change_count)
+    if (key != NULL && key->changed_at <= database->keyspace->undo.change_count) {
         append(database, &(struct undo_record){restore_changed_at, key, true, &key->changed_at,
                                                .saved_size = sizeof key->changed_at});
+        key->changed_at = UINT64_MAX; /* once is enough, however many records precede the note */
+    }
     append(database, &record);
 }
 
 void undo_hold_or_free(struct keyspace *keyspace, struct garbage garbage)
 {
-    if (keyspace->undo.is_open)
-        buffer_append(&keyspace->undo.held, &garbage, sizeof garbage);
-    else
+    if (!keyspace->undo.is_open) {
         disposer_add(keyspace->disposer, garbage);
+        return;
+    }
+    buffer_append(&keyspace->undo.held, &garbage, sizeof garbage);
+    keyspace->undo.pending_bytes += sizeof garbage;
 }

@@ -35,7 +35,7 @@ struct undo_record {
     struct slice more_text; /* given back as the end of `text` */
 };
 
-/* Call it before the change has been noted on the key. The log must be open. */
+/* Call it before the change is noted on the key, or the key is unlinked. The log must be open. */
 void undo_add(struct database *database, struct undo_record record);
 
 /* Frees what the keyspace no longer counts: at once, off the loop, or once the log is committed. */

@@ -127,12 +127,15 @@ struct script *script_cache_find(struct script_cache *cache, const struct script
 
 struct script *script_cache_compile(struct script_cache *cache, struct sandbox *sandbox,
                                     const struct script_name *name, struct slice source,
-                                    struct error *error)
+                                    uint64_t *steps, struct error *error)
 {
     struct script compiled = {0};
+    *steps = source.size;
     if (!read_shebang(&compiled, &source, error))
         return NULL;
-    if (!sandbox_compile(sandbox, source, &compiled.image, error)) {
+    bool is_valid = sandbox_compile(sandbox, source, &compiled.image, error);
+    *steps = compiled.image.steps;
+    if (!is_valid) {
         error_wrap(error, "ERR Error compiling script (new function)");
         return NULL;
     }

@@ -31,7 +31,8 @@ void script_cache_clear(struct script_cache *cache);
 /* Returns NULL if it is not here. A script lasts until another is compiled. */
 struct script *script_cache_find(struct script_cache *cache, const struct script_name *name);
 
-/* For a script that is not here. On failure it returns NULL, and `error` is the reply. */
+/* For a script that is not here. On failure it returns NULL, and `error` is the reply. Either way,
+ * `steps` is what it took. */
 struct script *script_cache_compile(struct script_cache *cache, struct sandbox *sandbox,
                                     const struct script_name *name, struct slice source,
-                                    struct error *error);
+                                    uint64_t *steps, struct error *error);

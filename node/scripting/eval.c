@@ -46,19 +46,24 @@ void scripts_destroy(struct scripts *scripts)
     free(scripts);
 }
 
-/* Returns NULL after an error reply. */
+/* Returns NULL after an error reply. It costs the same whether or not the cache has the script,
+ * since nodes differ in that. */
 static struct script *compile(struct call *call, const struct script_name *name,
                               struct slice source)
 {
     struct scripts *scripts = call->context->scripts;
     struct script *script = script_cache_find(&scripts->cache, name);
-    if (script != NULL)
+    if (script != NULL) {
+        keyspace_spend(call->database->keyspace, script->image.steps);
         return script;
+    }
     if (scripts->runner == NULL)
         scripts->runner = script_runner_create();
     struct error error;
+    uint64_t steps;
     script = script_cache_compile(&scripts->cache, script_runner_sandbox(scripts->runner), name,
-                                  source, &error);
+                                  source, &steps, &error);
+    keyspace_spend(call->database->keyspace, steps);
     if (script == NULL)
         reply_error(call->reply, error.text);
     return script;
@@ -170,10 +175,10 @@ static void run_read(struct call *call)
     const struct eval_options *options = (const void *)&call->options;
     struct scripts *scripts = call->context->scripts;
     struct script *script = script_cache_find(&scripts->cache, &options->name);
-    struct slice source;
-    if (script == NULL || !script->was_read)
-        script = find_source(call, &options->name, &source) ? compile(call, &options->name, source)
-                                                            : NULL;
+    struct slice source = {0}; /* not needed for one that is in the cache */
+    if ((script == NULL || !script->was_read) && !find_source(call, &options->name, &source))
+        return;
+    script = compile(call, &options->name, source);
     if (script == NULL)
         return;
     script->was_read |= !takes_name(call);

@@ -14,9 +14,7 @@ enum {
     NUMBER_ARGUMENT_STEPS = 10,
     HASH_STEPS = 50,
 
-    /* To start a run, for which the script may have to be compiled again. */
     RUN_STEPS = 200,
-    RUN_STEPS_PER_BYTE = 2,
 
     MAX_BLAMED_LEVEL = 8, /* how far up the stack to look for a line of the script */
 };
@@ -282,7 +280,7 @@ static void run_in_sandbox(lua_State *lua, void *argument)
     runner->meter = running_meter;
     if (runner->caller.is_metered) {
         running_meter->steps_left = (uint64_t)MAX(call->database->keyspace->left.steps, 0);
-        meter_charge(RUN_STEPS + runner->script->image.source_size * RUN_STEPS_PER_BYTE);
+        meter_charge(RUN_STEPS);
     }
     size_t first_argument = SCRIPT_FIRST_KEY_PLACE + runner->key_count;
     set_list(lua, "KEYS", call->argv + SCRIPT_FIRST_KEY_PLACE, runner->key_count);

@@ -1,5 +1,6 @@
 /* The budget of work and the memory ceiling, as clients meet them. */
 #include "node/tests/fake_scripts.h"
+#include "node/tests/pretend_size.h"
 
 #define OOM "-OOM command not allowed when used memory > 'maxmemory'."
 #define SPEND_TWO_FIFTHS "for i = 1, 400 do math.cos(0) end"
@@ -84,6 +85,27 @@ static void a_pattern_cannot_keep_a_plain_read_going(void **state)
     set_least_budget(cluster, client);
     assert_exchange(cluster, client, "KEYS *aaaaaaaaaaaaaaaab\nKEYS b*\n",
                     "-ERR the command was stopped at its budget of 1000000 steps of work *0");
+}
+
+static void compiling_costs_steps_whether_it_fails_or_is_spared(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    set_least_budget(cluster, client);
+    for (int is_valid = 0; is_valid < 2; is_valid++) {
+        struct buffer source = {0};
+        buffer_printf(&source, "return 1");
+        for (int i = 0; i < 2000; i++)
+            buffer_printf(&source, " or ARGV");
+        buffer_printf(&source, is_valid ? "" : " (");
+        fake_send(client, "MULTI\n");
+        for (int i = 0; i < 3; i++)
+            fake_send_script(client, "EVAL", source.data, "0");
+        fake_send(client, "EXEC\n");
+        fake_settle(cluster);
+        assert_received_part(client, "EXECABORT Transaction discarded because of: it was stopped");
+        buffer_release(&source);
+    }
 }
 
 static void a_stopped_script_leaves_its_token_unused_but_a_failed_one_keeps_its_writes(void **state)
@@ -189,6 +211,25 @@ static void scratch_memory_counts_for_writes_and_for_reads(void **state)
                     OOM " -OOM this read needs more memory than the node has left :200000");
 }
 
+/* A real one would take 4 GB, so the set only says that it is nearly full. */
+static void a_zadd_that_would_overfill_its_set_changes_nothing(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    fill(cluster, client, "0 200");
+    struct node *nodes[] = {cluster->node, cluster->replica};
+    struct zset *sets[COUNT_OF(nodes)];
+    for (size_t i = 0; i < COUNT_OF(nodes); i++) {
+        sets[i] = &database_find(node_keyspace(nodes[i])->databases, slice_of("z"))->zset;
+        pretend_size(sets[i], ZSET_MAX_SIZE - 1);
+    }
+    assert_exchange(cluster, client, "ZADD z 0 1 5 a 5 b\nZMSCORE z 1 a\nZADD z 0 1 5 a\n",
+                    "-ERR the sorted set has no room for these members; nothing has changed "
+                    "*2 $1 1 $-1 :1");
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        pretend_size(sets[i], 201);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +238,7 @@ int main(void)
         CLUSTER_TEST(a_transaction_has_one_budget_and_each_script_of_a_pipeline_its_own),
         CLUSTER_TEST(a_transactions_reads_have_a_budget_that_fails_only_them),
         CLUSTER_TEST(a_pattern_cannot_keep_a_plain_read_going),
+        CLUSTER_TEST(compiling_costs_steps_whether_it_fails_or_is_spared),
         CLUSTER_TEST(a_stopped_script_leaves_its_token_unused_but_a_failed_one_keeps_its_writes),
         CLUSTER_TEST(a_reply_too_large_to_work_out_undoes_the_script_on_every_node),
         CLUSTER_TEST(the_ceiling_stops_whatever_grows_and_leaves_nothing_of_it),
@@ -204,6 +246,7 @@ int main(void)
         CLUSTER_TEST(what_frees_memory_works_at_the_ceiling),
         CLUSTER_TEST(replacing_a_value_is_not_charged_again_and_again),
         CLUSTER_TEST(scratch_memory_counts_for_writes_and_for_reads),
+        CLUSTER_TEST(a_zadd_that_would_overfill_its_set_changes_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

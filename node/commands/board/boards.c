@@ -296,6 +296,7 @@ static void run_members(struct call *call)
         prefetch_members(call, view.set, ZSET_HINT_RANK, options->first_member, at);
         count += board_view_find(&view, call->argv[at], &rows[count]);
     }
+    keyspace_spend_on(call->database->keyspace, count, 0);
     count = sort_rows(rows, count);
     reply_array(call->reply, count);
     for (size_t i = 0; i < count && reply_is_wanted(call->reply); i++)

@@ -214,8 +214,11 @@ void zset_list_store(struct zset_list *list, struct call *call)
 {
     const struct key *old = call_key(call);
     struct board board = old != NULL ? key_board(old) : (struct board){0};
+    uint64_t text_bytes = 0; /* what a cap drops is still sorted and looked up */
+    for (size_t i = 0; board.cap != 0 && i < list->count; i++)
+        text_bytes += list->entries[i].size;
     keyspace_spend_on(call->database->keyspace,
-                      list->count + (board.ties_first ? key_count(old) : 0), 0);
+                      list->count + (board.ties_first ? key_count(old) : 0), text_bytes);
     if (!board.ties_first || !list->is_ranked)
         zset_list_sort(list);
     if (board.ties_first && list->count > 0)

@@ -105,10 +105,29 @@ static void upsert_pairs(struct call *call, struct key *key, struct tally *tally
     }
 }
 
+/* A new member that is named twice counts twice. Version 1 kept the pairs that fitted. */
+static bool would_overflow(const struct call *call, const struct zset *set)
+{
+    const struct add_options *options = (const void *)&call->options;
+    size_t size = zset_size(set);
+    if (size + call->argc <= ZSET_MAX_SIZE || (options->flags & ZSET_XX) != 0 ||
+        call->context->version < 2)
+        return false;
+    double score;
+    for (size_t at = options->first_pair + 1; at < call->argc; at += 2)
+        size += !zset_score(set, call->argv[at].data, call->argv[at].size, &score);
+    return size > ZSET_MAX_SIZE;
+}
+
 static void run_add(struct call *call)
 {
     const struct add_options *options = (const void *)&call->options;
     struct key *key = call_key(call);
+    if (key != NULL && would_overflow(call, &key->zset)) {
+        reply_error(call->reply,
+                    "ERR the sorted set has no room for these members; nothing has changed");
+        return;
+    }
     if (key == NULL && (options->flags & ZSET_XX) == 0)
         key = database_add(call->database, call->argv[1], KEY_SORTED_SET);
     struct tally tally = {.last.outcome = ZSET_SKIPPED};

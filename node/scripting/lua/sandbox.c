@@ -19,6 +19,8 @@ enum {
 
     /* The compiler takes time in the square of the jumps that lead to one place. */
     MAX_JUMP_WORDS = 10000,
+    JUMP_PAIRS_PER_STEP = 8,
+    STEPS_PER_SOURCE_BYTE = 2,
 };
 
 struct sandbox {
@@ -140,9 +142,11 @@ static void compile(lua_State *lua, void *argument)
 bool sandbox_compile(struct sandbox *sandbox, struct slice source, struct image *image,
                      struct error *error)
 {
+    image->steps = source.size * STEPS_PER_SOURCE_BYTE;
     if (source.size > 0 && source.data[0] == LUA_SIGNATURE[0]) /* Lua would take it as bytecode */
         return error_set(error, 0, "user_script:1: unexpected symbol near 'char(27)'");
-    if (count_jump_words(source) > MAX_JUMP_WORDS)
+    size_t jumps = count_jump_words(source);
+    if (jumps > MAX_JUMP_WORDS)
         return error_set(error, 0, "it has more than %d of the words and, or, elseif and break",
                          MAX_JUMP_WORDS);
 
@@ -150,6 +154,8 @@ bool sandbox_compile(struct sandbox *sandbox, struct slice source, struct image 
     arena_restore(sandbox->meter.arena, buffer_slice(&sandbox->pristine));
     if (run_metered(sandbox, 0, compile, &compilation) != STOP_NONE)
         error_set(error, 0, "it is too complex to compile within a script's budgets");
+    image->steps +=
+        jumps * jumps / JUMP_PAIRS_PER_STEP + METER_BUDGET_STEPS - sandbox->meter.steps_left;
     if (compilation.succeeded) {
         save(sandbox, &image->bytes);
         image->source_size = source.size;

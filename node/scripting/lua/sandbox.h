@@ -20,6 +20,7 @@ typedef void sandbox_task(lua_State *lua, void *argument);
 struct image {
     struct buffer bytes; /* for the owner to release */
     size_t source_size;
+    uint64_t steps; /* that compiling took; set even if it failed */
 };
 
 /* `open` adds the host's globals. */
