@@ -7,6 +7,7 @@
  * The node that receives the call appends its retention as a last argument, so replicas agree on
  * the deadline whatever their own settings. */
 #define XXH_STATIC_LINKING_ONLY
+#include <sys/param.h>
 #include <xxhash.h>
 
 #include "node/commands/limits.h"
@@ -141,6 +142,8 @@ static struct database *tokens_of(const struct call *call)
 static void remember(const struct call *call, struct slice name, struct slice fingerprint,
                      struct slice reply)
 {
+    /* Past that size, nodes differ in how much of it they have written. */
+    keyspace_spend_on(call->database->keyspace, 0, MIN(reply.size, MAX_KEPT_REPLY_BYTES));
     if (reply.size > MAX_KEPT_REPLY_BYTES)
         reply = slice_of("-ERR the command took effect, but its reply was too large to keep\r\n");
     const struct once_options *options = (const void *)&call->options;
