@@ -12,7 +12,8 @@ REPLICATED = LAYERS[:4]
 
 def sources(*folders: str) -> list[Path]:
     found = [path.relative_to(ROOT) for folder in folders
-             for path in (ROOT / folder).rglob("*.[ch]") if "tests" not in path.parent.name]
+             for path in (ROOT / folder).rglob("*.[ch]")
+             if "tests" not in str(path.parent.relative_to(ROOT))]
     assert found
     return found
 

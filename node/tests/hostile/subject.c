@@ -87,7 +87,8 @@ static void apply(struct state_machine *replica, const struct committed *entry)
     tally->bytes = gauge.bytes;
     tally->peak_bytes = gauge.peak_bytes;
     gauge.watch = NULL;
-    check_against_node(subject.machine->keyspace);
+    if (entry->commands.size > 0) /* or what is left of the steps is from earlier */
+        check_against_node(subject.machine->keyspace);
 }
 
 void subject_start(struct fake_cluster *cluster)

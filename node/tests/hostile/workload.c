@@ -50,7 +50,7 @@ const char *const templates[] = {
      * just too long to be packed. */
     "ZADD X N N *2", "HSET X N N *2", "ZADD #1 1 W", "ZADD #0 S W *2", "ZADD #2 1 W",
     "COPY #11 #9 REPLACE", "HVALS #13",
-    "ZRANGESTORE #7 #5 0 -1",
+    "ZRANGESTORE #7 #5 0 -1", "ONCE token ZPOPMIN #3 1500",
     NULL,
 };
 
