@@ -2,7 +2,6 @@
 
 #include "node/clients/budget.h"
 #include "node/clients/resends.h"
-
 #include "node/commands/limits.h"
 
 /* What takes the place of a reply that has passed the connection's limit, or the node's. */

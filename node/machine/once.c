@@ -167,6 +167,7 @@ static void run_first(struct call *call, struct call *write, struct slice name,
     };
     write->reply = &capture;
     call_run_write(write);
+    write->reply = NULL;
     if (!write->declined && call->database->keyspace->left.stop == STOP_NONE)
         remember(call, name, fingerprint, buffer_slice(&answer));
     reply_render(call->reply, buffer_slice(&answer));
