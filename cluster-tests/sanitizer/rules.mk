@@ -10,6 +10,7 @@ THREADED_UNIT_TESTS = $(shell grep -lE '(pthread|uv_thread)_create' $(wildcard $
 THREADED_CLUSTER_TESTS := threads_test.py http_test.py monitoring_test.py status_test.py \
 	failover_test.py::test_sigterm_hands_leadership_over_and_exits_cleanly \
 	durability_test.py::test_a_single_node_keeps_its_data_across_restarts \
+	addresses_test.py::test_peers_link_despite_slow_lookups_and_again_without_any \
 	durability_test.py::test_a_node_that_cannot_write_its_log_says_so_and_loses_nothing \
 	peer_security_test.py::test_the_secret_can_be_changed_one_node_at_a_time \
 	client_security_test.py::test_large_replies_reach_a_client_that_reads_late_over_tls \
