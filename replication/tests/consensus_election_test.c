@@ -296,6 +296,22 @@ static void a_node_that_cannot_save_its_term_keeps_its_links_and_serves(void **s
     assert_int_equal(toy_await(scene->cluster, toy_read(scene->cluster, scene->leader)), TOY_DONE);
 }
 
+static void a_leader_that_gets_stuck_while_it_stops_hands_over(void **state)
+{
+    struct scene *scene = *state;
+    sim_node_crash(toy_node(scene->cluster, scene->first), SIM_KILL);
+    sim_node_crash(toy_node(scene->cluster, scene->second), SIM_KILL);
+    toy_write(scene->cluster, scene->leader, 0);
+    sim_world_run(scene->world, 10);
+    toy_stop(scene->cluster, scene->leader);
+    sim_world_run(scene->world, 10);
+    toy_node(scene->cluster, scene->leader)->applier_loop.stuck_until_us = NEVER;
+    toy_start(scene->cluster, scene->first);
+    toy_start(scene->cluster, scene->second);
+    sim_world_run(scene->world, 2000);
+    toy_commit(scene->cluster, scene->first);
+}
+
 static void a_transferee_whose_disk_hangs_deposes_nobody(void **state)
 {
     struct scene *scene = *state;
@@ -349,6 +365,7 @@ int main(void)
         BENCH_TEST(a_new_leader_goes_on_from_where_its_rivals_log_ends),
         BENCH_TEST(a_stalled_node_campaigns_last),
         SCENE_TEST(a_node_that_cannot_save_its_term_keeps_its_links_and_serves),
+        SCENE_TEST(a_leader_that_gets_stuck_while_it_stops_hands_over),
         SCENE_TEST(a_transferee_whose_disk_hangs_deposes_nobody),
         SCENE_TEST(disks_that_all_hang_are_stalled_in_the_end_and_nobody_hands_over),
         SCENE_TEST(a_transfer_to_a_slow_disk_succeeds_at_the_first_try),

@@ -164,14 +164,14 @@ void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
                         struct leader_transfer *transfer)
 {
     enum stalled_part stall = peers->health.of[SELF].stall;
-    if (stall == STALL_NONE || !core_is_leader(core) || leader_transfer_holds_writes(transfer))
+    if (stall == STALL_NONE || !core_is_leader(core) || leader_transfer_is_under_way(transfer))
         return;
     peer_set others = others_at_work(core, peers) & member_health_heard(core);
     if (!core_has_majority(core, others))
         return;
     peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
     leader_transfer_offer(transfer, core, fit != 0 ? fit : others);
-    if (leader_transfer_holds_writes(transfer))
+    if (leader_transfer_is_under_way(transfer))
         host_log(core->host, LOG_WARNING,
                  "handing the leadership over, since this node's %s is stalled",
                  part_names[stall == STALL_DISK ? PART_DISK : PART_MACHINE]);

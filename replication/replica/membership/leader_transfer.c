@@ -23,7 +23,7 @@ void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
 void leader_transfer_offer(struct leader_transfer *transfer, struct core *core,
                            peer_set transferees)
 {
-    if (!leader_transfer_holds_writes(transfer) && alarm_due(&core->alarm, transfer->retry_ms))
+    if (!leader_transfer_is_under_way(transfer) && alarm_due(&core->alarm, transfer->retry_ms))
         leader_transfer_begin(transfer, core, transferees);
 }
 

@@ -28,7 +28,12 @@ void leader_transfer_leave(struct leader_transfer *transfer, struct core *core,
 
 void leader_transfer_turn(struct leader_transfer *transfer, struct core *core);
 
+static inline bool leader_transfer_is_under_way(const struct leader_transfer *transfer)
+{
+    return transfer->transferees != 0;
+}
+
 static inline bool leader_transfer_holds_writes(const struct leader_transfer *transfer)
 {
-    return transfer->leaving || transfer->transferees != 0;
+    return transfer->leaving || leader_transfer_is_under_way(transfer);
 }
