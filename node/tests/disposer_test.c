@@ -105,6 +105,23 @@ static void garbage_does_not_pile_up_while_no_job_ends(void **state)
     free(value);
 }
 
+static void what_waits_is_freed_before_a_large_value_is_built(void **state)
+{
+    (void)state;
+    const size_t large = 32 << 20;
+    struct patient_host patient = {.host = {.random = draw, .start_job = hold_job}};
+    struct keyspace *keyspace = keyspace_create(&patient.host);
+    keyspace->version = 2;
+    disposer_add(keyspace->disposer, (struct garbage){.bytes = 1}); /* which keeps the job busy */
+    disposer_add(keyspace->disposer, (struct garbage){.bytes = large});
+    keyspace_keep_up(keyspace);
+    assert_int_equal(keyspace_garbage(keyspace), large + 1);
+    assert_true(keyspace_admit(keyspace, &hash_type, (struct bulk){1, large, 0}, NULL, 0));
+    assert_int_equal(keyspace_garbage(keyspace), 1);
+    keyspace_destroy(keyspace);
+    finish_job(&patient);
+}
+
 static void removing_every_member_of_a_large_set_frees_it_off_the_loop(void **state)
 {
     static const char *const commands[] = {
@@ -128,6 +145,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_burst_of_deletions_takes_one_thread_and_may_outlast_the_keyspace),
         cmocka_unit_test(garbage_does_not_pile_up_while_no_job_ends),
+        cmocka_unit_test(what_waits_is_freed_before_a_large_value_is_built),
         cmocka_unit_test(much_garbage_counts_until_a_second_job_has_given_it_back),
         CLUSTER_TEST(removing_every_member_of_a_large_set_frees_it_off_the_loop),
     };

@@ -87,6 +87,21 @@ static void a_pattern_cannot_keep_a_plain_read_going(void **state)
                     "-ERR the command was stopped at its budget of 1000000 steps of work *0");
 }
 
+static void telling_due_keys_from_others_costs_steps_by_their_names(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_eval(cluster, client,
+                "for i = 0, 9000 do local k = i > 0 and i or ('a'):rep(2^23) "
+                "redis.call('hset', k, 1, 1) redis.call('expire', k, i > 0 and 1 or 1e6) end",
+                "$-1");
+    set_least_budget(cluster, client);
+    assert_eval(cluster, client, "return redis.call('keys', 'b*')", "*0");
+    fake_advance(cluster, node_keyspace(cluster->node)->time_ms + 1000);
+    fake_eval(cluster, client, "return redis.call('keys', 'b*')");
+    assert_received_part(client, "stopped at its budget");
+}
+
 static void compiling_costs_steps_whether_it_fails_or_is_spared(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -238,6 +253,7 @@ int main(void)
         CLUSTER_TEST(a_transaction_has_one_budget_and_each_script_of_a_pipeline_its_own),
         CLUSTER_TEST(a_transactions_reads_have_a_budget_that_fails_only_them),
         CLUSTER_TEST(a_pattern_cannot_keep_a_plain_read_going),
+        CLUSTER_TEST(telling_due_keys_from_others_costs_steps_by_their_names),
         CLUSTER_TEST(compiling_costs_steps_whether_it_fails_or_is_spared),
         CLUSTER_TEST(a_stopped_script_leaves_its_token_unused_but_a_failed_one_keeps_its_writes),
         CLUSTER_TEST(a_reply_too_large_to_work_out_undoes_the_script_on_every_node),

@@ -15,6 +15,8 @@ enum {
 
 struct gauge gauge;
 
+/* NOLINTBEGIN(readability-*): the compiler and glibc have named these */
+
 void __sanitizer_cov_trace_pc(void)
 {
     gauge.blocks++;
@@ -74,6 +76,8 @@ void free(void *memory)
     note_bytes(-taken_by(memory));
     __libc_free(memory);
 }
+
+/* NOLINTEND(readability-*) */
 
 WRAP(void *, memcpy, void *to, const void *from, size_t size)
 {

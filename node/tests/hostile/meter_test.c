@@ -138,7 +138,7 @@ static void check_memory(const struct trial *trial, const struct workload *workl
      * gets, or a value beside the one that it replaces, goes by the keys that are named. */
     int64_t passing = count * ZSET_LIST_ENTRY_BYTES + 2 * (int64_t)named.text_bytes +
                       (int64_t)(workload->word_count * BYTES_PER_WORD);
-    if (trial->mode == SCRIPT) /* a sample may repeat members, but a reply costs steps */
+    if (trial->mode == SCRIPT || trial->mode == UNDER_ONCE) /* any other reply costs steps */
         passing += 2 * writes.steps * BYTES_PER_STEP;
     check(trial, "bytes at the peak", writes.peak_bytes,
           writes.peak_charged_bytes + 2 * writes.peak_undo_bytes + slack + passing + SANDBOX_BYTES);

@@ -61,8 +61,8 @@ static const char *const recipes[] = {
     [TIED_SET] = "for i = 1, 1500 do redis.call('zadd', k, i % 3, i) end",
     [FRACTIONAL_SET] = "for i = 1, 300 do redis.call('zadd', k, i / 7, ('x'):rep(62 + i % 5) .. i) end",
     [LONG_MEMBERS] = "for i = 1, 30 do redis.call('zadd', k, 1, long .. i, 1, i) end",
-    [ARRIVAL_BOARD] = "redis.call('lb.create', k, 'ties', 'first') "
-                      "for i = 1, 200 do redis.call('zadd', k, i % 2, i < 9 and long .. i or i) end",
+    [ARRIVAL_BOARD] = ("redis.call('lb.create', k, 'ties', 'first') "
+                       "for i = 1, 200 do redis.call('zadd', k, i % 2, i < 9 and long .. i or i) end"),
     [CAPPED_BOARD] = "redis.call('lb.create', k, 'ties', 'first', 'cap', 1) redis.call('zadd', k, 9, 1)",
     [TINY_HASH] = "redis.call('hset', k, 1, 1)",
     [FULL_PACKED_HASH] = "for i = 1, 512 do redis.call('hset', k, i, '') end",
@@ -134,7 +134,7 @@ static void print_word(struct drawing *drawing, struct slice word, struct buffer
     static const char *const patterns[] = {"*", "*", "none", "none", "?1*", "*x*x*y"};
     struct random *random = &drawing->random;
     bool is_big = drawing->workload->is_big;
-    char kind = word.size == 1 ? word.data[0] : 0;
+    char kind = (char)(word.size == 1 ? word.data[0] : 0);
     if (kind == 'Z' || kind == 'H' || kind == 'K' || kind == 'D') {
         struct named_key key = {.shape = draw_shape(random, kind, is_big)};
         key.number = random_below(random, 2) == 0 ? drawing->repeat : 0;
