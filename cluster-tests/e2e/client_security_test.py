@@ -154,9 +154,11 @@ def test_a_crowd_that_does_not_authenticate_costs_little_and_is_sent_away(
 
 
 def refusal(node: Node) -> str:
+    node.may_found = False  # which would make the directory
     process = node.spawn()
     assert process.wait() != 0
     assert not node.directory.exists()
+    node.may_found = True
     (line,) = process.output().splitlines()
     return line
 

@@ -4,6 +4,8 @@ import shutil
 import time
 from pathlib import Path
 
+from e2e.upgrades.mixed import start_cluster
+from harness.checksums import set_word
 from harness.client import unavailable, wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
@@ -32,6 +34,13 @@ def damage(node: Node) -> None:
     log.write_bytes(content)
 
 
+def mark_as_differing(node: Node) -> None:
+    """As the consistency check does, which no test can make fail in a real process."""
+    assert node.process.terminate() == 0
+    for copy in node.directory.glob("rankd.state.[12]"):
+        set_word(copy, offset=192, value=2)
+
+
 def put_back(node: Node, copy: Path) -> None:
     node.process.kill()
     node.wipe()
@@ -40,19 +49,20 @@ def put_back(node: Node, copy: Path) -> None:
 
 def test_nodes_repair_themselves_under_their_old_command_lines(sandbox: Sandbox) -> None:
     """All in one, since each has to wait for its old self's absence."""
-    founder, *joiners = nodes = [Node(sandbox, name) for name in "abcdefg"]
+    founder, *joiners = nodes = [Node(sandbox, name) for name in "abcdefgh"]
+    damaged, rewound, differing, *_, healthy = joiners
+    differing.flags["--role"] = "replica"
     for node in nodes:
         node.flags["--segment-size"] = "256kb"
         if node in joiners:
             node.flags["--join"] = founder.peer_address
         wait_until_serving(node.start().address)
-    damaged, rewound, *_, healthy = joiners
 
     def count_voters() -> int:
         return str(healthy.connect().call("RAFT", "MEMBERS")).count("'voter'")
 
     wait_for("seven voters", lambda: count_voters() == 7)
-    old_ids = {node: node.info()["node_id"] for node in (founder, damaged, rewound)}
+    old_ids = {node: node.info()["node_id"] for node in (founder, damaged, rewound, differing)}
     assert rewound.process.terminate() == 0
     copy = Path(shutil.copytree(rewound.directory, sandbox.directory / "copy"))
     wait_until_serving(rewound.start().address)
@@ -63,6 +73,7 @@ def test_nodes_repair_themselves_under_their_old_command_lines(sandbox: Sandbox)
     damage(damaged)
     before = files_in(damaged.directory)
     put_back(rewound, copy)
+    mark_as_differing(differing)
     founder.process.kill()
     founder.wipe()
     for node in old_ids:
@@ -78,11 +89,31 @@ def test_nodes_repair_themselves_under_their_old_command_lines(sandbox: Sandbox)
             assert node.info()["node_id"] != old_ids[node]
         wait_for("seven voters", lambda: count_voters() == 7)
     assert not writer.errors
-    Cluster(sandbox, nodes=nodes).check_digests_agree()
     assert founder.connect().scores("board") == {"ada": 1}
     assert [files_in(each) for each in damaged.directory.glob("set-aside.*")] == [before]
     [aside] = rewound.directory.glob("set-aside.*")
     assert "as an old copy" in run_tool(sandbox, "inspect", aside)
+
+    mark_as_differing(differing)
+    assert "for the second time in a day" in failure_of(differing.spawn())
+    nodes.remove(differing)
+    Cluster(sandbox, nodes=nodes).check_digests_agree()
+
+
+def test_among_released_nodes_a_repair_is_left_to_the_operator(sandbox: Sandbox) -> None:
+    old, _, node = start_cluster(sandbox, old="ab").nodes
+    assert node.process.terminate() == 0
+    for copy in node.directory.glob("rankd.state.[12]"):
+        copy.unlink()
+    before = files_in(node.directory)
+    assert "only from cluster version 2" in failure_of(node.spawn())
+    assert old.connect().call("RAFT", "REMOVE", node.name) == "OK"
+    assert "has been removed" in failure_of(node.spawn())
+    assert len(old.connect().call("RAFT", "MEMBERS")) == 2
+    assert files_in(node.directory) == before
+
+    node.wipe()
+    wait_until_serving(node.start().address)
 
 
 def test_damage_on_a_majority_moves_nothing_and_founds_nothing(cluster: Cluster) -> None:

@@ -309,7 +309,9 @@ void roster_put_back_if_safe(struct run *run, int node)
     if (roster->copies[node] == NULL || !can_lose_disk(run, node))
         return;
     struct disk_summary copy = disk_examine(run, roster->copies[node]);
-    if (copy.state.node_id != roster_member(run, node)->id ||
+    /* An only voter leads without meeting anybody. */
+    if (membership_voter_count(&copy.membership) < 2 ||
+        copy.state.node_id != roster_member(run, node)->id ||
         copy.state.cluster_version == CLUSTER_VERSION_OLDEST || !copy.state.has_had_peers) {
         drop_copy(roster, node);
         return;
