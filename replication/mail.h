@@ -28,6 +28,7 @@ enum mail_kind {
     MAIL_DIGESTS,        /* bytes: a uint64_t for each entry applied; number: the first index */
     MAIL_CHANGE,         /* bytes: a struct change_order; number: rises with each */
     MAIL_MEMORY,         /* bytes: a struct memory_report */
+    MAIL_SIZES,          /* bytes: a struct size_report */
     MAIL_STEP_DOWN,
     MAIL_STOP,
 
@@ -49,6 +50,18 @@ struct view {
     uint64_t incarnation;
     bool can_forward;         /* to the leader */
     uint64_t forwarder_epoch; /* changes whenever a proposal or a read may have been lost */
+    bool disk_is_tight;       /* so every change of the size_report matters */
+    uint64_t snapshot_wanted; /* for the disk's sake, unless there is one of this index or later */
+};
+
+/* What the next snapshot would take, and what it would free. */
+struct size_report {
+    uint64_t applied_index;
+    uint64_t data_bytes;
+    uint64_t snapshot_index;
+    uint64_t data_bytes_at_snapshot;
+    uint64_t log_weight;  /* applied since that one */
+    bool snapshot_failed; /* the last attempt */
 };
 
 struct change_order {

@@ -34,6 +34,7 @@ struct memory_report {
 struct memory_stamp {
     bool over_limit;
     uint64_t charge_ceiling; /* the total must stay below this; 0 for no ceiling */
+    bool short_of_disk;      /* is why `over_limit` is set. It only changes the error's text. */
 };
 
 static inline bool memory_is_over_limit(struct memory_use use)
@@ -49,5 +50,6 @@ static inline struct memory_stamp memory_stamp_for(struct memory_use use)
         return (struct memory_stamp){0};
     uint64_t most_bytes = use.limit_bytes + use.limit_bytes / 8;
     uint64_t room_bytes = most_bytes > use.used_bytes ? most_bytes - use.used_bytes : 0;
-    return (struct memory_stamp){memory_is_over_limit(use), use.charged_bytes + room_bytes + 1};
+    return (struct memory_stamp){.over_limit = memory_is_over_limit(use),
+                                 .charge_ceiling = use.charged_bytes + room_bytes + 1};
 }

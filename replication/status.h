@@ -23,6 +23,13 @@ enum stalled_part {
 /* "none", "disk" or "state-machine". */
 const char *stall_name(enum stalled_part stall);
 
+/* What a disk has room for. See replication/replica/health/disk_space.h. */
+enum disk_room {
+    ROOM_TO_GROW,
+    ROOM_TO_COMPACT, /* but not for more data */
+    ROOM_TO_REMOVE,  /* the next snapshot does not fit, so the log cannot be cut until data goes */
+};
+
 /* A member as the leader sees it, or as this node does while it has no leader. */
 struct member_report {
     struct member member;
@@ -69,6 +76,9 @@ struct replication_status {
     uint64_t memory_limit;   /* the smallest of the voters within reach, in bytes; 0 for none */
     bool disk_full;          /* this node's */
     bool out_of_space; /* writes are refused, since full disks keep them from getting through */
+
+    enum disk_room own_room;
+    enum disk_room cluster_room; /* what a majority of the voters have */
 };
 
 /* Says in one clause which members keep the cluster below `wanted`, such as "b runs an older rankd,

@@ -1,12 +1,12 @@
 """Disks that are full, and files that are damaged."""
 
 import re
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 
+from harness import disks
 from harness.client import error_code
 from harness.cluster import Cluster
 from harness.node import Node
@@ -16,18 +16,8 @@ from harness.waiting import wait_for
 
 @pytest.fixture
 def small_disk(tmp_path: Path) -> Iterator[Path]:
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]).returncode != 0:
-        pytest.skip("cannot mount a small file system")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-def fill(path: Path) -> None:
-    with path.open("wb", buffering=0) as ballast, pytest.raises(OSError, match="No space"):
-        while True:
-            ballast.write(bytes(1 << 20))
+    with disks.small_disk(tmp_path / "disk", 16) as disk:
+        yield disk
 
 
 def test_full_disks_refuse_writes_serve_reads_and_recover(small_disk: Path,
@@ -38,7 +28,7 @@ def test_full_disks_refuse_writes_serve_reads_and_recover(small_disk: Path,
     cluster.start()
     follower = cluster.follower()
     writer, reader = follower.connect(), follower.connect()
-    fill(small_disk / "ballast")
+    disks.fill(small_disk / "ballast")
 
     replies = []
     while error_code(reply := writer.attempt("ZINCRBY", "b", 1, "m" * 10_000)) != "TRYAGAIN":

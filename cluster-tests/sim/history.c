@@ -365,12 +365,15 @@ void history_end(struct history *history, struct operation *operation)
     run_note(run, "#%" PRId64 " gets " TEXT, number_of(operation), TEXT_OF(operation->reply));
     history->fingerprint = XXH3_64bits_withSeed(operation->reply.data, operation->reply.size,
                                                 history->fingerprint + run_now_us(run));
+    /* The origin does not propose what the disks have no room for. */
+    bool is_turned_away = operation->position == 0 && reply_starts_with(operation, "-") &&
+                          text_contains(buffer_slice(&operation->reply), "disks are nearly full");
     if (reply_starts_with(operation, "-") &&
         text_contains(buffer_slice(&operation->reply), "OOM ")) {
         operation->reply.size = 0;
         buffer_printf(&operation->reply, OUT_OF_MEMORY_REPLY);
     }
-    if (is_refusal(history, operation)) {
+    if (is_turned_away || is_refusal(history, operation)) {
         operation->result = RESULT_REFUSED;
         require_of(history, operation, operation->position == 0, "was applied, but refused");
     } else if (reply_starts_with(operation, "-TIMEOUT ")) {

@@ -64,7 +64,7 @@ groups:
           summary: "Commands on {{ $labels.instance }} keep running out of time."
 
       - alert: RankdDiskFull
-        expr: rankd_disk_full == 1
+        expr: rankd_disk_full == 1 or rankd_disk_short == 1
         labels: {severity: critical}
         annotations:
           summary: "The disk of {{ $labels.instance }} is full."

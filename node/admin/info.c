@@ -136,6 +136,8 @@ static void put_raft(struct buffer *out, const struct instance *instance)
     put_number(out, "raft_snapshot_index", status->snapshot_index);
     put_number(out, "raft_disk_full", status->disk_full);
     put_text(out, "raft_stalled", stall_name(status->stall));
+    put_number(out, "raft_disk_short", status->own_room != ROOM_TO_GROW);
+    put_number(out, "raft_cluster_disk_short", status->cluster_room != ROOM_TO_GROW);
     put_number(out, "raft_members", status->member_count);
     raft_describe_members(status, out);
     buffer_printf(out, "raft_node_id:%016" PRIx64 "\r\n", status->node_id);

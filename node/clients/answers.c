@@ -60,7 +60,8 @@ struct answers {
 
 const char *failure_text(const struct instance *instance, bool may_take_effect)
 {
-    if (applier_status(instance->applier)->out_of_space)
+    const struct replication_status *status = applier_status(instance->applier);
+    if (status->out_of_space || status->cluster_room == ROOM_TO_REMOVE)
         return may_take_effect
                    ? "TIMEOUT a disk in the cluster is full; the write may or may not take effect"
                    : "TRYAGAIN a disk in the cluster is full; the command did not take effect";

@@ -6,6 +6,7 @@
 #include "node/clients/budget.h"
 #include "node/clients/subscriptions.h"
 #include "node/clients/waiters.h"
+#include "node/commands/limits.h"
 #include "node/machine/transaction.h"
 #include "replication/cluster_version.h"
 
@@ -245,6 +246,21 @@ static enum hold queue_call(struct dispatch *dispatch, struct call *call)
     return HOLD_NONE;
 }
 
+/* Applying would refuse a write that grows too, but by then it has used up some of the log that
+ * removals need. Whether a script or ONCE adds data shows only there, so they pass for as long as
+ * the log can be cut. */
+static bool lacks_disk_space(const struct connection *connection, const struct call *call,
+                             enum disk_room room)
+{
+    if (applier_status(connection->instance->applier)->cluster_room != room)
+        return false;
+    unsigned flags = call->command->flags;
+    if ((flags & COMMAND_EXEC) != 0)
+        return connection->transaction.grows;
+    bool may_grow = (flags & COMMAND_NESTS) != 0 && (flags & COMMAND_WRITE) != 0;
+    return (flags & COMMAND_GROWS) != 0 || (may_grow && room == ROOM_TO_REMOVE);
+}
+
 static enum hold take_call(struct dispatch *dispatch, struct call *call)
 {
     struct connection *connection = dispatch->pipeline->connection;
@@ -256,6 +272,7 @@ static enum hold take_call(struct dispatch *dispatch, struct call *call)
      * node is stopping and refuses those too. */
     bool unavailable = dispatch->is_overdue && need != NEEDS_NOTHING;
     unavailable |= alone && connection->instance->refusing;
+    unavailable |= lacks_disk_space(connection, call, ROOM_TO_REMOVE);
     if (!unavailable && alone && !TAILQ_EMPTY(&dispatch->pipeline->bursts))
         return HOLD_UNANSWERED;
     if (!unavailable && need == NEEDS_PROPOSAL && !dispatch->has_room)
@@ -270,6 +287,10 @@ static enum hold take_call(struct dispatch *dispatch, struct call *call)
         if (is_exec)
             transaction_reset(&connection->transaction);
         dispatch_refuse(dispatch, failure_text(connection->instance, false));
+    } else if (lacks_disk_space(connection, call, ROOM_TO_COMPACT)) {
+        if (is_exec)
+            transaction_reset(&connection->transaction);
+        dispatch_refuse(dispatch, is_exec ? DISCARDED_TEXT SHORT_OF_DISK_TEXT : SHORT_OF_DISK_TEXT);
     } else {
         if (is_exec)
             accept_transaction(dispatch, need);

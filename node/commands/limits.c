@@ -10,7 +10,7 @@ enum {
 void call_refuse_for_memory(struct call *call)
 {
     call->declined = true;
-    reply_error(call->reply, OUT_OF_MEMORY_TEXT);
+    reply_error(call->reply, call_limit_text(call));
 }
 
 uint64_t call_steps(const struct call *call)

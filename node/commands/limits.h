@@ -7,7 +7,10 @@
 
 #include "node/commands/command.h"
 
+#define DISCARDED_TEXT "EXECABORT Transaction discarded because of: "
 #define OUT_OF_MEMORY_TEXT "OOM command not allowed when used memory > 'maxmemory'."
+#define SHORT_OF_DISK_TEXT                                                                         \
+    "OOM command not allowed when the cluster's disks are nearly full; remove data or add space."
 
 enum {
     STEPS_PER_CALL = 30,
@@ -18,6 +21,12 @@ enum {
 static inline bool call_is_over_limit(const struct call *call)
 {
     return call->database->keyspace->memory_stamp.over_limit;
+}
+
+static inline const char *call_limit_text(const struct call *call)
+{
+    return call->database->keyspace->memory_stamp.short_of_disk ? SHORT_OF_DISK_TEXT
+                                                                : OUT_OF_MEMORY_TEXT;
 }
 
 /* Replies with the error, and marks the call as declined. */

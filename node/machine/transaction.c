@@ -57,10 +57,13 @@ static void run_header(struct call *call)
 /* All of it or none, where each command for itself would let the removals through. */
 static void run_growing_header(struct call *call)
 {
-    if (call_is_over_limit(call))
-        reply_error(call->reply, "EXECABORT Transaction discarded because of: " OUT_OF_MEMORY_TEXT);
-    else
+    if (!call_is_over_limit(call)) {
         run_header(call);
+        return;
+    }
+    struct error error;
+    error_set(&error, 0, DISCARDED_TEXT "%s", call_limit_text(call));
+    reply_error(call->reply, error.text);
 }
 
 /* In the order that transaction_make_header() counts on. */

@@ -47,9 +47,12 @@ static enum health judge(struct finding *finding, struct remote *node)
         return HEALTH_UNREACHABLE;
     uint64_t limit = number_in(info, "maxmemory_cluster");
     bool is_over_limit = limit != 0 && finding->memory_bytes >= limit;
-    finding->takes_writes = passed && !is_over_limit;
+    finding->takes_writes =
+        passed && !is_over_limit && number_in(info, "raft_cluster_disk_short") == 0;
     if (number_in(info, "raft_disk_full") != 0)
         return trouble(finding, HEALTH_DISK_FULL, "its disk is full");
+    if (number_in(info, "raft_disk_short") != 0)
+        return trouble(finding, HEALTH_DISK_FULL, "its disk has no room for more data");
     if (!passed)
         return HEALTH_NO_MAJORITY;
     return is_over_limit ? trouble(finding, HEALTH_MEMORY_FULL, "its data has reached maxmemory")

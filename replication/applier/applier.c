@@ -219,6 +219,7 @@ static void take_view(struct applier *applier, const struct view *view)
     }
     uint64_t commit_index = applier->status.commit_index;
     applier->view = *view;
+    applier->snapshots.wanted_index = view->snapshot_wanted;
     applier->status = view->status;
     applier->status.commit_index = commit_index;
 }
@@ -317,7 +318,8 @@ static bool apply_batch(struct applier *applier, const struct entry *entry, stru
     struct memory_stamp memory = {0};
     if (is_readable) {
         time = (struct time_stamp){batch->time_ms, batch->time_is_confirmed};
-        memory = (struct memory_stamp){batch->over_memory_limit, batch->charge_ceiling};
+        memory = (struct memory_stamp){batch->over_memory_limit, batch->charge_ceiling,
+                                       batch->short_of_disk && applier->state.cluster_version >= 2};
         applier->state.time_ms = MAX(applier->state.time_ms, batch->time_ms);
         proposal = protobuf_parse(&wire__proposal__descriptor, protobuf_slice(batch->proposal));
     }
@@ -545,6 +547,8 @@ uint64_t applier_turn(struct applier *applier, struct mail_queue *inbox, struct 
     applier->machine->end_turn(applier->machine);
     discount_long_turn(applier);
     report_memory(applier, outbox);
+    reports_send_sizes(&applier->reports, snapshots_sizes(&applier->snapshots),
+                       applier->view.disk_is_tight, outbox);
 
     if (applier->view.can_forward && !applier->failed && applier->stage < APPLIER_STOPPING) {
         if (!applier->status.out_of_space)

@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+enum {
+    SIZE_STEP_BYTES = 4 << 20
+};
+
 void reports_send_applied(struct reports *reports, struct mail_queue *outbox)
 {
     if (reports->applied_weight < APPLY_QUEUE_BYTES / 4)
@@ -51,4 +55,19 @@ void reports_send_memory(struct reports *reports, struct memory_report report, u
     reports->memory = report;
     reports->memory_ms = alarm->now_ms + MEMORY_REPORT_MS;
     buffer_append(&mail_post(outbox, MAIL_MEMORY)->bytes, &report, sizeof report);
+}
+
+void reports_send_sizes(struct reports *reports, struct size_report report, bool disk_is_tight,
+                        struct mail_queue *outbox)
+{
+    const struct size_report *last = &reports->sizes;
+    uint64_t moved_bytes =
+        MAX(report.data_bytes, last->data_bytes) - MIN(report.data_bytes, last->data_bytes);
+    bool is_news = moved_bytes > 0 || report.applied_index != last->applied_index ||
+                   report.snapshot_index != last->snapshot_index ||
+                   report.snapshot_failed != last->snapshot_failed;
+    if (disk_is_tight ? !is_news : moved_bytes < SIZE_STEP_BYTES)
+        return;
+    reports->sizes = report;
+    buffer_append(&mail_post(outbox, MAIL_SIZES)->bytes, &report, sizeof report);
 }

@@ -12,6 +12,7 @@ struct reports {
     uint64_t digests_ms;
     struct memory_report memory; /* the last */
     uint64_t memory_ms;          /* when the next is due, if little has changed; 0 at first */
+    struct size_report sizes;    /* the last */
 };
 
 /* Makes room in the apply queue. */
@@ -25,3 +26,7 @@ void reports_send_digests(struct reports *reports, uint64_t applied_index, struc
 /* For memory_limit.h. `limit_bytes` is the cluster's. */
 void reports_send_memory(struct reports *reports, struct memory_report report, uint64_t limit_bytes,
                          struct alarm *alarm, struct mail_queue *outbox);
+
+/* For replica/health/disk_space.h. */
+void reports_send_sizes(struct reports *reports, struct size_report report, bool disk_is_tight,
+                        struct mail_queue *outbox);

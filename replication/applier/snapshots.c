@@ -137,6 +137,8 @@ void snapshots_note_stored(struct snapshots *snapshots, uint64_t index)
     snapshots->stage = SNAPSHOT_IDLE;
     snapshots->durable_index = MAX(snapshots->durable_index, index);
     snapshots->log_weight -= snapshots->covered_weight;
+    snapshots->durable_size = snapshots->covered_size;
+    snapshots->retry_ms = 0;
     snapshots->replay_ms -= snapshots->covered_ms;
 
     /* If a slow entry came after this snapshot, the hold goes on for the next. */
@@ -153,7 +155,21 @@ void snapshots_note_loaded(struct snapshots *snapshots, uint64_t index, uint64_t
     snapshots->log_weight = snapshots->covered_weight = 0;
     snapshots->replay_ms = snapshots->covered_ms = snapshots->hold_until_ms = 0;
     snapshots->pass_ms = duration_ms;
+    snapshots->durable_size = snapshots->covered_size =
+        snapshots->machine->size(snapshots->machine);
     snapshots->record.loaded++;
+}
+
+struct size_report snapshots_sizes(const struct snapshots *snapshots)
+{
+    return (struct size_report){
+        .applied_index = snapshots->state->applied.index,
+        .data_bytes = snapshots->machine->size(snapshots->machine),
+        .snapshot_index = snapshots->durable_index,
+        .data_bytes_at_snapshot = snapshots->durable_size,
+        .log_weight = snapshots->log_weight,
+        .snapshot_failed = snapshots->retry_ms != 0,
+    };
 }
 
 static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
@@ -164,8 +180,9 @@ static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
         snapshots->damaged_index != 0 && snapshots->damaged_index >= snapshots->durable_index;
     bool is_outgrown = snapshots->log_weight >= snapshots->min_log_size &&
                        snapshots->log_weight >= snapshots->machine->size(snapshots->machine);
+    bool is_wanted = snapshots->wanted_index > snapshots->durable_index;
     return !STAILQ_EMPTY(&snapshots->requests) ||
-           ((is_damaged || is_outgrown || snapshots_replay_is_long(snapshots)) &&
+           ((is_damaged || is_wanted || is_outgrown || snapshots_replay_is_long(snapshots)) &&
             alarm_due(alarm, snapshots->retry_ms));
 }
 
@@ -206,6 +223,7 @@ const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *al
         snapshots->position = snapshots->state->applied;
         snapshots->covered_weight = snapshots->log_weight;
         snapshots->covered_ms = snapshots->replay_ms;
+        snapshots->covered_size = snapshots->machine->size(snapshots->machine);
         snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);
     }
     return NULL;

@@ -33,6 +33,8 @@ struct snapshots {
 
     uint64_t durable_index;
     uint64_t damaged_index; /* of one that must be replaced */
+    uint64_t wanted_index;  /* the disk needs one of this index or later */
+    uint64_t durable_size;  /* of the state that the last one holds */
     uint64_t log_weight;    /* applied since the last one */
     uint64_t replay_ms;     /* what applying that took */
     uint64_t pass_ms;       /* what the last one took to write or to load */
@@ -44,6 +46,7 @@ struct snapshots {
     struct log_position position;
     uint64_t covered_weight;
     uint64_t covered_ms;
+    uint64_t covered_size;
     uint64_t started_ms;
     uint64_t retry_ms;
     struct snapshot_record record;
@@ -69,6 +72,8 @@ void snapshots_note_long_turn(struct snapshots *snapshots, uint64_t now_ms);
 
 /* Whether nothing should be applied in this turn. A hold is bounded, since a disk may be stuck. */
 bool snapshots_hold_entries(const struct snapshots *snapshots, struct alarm *alarm);
+
+struct size_report snapshots_sizes(const struct snapshots *snapshots);
 
 /* Only while the state is whole. Returns an error if the state was found to be damaged. */
 const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *alarm,

@@ -78,3 +78,8 @@ bool disk_sync_directory(struct disk *disk, struct error *error)
 {
     return check(disk->operations->sync_directory(disk), "sync", disk, "", error);
 }
+
+bool disk_free_space(struct disk *disk, uint64_t *bytes, struct error *error)
+{
+    return check(disk->operations->free_space(disk, bytes), "measure", disk, "", error);
+}

@@ -48,6 +48,7 @@ struct disk_operations {
     int (*remove)(struct disk *disk, const char *name);
     int (*list)(struct disk *disk, struct buffer *names);
     int (*sync_directory)(struct disk *disk);
+    int (*free_space)(struct disk *disk, uint64_t *bytes);
 };
 
 struct disk_file *disk_open(struct disk *disk, const char *name, enum disk_mode mode,
@@ -80,3 +81,6 @@ bool disk_list(struct disk *disk, struct buffer *names, struct error *error);
 
 /* Makes all creations, renames and removals so far durable. */
 bool disk_sync_directory(struct disk *disk, struct error *error);
+
+/* How much more the file system would take. A quota may allow less. */
+bool disk_free_space(struct disk *disk, uint64_t *bytes, struct error *error);

@@ -86,6 +86,7 @@ static void finish_job(struct job *job)
             now_ms + MAX(SEAL_AFTER_IDLE_MS, SEAL_AFTER_IDLE_WRITES * journal->last_write_ms);
         entry_list_truncate(&work->entries, 0);
     }
+    journal->usage = store_usage(journal->store);
     if (work->cursor != NULL) {
         log_cursor_release(work->cursor);
         work->cursor->loaded = work->loaded;
@@ -126,9 +127,9 @@ static bool plan_writes(struct journal *journal, struct alarm *alarm)
     work->state = journal->state;
     journal->state_dirty = false;
 
-    for (uint64_t index = log->durable_index + 1; index <= log->last.index; index++)
+    log->writing_index = MAX(log->durable_index, MIN(log->last.index, journal->last_to_write));
+    for (uint64_t index = log->durable_index + 1; index <= log->writing_index; index++)
         entry_list_add(&work->entries, entry_retain(log_cached(log, index)));
-    log->writing_index = log->last.index;
 
     work->adoption = journal->adoption;
     work->compact_index = log->first_index > journal->compacted_index ? log->first_index : 0;
@@ -161,6 +162,7 @@ static void tend_chores(struct journal *journal)
     if (journal->chore_running)
         return;
     collect_chore(journal);
+    store_limit_spares(journal->store, journal->max_spares);
     journal->chore = store_next_chore(journal->store);
     journal->chore_running = journal->chore != NULL;
     if (journal->chore_running)
@@ -199,6 +201,9 @@ void journal_init(struct journal *journal, struct host *host, struct store *stor
         .work = {.job = {.run = run_job, .done = finish_job, .urgent = true}, .store = store},
         .compacted_index = contents->first_index,
         .seal_ms = NEVER,
+        .usage = store_usage(store),
+        .last_to_write = UINT64_MAX,
+        .max_spares = SIZE_MAX,
         .chore_job = {.run = run_chore, .done = finish_chore},
     };
     log_init(&journal->log, contents);

@@ -64,6 +64,11 @@ struct journal {
     uint64_t seal_ms;
     uint64_t retry_ms; /* 0 unless the disk is full */
 
+    /* See replication/replica/health/disk_space.h. */
+    struct store_usage usage; /* as of the last job */
+    uint64_t last_to_write;   /* later entries wait in memory */
+    size_t max_spares;
+
     struct job chore_job;
     struct store_chore *chore;
     bool chore_running;

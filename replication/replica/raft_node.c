@@ -288,6 +288,9 @@ static void read_mail(struct raft_node *node, const struct mail *mail)
         peer_status_take_memory(&node->peers, &node->core,
                                 (const struct memory_report *)mail->bytes.data);
         break;
+    case MAIL_SIZES:
+        node->peers.space.report = *(const struct size_report *)mail->bytes.data;
+        break;
     case MAIL_STEP_DOWN:
         if (node->core.consensus != NULL)
             leader_transfer_leave(&node->leader_transfer, &node->core,
@@ -357,11 +360,13 @@ static void run_cluster(struct raft_node *node)
     group_commit_turn(&node->group_commit, core);
     replicator_turn(&node->replicator, core, &node->group_commit);
     read_index_turn(&node->reads, core);
-    apply_queue_turn(&node->apply_queue, core);
+    apply_queue_turn(&node->apply_queue, core, disk_space_last_to_apply(&node->peers.space, core));
     snapshot_sender_turn(&node->snapshot_sender, core);
     compaction_turn(&node->compaction);
     snapshot_receiver_turn(&node->snapshot_receiver);
     consistency_check_turn(&node->consistency_check, core);
+    if (disk_space_turn(&node->peers.space, core, node->apply_queue.index))
+        peer_status_send_soon(&node->peers, core);
     view_publish(&node->published, core, &node->forwarder, &node->peers, is_heartbeat);
     follow_membership(node);
     old_copy_turn(core, is_heartbeat);
@@ -404,7 +409,7 @@ static void wind_down(struct raft_node *node)
     struct core *core = &node->core;
     links_close_all(core->links);
     if (journal_is_busy(&core->journal) || snapshot_sender_is_busy(&node->snapshot_sender) ||
-        node->snapshot_receiver.job_running)
+        node->snapshot_receiver.job_running || node->peers.space.job_running)
         return;
     if (node->stage == RAFT_NODE_STOPPING && !core->identity.is_damaged &&
         !journal_seal_now(&core->journal, &node->failure))

@@ -17,6 +17,9 @@ static bool differ(const struct view *a, const struct view *b)
            llabs(a->status.time.offset_ms - b->status.time.offset_ms) > CLOCK_JITTER_MS ||
            a->status.time.is_confirmed != b->status.time.is_confirmed ||
            a->status.stall != b->status.stall || a->status.disk_full != b->status.disk_full ||
+           a->disk_is_tight != b->disk_is_tight || a->snapshot_wanted != b->snapshot_wanted ||
+           a->status.own_room != b->status.own_room ||
+           a->status.cluster_room != b->status.cluster_room ||
            a->status.out_of_space != b->status.out_of_space;
 }
 
@@ -43,11 +46,16 @@ void view_publish(struct published_view *published, struct core *core,
                    .time = peers->clock.time,
                    .memory_limit = memory_watch_limit(&peers->memory, core),
                    .stall = peers->health.of[SELF].stall,
-                   .disk_full = journal_disk_is_full(&core->journal),
+                   .own_room = peers->space.room,
+                   .cluster_room = is_formed ? peer_status_room(peers, core) : ROOM_TO_GROW,
+                   .disk_full =
+                       journal_disk_is_full(&core->journal) || peers->space.room == ROOM_TO_REMOVE,
                    .out_of_space = is_formed && peer_status_out_of_space(peers, core)},
         .incarnation = core->identity.incarnation,
         .can_forward = forwarder->leader != NO_PEER,
         .forwarder_epoch = forwarder->epoch,
+        .disk_is_tight = peers->space.last.is_tight,
+        .snapshot_wanted = peers->space.snapshot_index,
     };
     if (!leader_changed && !differ(&view, &published->view))
         return;

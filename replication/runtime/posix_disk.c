@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -175,6 +176,16 @@ static int sync_directory(struct disk *disk)
     return sync_directory_at(path.text);
 }
 
+/* A file system without a limit, as tmpfs can be, says that it has no blocks at all. */
+static int free_space(struct disk *disk, uint64_t *bytes)
+{
+    struct statvfs status;
+    if (statvfs(path_of(disk, ".").text, &status) < 0)
+        return errno;
+    *bytes = status.f_blocks == 0 ? UINT64_MAX : (uint64_t)status.f_bavail * status.f_frsize;
+    return 0;
+}
+
 static int make_directory(struct slice path)
 {
     struct buffer text = {0};
@@ -213,6 +224,7 @@ static const struct disk_operations operations = {
     .remove = remove_file,
     .list = list_files,
     .sync_directory = sync_directory,
+    .free_space = free_space,
 };
 
 static int make_directories(const char *path)

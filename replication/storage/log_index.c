@@ -13,6 +13,7 @@ struct log_segment *log_index_last_segment(const struct log_index *log)
 
 void log_index_add_segment(struct log_index *log, uint64_t number, uint64_t size)
 {
+    log->file_bytes += size;
     log->segments = must_realloc(log->segments, (log->segment_count + 1) * sizeof *log->segments);
     log->segments[log->segment_count++] =
         (struct log_segment){.number = number, .size = size, .end = SEGMENT_HEADER_SIZE};
@@ -107,6 +108,8 @@ bool log_index_contains(const struct log_index *log, struct log_position positio
 
 void log_index_drop_segments(struct log_index *log, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        log->file_bytes -= log->segments[i].size;
     if (count == 0)
         return;
     for (size_t i = 0; i < count; i++) {

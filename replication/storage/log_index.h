@@ -29,6 +29,7 @@ static inline uint64_t log_segment_offset(const struct log_segment *segment, uin
 struct log_index {
     struct log_segment *segments;
     size_t segment_count;
+    uint64_t file_bytes;  /* the sum of their sizes */
     uint64_t first_index; /* the log is empty if this equals the next */
     uint64_t next_index;
     struct term_run *terms;

@@ -47,10 +47,15 @@ void spares_retire(struct spares *spares, struct file_name name, uint64_t size)
     push(size == spares->segment_size ? &spares->ready : &spares->garbage, name);
 }
 
+static void keep_at_most(struct spares *spares, size_t count)
+{
+    while (spares->ready.size / sizeof(struct file_name) > count)
+        push(&spares->garbage, pop(&spares->ready));
+}
+
 void spares_trim(struct spares *spares)
 {
-    while (spares->ready.size / sizeof(struct file_name) > MAX(spares->demand, 1))
-        push(&spares->garbage, pop(&spares->ready));
+    keep_at_most(spares, MAX(spares->demand, 1));
     spares->demand = 0;
 }
 
@@ -61,7 +66,8 @@ void spares_add_garbage(struct spares *spares, struct file_name name)
 
 struct store_chore *spares_next_chore(struct spares *spares)
 {
-    bool needs_spare = spares->ready.size == 0 && !spares->stalled;
+    keep_at_most(spares, spares->max_ready);
+    bool needs_spare = spares->ready.size == 0 && spares->max_ready > 0 && !spares->stalled;
     if (!needs_spare && spares->garbage.size == 0)
         return NULL;
     struct store_chore *chore = must_malloc(sizeof *chore);

@@ -11,6 +11,7 @@ struct spares {
     struct buffer ready;   /* of struct file_name */
     struct buffer garbage; /* the same */
     uint64_t next_number;
+    size_t max_ready;
     size_t demand; /* segments that the log has started since the last trimming */
     bool stalled;  /* making one failed, and nothing has changed since */
 };

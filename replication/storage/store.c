@@ -156,7 +156,8 @@ static struct store *open_store(struct disk *disk, size_t segment_size, bool rep
 {
     struct store *store = must_calloc(1, sizeof *store);
     store->disk = disk;
-    store->spares = (struct spares){.disk = disk, .segment_size = segment_size};
+    store->spares =
+        (struct spares){.disk = disk, .segment_size = segment_size, .max_ready = SIZE_MAX};
     *contents = (struct store_contents){0};
     if (!recover(store, repairs, contents, error)) {
         advise_recovery(error);
@@ -440,6 +441,16 @@ bool store_compact(struct store *store, uint64_t index, struct error *error)
         return false;
     retire_segments(store, count);
     return true;
+}
+
+struct store_usage store_usage(const struct store *store)
+{
+    return (struct store_usage){store->log.file_bytes, store->spares.segment_size};
+}
+
+void store_limit_spares(struct store *store, size_t count)
+{
+    store->spares.max_ready = count;
 }
 
 struct store_chore *store_next_chore(struct store *store)

@@ -80,6 +80,16 @@ bool store_adopt_snapshot(struct store *store, const char *name, struct log_posi
 /* Gives up whole segments that end before `index`, which is at most the snapshot's index + 1. */
 bool store_compact(struct store *store, uint64_t index, struct error *error);
 
+struct store_usage {
+    uint64_t log_bytes; /* the segments' files, without the spares */
+    uint64_t segment_size;
+};
+
+struct store_usage store_usage(const struct store *store); /* no I/O */
+
+/* The chores will remove any spare segments beyond `count`. No I/O. */
+void store_limit_spares(struct store *store, size_t count);
+
 /* Slow housekeeping that commits should not wait for: writing out a spare segment, removing files.
  * `store_chore_run` alone may run at the same time as other calls. There is one chore at a time. */
 struct store_chore;

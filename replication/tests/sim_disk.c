@@ -42,6 +42,7 @@ struct sim_disk {
     struct directory deleted; /* behind the user's back, and not durably made again */
     LIST_HEAD(, sim_file) open_files;
     uint64_t capacity;
+    bool shows_capacity;
     uint64_t bytes_used;
     uint64_t operations_left;
     uint64_t syncs_left;
@@ -342,6 +343,13 @@ static int sync_directory(struct disk *disk)
     return 0;
 }
 
+static int free_space(struct disk *disk, uint64_t *bytes)
+{
+    const struct sim_disk *sim = sim_of(disk);
+    *bytes = sim->shows_capacity ? sim->capacity - MIN(sim->capacity, sim->bytes_used) : UINT64_MAX;
+    return 0;
+}
+
 static const struct disk_operations operations = {
     .open = open_file,
     .close = close_file,
@@ -353,6 +361,7 @@ static const struct disk_operations operations = {
     .remove = remove_file,
     .list = list_files,
     .sync_directory = sync_directory,
+    .free_space = free_space,
 };
 
 struct sim_disk *sim_disk_create(uint64_t seed)
@@ -430,6 +439,13 @@ bool sim_disk_has_failed(const struct sim_disk *sim)
 void sim_disk_set_capacity(struct sim_disk *sim, uint64_t bytes)
 {
     sim->capacity = bytes;
+    sim->shows_capacity = false;
+}
+
+void sim_disk_set_size(struct sim_disk *sim, uint64_t bytes)
+{
+    sim->capacity = bytes;
+    sim->shows_capacity = true;
 }
 
 uint64_t sim_disk_bytes_used(const struct sim_disk *sim)

@@ -33,8 +33,12 @@ void sim_disk_fail_sync_after(struct sim_disk *sim, uint64_t count);
 /* Whether either kind of failure has struck since the last crash. */
 bool sim_disk_has_failed(const struct sim_disk *sim);
 
-/* Files cannot grow past this total: ENOSPC. At first it is UINT64_MAX. */
+/* Files cannot grow past this total: ENOSPC. At first it is UINT64_MAX. Like a quota, it does not
+ * show in the free space. */
 void sim_disk_set_capacity(struct sim_disk *sim, uint64_t bytes);
+
+/* The same, but it shows. */
+void sim_disk_set_size(struct sim_disk *sim, uint64_t bytes);
 
 /* Counts removed files too while they are open. */
 uint64_t sim_disk_bytes_used(const struct sim_disk *sim);

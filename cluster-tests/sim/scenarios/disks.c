@@ -1,4 +1,5 @@
 /* Disks that lose power, fill up or hold something other than what was written. */
+#include "cluster-tests/sim/memory.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
 
@@ -102,10 +103,50 @@ static void disks_fill_and_are_freed(struct run *run)
     REQUIRE(run, run->tally.counts[TALLY_DISK_STOP] == 0, "a node has stopped");
 }
 
+static bool adds_data(struct run *run, int node)
+{
+    const struct operation *write = sim_client_send(traffic_connect(run, node), &hoard_fill);
+    return stage_await(run, write) == RESULT_DONE && write->reply.data[0] != '-';
+}
+
+/* Only the disks' size makes snapshots due. A follower is away while they fill, and needs one. */
+static void data_outgrows_small_disks(struct run *run)
+{
+    struct sim_options options = stage_options(run->seed % 4 ? 3 : 1);
+    options.applier.snapshot_log_size = UINT64_MAX;
+    int leader = stage_open_running(run, options);
+    uint64_t size = (300 + draw(run, 300)) << 10;
+    for (int node = 0; node < run_node_count(run); node++)
+        sim_disk_set_size(run_node(run, node)->disk, size);
+    memory_impose_limit(run, 1 << 30); /* never reached; the traffic is then the hoard's */
+    stage_start_traffic(run, EVERY);
+    stage_wait(run, 500 + draw(run, 1000));
+    int away = stage_after(run, leader, (int)draw(run, 2));
+    sim_node_crash(run_node(run, away), SIM_POWER_LOSS);
+    stage_wait(run, draw(run, 2000));
+    server_start(run, away);
+
+    uint64_t deadline_us = run_after_ms(run, 20 * RECOVERY_MS);
+    while (server_status(run, away)->cluster_room == ROOM_TO_GROW)
+        stage_step(run, deadline_us, "growth to be refused");
+    stage_wait(run, 1500);
+    traffic_stop(run);
+    stage_wait(run, 2 * options.applier.request_timeout_ms);
+    stage_expect(run, away, &hoard_clearing);
+    deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (!adds_data(run, away))
+        REQUIRE(run, run_now_us(run) < deadline_us, "writes do not come back");
+    for (int node = 0; node < run_node_count(run); node++)
+        REQUIRE(run, !sim_disk_faults_met(run_node(run, node)->disk).no_space,
+                "%s has run out of space", run_name(run, node));
+    memory_lift_limit(run);
+}
+
 const struct scenario disk_scenarios[] = {
     {"damaged-minority-then-leader-lost", damaged_minority_then_leader_lost, 100},
     {"last-acknowledged-record-is-damaged", last_acknowledged_record_is_damaged, 8},
     {"power-loss-while-another-is-away", power_loss_while_another_is_away, 40},
     {"disks-fill-and-are-freed", disks_fill_and_are_freed, 12},
+    {"data-outgrows-small-disks", data_outgrows_small_disks, 12},
     {0},
 };

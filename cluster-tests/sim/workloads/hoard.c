@@ -22,6 +22,7 @@ enum {
 
 struct hoard {
     int64_t count;
+    int64_t pile_count;
     bool has_seed;
 };
 
@@ -39,6 +40,7 @@ static bool was_built(struct trial *trial)
     const struct key *pile = database_find(&trial->keyspace->databases[0], slice_of(name));
     REQUIRE(trial->run, pile == NULL || key_count(pile) == PILE_SIZE, "%s is half built", name);
     run_count(trial->run, pile != NULL ? TALLY_FITTED : TALLY_OUT_OF_MEMORY);
+    ((struct hoard *)trial->state)->pile_count += pile != NULL;
     if (pile == NULL)
         REPLY(trial, OUT_OF_MEMORY_REPLY);
     return pile != NULL;
@@ -156,20 +158,39 @@ static void request_removal(struct operation *operation)
 
 static bool model_removal(struct trial *trial)
 {
+    ((struct hoard *)trial->state)->pile_count -= trial->operation->picks[0];
     REPLY(trial, "[%u]", trial->operation->picks[0]);
     return true;
 }
 
+/* Removes every pile, so no other removal may be under way or follow. */
+static void request_clearing(struct operation *operation)
+{
+    REQUEST(operation, "DEL " TAG, operation->tag);
+    for (int64_t pile = 0; pile < pile_of(operation); pile++)
+        REQUEST(operation, " " PILE, pile);
+}
+
+static bool model_clearing(struct trial *trial)
+{
+    struct hoard *hoard = trial->state;
+    REPLY(trial, "%" PRId64, hoard->pile_count);
+    hoard->pile_count = 0;
+    return true;
+}
+
 const struct action hoard_seed = {&hoard_workload, 0, request_seed, model_seed, 0, NULL};
+const struct action hoard_clearing = {&hoard_workload, 0, request_clearing,
+                                      model_clearing,  0, NULL};
 static const struct action reading = {&hoard_workload, 2, request_read, model_read, 0, NULL};
-static const struct action fill = {&hoard_workload, 3, request_fill, model_fill, 0, NULL};
+const struct action hoard_fill = {&hoard_workload, 3, request_fill, model_fill, 0, NULL};
 static const struct action copy = {&hoard_workload, 1, request_copy, model_copy, 0, NULL};
 static const struct action script = {&hoard_workload, 2, request_script, model_script, 0, NULL};
 static const struct action transaction = {&hoard_workload,   2, request_transaction,
                                           model_transaction, 0, NULL};
 static const struct action removal = {&hoard_workload, 3, request_removal, model_removal, 0, NULL};
 
-static const struct action *const actions[] = {&reading,     &fill,    &copy, &script,
-                                               &transaction, &removal, NULL};
+static const struct action *const actions[] = {&reading,     &hoard_fill, &copy, &script,
+                                               &transaction, &removal,    NULL};
 
 const struct workload hoard_workload = {"hoard", sizeof(struct hoard), actions, NULL};

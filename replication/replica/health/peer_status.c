@@ -32,6 +32,7 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     status.leader_id = leader == NO_PEER ? 0 : core_member(core, leader)->id;
     status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     status.disk_full = journal_disk_is_full(&core->journal);
+    status.disk_room = peers->space.room;
     memory_watch_to_wire(&peers->memory, core, &status);
     status.fit_to_lead = is_fit_to_lead(peers, core);
     Wire__Delays delays = WIRE__DELAYS__INIT;
@@ -121,6 +122,7 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
                             sample_ms - MIN(sample_ms, round_trip_ms(last)));
 
     take_delays(peers, peer, status->delays);
+    last->room = MIN(status->disk_room, ROOM_TO_REMOVE);
     peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
     peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
     peers->fit_to_lead = peer_set_with(peers->fit_to_lead, peer, status->fit_to_lead);
@@ -155,4 +157,25 @@ bool peer_status_out_of_space(const struct peer_statuses *peers, const struct co
         return leader != NO_PEER && peer_set_has(peers->out_of_space, leader);
     return (is_full_here || (peers->full_disks & core_voters(core)) != 0) &&
            !core_has_majority(core, peer_status_writers(peers, core));
+}
+
+enum disk_room peer_status_room(const struct peer_statuses *peers, const struct core *core)
+{
+    peer_set within_reach = core_linked_peers(core) | peer_bit(SELF);
+    peer_set have_room = 0;
+    for (enum disk_room room = ROOM_TO_GROW; room <= ROOM_TO_REMOVE; room++) {
+        FOR_EACH_IN (within_reach, peer) {
+            if ((peer == SELF ? peers->space.room : peers->from[peer].room) == room)
+                have_room |= peer_bit(peer);
+        }
+        if (core_has_majority(core, have_room))
+            return room;
+    }
+    return ROOM_TO_GROW;
+}
+
+void peer_status_send_soon(struct peer_statuses *peers, struct core *core)
+{
+    peers->next_ms = 0;
+    alarm_set(&core->alarm, core->alarm.now_ms);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "replication/replica/health/cluster_clock.h"
+#include "replication/replica/health/disk_space.h"
 #include "replication/replica/health/member_health.h"
 #include "replication/replica/health/memory_watch.h"
 
@@ -18,6 +19,7 @@ struct peer_status {
     uint64_t committed_index; /* on its disk */
     bool tells_delays;
     uint64_t delays_ms[PART_COUNT]; /* see slowness.h */
+    enum disk_room room;
 
     uint64_t sent_ms; /* of its last PeerStatus on this link, by its clock; 0 if there was none */
     uint64_t heard_ms;
@@ -34,6 +36,7 @@ struct peer_statuses {
     struct member_health health;
     struct cluster_clock clock;
     struct memory_watch memory;
+    struct disk_space space; /* this node's */
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
     peer_set fit_to_lead;
@@ -48,6 +51,9 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
  */
 void peer_status_link_made(struct peer_statuses *peers, struct core *core, int peer);
 
+/* For news that should not wait for the next heartbeat. */
+void peer_status_send_soon(struct peer_statuses *peers, struct core *core);
+
 /* This node's own. The peers hear of a new limit at once. */
 void peer_status_take_memory(struct peer_statuses *peers, const struct core *core,
                              const struct memory_report *report);
@@ -58,3 +64,7 @@ peer_set peer_status_writers(const struct peer_statuses *peers, const struct cor
 /* Whether full disks keep this node's proposals from being committed, or from being applied here.
  */
 bool peer_status_out_of_space(const struct peer_statuses *peers, const struct core *core);
+
+/* The most that a majority of the voters have room for, since a minority's disks stop nothing.
+ * Without a majority in reach, it is not the disks that keep writes out. */
+enum disk_room peer_status_room(const struct peer_statuses *peers, const struct core *core);

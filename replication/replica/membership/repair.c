@@ -99,14 +99,15 @@ bool repair_open_journal(struct repair *repair, struct core *core,
                          struct error *error)
 {
     struct repair_marker *marker = &repair->marker;
-    repair->segment_size = options->segment_size;
+    repair->segment_size = disk_space_segment_size(core->disk, options->segment_size);
     *contents = (struct store_contents){0};
     if (!repair_marker_load(core->disk, marker, error))
         return false;
     if (marker->stage == REPAIR_MOVING)
         return wait_without_store(marker, core, contents);
 
-    struct store *store = store_open(core->disk, options->segment_size, contents, error);
+    struct store *store = store_open(
+        core->disk, disk_space_segment_size(core->disk, options->segment_size), contents, error);
     if (contents->dropped.text[0] != '\0')
         host_log(core->host, LOG_WARNING, "%s", contents->dropped.text);
     bool has_help = may_find_help(options, &contents->state);

@@ -22,10 +22,10 @@ void apply_queue_send_snapshot(struct apply_queue *apply_queue, struct core *cor
     mail_post(&core->outbox, MAIL_LOAD)->snapshot = snapshot;
 }
 
-void apply_queue_turn(struct apply_queue *apply_queue, struct core *core)
+void apply_queue_turn(struct apply_queue *apply_queue, struct core *core, uint64_t last_index)
 {
     uint64_t commit_index = core->journal.log.commit_index;
-    while (apply_queue->index < commit_index &&
+    while (apply_queue->index < MIN(commit_index, last_index) &&
            apply_queue->unconsumed_weight < APPLY_QUEUE_BYTES) {
         struct entry *entry =
             journal_read(&core->journal, &apply_queue->cursor, apply_queue->index + 1);

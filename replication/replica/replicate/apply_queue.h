@@ -15,4 +15,4 @@ struct apply_queue {
 void apply_queue_send_snapshot(struct apply_queue *apply_queue, struct core *core,
                                struct snapshot_reader *snapshot);
 
-void apply_queue_turn(struct apply_queue *apply_queue, struct core *core);
+void apply_queue_turn(struct apply_queue *apply_queue, struct core *core, uint64_t last_index);

@@ -15,7 +15,9 @@ bool leader_append(struct core *core, struct peer_statuses *peers, struct slice 
     batch.version = BATCH_VERSION;
     batch.time_ms = time.time_ms;
     batch.time_is_confirmed = time.is_confirmed;
-    batch.over_memory_limit = memory.over_limit;
+    bool short_of_disk = peer_status_room(peers, core) != ROOM_TO_GROW;
+    batch.over_memory_limit = memory.over_limit || short_of_disk;
+    batch.short_of_disk = short_of_disk && core->identity.cluster_version >= 2;
     batch.charge_ceiling = memory.charge_ceiling;
     batch.proposal = protobuf_bytes(proposal);
     size_t size = wire__batch__get_packed_size(&batch);

@@ -34,7 +34,8 @@ static uint64_t first_index_to_keep(struct compaction *compaction, int peer)
     struct log_hold *hold = &compaction->holds[peer];
 
     if (!links_is_up(core->links, peer, LANE_RAFT) || reached >= snapshot_index ||
-        log_term_at(log, reached) == 0) {
+        log_term_at(log, reached) == 0 ||
+        reached < disk_space_first_to_keep(&compaction->peers->space, core)) {
         *hold = (struct log_hold){0};
         return snapshot_index + 1;
     }
