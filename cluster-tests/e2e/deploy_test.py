@@ -1,9 +1,14 @@
 """What deploy/ holds installs, runs, and names only flags and metrics that exist."""
 
 import json
+import os
 import re
+import shutil
+import socket
 import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 import pytest
 import yaml
@@ -11,8 +16,9 @@ import yaml
 from harness.cluster import Cluster
 from harness.metrics import PROMETHEUS, fetch, give_metrics_port, scrape
 from harness.node import Node
+from harness.process import Process
 from harness.sandbox import Sandbox
-from harness.waiting import wait_for
+from harness.waiting import PATIENCE_S, wait_for
 
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
@@ -21,6 +27,12 @@ DEPLOY = ROOT / "deploy"
 def output_of(*command: object) -> str:
     return subprocess.run([str(word) for word in command], check=True, text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT).stdout
+
+
+def spec_of(kind: str) -> Any:
+    objects = yaml.safe_load_all((DEPLOY / "kubernetes/rankd.yaml").read_text())
+    [spec] = [each["spec"] for each in objects if each["kind"] == kind]
+    return spec
 
 
 def test_the_unpacked_package_runs_a_cluster(sandbox: Sandbox) -> None:
@@ -75,24 +87,24 @@ def test_every_setting_that_is_named_exists(sandbox: Sandbox) -> None:
     assert len(named) > 10 and named <= flags
 
 
-def test_the_stateful_set_s_command_line_forms_a_ready_cluster(sandbox: Sandbox) -> None:
+def test_the_stateful_set_s_command_line_forms_restarts_and_repairs(sandbox: Sandbox) -> None:
     """With loopback addresses in the place of the pods' own."""
-    objects = yaml.safe_load_all((DEPLOY / "kubernetes/rankd.yaml").read_text())
-    [spec] = [each["spec"] for each in objects if each["kind"] == "StatefulSet"]
+    spec = spec_of("StatefulSet")
     [container] = spec["template"]["spec"]["containers"]
     for secret in "cluster-secret", "password":
         (sandbox.directory / secret).write_text("0123456789abcdef" * 4)
     names = [f"rankd-{number}" for number in range(spec["replicas"])]
     peers = {name: sandbox.address() for name in names}
     ports = {name: sandbox.address() for name in names}
-    for name in names:
+
+    def start(name: str) -> Process:
         line = "\n".join(container["args"])
         for old, new in {"$(POD_NAME)": name, "$(POD_NAMESPACE)": "default",
                          "/etc/rankd/secrets": sandbox.directory, "0.0.0.0:7379": peers[name],
                          **{f"{each}.rankd-peers:7379": peers[each] for each in names}}.items():
             line = line.replace(old, str(new))
-        sandbox.spawn(*line.split("\n"), "--dir", name, "--listen", sandbox.address(),
-                      "--metrics-listen", ports[name])
+        return sandbox.spawn(*line.split("\n"), "--dir", name, "--listen", sandbox.address(),
+                             "--metrics-listen", ports[name])
 
     def passes(name: str, probe: str) -> bool:
         try:
@@ -100,8 +112,85 @@ def test_the_stateful_set_s_command_line_forms_a_ready_cluster(sandbox: Sandbox)
         except ConnectionError:
             return False
 
-    for probe in "startupProbe", "livenessProbe", "readinessProbe":
-        wait_for(probe, lambda: all(passes(name, probe) for name in names))
+    def wait_for_probes() -> None:
+        for probe in "startupProbe", "livenessProbe", "readinessProbe":
+            wait_for(probe, lambda: all(passes(name, probe) for name in names))
+
+    pods = [start(name) for name in names]
+    wait_for_probes()
+    for pod in pods:
+        pod.kill()
+
+    # The first pod is not ready alone, so the controller must not wait for it.
+    pods = [start(names[0])]
+    wait_for("the first pod", lambda: passes(names[0], "startupProbe"))
+    assert not passes(names[0], "readinessProbe") and spec["podManagementPolicy"] == "Parallel"
+    pods += [start(name) for name in names[1:]]
+    wait_for_probes()
+
+    pods[0].kill()
+    shutil.rmtree(sandbox.directory / names[0])
+    start(names[0])
+    wait_for_probes()
+
+
+def roll_out(directory: Path, pods: dict[str, object], max_unavailable: int | None) -> Any:
+    """Returns the script's exit status, and the cluster as fake_kubectl.py has left it."""
+    fake = Path(__file__).with_name("fake_kubectl.py")
+    for name, body in {"kubectl": f'exec {sys.executable} -S {fake} "$@"', "sleep": ""}.items():
+        (directory / name).write_text(f"#!/bin/sh\n{body}\n")
+        (directory / name).chmod(0o755)
+    state = directory / "cluster.json"
+    state.write_text(json.dumps({"time": 0, "pods": pods, "max_unavailable": max_unavailable,
+                                 "evictions": []}))
+    status = subprocess.run([DEPLOY / "kubernetes/rollout.sh", "default"], timeout=PATIENCE_S,
+                            env={"PATH": f"{directory}:{os.defpath}", "CLUSTER": str(state)})
+    return status.returncode, json.loads(state.read_text())
+
+
+@pytest.mark.parametrize("down", ["rankd-0", "rankd-2"])
+def test_a_rollout_takes_no_second_pod_down(tmp_path: Path, down: str) -> None:
+    spec, budget = spec_of("StatefulSet"), spec_of("PodDisruptionBudget")
+    assert spec["updateStrategy"] == {"type": "OnDelete"}, "the controller would delete pods itself"
+    assert budget["selector"] == spec["selector"]
+    pods: dict[str, object] = {
+        f"rankd-{number}": {"revision": "old", "ready_at": 0, "machine_back_at": 0}
+        for number in range(spec["replicas"])}
+    pods[down] = {"revision": "old", "ready_at": 4, "machine_back_at": 4}
+
+    status, cluster = roll_out(tmp_path, pods, budget["maxUnavailable"])
+    assert status == 0 and cluster["evictions"][0]["name"] == down
+    assert [eviction["others_down"] for eviction in cluster["evictions"]] == [0] * len(pods)
+    assert all(pod["revision"] == "new" and pod["ready_at"] <= cluster["time"]
+               for pod in cluster["pods"].values())
+
+
+def test_a_rollout_does_not_begin_without_the_disruption_budget(tmp_path: Path) -> None:
+    status, cluster = roll_out(tmp_path, {"rankd-0": {"revision": "old", "ready_at": 0}}, None)
+    assert status != 0 and cluster["time"] == 0
+
+
+def test_the_unit_starts_without_a_majority_and_says_when_it_is_ready(sandbox: Sandbox) -> None:
+    unit = (DEPLOY / "systemd/rankd.service").read_text()
+    assert "\nType=notify\n" in unit and "infinity" not in unit
+    [awaited] = re.findall(r'StatusText --value rankd\)" = (\w+) ',
+                           (ROOT / "docs/operations.md").read_text())
+    cluster = Cluster(sandbox).start()
+    for node in cluster.nodes:
+        node.process.kill()
+    manager = sandbox.resources.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+    manager.bind("")
+    manager.settimeout(PATIENCE_S)
+    first, second, _ = cluster.nodes
+    first.environment["NOTIFY_SOCKET"] = f"@{manager.getsockname()[1:].decode()}"
+
+    first.start()
+    fields = manager.recv(256).decode().splitlines()
+    assert "READY=1" in fields and f"STATUS={awaited}" not in fields
+    second.start()
+    while f"STATUS={awaited}" not in manager.recv(256).decode().splitlines():
+        continue
+    assert first.connect().call("ZADD", "board", 1, "ann") == 1
 
 
 def test_rules_dashboard_and_manual_agree_with_a_node_s_metrics(sandbox: Sandbox) -> None:

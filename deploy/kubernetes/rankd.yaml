@@ -40,9 +40,11 @@ metadata:
 spec:
   serviceName: rankd-peers
   replicas: 3
-  # In order, the first would wait for ever. Updates still go one pod at a time.
+  # In order, the first would wait for ever for a majority.
   podManagementPolicy: Parallel
-  minReadySeconds: 5
+  # With Parallel, a RollingUpdate can delete one pod while another is down, and it ignores the
+  # disruption budget. After a change, run rollout.sh.
+  updateStrategy: {type: OnDelete}
   selector:
     matchLabels: {app.kubernetes.io/name: rankd}
   template:

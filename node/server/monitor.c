@@ -59,7 +59,7 @@ static bool notify(const char *path, struct slice message)
     return sent;
 }
 
-/* A founder counts as started at once: whoever starts them one by one would else wait for ever. */
+/* A node counts as started in any condition, or a boot would wait for the other machines. */
 static void tell_service_manager(uv_timer_t *timer)
 {
     struct monitor *monitor = CONTAINER_OF(timer, struct monitor, timer);
@@ -67,9 +67,7 @@ static void tell_service_manager(uv_timer_t *timer)
     if (monitor->told == condition_texts[condition])
         return;
     struct buffer message = {0};
-    buffer_printf(&message, "%sSTATUS=%s",
-                  condition == NODE_READY || condition == NODE_FORMING ? "READY=1\n" : "",
-                  condition_texts[condition]);
+    buffer_printf(&message, "READY=1\nSTATUS=%s", condition_texts[condition]);
     if (notify(timer->data, buffer_slice(&message)))
         monitor->told = condition_texts[condition];
     buffer_release(&message);
