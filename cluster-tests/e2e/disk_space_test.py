@@ -65,7 +65,7 @@ def check_no_disk_ran_out(cluster: Cluster) -> None:
 def test_data_of_a_third_of_the_disk_is_rewritten_without_end(cluster: Cluster) -> None:
     client = cluster.start().follower().connect()
     for number in range(DISK_MB + 20):
-        assert not put(client, f"key{number % (DISK_MB // 3)}", 1)
+        assert not put(client, f"key{number % (DISK_MB // 3 + 1)}", 1)
     assert int(client.info("memory")["used_memory"]) > DISK_MB * MB // 3
     check_flushall_brings_writes_back(cluster)
     check_no_disk_ran_out(cluster)
