@@ -87,6 +87,7 @@ static void finish_job(struct job *job)
         entry_list_truncate(&work->entries, 0);
     }
     journal->usage = store_usage(journal->store);
+    journal->is_tidy &= work->adoption == NULL && work->compact_index == 0;
     if (work->cursor != NULL) {
         log_cursor_release(work->cursor);
         work->cursor->loaded = work->loaded;
@@ -165,6 +166,7 @@ static void tend_chores(struct journal *journal)
     store_limit_spares(journal->store, journal->max_spares);
     journal->chore = store_next_chore(journal->store);
     journal->chore_running = journal->chore != NULL;
+    journal->is_tidy |= journal->chore == NULL;
     if (journal->chore_running)
         journal->host->start_job(journal->host, &journal->chore_job);
 }

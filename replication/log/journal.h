@@ -68,6 +68,7 @@ struct journal {
     struct store_usage usage; /* as of the last job */
     uint64_t last_to_write;   /* later entries wait in memory */
     size_t max_spares;
+    bool is_tidy; /* no file that the store has given up still takes space */
 
     struct job chore_job;
     struct store_chore *chore;

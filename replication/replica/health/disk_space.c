@@ -9,6 +9,7 @@
 enum {
     MEASURE_INTERVAL_MS = 100,
     LOG_INTERVAL_MS = 1000,
+    TIDY_CHECK_MS = 5,
 
     /* Free space of so many times the data, and this much more, needs no care. */
     AMPLE_DATA_SIZES = 3,
@@ -173,7 +174,7 @@ static uint64_t last_to_write(const struct disk_space *space, const struct core 
     int64_t bytes = log_room(space, core);
     bool needs_later_entry = log->durable_index > log->commit_index &&
                              log_term_at(log, log->durable_index) != core_term(core);
-    if (space->snapshot_index != 0 ||
+    if (space->wants_snapshot ||
         (log->durable_index > space->report.applied_index && !needs_later_entry))
         return last_within(log, bytes);
     int64_t step = (int64_t)(space->budget_bytes / STEP_DIVISOR);
@@ -189,14 +190,24 @@ static void ration(struct disk_space *space, struct core *core, uint64_t queued_
         space->room = ROOM_TO_REMOVE;
     else
         space->room = has_outgrown_budget(space, &journal->log) ? ROOM_TO_COMPACT : ROOM_TO_GROW;
-    bool is_wanted = fits && wants_snapshot(space, core);
-    space->snapshot_index = is_wanted ? journal->log.snapshot.index + 1 : 0;
+    space->wants_snapshot = fits && wants_snapshot(space, core);
     space->guards_room = fits && !space->report.snapshot_failed && !journal_disk_is_full(journal);
     journal->last_to_write =
         space->guards_room ? MAX(last_to_write(space, core), queued_index) : UINT64_MAX;
 
     /* One spare is the log's own reserve against whatever else fills the disk. */
-    journal->max_spares = is_wanted && spare < 2 * (int64_t)journal->usage.segment_size ? 0 : 1;
+    size_t max_spares =
+        space->wants_snapshot && spare < 2 * (int64_t)journal->usage.segment_size ? 0 : 1;
+    journal->is_tidy &= max_spares >= journal->max_spares;
+    journal->max_spares = max_spares;
+
+    /* The snapshot may need the space of files that are still being removed. */
+    if (!space->wants_snapshot)
+        space->snapshot_index = 0;
+    else if (journal->is_tidy)
+        space->snapshot_index = journal->log.snapshot.index + 1;
+    else
+        alarm_set(&core->alarm, core->alarm.now_ms + TIDY_CHECK_MS);
 }
 
 /* After a snapshot the figures change one by one, and make no sense until all have. */

@@ -29,8 +29,9 @@ struct disk_space {
     uint64_t budget_bytes;
 
     enum disk_room room;
-    bool guards_room;        /* the log is written only as far as it leaves room for a snapshot */
-    uint64_t snapshot_index; /* a snapshot is wanted unless there is one of this index or later */
+    bool guards_room; /* the log is written only as far as it leaves room for a snapshot */
+    bool wants_snapshot;
+    uint64_t snapshot_index; /* the applier is to take one unless it has this or a later one */
 
     bool logged_short;
     uint64_t next_log_ms;
