@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -23,9 +24,9 @@ PER_MB = MB // len(VALUE) + 1
 
 @pytest.fixture
 def disks(tmp_path: Path) -> Iterator[list[Path]]:
-    with (small_disk(tmp_path / "disk-a", DISK_MB) as a, small_disk(tmp_path / "disk-b", DISK_MB) as b,
-          small_disk(tmp_path / "disk-c", DISK_MB) as c):
-        yield [a, b, c]
+    with ExitStack() as stack:
+        yield [stack.enter_context(small_disk(tmp_path / f"disk-{name}", DISK_MB))
+               for name in "abc"]
 
 
 @pytest.fixture
