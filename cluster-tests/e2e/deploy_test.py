@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -86,7 +87,7 @@ def test_every_setting_that_is_named_exists(sandbox: Sandbox) -> None:
     assert len(named) > 10 and named <= flags
 
 
-def test_the_stateful_set_s_command_line_forms_and_restarts_a_cluster(sandbox: Sandbox) -> None:
+def test_the_stateful_set_s_command_line_forms_restarts_and_repairs(sandbox: Sandbox) -> None:
     """With loopback addresses in the place of the pods' own."""
     spec = spec_of("StatefulSet")
     [container] = spec["template"]["spec"]["containers"]
@@ -121,11 +122,16 @@ def test_the_stateful_set_s_command_line_forms_and_restarts_a_cluster(sandbox: S
         pod.kill()
 
     # The first pod is not ready alone, so the controller must not wait for it.
-    start(names[0])
+    first = start(names[0])
     wait_for("the first pod", lambda: passes(names[0], "startupProbe"))
     assert not passes(names[0], "readinessProbe") and spec["podManagementPolicy"] == "Parallel"
     for name in names[1:]:
         start(name)
+    wait_for_probes()
+
+    first.kill()
+    shutil.rmtree(sandbox.directory / names[0])
+    start(names[0])
     wait_for_probes()
 
 

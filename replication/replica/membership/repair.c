@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "replication/replica/health/disk_space.h"
 #include "replication/replica/health/divergence.h"
 
 enum {
@@ -106,8 +107,7 @@ bool repair_open_journal(struct repair *repair, struct core *core,
     if (marker->stage == REPAIR_MOVING)
         return wait_without_store(marker, core, contents);
 
-    struct store *store = store_open(
-        core->disk, disk_space_segment_size(core->disk, options->segment_size), contents, error);
+    struct store *store = store_open(core->disk, repair->segment_size, contents, error);
     if (contents->dropped.text[0] != '\0')
         host_log(core->host, LOG_WARNING, "%s", contents->dropped.text);
     bool has_help = may_find_help(options, &contents->state);
