@@ -203,7 +203,7 @@ void journal_init(struct journal *journal, struct host *host, struct store *stor
         .work = {.job = {.run = run_job, .done = finish_job, .urgent = true}, .store = store},
         .compacted_index = contents->first_index,
         .seal_ms = NEVER,
-        .usage = store_usage(store),
+        .usage = store != NULL ? store_usage(store) : (struct store_usage){0},
         .last_to_write = UINT64_MAX,
         .max_spares = SIZE_MAX,
         .chore_job = {.run = run_chore, .done = finish_chore},
