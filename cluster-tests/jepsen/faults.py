@@ -18,7 +18,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from harness.node import Node
 from harness.preload import HANG_MS
-from harness.waiting import PATIENCE_S, wait_for
+from harness.waiting import PATIENCE_S
 from jepsen.damage import Damage
 from jepsen.history import Episode, History
 from jepsen.membership import Operator, Procedure

@@ -371,7 +371,9 @@ static void tend_seat(struct run *run, int node, int helper)
     struct sim_server *server = server_of(run, node);
     if (seat->lost_id != 0 && membership_find_id(&roster->members, seat->lost_id) == NULL)
         seat->lost_id = 0;
+    /* One that has moved as well may know no member, and no member knows where it is. */
     if (roster_member(run, node) == NULL ||
+        strcmp(roster_member(run, node)->address, run_node(run, node)->address) != 0 ||
         (seat->lost_id == 0 && server->node != NULL && server_status(run, node)->cluster_id != 0))
         seat->is_on_its_own = false;
     if (seat->is_on_its_own)

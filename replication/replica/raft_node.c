@@ -99,15 +99,9 @@ static bool take_read_answer(struct core *core, const Wire__ReadAnswer *answer)
     return true;
 }
 
-static bool on_message(struct link_events *events, int peer, const Wire__Message *message)
+static bool take_message(struct raft_node *node, int peer, const Wire__Message *message)
 {
-    struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
     struct core *core = &node->core;
-    if (node->stage != RAFT_NODE_RUNNING)
-        return false;
-    if (core->journal.state.diverged_index != 0)
-        return true;
-
     switch (message->body_case) {
     case WIRE__MESSAGE__BODY__NOT_SET: /* of a kind that only a later release knows */
     case WIRE__MESSAGE__BODY_KEEPALIVE:
@@ -171,6 +165,13 @@ static bool on_message(struct link_events *events, int peer, const Wire__Message
     default:
         return consensus_receive(core->consensus, peer, message);
     }
+}
+
+static bool on_message(struct link_events *events, int peer, const Wire__Message *message)
+{
+    struct raft_node *node = CONTAINER_OF(events, struct raft_node, link_events);
+    return node->stage == RAFT_NODE_RUNNING &&
+           (node->core.journal.state.diverged_index != 0 || take_message(node, peer, message));
 }
 
 static void on_link_changed(struct link_events *events, int peer, enum lane lane, bool up)
