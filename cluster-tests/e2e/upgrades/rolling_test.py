@@ -1,6 +1,7 @@
 """Nodes change binary one at a time, under load, and no write is lost or doubled."""
 
 import json
+from itertools import permutations
 
 import pytest
 
@@ -11,6 +12,9 @@ from harness.cluster import Cluster
 from harness.node import Node
 from harness.sandbox import Sandbox
 from harness.tools import run_tool
+
+ROLES = ["leader", "follower", "follower", "replica"]
+EVERY_ORDER = sorted({" ".join(order) for order in permutations(ROLES)})
 
 
 def check_every_node(cluster: Cluster, load: Load) -> None:
@@ -26,10 +30,7 @@ def blockers(sandbox: Sandbox, node: Node) -> str:
     return str(why)
 
 
-@pytest.mark.parametrize("order", [
-    "leader follower follower replica", "follower leader replica follower",
-    "follower replica leader follower", "replica follower follower leader",
-    "leader leader replica leader"])
+@pytest.mark.parametrize("order", [*EVERY_ORDER, "leader leader replica leader"])
 def test_a_rolling_upgrade(sandbox: Sandbox, order: str) -> None:
     """Each word is the role that a node has when its turn comes."""
     cluster = start_cluster(sandbox, old="abc")
