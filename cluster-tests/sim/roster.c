@@ -98,8 +98,10 @@ bool roster_was_incomplete_since(const struct run *run, uint64_t time_us)
     return false;
 }
 
-static void check_replacements(const struct run *run, const struct membership *next)
+/* Returns the nodes' bits. */
+static unsigned check_replacements(const struct run *run, const struct membership *next)
 {
+    unsigned replaced = 0;
     for (int node = 0; node < run_node_count(run); node++) {
         const struct member *old = roster_member(run, node);
         const struct member *new = membership_find_name(next, run_name(run, node));
@@ -109,7 +111,9 @@ static void check_replacements(const struct run *run, const struct membership *n
                 "%s is replaced, though it has its disk", old->name);
         REQUIRE(run, new->role == (old->role == MEMBER_REPLICA ? MEMBER_REPLICA : MEMBER_JOINING),
                 "%s is replaced in the wrong role", old->name);
+        replaced |= 1U << node;
     }
+    return replaced;
 }
 
 void roster_see_entry(struct roster *roster, const struct entry *entry)
@@ -120,7 +124,7 @@ void roster_see_entry(struct roster *roster, const struct entry *entry)
     struct error error;
     struct membership next;
     REQUIRE(run, membership_decode_formed(entry_payload(entry), &next, &error), "%s", error.text);
-    check_replacements(run, &next);
+    unsigned replaced = check_replacements(run, &next);
     roster->members = next;
     struct membership_span span = {.end_us = NEVER};
     for (int node = 0; node < run_node_count(run); node++) {
@@ -137,6 +141,10 @@ void roster_see_entry(struct roster *roster, const struct entry *entry)
     run_note(run, "from index %" PRIu64 " the members are %#x and the voters %#x", entry->index,
              span.members, span.voters);
     roster->index = entry->index;
+    /* An order that is under way concerns the old self, which is no member any more. */
+    struct membership_span between = {run_now_us(run), span.members & ~replaced, span.voters};
+    if (replaced != 0)
+        buffer_append(&roster->spans, &between, sizeof between);
     buffer_append(&roster->spans, &span, sizeof span);
 }
 
