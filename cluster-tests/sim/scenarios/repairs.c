@@ -80,6 +80,20 @@ static void two_of_five_are_repaired_in_turn(struct run *run)
     await_new_voter(run, second, old_ids[1]);
 }
 
+/* The starved voter keeps its links, but what it reports is never fresh for long. */
+static void repair_beside_a_starved_voter(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(5));
+    int node = stage_after(run, leader, 1);
+    int starved = stage_after(run, leader, 2);
+    uint64_t old_id = roster_member(run, node)->id;
+    nemesis_inject(run, FAULT_STARVATION, starved, 2 * (REPAIR_MS + RECOVERY_MS));
+    run_node(run, starved)->machine.starved_ms = 1000 + draw(run, 500);
+    lose_directory(run, node);
+    server_start(run, node);
+    await_new_voter(run, node, old_id);
+}
+
 /* The last writes are on the leader and on the node that is put back. The third has none of them,
  * and must not be elected with that node's vote. */
 static void old_copy_meets_a_new_leader(struct run *run)
@@ -109,6 +123,7 @@ static void old_copy_meets_a_new_leader(struct run *run)
 const struct scenario repair_scenarios[] = {
     {"node-silently-differs-twice", node_silently_differs_twice, 8},
     {"two-of-five-are-repaired-in-turn", two_of_five_are_repaired_in_turn, 8},
+    {"repair-beside-a-starved-voter", repair_beside_a_starved_voter, 12},
     {"old-copy-meets-a-new-leader", old_copy_meets_a_new_leader, 8},
     {0},
 };

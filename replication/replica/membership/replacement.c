@@ -1,5 +1,7 @@
 #include "replication/replica/membership/replacement.h"
 
+#include "replication/replica/health/member_health.h"
+
 enum {
     REPORT_LIFETIME_MS = 10 * HEARTBEAT_MS
 };
@@ -44,11 +46,12 @@ static peer_set absent_here(const struct replacement *replacement, const struct 
     return absent;
 }
 
-/* As far as the voters within reach can tell. */
+/* As far as the voters that the leader hears can tell. A starved one keeps its links, and would
+ * hold a repair up for good if its report were awaited. */
 static peer_set absent_everywhere(const struct replacement *replacement, const struct core *core)
 {
     peer_set absent = absent_here(replacement, core);
-    FOR_EACH_IN (core_voters(core) & core_linked_peers(core), peer) {
+    FOR_EACH_IN (core_voters(core) & member_health_heard(core) & ~peer_bit(SELF), peer) {
         bool is_fresh = core->alarm.now_ms < replacement->of[peer].reported_ms + REPORT_LIFETIME_MS;
         absent &= is_fresh ? replacement->of[peer].absent : 0;
     }
@@ -104,6 +107,7 @@ bool replacement_is_due(const struct replacement *replacement, const struct core
     const struct member *former = membership_find_name(&core->identity.latest, name);
     enum obstacle obstacle = OBSTACLE_NO_MAJORITY;
     if (former != NULL && core->identity.cluster_version > CLUSTER_VERSION_OLDEST &&
+        consensus_has_led_for_a_timeout(core->consensus) &&
         core_has_majority(core, healthy | peer_bit(SELF)))
         obstacle = find_obstacle(core, absent_everywhere(replacement, core),
                                  identity_find(&core->identity, former->id));
