@@ -64,6 +64,10 @@ int fsync(int fd)
 pid_t fork(void)
 {
     delay("fork");
+    if (read_control("fork-fails") != 0) {
+        errno = EAGAIN;
+        return -1;
+    }
     return NEXT(fork)();
 }
 

@@ -10,6 +10,7 @@ from e2e.upgrades.features import VERSION_2
 from e2e.upgrades.mixed import restart, set_binary, wait_for_rise
 from harness.client import wait_until_serving
 from harness.node import Node
+from harness.preload import Preload
 from harness.sandbox import Sandbox
 from harness.tools import read_all, run_tool
 from harness.wire import Wire, Words
@@ -50,7 +51,8 @@ def test_the_release_s_log_replays_to_the_same_data(sandbox: Sandbox) -> None:
     assert "Unknown Redis command" in seen["half of move"] and (0, "move") in data
     assert sum(text.isdigit() and int(text) > 100 for text in seen.values()) > 150
 
-    # The last start has the whole log behind a raised version.
+    # The last start has the whole log behind a raised version, since no snapshot can be taken.
+    Preload(node).set("fork-fails", 1)
     for held in True, False, False:
         restart(node, old=False, held=held)
         if not held:
