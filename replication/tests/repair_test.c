@@ -322,6 +322,28 @@ static void a_joiner_is_repaired_though_its_contact_has_left(void **state)
     assert_replaced(site, D, old_id, MEMBER_VOTER);
 }
 
+static void a_joiner_is_repaired_though_its_contact_was_behind_and_fell_silent(void **state)
+{
+    struct site *site = *state = found(3);
+    sim_network_block(&site->cluster->world->network, A, C, NEVER);
+    sim_network_block(&site->cluster->world->network, B, C, NEVER);
+    sim_network_block(&site->cluster->world->network, D, C, NEVER);
+    node_at(site, D)->as_replica = true;
+    toy_start(site->cluster, D);
+    wait_ms(site, 1000);
+    uint64_t old_id = id_of(site, D);
+    wipe(site, D);
+    sim_network_unblock_all(&site->cluster->world->network);
+    sim_network_block(&site->cluster->world->network, A, C, NEVER);
+    sim_network_block(&site->cluster->world->network, B, C, NEVER);
+    node_at(site, D)->contact = site->cluster->world->network.ports[C].address;
+    toy_start(site->cluster, D);
+    wait_ms(site, 1000);
+    crash(site, C);
+    wait_ms(site, REPAIR_MS);
+    assert_replaced(site, D, old_id, MEMBER_REPLICA);
+}
+
 static void a_member_that_any_voter_can_reach_is_not_replaced(void **state)
 {
     struct site *site = *state = found(3);
@@ -543,6 +565,7 @@ int main(void)
         TEST(a_lone_founder_that_is_wiped_waits_for_its_cluster_however_late),
         TEST(a_node_that_has_always_been_alone_refuses_its_damaged_files),
         TEST(a_joiner_is_repaired_though_its_contact_has_left),
+        TEST(a_joiner_is_repaired_though_its_contact_was_behind_and_fell_silent),
         TEST(a_member_that_any_voter_can_reach_is_not_replaced),
         TEST(a_removed_node_does_not_come_back_on_its_damaged_directory),
         TEST(at_version_1_a_repair_takes_an_operator),

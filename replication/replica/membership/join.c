@@ -8,7 +8,8 @@
 #include "replication/replica/membership/replacement.h"
 
 enum {
-    LISTEN_MS = 600, /* for a redial and a Hello over a long link */
+    LISTEN_MS = 600,   /* for a redial and a Hello over a long link */
+    SILENCE_MS = 5000, /* after which its contact may be gone */
     FIRST_REMINDER_MS = 5000,
     REMINDER_INTERVAL_MS = 60000,
     NEWS_INTERVAL_MS = 2000, /* members may differ on what the obstacle is */
@@ -29,6 +30,7 @@ void join_init(struct join *join, const struct core *core, const struct raft_nod
                        core->identity.contacts == 0 && !core->journal.state.may_found;
     join->bootstrap_ms = can_be_dialled ? now_ms + LISTEN_MS : 0;
     join->remind_ms = now_ms + (join->lacks_init ? LISTEN_MS : FIRST_REMINDER_MS);
+    join->heard_ms = now_ms;
     join->give_up_ms = NEVER;
     if (core->identity.is_damaged)
         join->heard_index = join->repair.marker.joined_index;
@@ -51,6 +53,7 @@ void join_take_hello(struct join *join, const struct core *core, const Wire__Hel
     if (handshake->outcome == HANDSHAKE_ADMITTED || hello->membership_index < join->heard_index ||
         hello->cluster_version < join->heard_version)
         return;
+    join->heard_ms = core->host->monotonic_ms(core->host);
     join->heard_index = hello->membership_index;
     join->heard_version = hello->cluster_version;
     bool is_under_way = hello->peer_id == core_member(core, SELF)->id;
@@ -129,10 +132,10 @@ bool join_turn(struct join *join, struct core *core, struct error *error)
     }
     if (join->name_holder != 0 && !ask_to_replace(join, core, error))
         return false;
-    if (alarm_repeat(&core->alarm, &join->remind_ms, REMINDER_INTERVAL_MS)) {
+    if (alarm_repeat(&core->alarm, &join->remind_ms, REMINDER_INTERVAL_MS))
         say_what_is_awaited(join, core);
-        core->identity.heeds_any_dial = join->heard_version == 0;
-    }
+    if (alarm_due(&core->alarm, join->heard_ms + SILENCE_MS))
+        core->identity.heeds_any_dial = true;
     return !alarm_due(&core->alarm, join->bootstrap_ms) ||
            bootstrap_form_if_possible(core, !join->lacks_init && !core->identity.never_founds,
                                       error);

@@ -18,6 +18,7 @@ struct join {
 
     uint64_t heard_index; /* of the latest membership that did not have this node */
     uint32_t heard_version;
+    uint64_t heard_ms;   /* or of its start */
     uint64_t give_up_ms; /* NEVER unless that one leaves no room for it */
     struct error refusal;
 
