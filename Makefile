@@ -163,7 +163,7 @@ $(UNIT_TEST_RUNS): %.run: %
 cluster-tests: all
 	echo "cluster-tests on $(BUILD)/rankd"
 	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests \
-		$(addprefix --ignore=,$(LEFT_OUT)) $(PYTEST_FLAGS)
+		$(addprefix --ignore=,$(LEFT_OUT)) $(if $(SANITIZE),-m 'not plain_only') $(PYTEST_FLAGS)
 
 # Fuzzing. A target's corpus and findings stay beside its program, and NAME_fuzz.dict is optional.
 

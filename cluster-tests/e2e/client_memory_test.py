@@ -58,10 +58,11 @@ def reply_size(node: Node, commands: list[Words]) -> int:
 
 
 @pytest.mark.parametrize("commands, clients", [
-    ([WHOLE_BOARD], CLIENTS),
+    pytest.param([WHOLE_BOARD], CLIENTS, marks=pytest.mark.plain_only),
     ([["MULTI"], ["ZCARD", "board"], WHOLE_BOARD, ["EXEC"]], 12),
     ([["DEL", "absent"], WHOLE_BOARD], 12),
-    ([["ZSCAN", "board", "0", "COUNT", str(2 * MEMBERS)]], 8),
+    pytest.param([["ZSCAN", "board", "0", "COUNT", str(2 * MEMBERS)]], 8,
+                 marks=pytest.mark.plain_only),
 ], ids=["plain", "transaction", "behind-a-write", "scan"])
 def test_clients_that_read_a_whole_board_take_turns(node: Node, commands: list[Words],
                                                     clients: int) -> None:
