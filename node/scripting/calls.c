@@ -29,9 +29,11 @@ static bool admit(const struct script_caller *caller, struct call *call, struct 
     uint64_t bytes = 0;
     for (size_t at = 0; at < call->argc; at++)
         bytes += call->argv[at].size;
-    if (bytes > MAX_ARGUMENT_BYTES)
-        return error_set(error, 0, "ERR a command may have at most %d MB of arguments",
-                         MAX_ARGUMENT_BYTES >> 20);
+    if (bytes > MAX_ARGUMENT_BYTES) {
+        error_set(error, 0, "ERR a command may have at most %d MB of arguments",
+                  MAX_ARGUMENT_BYTES >> 20);
+        return false;
+    }
     meter_charge(call_steps(call));
 
     if (!call_select(call, error)) {

@@ -16,8 +16,8 @@ struct runtime_options {
     struct placement placement;
     struct tls_context *peer_tls; /* with the cluster's secret, or NULL */
     bool insecure;                /* it may listen beyond loopback without that */
-    size_t segment_size;
     uint32_t max_cluster_version; /* 0 for the newest */
+    size_t segment_size;
     struct applier_options applier;
     void (*log)(enum log_level level, const char *line); /* called from several threads */
 };
