@@ -40,7 +40,10 @@ PACKAGE_CFLAGS := $(if $(UNPACKED_RAFT),-isystem build/deps/usr/include) \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
 PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
-CFLAGS ?= $(if $(SANITIZE),-O1,-O2) -g
+# A command passes through many small files, so rankd is optimized as a whole when it is linked.
+# Tests and tools would take too long that way, and use the ordinary code in the same objects.
+CFLAGS ?= $(if $(SANITIZE),-O1,-O2 -flto=auto -ffat-lto-objects) -g
+WITHOUT_LTO := -fno-lto
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE_THREADS),-fsanitize=thread,$(if $(SANITIZE),-fsanitize=address \
 	-fsanitize=undefined -fno-sanitize-recover=all -fno-omit-frame-pointer))
@@ -51,7 +54,8 @@ CXX_DIALECT := -std=gnu++17 -fno-exceptions
 # GCC 14's inline fmod() picks the other of two NaNs than libm's, and a script can see which.
 COMPILE := $(INCLUDES) $(CPPFLAGS) $(WARNINGS) $(SANITIZERS) $(CFLAGS) -ffp-contract=off \
 	-fno-builtin-fmod -fno-plt -pthread -MD -MP
-LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) -lstdc++ -lm
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(WITHOUT_LTO) $(LDFLAGS) -pthread -o $@ $^ $(PACKAGE_LIBS) \
+	-lstdc++ -lm
 
 objects = $(patsubst %,$(BUILD)/%.o,$(basename $(1)))
 sources = $(shell find $(1) \( -name '*.c' -o -name '*.cc' \) -not -path '*/tests/*' -not -name main.c)
@@ -93,6 +97,7 @@ prerequisites:
 	done; \
 	[ -z "$$missing" ] || { echo "missing or too old:$${missing#,} (on Debian, run 'make deps')" >&2; exit 1; }
 
+$(BUILD)/rankd: private WITHOUT_LTO :=
 $(BUILD)/rankd: $(BUILD)/node/main.o $(node_LIBS)
 	$(LINK)
 

@@ -11,7 +11,7 @@ HOSTILE_WRAPPED := memcpy memmove memset memcmp XXH3_64bits XXH3_64bits_withSeed
 
 $(HOSTILE)/counted/%.o: %.c | prerequisites $(SCHEMAS)
 	@mkdir -p $(@D)
-	$(CC) $(C_DIALECT) $(COMPILE) -O1 -g0 -U_FORTIFY_SOURCE -fsanitize-coverage=trace-pc -c -o $@ $<
+	$(CC) $(C_DIALECT) $(COMPILE) -O1 -g0 -fno-lto -U_FORTIFY_SOURCE -fsanitize-coverage=trace-pc -c -o $@ $<
 
 $(HOSTILE)/meter_test: $(call objects,$(wildcard node/tests/hostile/*.c)) \
 		$(HOSTILE_COUNTED:%.c=$(HOSTILE)/counted/%.o) $(BUILD)/libnode-tests.a $(node_LIBS)
