@@ -42,7 +42,7 @@ PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
 # A command passes through many small files, so rankd is optimized as a whole when it is linked.
 # Tests and tools would take too long that way, and use the ordinary code in the same objects.
-CFLAGS ?= $(if $(SANITIZE),-O1,-O2 -flto=auto -ffat-lto-objects) -g
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g -flto=auto -ffat-lto-objects)
 WITHOUT_LTO := -fno-lto
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE_THREADS),-fsanitize=thread,$(if $(SANITIZE),-fsanitize=address \
@@ -179,7 +179,7 @@ FUZZ_RUNS := $(addsuffix .run,$(call test_programs,fuzz))
 fuzz:
 	deploy/install-deps.sh test fuzz
 	$(MAKE) $(PARALLEL) fuzzers SANITIZE=1 BUILD=$(PLAIN_BUILD)/fuzz CC=clang CXX=clang++ \
-		CFLAGS='-O1 -g -fsanitize=fuzzer-no-link'
+		CFLAGS='-O1 -g1 -fsanitize=fuzzer-no-link'
 
 fuzzers: $(FUZZ_RUNS)
 $(FUZZ_RUNS): $(BUILD)/%.run: $(BUILD)/%

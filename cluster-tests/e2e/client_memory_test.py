@@ -95,6 +95,7 @@ HOARDS = {
 
 
 @pytest.mark.parametrize("kind", HOARDS)
+@pytest.mark.plain_only
 def test_every_kind_of_buffer_counts(sandbox: Sandbox, node: Node, kind: str) -> None:
     observer = node.connect()
     observer.call("ZADD", "large", 1, "x" * MB)

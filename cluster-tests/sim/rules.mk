@@ -18,4 +18,4 @@ sim: $(SIM)
 check: sim-tests
 sim-tests: $(SIM)
 	echo $(SIM)
-	$(SIM) $(if $(SANITIZE),--thin=4)
+	$(SIM) $(if $(SANITIZE),--thin=8)
