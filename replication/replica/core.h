@@ -15,6 +15,8 @@ struct core {
     struct consensus *consensus; /* NULL until the cluster has formed */
     struct mail_queue outbox;
     struct alarm alarm;
+    uint64_t
+        resigned_term; /* in which this leader sends nothing more, so that another is elected */
 };
 
 /* Every other node that this one knows, member or not. */

@@ -89,6 +89,26 @@ static void leader_hangs_while_a_follower_is_behind(struct run *run)
     stage_write(run, behind, 1);
 }
 
+/* After a restart, what the others lack is only on the leader's disk, so none can catch up. */
+static void leader_hangs_while_all_followers_are_behind(struct run *run)
+{
+    int leader = stage_open_running(run, stage_options(3));
+    for (int step = 1; step < 3; step++)
+        sim_node_crash(run_node(run, stage_after(run, leader, step)), SIM_KILL);
+    stage_ask(run, leader, &board_increment);
+    stage_wait(run, 100);
+    sim_node_crash(run_node(run, leader), SIM_KILL);
+    server_start(run, leader);
+    server_start(run, stage_after(run, leader, 1));
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (servers_leader(run) != leader)
+        stage_step(run, deadline_us, "an election");
+    nemesis_inject(run, FAULT_HUNG_DISK, leader, LASTING_MS);
+    server_start(run, stage_after(run, leader, 2));
+    stage_wait(run, 2 * HAND_OVER_MS);
+    stage_write(run, stage_after(run, leader, 1), 1);
+}
+
 /* Until the same moment, give or take a third. */
 static void all_stall_alike(struct run *run)
 {
@@ -174,6 +194,7 @@ static void zone_falls_silent_at_200_ms(struct run *run)
 const struct scenario gray_scenarios[] = {
     {"leader-stalls", leader_stalls, 12},
     {"leader-hangs-while-a-follower-is-behind", leader_hangs_while_a_follower_is_behind, 4},
+    {"leader-hangs-while-all-are-behind", leader_hangs_while_all_followers_are_behind, 12},
     {"all-stall-alike", all_stall_alike, 12},
     {"election-on-slow-disks", election_on_slow_disks, 24},
     {"zone-falls-silent-at-80-ms", zone_falls_silent_at_80_ms, 60},

@@ -171,6 +171,7 @@ void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
         return;
     peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
     leader_transfer_offer(transfer, core, fit != 0 ? fit : others);
+    transfer->resigns = true; /* what the others lack may be only on this node's hung disk */
     if (leader_transfer_is_under_way(transfer))
         host_log(core->host, LOG_WARNING,
                  "handing the leadership over, since this node's %s is stalled",

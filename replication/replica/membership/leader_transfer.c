@@ -16,6 +16,7 @@ void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
     if (!core_is_leader(core))
         return;
     transfer->transferees = reachable_voters(core, transferees);
+    transfer->resigns = false;
     transfer->deadline_ms = core->host->monotonic_ms(core->host) +
                             TRANSFER_TIMEOUTS * consensus_election_timeout_ms(core->consensus);
 }
@@ -53,6 +54,8 @@ static void advance(struct leader_transfer *transfer, struct core *core)
     } else if (alarm_due(&core->alarm, transfer->deadline_ms)) {
         transfer->transferees = 0;
         transfer->retry_ms = core->alarm.now_ms + RETRY_MS;
+        if (transfer->resigns && leader == SELF)
+            core->resigned_term = core_term(core);
     }
     transfer_if_caught_up(transfer, core);
 }

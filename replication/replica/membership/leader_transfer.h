@@ -8,6 +8,7 @@ struct leader_transfer {
     peer_set transferees; /* 0 unless one is under way */
     uint64_t deadline_ms;
     uint64_t retry_ms;
+    bool resigns; /* if this one fails */
     bool leaving;
     bool has_left;
 };
