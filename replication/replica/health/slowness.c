@@ -164,14 +164,17 @@ void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
                         struct leader_transfer *transfer)
 {
     enum stalled_part stall = peers->health.of[SELF].stall;
-    if (stall == STALL_NONE || !core_is_leader(core) || leader_transfer_is_under_way(transfer))
+    transfer->resigns = false;
+    if (stall == STALL_NONE || !core_is_leader(core))
         return;
     peer_set others = others_at_work(core, peers) & member_health_heard(core);
     if (!core_has_majority(core, others))
         return;
+    transfer->resigns = true; /* what the others lack may be only on this node's hung disk */
+    if (leader_transfer_is_under_way(transfer))
+        return;
     peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
     leader_transfer_offer(transfer, core, fit != 0 ? fit : others);
-    transfer->resigns = true; /* what the others lack may be only on this node's hung disk */
     if (leader_transfer_is_under_way(transfer))
         host_log(core->host, LOG_WARNING,
                  "handing the leadership over, since this node's %s is stalled",

@@ -16,7 +16,6 @@ void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
     if (!core_is_leader(core))
         return;
     transfer->transferees = reachable_voters(core, transferees);
-    transfer->resigns = false;
     transfer->deadline_ms = core->host->monotonic_ms(core->host) +
                             TRANSFER_TIMEOUTS * consensus_election_timeout_ms(core->consensus);
 }
