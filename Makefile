@@ -146,11 +146,13 @@ PLAIN_BUILD := $(patsubst %/sanitize,%,$(BUILD:%-thread=%))
 PYTEST_FLAGS ?= --numprocesses=$(shell echo $$((2 * $$(nproc) + 1)))
 
 .PHONY: test check programs unit-tests cluster-tests $(UNIT_TEST_RUNS)
-# The fault runs and the benchmarks take long, so each is tested in one of the two builds.
+# The fault runs and these take long, so each is tested in one of the two builds.
+ONLY_PLAIN := cluster-tests/bench $(addprefix cluster-tests/e2e/,upgrades client_memory_test.py \
+	hostile_test.py disk_space_test.py deploy_test.py)
 test:
 	deploy/install-deps.sh test
 	$(MAKE) $(PARALLEL) check SANITIZE= BUILD=$(PLAIN_BUILD) LEFT_OUT=cluster-tests/jepsen
-	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize LEFT_OUT=cluster-tests/bench
+	$(MAKE) $(PARALLEL) check SANITIZE=1 BUILD=$(PLAIN_BUILD)/sanitize LEFT_OUT='$(ONLY_PLAIN)'
 	$(MAKE) thread-tests BUILD=$(PLAIN_BUILD)
 
 # The cluster tests go last and alone: a compiler beside them would starve their nodes.
@@ -168,7 +170,7 @@ $(UNIT_TEST_RUNS): %.run: %
 cluster-tests: all
 	echo "cluster-tests on $(BUILD)/rankd"
 	RANKD=$(abspath $(BUILD)/rankd) $(PYTHON) -m pytest cluster-tests \
-		$(addprefix --ignore=,$(LEFT_OUT)) $(if $(SANITIZE),-m 'not plain_only') $(PYTEST_FLAGS)
+		$(addprefix --ignore=,$(LEFT_OUT)) $(PYTEST_FLAGS)
 
 # Fuzzing. A target's corpus and findings stay beside its program, and NAME_fuzz.dict is optional.
 

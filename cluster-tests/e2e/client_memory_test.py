@@ -58,11 +58,10 @@ def reply_size(node: Node, commands: list[Words]) -> int:
 
 
 @pytest.mark.parametrize("commands, clients", [
-    pytest.param([WHOLE_BOARD], CLIENTS, marks=pytest.mark.plain_only),
+    ([WHOLE_BOARD], CLIENTS),
     ([["MULTI"], ["ZCARD", "board"], WHOLE_BOARD, ["EXEC"]], 12),
     ([["DEL", "absent"], WHOLE_BOARD], 12),
-    pytest.param([["ZSCAN", "board", "0", "COUNT", str(2 * MEMBERS)]], 8,
-                 marks=pytest.mark.plain_only),
+    ([["ZSCAN", "board", "0", "COUNT", str(2 * MEMBERS)]], 8),
 ], ids=["plain", "transaction", "behind-a-write", "scan"])
 def test_clients_that_read_a_whole_board_take_turns(node: Node, commands: list[Words],
                                                     clients: int) -> None:
@@ -95,7 +94,6 @@ HOARDS = {
 
 
 @pytest.mark.parametrize("kind", HOARDS)
-@pytest.mark.plain_only
 def test_every_kind_of_buffer_counts(sandbox: Sandbox, node: Node, kind: str) -> None:
     observer = node.connect()
     observer.call("ZADD", "large", 1, "x" * MB)

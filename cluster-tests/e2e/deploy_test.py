@@ -23,8 +23,6 @@ from harness.waiting import PATIENCE_S, wait_for
 ROOT = Path(__file__).parents[2]
 DEPLOY = ROOT / "deploy"
 
-pytestmark = pytest.mark.plain_only
-
 
 def output_of(*command: object) -> str:
     return subprocess.run([str(word) for word in command], check=True, text=True,

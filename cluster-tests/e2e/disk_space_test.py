@@ -63,7 +63,6 @@ def check_no_disk_ran_out(cluster: Cluster) -> None:
         assert "No space left" not in node.process.output()
 
 
-@pytest.mark.plain_only
 def test_data_of_a_third_of_the_disk_is_rewritten_without_end(cluster: Cluster) -> None:
     client = cluster.start().follower().connect()
     for number in range(DISK_MB + 20):
@@ -73,7 +72,6 @@ def test_data_of_a_third_of_the_disk_is_rewritten_without_end(cluster: Cluster) 
     check_no_disk_ran_out(cluster)
 
 
-@pytest.mark.plain_only
 def test_twenty_megabytes_of_sorted_sets_can_be_flushed(cluster: Cluster) -> None:
     client = cluster.start().follower().connect()
     for number in range(DISK_MB):
@@ -147,7 +145,6 @@ def test_flushall_gets_through_disks_that_something_else_has_filled(cluster: Clu
     check_flushall_brings_writes_back(cluster)
 
 
-@pytest.mark.plain_only
 def test_a_released_node_refuses_the_same_writes(cluster: Cluster, sandbox: Sandbox) -> None:
     old, *new = cluster.nodes
     old.binary = released_binary()

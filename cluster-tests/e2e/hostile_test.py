@@ -80,7 +80,6 @@ def cpu_seconds(node: Node) -> float:
     return float(psutil.Process(node.process.pid).cpu_times().user)
 
 
-@pytest.mark.plain_only
 def test_values_that_are_replaced_do_not_pile_up(sandbox: Sandbox, node: Node) -> None:
     client = node.connect()
     fill(client, "board", 2500, 2000)
@@ -171,7 +170,6 @@ def spend_budget(node: Node, commands: Sequence[Command]) -> float:
     return cpu_seconds(node) - before
 
 
-@pytest.mark.plain_only
 def test_a_budget_takes_about_as_long_however_it_is_spent(node: Node) -> None:
     client = node.connect()
     client.call("CONFIG", "SET", "maxmemory", 0)

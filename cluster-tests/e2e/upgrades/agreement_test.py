@@ -40,7 +40,7 @@ def draw_pipeline(chance: random.Random, grammar: Grammar) -> list[Words]:
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("memory", [pytest.param("ample", marks=pytest.mark.plain_only), "tight"])
+@pytest.mark.parametrize("memory", ["ample", "tight"])
 @pytest.mark.parametrize("old", ["a", "bc"], ids=["old leader", "new leader"])
 def test_a_mixed_cluster_agrees(sandbox: Sandbox, old: str, memory: str, seed: int) -> None:
     cluster = start_cluster(sandbox, old)

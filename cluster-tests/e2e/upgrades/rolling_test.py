@@ -14,8 +14,7 @@ from harness.sandbox import Sandbox
 from harness.tools import run_tool
 
 ROLES = ["leader", "follower", "follower", "replica"]
-EVERY_ORDER = [pytest.param(" ".join(order), marks=pytest.mark.plain_only)
-               for order in sorted(set(permutations(ROLES)))]
+EVERY_ORDER = sorted({" ".join(order) for order in permutations(ROLES)})
 
 
 def check_every_node(cluster: Cluster, load: Load) -> None:
