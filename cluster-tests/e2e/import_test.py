@@ -1,5 +1,6 @@
 """rankd import, from a real Redis."""
 
+import contextlib
 import math
 import os
 import pty
@@ -301,7 +302,10 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(sandbox: Sandbox) -> No
     screen, terminal = pty.openpty()
     subprocess.run([sandbox.binary, "import", f"redis://{source}", str(lone_node(sandbox))],
                    stderr=terminal, check=True)
-    shown = os.read(screen, 4096)
-    os.close(screen)
     os.close(terminal)
+    # The kernel passes each write on in its own time, and gives EIO once all of them have been read.
+    shown = b""
+    with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:
+        while piece := output.read(4096):
+            shown += piece
     assert b"copied 0 keys" in shown and shown.endswith(b"\r\033[K")
