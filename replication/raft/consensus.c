@@ -232,6 +232,7 @@ static void step_timeout(struct consensus *consensus, struct alarm *alarm)
 
 static void lead(struct consensus *consensus, struct alarm *alarm)
 {
+    consensus->leader_heard_ms = adapter_now_ms(consensus); /* for earliest_campaign_ms() */
     open_term(consensus);
     if (alarm_due(alarm, raft_timeout(&consensus->raft))) {
         vouch_for_live_followers(consensus);

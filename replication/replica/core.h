@@ -15,8 +15,7 @@ struct core {
     struct consensus *consensus; /* NULL until the cluster has formed */
     struct mail_queue outbox;
     struct alarm alarm;
-    uint64_t
-        resigned_term; /* in which this leader sends nothing more, so that another is elected */
+    uint64_t resigned_term; /* in which it sends no Appends, so that another leader is elected */
 };
 
 /* Every other node that this one knows, member or not. */
@@ -35,6 +34,11 @@ static inline uint64_t core_term(const struct core *core)
 static inline bool core_is_leader(const struct core *core)
 {
     return consensus_role(core->consensus) == ROLE_LEADER;
+}
+
+static inline bool core_has_resigned(const struct core *core)
+{
+    return core->resigned_term == core_term(core);
 }
 
 /* Whether the log has the founders' raising entry, and that is not known to be committed. Only

@@ -1,4 +1,5 @@
 /* Nodes that are slow, stuck or silent rather than dead. */
+#include "cluster-tests/sim/roster.h"
 #include "cluster-tests/sim/scenarios/scenarios.h"
 #include "cluster-tests/sim/stage.h"
 
@@ -28,6 +29,15 @@ static void start_light_traffic(struct run *run, unsigned nodes)
 static uint64_t elections(const struct run *run)
 {
     return run->tally.counts[TALLY_ELECTION];
+}
+
+static void require_hand_over(struct run *run, int former)
+{
+    uint64_t start_us = run_now_us(run);
+    stage_await_leader(run, former);
+    uint64_t took_ms = (run_now_us(run) - start_us) / US_PER_MS;
+    run_note(run, "the handover took %" PRIu64 " ms", took_ms);
+    REQUIRE(run, took_ms <= HAND_OVER_MS, "the leader has handed over too late");
 }
 
 /* The leader's zone is the preferred one, so that it would get the leadership back if it could. */
@@ -83,7 +93,7 @@ static void leader_hangs_while_a_follower_is_behind(struct run *run)
     nemesis_inject(run, FAULT_HUNG_DISK, leader, LASTING_MS);
     sim_network_unblock_all(&run->world->network);
     stage_start_traffic(run, 1U << stage_after(run, leader, 2));
-    stage_wait(run, HAND_OVER_MS + 500);
+    stage_wait(run, HAND_OVER_MS);
     REQUIRE(run, servers_leader(run) == stage_after(run, leader, 2),
             "the leader has not handed over");
     stage_write(run, behind, 1);
@@ -105,7 +115,61 @@ static void leader_hangs_while_all_followers_are_behind(struct run *run)
         stage_step(run, deadline_us, "an election");
     nemesis_inject(run, FAULT_HUNG_DISK, leader, LASTING_MS);
     server_start(run, stage_after(run, leader, 2));
-    stage_wait(run, 2 * HAND_OVER_MS);
+    require_hand_over(run, leader);
+    stage_write(run, stage_after(run, leader, 1), 1);
+}
+
+static void stall_under_traffic(struct run *run, int leader)
+{
+    nemesis_inject(run, run->seed % 2 ? FAULT_STUCK_MACHINE : FAULT_HUNG_DISK, leader, LASTING_MS);
+    start_light_traffic(run, ~(1U << leader));
+    require_hand_over(run, leader);
+}
+
+/* A transfer to a hung disk fails, and other transfers are put off for a while. */
+static void leader_stalls_after_a_failed_transfer(struct run *run)
+{
+    int leader = stage_open_running(run, default_options(3));
+    int transferee = stage_after(run, leader, 1);
+    stage_wait(run, 500);
+    nemesis_inject(run, FAULT_HUNG_DISK, transferee, 1100);
+    stage_write(run, leader, 1);
+    roster_order(run, leader, ORDER_TRANSFER, transferee);
+    stage_wait(run, 2500);
+    REQUIRE(run, servers_leader(run) == leader, "the transfer has not failed");
+    stall_under_traffic(run, leader);
+}
+
+static void leader_stalls_after_a_follower_did(struct run *run)
+{
+    int leader = stage_open_running(run, default_options(3));
+    nemesis_inject(run, run->seed % 2 ? FAULT_STUCK_MACHINE : FAULT_HUNG_DISK,
+                   stage_after(run, leader, 1), 10000);
+    stage_write(run, leader, 1);
+    stage_wait(run, 13000);
+    stall_under_traffic(run, leader);
+}
+
+/* Its transfer fails, and it never gets as far as to stop. Either the followers cannot catch up in
+ * time, or they are away for a moment; then its state machine has no work to show that it is stuck.
+ */
+static void leader_gets_stuck_while_it_stops(struct run *run)
+{
+    int leader = stage_open_running(run, default_options(3));
+    for (int step = 1; step < 3; step++) {
+        if (run->seed % 2)
+            nemesis_inject(run, FAULT_HUNG_DISK, stage_after(run, leader, step), 1200);
+        else
+            sim_node_crash(run_node(run, stage_after(run, leader, step)), SIM_KILL);
+    }
+    sim_client_send(traffic_connect(run, leader), run->seed % 2 ? &board_increment : &board_list);
+    stage_wait(run, 5);
+    server_stop(run, leader);
+    stage_wait(run, 5);
+    nemesis_inject(run, FAULT_STUCK_MACHINE, leader, LASTING_MS);
+    for (int step = 1; step < 3 && run->seed % 2 == 0; step++)
+        server_start(run, stage_after(run, leader, step));
+    require_hand_over(run, leader);
     stage_write(run, stage_after(run, leader, 1), 1);
 }
 
@@ -195,6 +259,9 @@ const struct scenario gray_scenarios[] = {
     {"leader-stalls", leader_stalls, 12},
     {"leader-hangs-while-a-follower-is-behind", leader_hangs_while_a_follower_is_behind, 4},
     {"leader-hangs-while-all-are-behind", leader_hangs_while_all_followers_are_behind, 12},
+    {"leader-stalls-after-a-failed-transfer", leader_stalls_after_a_failed_transfer, 4},
+    {"leader-stalls-after-a-follower-did", leader_stalls_after_a_follower_did, 4},
+    {"leader-gets-stuck-while-it-stops", leader_gets_stuck_while_it_stops, 4},
     {"all-stall-alike", all_stall_alike, 12},
     {"election-on-slow-disks", election_on_slow_disks, 24},
     {"zone-falls-silent-at-80-ms", zone_falls_silent_at_80_ms, 60},

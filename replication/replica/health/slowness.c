@@ -88,15 +88,39 @@ static peer_set others_at_work(const struct core *core, const struct peer_status
     return others;
 }
 
-static bool is_far_slower(const struct core *core, const struct peer_statuses *peers,
-                          enum part part, uint64_t own_ms)
+/* A peer's long work is remembered for as long again, which gives this node time to finish it too.
+ * What was over before this node's own work began excuses nothing. */
+static void note_peaks(struct stopwatch *stopwatch, const struct core *core,
+                       const struct peer_statuses *peers, enum part part)
 {
+    FOR_EACH_PEER (core, peer) {
+        struct peak *peak = &stopwatch->peaks[peer];
+        uint64_t told_ms = peers->from[peer].delays_ms[part];
+        if (stopwatch->current_ms <= SLOW_MARGIN_MS)
+            peak->end_ms = 0;
+        else if (told_ms > peak->told_ms)
+            peak->end_ms = MAX(peak->end_ms, core->alarm.now_ms + told_ms);
+        peak->told_ms = told_ms;
+    }
+}
+
+static uint64_t peer_delay_ms(const struct peak *peak, uint64_t now_ms)
+{
+    return MAX(peak->told_ms, peak->end_ms - MIN(peak->end_ms, now_ms));
+}
+
+static bool is_far_slower(const struct stopwatch *stopwatch, const struct core *core,
+                          const struct peer_statuses *peers, enum part part)
+{
+    uint64_t own_ms = delay_ms(stopwatch);
     peer_set faster = 0;
     FOR_EACH_IN (others_at_work(core, peers), peer) {
         const struct peer_status *status = &peers->from[peer];
         bool is_ahead =
             part == PART_DISK && status->committed_index > core->journal.log.durable_index;
-        uint64_t its_ms = status->tells_delays ? status->delays_ms[part] : UNTOLD_DISK_MS;
+        uint64_t its_ms = status->tells_delays
+                              ? peer_delay_ms(&stopwatch->peaks[peer], core->alarm.now_ms)
+                              : UNTOLD_DISK_MS;
         faster = peer_set_with(faster, peer,
                                (status->tells_delays || is_ahead) &&
                                    own_ms > SLOW_MARGIN_MS + SLOW_FACTOR * its_ms);
@@ -107,7 +131,7 @@ static bool is_far_slower(const struct core *core, const struct peer_statuses *p
 static void judge(struct stopwatch *stopwatch, struct core *core, const struct peer_statuses *peers,
                   enum part part, uint64_t elapsed_ms)
 {
-    bool is_behind = is_far_slower(core, peers, part, delay_ms(stopwatch));
+    bool is_behind = is_far_slower(stopwatch, core, peers, part);
     if (is_behind || (part == PART_DISK && stopwatch->current_ms >= STUCK_DISK_MS)) {
         stopwatch->slow_ms += stopwatch->is_running ? elapsed_ms : 0;
         stopwatch->well_ms = 0;
@@ -128,12 +152,6 @@ static void judge(struct stopwatch *stopwatch, struct core *core, const struct p
     }
 }
 
-static uint64_t delay_to_tell_ms(struct stopwatch *stopwatch, uint64_t now_ms)
-{
-    stopwatch->peak_end_ms = MAX(stopwatch->peak_end_ms, now_ms + stopwatch->current_ms);
-    return MAX(stopwatch->last_ms, stopwatch->peak_end_ms - now_ms);
-}
-
 void slowness_turn(struct slowness *slowness, struct core *core, struct peer_statuses *peers,
                    uint64_t queued_index)
 {
@@ -150,8 +168,9 @@ void slowness_turn(struct slowness *slowness, struct core *core, struct peer_sta
         struct stopwatch *stopwatch = &slowness->of[part];
         if (stopwatch->is_running || core->journal.state_dirty)
             stopwatch->idle_ms = now_ms;
+        note_peaks(stopwatch, core, peers, part);
         judge(stopwatch, core, peers, part, elapsed_ms);
-        peers->from[SELF].delays_ms[part] = delay_to_tell_ms(stopwatch, now_ms);
+        peers->from[SELF].delays_ms[part] = delay_ms(stopwatch);
     }
     enum stalled_part stall = slowness->of[PART_DISK].is_stalled      ? STALL_DISK
                               : slowness->of[PART_MACHINE].is_stalled ? STALL_MACHINE
@@ -164,18 +183,13 @@ void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
                         struct leader_transfer *transfer)
 {
     enum stalled_part stall = peers->health.of[SELF].stall;
-    transfer->resigns = false;
     if (stall == STALL_NONE || !core_is_leader(core))
         return;
     peer_set others = others_at_work(core, peers) & member_health_heard(core);
     if (!core_has_majority(core, others))
         return;
-    transfer->resigns = true; /* what the others lack may be only on this node's hung disk */
-    if (leader_transfer_is_under_way(transfer))
-        return;
     peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
-    leader_transfer_offer(transfer, core, fit != 0 ? fit : others);
-    if (leader_transfer_is_under_way(transfer))
+    if (leader_transfer_insist(transfer, core, fit != 0 ? fit : others))
         host_log(core->host, LOG_WARNING,
                  "handing the leadership over, since this node's %s is stalled",
                  part_names[stall == STALL_DISK ? PART_DISK : PART_MACHINE]);

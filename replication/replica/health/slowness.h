@@ -8,6 +8,12 @@
 #include "replication/replica/health/peer_status.h"
 #include "replication/replica/membership/leader_transfer.h"
 
+/* How long the same part takes on a peer. */
+struct peak {
+    uint64_t told_ms;
+    uint64_t end_ms; /* until when its longest work still counts */
+};
+
 /* Times one part's work. */
 struct stopwatch {
     bool is_running;
@@ -15,8 +21,7 @@ struct stopwatch {
     uint64_t last_ms;    /* how long that before it took */
     uint64_t idle_ms;    /* since when there has been none */
 
-    /* Long work is remembered for as long again, which gives the others time to finish it too. */
-    uint64_t peak_end_ms;
+    struct peak peaks[PEERS_MAX];
 
     uint64_t slow_ms; /* how long it has worked far more slowly than a majority */
     uint64_t well_ms; /* how long it has not */
@@ -36,6 +41,6 @@ struct slowness {
 void slowness_turn(struct slowness *slowness, struct core *core, struct peer_statuses *peers,
                    uint64_t queued_index);
 
-/* On a leader that is stalled, begins a transfer if the others can do without it. */
+/* On a leader that is stalled, gives the leadership up if the others can do without it. */
 void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
                         struct leader_transfer *transfer);

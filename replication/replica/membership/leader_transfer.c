@@ -1,5 +1,7 @@
 #include "replication/replica/membership/leader_transfer.h"
 
+#include "replication/replica/health/member_health.h"
+
 enum {
     TRANSFER_TIMEOUTS = 3, /* election timeouts */
     RETRY_MS = 5000,
@@ -25,6 +27,22 @@ void leader_transfer_offer(struct leader_transfer *transfer, struct core *core,
 {
     if (!leader_transfer_is_under_way(transfer) && alarm_due(&core->alarm, transfer->retry_ms))
         leader_transfer_begin(transfer, core, transferees);
+}
+
+/* One election timeout is enough for a transferee that is well, and leaves time for an election. */
+bool leader_transfer_insist(struct leader_transfer *transfer, struct core *core,
+                            peer_set transferees)
+{
+    if (core_has_resigned(core))
+        return false;
+    uint64_t deadline_ms = core->alarm.now_ms + consensus_election_timeout_ms(core->consensus);
+    bool begins = !leader_transfer_is_under_way(transfer);
+    if (begins || deadline_ms < transfer->deadline_ms)
+        transfer->deadline_ms = deadline_ms;
+    transfer->transferees = reachable_voters(core, transferees);
+    if (alarm_due(&core->alarm, transfer->deadline_ms))
+        core->resigned_term = core_term(core);
+    return begins;
 }
 
 void leader_transfer_leave(struct leader_transfer *transfer, struct core *core,
@@ -53,8 +71,6 @@ static void advance(struct leader_transfer *transfer, struct core *core)
     } else if (alarm_due(&core->alarm, transfer->deadline_ms)) {
         transfer->transferees = 0;
         transfer->retry_ms = core->alarm.now_ms + RETRY_MS;
-        if (transfer->resigns && leader == SELF)
-            core->resigned_term = core_term(core);
     }
     transfer_if_caught_up(transfer, core);
 }
@@ -67,4 +83,8 @@ void leader_transfer_turn(struct leader_transfer *transfer, struct core *core)
         transfer->has_left = true;
         mail_post(&core->outbox, MAIL_STEPPED_DOWN);
     }
+    /* It takes no writes, and if its state machine is stuck it never stops either. */
+    if (transfer->has_left && core_is_leader(core) &&
+        core_has_majority(core, member_health_heard(core) & ~peer_bit(SELF)))
+        core->resigned_term = core_term(core);
 }

@@ -8,7 +8,6 @@ struct leader_transfer {
     peer_set transferees; /* 0 unless one is under way */
     uint64_t deadline_ms;
     uint64_t retry_ms;
-    bool resigns; /* if this one fails */
     bool leaving;
     bool has_left;
 };
@@ -22,8 +21,14 @@ void leader_transfer_begin(struct leader_transfer *transfer, struct core *core,
 void leader_transfer_offer(struct leader_transfer *transfer, struct core *core,
                            peer_set transferees);
 
-/* For a node that is about to stop. MAIL_STEPPED_DOWN follows once there is another leader, or no
- * hope of one. */
+/* For a leader that must not stay one, while the other voters can elect one of theirs; call it at
+ * each turn, before leader_transfer_turn(). It waits for no earlier attempt, and resigns if its own
+ * fails. Returns whether it has just begun. */
+bool leader_transfer_insist(struct leader_transfer *transfer, struct core *core,
+                            peer_set transferees);
+
+/* For a node that is about to stop. MAIL_STEPPED_DOWN follows once there is another leader, or the
+ * transfer has failed. From then on it resigns whenever the others can do without it. */
 void leader_transfer_leave(struct leader_transfer *transfer, struct core *core,
                            peer_set transferees);
 

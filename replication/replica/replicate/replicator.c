@@ -42,8 +42,8 @@ static bool must_await_first_commit(const struct core *core, int peer)
  */
 static bool is_live(const struct append_stream *stream, const struct core *core, int peer)
 {
-    return core_is_leader(core) && stream->term == core_term(core) &&
-           stream->term != core->resigned_term && journal_vote_is_durable(&core->journal) &&
+    return core_is_leader(core) && stream->term == core_term(core) && !core_has_resigned(core) &&
+           journal_vote_is_durable(&core->journal) &&
            peer_set_has(core->identity.members & core_linked_peers(core), peer) &&
            !is_being_demoted(&core->identity, peer) && !must_await_first_commit(core, peer);
 }
