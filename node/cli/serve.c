@@ -11,22 +11,22 @@
 static struct runtime_options replication_options(const struct settings *settings,
                                                   struct tls_context *peer_tls)
 {
+    const char *advertised = settings->advertise != NULL ? settings->advertise : settings->listen;
     return (struct runtime_options){
         .directory = settings->directory,
-        .name = settings->name,
         .founders = settings->cluster,
-        .contact = settings->join,
-        .as_replica = strcasecmp(settings->role, "replica") == 0,
-        .placement = {.peer_listen = settings->peer_listen,
-                      .peer_advertise = settings->peer_advertise,
-                      .client_address =
-                          settings->advertise != NULL ? settings->advertise : settings->listen,
-                      .zone = settings->zone,
-                      .leader_zone = settings->leader_zone},
+        .raft_node = {.name = settings->name,
+                      .contact = settings->join,
+                      .as_replica = strcasecmp(settings->role, "replica") == 0,
+                      .placement = {.peer_listen = settings->peer_listen,
+                                    .peer_advertise = settings->peer_advertise,
+                                    .client_address = advertised,
+                                    .zone = settings->zone,
+                                    .leader_zone = settings->leader_zone},
+                      .segment_size = settings->segment_size,
+                      .max_cluster_version = (uint32_t)settings->max_cluster_version},
         .peer_tls = peer_tls,
         .insecure = settings->insecure,
-        .segment_size = settings->segment_size,
-        .max_cluster_version = (uint32_t)settings->max_cluster_version,
         .applier = {.request_timeout_ms = settings->request_timeout_ms,
                     .snapshot_log_size = settings->snapshot_log_size,
                     .snapshot_replay_ms = SNAPSHOT_REPLAY_MS},

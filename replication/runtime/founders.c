@@ -51,31 +51,29 @@ static bool check_dialable(const char *flag, const char *address, struct error *
                      flag, address);
 }
 
-bool founders_from_options(const struct runtime_options *options, struct membership *founders,
-                           struct error *error)
+bool founders_from_options(const char *list, const struct raft_node_options *options,
+                           struct membership *founders, struct error *error)
 {
     const char *name = options->name;
     membership_clear(founders);
-    if (name != NULL && !member_set_name(&(struct member){0}, name, error))
-        return error_wrap(error, "bad --name '%s'", name);
-    if (options->contact != NULL && options->founders != NULL)
+    if (options->contact != NULL && list != NULL)
         return error_set(error, 0,
                          "--cluster founds a cluster and --join enters one; give only one");
     if (options->contact != NULL && name == NULL)
         return error_set(error, 0, "--join needs --name, for this node");
     const char *advertised = options->placement.peer_advertise;
-    if ((options->contact != NULL || options->founders != NULL) &&
+    if ((options->contact != NULL || list != NULL) &&
         !check_dialable("--peer-advertise", advertised, error))
         return false;
-    if (options->founders == NULL)
+    if (list == NULL)
         return add(founders, name != NULL ? name : DEFAULT_NAME, "", error);
 
-    if (!founders_parse(options->founders, founders, error))
-        return error_wrap(error, "bad --cluster '%s'", options->founders);
+    if (!founders_parse(list, founders, error))
+        return false;
     if (name == NULL)
         return error_set(error, 0, "--cluster needs --name, to say which of its nodes this is");
     if (membership_find_name(founders, name) == NULL)
-        return error_set(error, 0, "--name %s is not in --cluster '%s'", name, options->founders);
+        return error_set(error, 0, "--name %s is not in --cluster '%s'", name, list);
     for (int i = 0; founders->count > 1 && i < founders->count; i++) {
         if (!check_dialable("--cluster", founders->members[i].address, error))
             return false;

@@ -63,48 +63,36 @@ static const char *without_wildcard(const char *address)
     return address != NULL && address_is_wildcard(address) ? strrchr(address, ':') : address;
 }
 
-static struct placement without_wildcards(struct placement placement)
-{
-    placement.peer_listen = without_wildcard(placement.peer_listen);
-    placement.client_address = without_wildcard(placement.client_address);
-    return placement;
-}
-
 /* Where a node with a new directory will listen if it is given no --peer-listen. */
-static const char *first_address(const struct runtime_options *options,
-                                 const struct membership *founders)
+static const char *first_address(const struct raft_node_options *options)
 {
     if (options->placement.peer_advertise != NULL)
         return options->placement.peer_advertise;
-    return options->founders != NULL ? membership_find_name(founders, options->name)->address : "";
+    return options->name != NULL ? membership_find_name(options->founders, options->name)->address
+                                 : "";
 }
 
 static bool open_raft_node(struct runtime *runtime, const struct runtime_options *options,
                            struct error *error)
 {
     struct membership founders;
-    if (!founders_from_options(options, &founders, error))
+    struct raft_node_options raft = options->raft_node;
+    raft.founders = &founders;
+    if (!founders_from_options(options->founders, &raft, &founders, error))
         return false;
-    const char *peer_listen = options->placement.peer_listen;
+    const char *peer_listen = raft.placement.peer_listen;
     const char *lacking =
         options->peer_tls != NULL || options->insecure ? NULL : "--cluster-secret-file";
     if (peer_listen != NULL ? !tcp_network_listen(&runtime->network, peer_listen, lacking, error)
-                            : !address_check(first_address(options, &founders), lacking, error))
+                            : !address_check(first_address(&raft), lacking, error))
         return false;
     runtime->disk = posix_disk_open(options->directory, error);
     if (runtime->disk == NULL)
         return false;
 
-    struct raft_node_options raft_node_options = {
-        .name = options->name,
-        .placement = without_wildcards(options->placement),
-        .segment_size = options->segment_size,
-        .max_cluster_version = options->max_cluster_version,
-        .founders = &founders,
-        .contact = options->contact,
-        .as_replica = options->as_replica,
-    };
-    runtime->raft_node = raft_node_open(&raft_node_options, &runtime->raft_host.host, runtime->disk,
+    raft.placement.peer_listen = without_wildcard(peer_listen);
+    raft.placement.client_address = without_wildcard(raft.placement.client_address);
+    runtime->raft_node = raft_node_open(&raft, &runtime->raft_host.host, runtime->disk,
                                         &runtime->network.network, error);
     if (runtime->raft_node == NULL)
         return false;

@@ -5,7 +5,22 @@
 #include <uv.h>
 
 #include "proto/base/histogram.h"
-#include "replication/runtime/options.h"
+#include "replication/applier/applier.h"
+#include "replication/replica/options.h"
+#include "replication/runtime/tls.h"
+
+struct runtime_options {
+    const char *directory;
+    const char *founders; /* "a=host:port,b=..."; NULL founds a cluster of one */
+
+    /* As the user gave them, and without `founders`. With no peer_listen the node listens at its
+     * address in the cluster. */
+    struct raft_node_options raft_node;
+    struct applier_options applier;
+    struct tls_context *peer_tls; /* with the cluster's secret, or NULL */
+    bool insecure;                /* it may listen beyond loopback without that */
+    void (*log)(enum log_level level, const char *line); /* called from several threads */
+};
 
 struct runtime;
 
