@@ -5,12 +5,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "node/cli/dev.h"
-#include "node/cli/init.h"
-#include "node/cli/serve.h"
+#include "node/cli/subcommands.h"
 #include "node/scripting/lua/fingerprint.h"
 #include "node/server/log.h"
-#include "node/tools/tools.h"
 #include "node/version.h"
 #include "proto/base/memory.h"
 

@@ -1,7 +1,5 @@
 /* Each node is a child whose stderr is a pipe. That is how its lines get its name in front, how its
  * being ready is seen, and how the reason is known when it cannot start. */
-#include "node/cli/dev.h"
-
 #include <assert.h>
 #include <ctype.h>
 #include <dirent.h>
@@ -13,11 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "node/cli/init.h"
 #include "node/cli/sources.h"
+#include "node/cli/subcommands.h"
 #include "node/server/log.h"
 #include "node/server/machine.h"
-#include "node/server/server.h"
 #include "node/server/signals.h"
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"

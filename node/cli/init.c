@@ -1,7 +1,6 @@
-#include "node/cli/init.h"
-
 #include <stdio.h>
 
+#include "node/cli/subcommands.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/store.h"
 

@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "node/cli/subcommands.h"
 #include "node/tools/file_place.h"
 #include "node/tools/login.h"
 #include "node/tools/terminal.h"
-#include "node/tools/tools.h"
 #include "proto/base/entropy.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/files.h"

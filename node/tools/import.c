@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "node/cli/credentials.h"
+#include "node/cli/subcommands.h"
 #include "node/keyspace/keyspace.h"
 #include "node/tools/import_source.h"
 #include "node/tools/info_text.h"
 #include "node/tools/source_url.h"
-#include "node/tools/tools.h"
 
 struct import {
     const struct settings *settings;

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "node/cli/subcommands.h"
 #include "node/tools/replay.h"
-#include "node/tools/tools.h"
 #include "replication/runtime/posix_disk.h"
 #include "replication/storage/files.h"
 

@@ -10,10 +10,10 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "node/cli/subcommands.h"
 #include "node/keyspace/records.h"
 #include "node/machine/mailbox.h"
 #include "node/tools/replay.h"
-#include "node/tools/tools.h"
 #include "proto/base/entropy.h"
 #include "proto/protobuf.h"
 #include "replication/runtime/posix_disk.h"

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "node/cli/subcommands.h"
 #include "node/tools/survey.h"
 #include "node/tools/terminal.h"
-#include "node/tools/tools.h"
 #include "proto/base/memory.h"
 
 static const char *const health_names[] = {
