@@ -95,6 +95,7 @@ static bool open_source(struct import *import, struct error *error)
         return error_set(error, 0, "rankd has only the databases 0 to %d", DATABASE_COUNT - 1);
     struct source *source = &import->source;
     source->pattern = import->settings->match;
+    source->target = &import->target;
     source->redis = remote_open(&import->source_access, import->url.address, error);
     redisReply *info =
         source->redis ? remote_call(source->redis, "INFO", REDIS_REPLY_STRING, error) : NULL;
@@ -135,7 +136,7 @@ static bool pass_over_database(struct import *import, unsigned database, bool co
             progress_line_show(&source->progress, "looking for keys that exist in db%u", database);
         ok = source_scan(source, &scan, error) &&
              (!sifts || scan.keys.count == 0 || target_sift(&import->target, &scan.keys, error)) &&
-             (!copies || source_copy(source, &scan.keys, &import->target, error));
+             (!copies || source_copy(source, &scan.keys, error));
     }
     key_scan_release(&scan);
     return ok;

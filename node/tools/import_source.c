@@ -217,12 +217,12 @@ static bool receive_deadline(struct source *source, int64_t *deadline_ms, struct
 }
 
 static bool pass_on(struct source *source, const struct import_key *key, const redisReply *page,
-                    struct target *target, struct error *error)
+                    struct error *error)
 {
     source->counts.pairs += page_list(page)->elements / 2;
     progress_line_show(&source->progress, "copied %" PRIu64 " keys; read %" PRIu64 " members",
-                       target->counts.copied, source->counts.pairs);
-    return target_add(target, key, page_list(page), error);
+                       source->target->counts.copied, source->counts.pairs);
+    return target_add(source->target, key, page_list(page), error);
 }
 
 /* One pass over a large key. */
@@ -235,8 +235,7 @@ struct reading {
 };
 
 /* The source makes the next page while this one is passed on. */
-static bool copy_pages(struct source *source, struct reading *reading, struct target *target,
-                       struct error *error)
+static bool copy_pages(struct source *source, struct reading *reading, struct error *error)
 {
     const struct import_key *key = reading->key;
     size_t count = FIRST_PAGE_COUNT;
@@ -261,7 +260,7 @@ static bool copy_pages(struct source *source, struct reading *reading, struct ta
             ask_for_ranks(out, key, reading->pairs, count);
         else if (!is_last)
             ask_for_page(out, key, page_cursor(page), count);
-        if (!remote_flush(source->redis, error) || !pass_on(source, key, page, target, error))
+        if (!remote_flush(source->redis, error) || !pass_on(source, key, page, error))
             return false;
     }
     return true;
@@ -269,8 +268,7 @@ static bool copy_pages(struct source *source, struct reading *reading, struct ta
 
 /* An empty transaction is aborted if the key that is watched has been written. A restricted server
  * may refuse any of these commands. */
-static bool read_large(struct source *source, struct reading *reading, struct target *target,
-                       struct error *error)
+static bool read_large(struct source *source, struct reading *reading, struct error *error)
 {
     COMMAND(&source->redis->out, slice_of("WATCH"), reading->key->name);
     const redisReply *reply = remote_receive(source->redis, error);
@@ -278,7 +276,7 @@ static bool read_large(struct source *source, struct reading *reading, struct ta
         return false;
     bool is_watched = reply->type == REDIS_REPLY_STATUS;
     reading->by_rank &= is_watched;
-    if (!copy_pages(source, reading, target, error))
+    if (!copy_pages(source, reading, error))
         return false;
     ask_for_deadline(source, reading->key->name);
     if (!receive_deadline(source, &reading->deadline_ms, error))
@@ -291,30 +289,29 @@ static bool read_large(struct source *source, struct reading *reading, struct ta
     return reply != NULL;
 }
 
-static bool copy_large(struct source *source, const struct import_key *key, struct target *target,
-                       struct error *error)
+static bool copy_large(struct source *source, const struct import_key *key, struct error *error)
 {
     uint64_t pairs_before = source->counts.pairs;
     struct reading reading = {key, .by_rank = import_types[key->type].has_scores};
-    if (!read_large(source, &reading, target, error))
+    if (!read_large(source, &reading, error))
         return false;
     if (reading.by_rank && reading.changed) {
-        target_drop_key(target);
+        target_drop_key(source->target);
         source->counts.pairs = pairs_before;
         reading = (struct reading){.key = key};
-        if (!read_large(source, &reading, target, error))
+        if (!read_large(source, &reading, error))
             return false;
     }
     if (reading.changed)
         key_tally_add(&source->counts.changed, key->name);
     if (reading.pairs > 0 && reading.deadline_ms != NO_SUCH_KEY)
-        return target_end_key(target, key, reading.deadline_ms, error);
-    target_drop_key(target);
+        return target_end_key(source->target, key, reading.deadline_ms, error);
+    target_drop_key(source->target);
     return true;
 }
 
-static bool copy_if_small(struct source *source, const struct import_key *key,
-                          struct target *target, size_t *bytes, bool *is_large, struct error *error)
+static bool copy_if_small(struct source *source, const struct import_key *key, size_t *bytes,
+                          bool *is_large, struct error *error)
 {
     redisReply *page;
     int64_t deadline_ms = NO_SUCH_KEY;
@@ -326,15 +323,14 @@ static bool copy_if_small(struct source *source, const struct import_key *key,
         *bytes += page_bytes(page);
         *is_large = !page_is_last(page);
         if (!*is_large && page->element[1]->elements > 0)
-            ok = pass_on(source, key, page, target, error) &&
-                 target_end_key(target, key, deadline_ms, error);
+            ok = pass_on(source, key, page, error) &&
+                 target_end_key(source->target, key, deadline_ms, error);
     }
     freeReplyObject(kept);
     return ok;
 }
 
-static bool copy_group(struct source *source, struct import_keys group, struct target *target,
-                       struct error *error)
+static bool copy_group(struct source *source, struct import_keys group, struct error *error)
 {
     for (size_t i = 0; i < group.count; i++) {
         ask_for_page(&source->redis->out, &group.items[i], slice_of("0"), FIRST_PAGE_COUNT);
@@ -344,7 +340,7 @@ static bool copy_group(struct source *source, struct import_keys group, struct t
     size_t large_count = 0;
     for (size_t i = 0; i < group.count; i++) {
         bool is_large = false;
-        if (!copy_if_small(source, &group.items[i], target, &bytes, &is_large, error))
+        if (!copy_if_small(source, &group.items[i], &bytes, &is_large, error))
             return false;
         if (is_large)
             group.items[large_count++] = group.items[i];
@@ -353,16 +349,15 @@ static bool copy_group(struct source *source, struct import_keys group, struct t
         source->group_size = adjust_count(group.count, bytes, KEYS_PER_SCAN);
     bool ok = true;
     for (size_t i = 0; ok && i < large_count; i++)
-        ok = copy_large(source, &group.items[i], target, error);
+        ok = copy_large(source, &group.items[i], error);
     return ok;
 }
 
-bool source_copy(struct source *source, struct import_keys *keys, struct target *target,
-                 struct error *error)
+bool source_copy(struct source *source, struct import_keys *keys, struct error *error)
 {
     for (size_t done = 0, count; done < keys->count; done += count) {
         count = MIN(source->group_size, keys->count - done);
-        if (!copy_group(source, (struct import_keys){keys->items + done, count}, target, error))
+        if (!copy_group(source, (struct import_keys){keys->items + done, count}, error))
             return false;
     }
     return true;

@@ -19,10 +19,11 @@ struct source_counts {
     struct skipped_type skipped[SKIPPED_TYPES_MAX];
 };
 
-/* All zeros but for `redis` and `pattern`, until source_start(). */
+/* All zeros but for the first three, until source_start(). */
 struct source {
     struct remote *redis;
     const char *pattern;
+    struct target *target; /* where the keys go */
     struct source_counts counts;
     struct progress_line progress;
     bool has_absolute_deadlines;
@@ -42,5 +43,4 @@ bool key_scan_is_over(const struct key_scan *scan);
 void key_scan_release(struct key_scan *scan);
 
 /* Reads the keys' values and deadlines into the target. It reorders the list. */
-bool source_copy(struct source *source, struct import_keys *keys, struct target *target,
-                 struct error *error);
+bool source_copy(struct source *source, struct import_keys *keys, struct error *error);

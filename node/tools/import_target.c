@@ -14,7 +14,6 @@
 
 enum {
     BATCH_BYTES = 512 << 10,
-    BATCH_KEYS = 1000,
 
     /* The rest of a transaction's limit is for the batch that it joins. */
     MAX_PAIR_BYTES = MAX_TRANSACTION_BYTES - 4 * BATCH_BYTES,
@@ -68,13 +67,6 @@ static const char tidy_script[] = "for database = tonumber(ARGV[1]), tonumber(AR
                                   "end\n"
                                   "return 'OK'\n";
 
-struct finished_key {
-    uint64_t staging_number;
-    size_t name_end;
-    int64_t deadline_ms;
-    size_t type;
-};
-
 static struct short_text numbered_name(const struct target *target, uint64_t number)
 {
     return short_text(NAME_PREFIX "%s:%" PRIu64, target->run, number);
@@ -90,9 +82,9 @@ void target_start(struct target *target, struct slice job)
 static void batch_release(struct import_batch *batch)
 {
     buffer_release(&batch->commands);
-    buffer_release(&batch->keys);
-    buffer_release(&batch->names);
-    batch->count = 0;
+    for (size_t i = 0; i < batch->key_count; i++)
+        buffer_release(&batch->keys[i].name);
+    batch->count = batch->key_count = batch->name_bytes = 0;
 }
 
 void target_close(struct target *target)
@@ -161,34 +153,17 @@ static redisReply *receive_results(struct target *target, const struct import_ba
 
 /* ---- Batches of values ---- */
 
-static size_t finished_count(const struct import_batch *batch)
-{
-    return batch->keys.size / sizeof(struct finished_key);
-}
-
-static const struct finished_key *finished_key(const struct import_batch *batch, size_t place)
-{
-    return (const struct finished_key *)batch->keys.data + place;
-}
-
-static struct slice finished_name(const struct import_batch *batch, size_t place)
-{
-    size_t start = place > 0 ? finished_key(batch, place - 1)->name_end : 0;
-    size_t size = finished_key(batch, place)->name_end - start;
-    return (struct slice){size > 0 ? batch->names.data + start : "", size};
-}
-
 static void count_fates(struct target_counts *counts, const struct import_batch *batch,
                         struct slice fates)
 {
-    for (size_t i = 0; i < fates.size && i < finished_count(batch); i++) {
+    for (size_t i = 0; i < fates.size && i < batch->key_count; i++) {
         if (fates.data[i] == FATE_COPIED) {
             counts->copied++;
-            counts->copied_by_type[finished_key(batch, i)->type]++;
+            counts->copied_by_type[batch->keys[i].type]++;
         } else if (fates.data[i] == FATE_EARLIER) {
             counts->finished_earlier++;
         } else if (fates.data[i] == FATE_TAKEN) {
-            key_tally_add(&counts->taken, finished_name(batch, i));
+            key_tally_add(&counts->taken, buffer_slice(&batch->keys[i].name));
         }
     }
 }
@@ -201,7 +176,7 @@ static bool await_sent(struct target *target, struct error *error)
     redisReply *results = receive_results(target, batch, error);
     if (results == NULL)
         return false;
-    size_t script_place = batch->count - 1 - (finished_count(batch) > 0);
+    size_t script_place = batch->count - 1 - (batch->key_count > 0);
     count_fates(&target->counts, batch, reply_bytes(results->element[script_place]));
     batch_release(batch);
     return true;
@@ -217,7 +192,7 @@ static void add_commit(struct target *target, struct import_batch *batch)
     resp_write_bulk(out, slice_of(target->run));
     resp_write_bulk(out, slice_of(partial.text));
 
-    size_t count = finished_count(batch);
+    size_t count = batch->key_count;
     begin_command(batch, "ONCE", 8 + 3 * count);
     resp_write_bulk(out, slice_of(numbered_name(target, target->batch_number++).text));
     resp_write_bulk(out, slice_of("EVAL"));
@@ -226,16 +201,16 @@ static void add_commit(struct target *target, struct import_batch *batch)
     resp_write_bulk(out, slice_of(target->journal));
     struct buffer staging_names = {0};
     for (size_t i = 0; i < count; i++) {
-        struct short_text staging = numbered_name(target, finished_key(batch, i)->staging_number);
+        struct short_text staging = numbered_name(target, batch->keys[i].staging_number);
         resp_write_bulk(&staging_names, slice_of(staging.text));
         resp_write_bulk(out, slice_of(staging.text));
-        resp_write_bulk(out, finished_name(batch, i));
+        resp_write_bulk(out, buffer_slice(&batch->keys[i].name));
     }
     resp_write_bulk(out, slice_of(target->run));
     put_number(out, target->replaces);
     resp_write_bulk(out, slice_of(partial.text));
     for (size_t i = 0; i < count; i++)
-        put_number(out, finished_key(batch, i)->deadline_ms);
+        put_number(out, batch->keys[i].deadline_ms);
 
     if (count > 0)
         buffer_append(begin_command(batch, "DEL", count), staging_names.data, staging_names.size);
@@ -247,7 +222,7 @@ static bool send_open(struct target *target, struct error *error)
 {
     if (!await_sent(target, error))
         return false;
-    if (target->open.count == 0 && finished_count(&target->open) == 0)
+    if (target->open.count == 0 && target->open.key_count == 0)
         return true;
     add_commit(target, &target->open);
     target->sent = target->open;
@@ -258,8 +233,8 @@ static bool send_open(struct target *target, struct error *error)
 static bool send_if_full(struct target *target, struct error *error)
 {
     const struct import_batch *batch = &target->open;
-    return (batch->commands.size + batch->names.size < BATCH_BYTES &&
-            finished_count(batch) < BATCH_KEYS) ||
+    return (batch->commands.size + batch->name_bytes < BATCH_BYTES &&
+            batch->key_count < BATCH_KEYS) ||
            send_open(target, error);
 }
 
@@ -321,10 +296,10 @@ bool target_end_key(struct target *target, const struct import_key *key, int64_t
                     struct error *error)
 {
     struct import_batch *batch = &target->open;
-    buffer_append(&batch->names, key->name.data, key->name.size);
-    struct finished_key finished = {target->staging_number, batch->names.size, deadline_ms,
-                                    key->type};
-    buffer_append(&batch->keys, &finished, sizeof finished);
+    struct finished_key *finished = &batch->keys[batch->key_count++];
+    *finished = (struct finished_key){target->staging_number, {0}, deadline_ms, key->type};
+    buffer_append(&finished->name, key->name.data, key->name.size);
+    batch->name_bytes += key->name.size;
     move_to_next_key(target);
     return send_if_full(target, error);
 }

@@ -19,12 +19,24 @@ struct target_counts {
     struct key_tally taken; /* somebody else's, and left as they were */
 };
 
+enum {
+    BATCH_KEYS = 1000
+};
+
+struct finished_key {
+    uint64_t staging_number;
+    struct buffer name;
+    int64_t deadline_ms;
+    size_t type;
+};
+
 /* A transaction. Between MULTI and EXEC it has `count` commands. */
 struct import_batch {
     struct buffer commands;
     size_t count;
-    struct buffer keys; /* a struct finished_key for each that it commits */
-    struct buffer names;
+    struct finished_key keys[BATCH_KEYS]; /* those that it commits */
+    size_t key_count;
+    size_t name_bytes;
 };
 
 /* All zeros but for `node` and `replaces`, until target_start(). */
