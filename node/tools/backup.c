@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include "node/cli/subcommands.h"
-#include "node/tools/file_place.h"
 #include "node/tools/login.h"
 #include "node/tools/terminal.h"
 #include "proto/base/entropy.h"
@@ -146,7 +145,7 @@ bool backup_run(const struct settings *settings, struct error *error)
         return error_set(error, 0, "%s is not a regular file, so a backup cannot replace it",
                          settings->path);
     struct backup backup = {.settings = settings};
-    backup.disk = file_place_open(settings->path, &backup.name, error);
+    backup.disk = posix_disk_visit_parent(settings->path, &backup.name, error);
     if (backup.disk == NULL)
         return false;
     bool ok =

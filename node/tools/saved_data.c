@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#include "node/tools/file_place.h"
 #include "proto/protobuf.h"
 #include "replication/runtime/posix_disk.h"
 
@@ -18,7 +17,7 @@ static bool open_directory(struct saved_data *saved, struct error *error)
 static bool open_backup(struct saved_data *saved, struct error *error)
 {
     const char *name;
-    saved->disk = file_place_open(saved->path, &name, error);
+    saved->disk = posix_disk_visit_parent(saved->path, &name, error);
     if (saved->disk != NULL)
         saved->contents.snapshot = snapshot_reader_open(saved->disk, name, error);
     return saved->contents.snapshot != NULL;

@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +21,6 @@
 
 struct posix_disk {
     struct disk disk;
-    char *given_path;
     char absolute_path[PATH_MAX];
     int lock;
 };
@@ -242,14 +242,6 @@ static bool fail(int code, struct error *error)
     return error_set(error, code, "%s", strerror(code));
 }
 
-static bool find_directory(struct posix_disk *posix, struct error *error)
-{
-    int code = make_directories(posix->given_path);
-    if (code == 0 && !realpath(posix->given_path, posix->absolute_path))
-        code = errno;
-    return code == 0 || fail(code, error);
-}
-
 static bool check_not_foreign(struct disk *disk, struct error *error)
 {
     struct buffer names = {0};
@@ -275,10 +267,10 @@ static bool blame_holder(const struct flock *lock, struct error *error)
     return error_set(error, EBUSY, "another rankd (pid %d) is using it", (int)lock->l_pid);
 }
 
-static bool lock_directory(struct posix_disk *posix, struct error *error)
+static bool lock_directory(struct disk *disk, struct error *error)
 {
-    struct path path = path_of(&posix->disk, LOCK_FILE);
-    posix->lock = open(path.text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    struct posix_disk *posix = CONTAINER_OF(disk, struct posix_disk, disk);
+    posix->lock = open(path_of(disk, LOCK_FILE).text, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (posix->lock < 0)
         return fail(errno, error);
     struct flock lock = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
@@ -290,36 +282,47 @@ static bool lock_directory(struct posix_disk *posix, struct error *error)
     return blame_holder(&lock, error);
 }
 
-static struct posix_disk *create_disk(const char *path)
-{
-    struct posix_disk *posix = must_calloc(1, sizeof *posix);
-    posix->given_path = must_strdup(path);
-    posix->disk = (struct disk){&operations, posix->given_path};
-    posix->lock = -1;
-    return posix;
-}
-
-struct disk *posix_disk_open(const char *path, struct error *error)
-{
-    struct posix_disk *posix = create_disk(path);
-    if (find_directory(posix, error) && check_not_foreign(&posix->disk, error) &&
-        lock_directory(posix, error)) {
-        /* Someone else may have made it. If they still own it, the files are private anyway. */
-        (void)chmod(posix->absolute_path, 0700);
-        return &posix->disk;
-    }
-    error_wrap(error, "cannot open %s", path);
-    posix_disk_close(&posix->disk);
-    return NULL;
-}
-
 struct disk *posix_disk_visit(const char *path, struct error *error)
 {
-    struct posix_disk *posix = create_disk(path);
+    struct posix_disk *posix = must_malloc(sizeof *posix);
+    *posix = (struct posix_disk){.disk = {&operations, must_strdup(path)}, .lock = -1};
     if (realpath(path, posix->absolute_path) != NULL)
         return &posix->disk;
     error_set(error, errno, "cannot open %s: %s", path, strerror(errno));
     posix_disk_close(&posix->disk);
+    return NULL;
+}
+
+struct disk *posix_disk_visit_parent(const char *path, const char **name, struct error *error)
+{
+    const char *slash = strrchr(path, '/');
+    *name = slash != NULL ? slash + 1 : path;
+    if ((*name)[0] == '\0' || strlen(*name) > DISK_NAME_MAX) {
+        error_set(error, 0, "'%s' does not end in a file's name of 1 to %d bytes", path,
+                  DISK_NAME_MAX);
+        return NULL;
+    }
+    char *copy = must_strdup(path);
+    struct disk *disk = posix_disk_visit(dirname(copy), error);
+    free(copy);
+    return disk;
+}
+
+struct disk *posix_disk_open(const char *path, struct error *error)
+{
+    int code = make_directories(path);
+    if (code != 0)
+        error_set(error, code, "cannot open %s: %s", path, strerror(code));
+    struct disk *disk = code == 0 ? posix_disk_visit(path, error) : NULL;
+    if (disk == NULL)
+        return NULL;
+    if (check_not_foreign(disk, error) && lock_directory(disk, error)) {
+        /* Someone else may have made it. If they still own it, the files are private anyway. */
+        (void)chmod(path_of(disk, ".").text, 0700);
+        return disk;
+    }
+    error_wrap(error, "cannot open %s", path);
+    posix_disk_close(disk);
     return NULL;
 }
 
@@ -339,6 +342,6 @@ void posix_disk_close(struct disk *disk)
     struct posix_disk *posix = CONTAINER_OF(disk, struct posix_disk, disk);
     if (posix->lock >= 0)
         close(posix->lock);
-    free(posix->given_path);
+    free((char *)disk->path);
     free(posix);
 }

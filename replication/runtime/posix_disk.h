@@ -12,6 +12,9 @@ struct disk *posix_disk_open(const char *path, struct error *error);
 /* Any directory that exists, as it is: it is neither made, checked nor locked. */
 struct disk *posix_disk_visit(const char *path, struct error *error);
 
+/* Visits the directory of a file that a person has named, and gives the rest of the path. */
+struct disk *posix_disk_visit_parent(const char *path, const char **name, struct error *error);
+
 /* For one that is being visited. Fails if another process has it open. */
 bool posix_disk_check_unused(struct disk *disk, struct error *error);
 
