@@ -1,6 +1,5 @@
 /* Each node is a child whose stderr is a pipe. That is how its lines get its name in front, how its
  * being ready is seen, and how the reason is known when it cannot start. */
-#include <assert.h>
 #include <ctype.h>
 #include <dirent.h>
 #include <errno.h>
@@ -29,8 +28,6 @@ enum {
 
     /* Logs are held back this long, so that a failed start is one line. */
     QUIET_START_MS = 3000,
-
-    ARGUMENT_COUNT = 14,
 };
 
 struct child {
@@ -38,7 +35,7 @@ struct child {
     char name[2];
     char listen[32];
     struct buffer directory;
-    char *arguments[ARGUMENT_COUNT + 1];
+    struct buffer command; /* as a shell takes it */
     uv_process_t process;
     uv_pipe_t log;
     struct buffer partial_line;
@@ -55,8 +52,6 @@ struct dev {
     struct stop_signals signals;
     char program[PATH_MAX];
     struct buffer cluster;
-    char max_memory[sizeof "18446744073709551615mb"];
-    char max_client_memory[sizeof "18446744073709551615mb"];
     struct buffer held_lines;
     bool quiet;
     bool serving;
@@ -134,26 +129,6 @@ static void take_line(struct child *child, const char *line)
     }
 }
 
-static void print_shell_word(const char *word)
-{
-    size_t plain = 0;
-    while (isalnum((unsigned char)word[plain]) ||
-           (word[plain] != '\0' && strchr("_-./:=,", word[plain]) != NULL))
-        plain++;
-    if (word[plain] == '\0') {
-        printf(" %s", word);
-        return;
-    }
-    printf(" '");
-    for (; *word != '\0'; word++) {
-        if (*word == '\'')
-            printf("'\\''");
-        else
-            putchar(*word);
-    }
-    putchar('\'');
-}
-
 /* Called when the process has exited and all that it wrote has been read. */
 static void report_ending(struct child *child)
 {
@@ -161,11 +136,8 @@ static void report_ending(struct child *child)
     bool clean = child->ending.text[0] == '\0';
     const char *ending = clean ? "stopped" : child->ending.text;
     if (dev->serving && !dev->stopping) {
-        printf("node %s (pid %d) %s. To start it again:\n\n   ", child->name, child->process.pid,
-               ending);
-        for (size_t i = 0; i < ARGUMENT_COUNT; i++)
-            print_shell_word(child->arguments[i]);
-        printf("\n\n");
+        printf("node %s (pid %d) %s. To start it again:\n\n   %s\n\n", child->name,
+               child->process.pid, ending, child->command.data);
         (void)fflush(stdout);
     } else if (!dev->failed && (!dev->stopping || (dev->serving && !clean))) {
         dev->failed = true;
@@ -232,13 +204,15 @@ static char **variables_for_nodes(void)
     return variables;
 }
 
-static void share_memory(struct dev *dev)
+static void add_shell_word(struct buffer *command, const char *word)
 {
-    uint64_t share = machine_memory_bytes() / dev->settings->nodes;
-    (void)snprintf(dev->max_memory, sizeof dev->max_memory, "%" PRIu64 "mb",
-                   (default_max_memory(share) >> 20) + 1);
-    (void)snprintf(dev->max_client_memory, sizeof dev->max_client_memory, "%" PRIu64 "mb",
-                   default_max_client_memory(share) >> 20);
+    bool is_plain = true;
+    for (const char *at = word; *at != '\0'; at++)
+        is_plain &= isalnum((unsigned char)*at) || strchr("_-./:=,", *at) != NULL;
+    buffer_printf(command, is_plain ? " " : " '");
+    for (; *word != '\0'; word++)
+        buffer_printf(command, *word == '\'' ? "'\\''" : "%c", *word);
+    buffer_printf(command, "%s", is_plain ? "" : "'");
 }
 
 /* With no --peer-listen, a node listens at the address that its directory remembers, so the peer
@@ -246,24 +220,17 @@ static void share_memory(struct dev *dev)
 static bool spawn(struct child *child)
 {
     struct dev *dev = child->dev;
-    share_memory(dev);
-    char *arguments[] = {dev->program,
-                         "serve",
-                         "--name",
-                         child->name,
-                         "--dir",
-                         child->directory.data,
-                         "--listen",
-                         child->listen,
-                         "--maxmemory",
-                         dev->max_memory,
-                         "--maxmemory-clients",
-                         dev->max_client_memory,
-                         "--cluster",
-                         dev->cluster.data,
-                         NULL};
-    static_assert(sizeof arguments == sizeof child->arguments, "ARGUMENT_COUNT");
-    memcpy(child->arguments, arguments, sizeof arguments);
+    uint64_t share = machine_memory_bytes() / dev->settings->nodes;
+    char max_memory[sizeof "18446744073709551615mb"];
+    char max_client_memory[sizeof max_memory];
+    (void)sprintf(max_memory, "%" PRIu64 "mb", (default_max_memory(share) >> 20) + 1);
+    (void)sprintf(max_client_memory, "%" PRIu64 "mb", default_max_client_memory(share) >> 20);
+    char *arguments[] = {
+        dev->program,          "serve",           "--name",      child->name,       "--dir",
+        child->directory.data, "--listen",        child->listen, "--maxmemory",     max_memory,
+        "--maxmemory-clients", max_client_memory, "--cluster",   dev->cluster.data, NULL};
+    for (char **word = arguments; *word != NULL; word++)
+        add_shell_word(&child->command, *word);
 
     uv_pipe_init(&dev->loop, &child->log, false);
     uv_stdio_container_t stdio[] = {
@@ -272,7 +239,7 @@ static bool spawn(struct child *child)
         {.flags = UV_CREATE_PIPE | UV_WRITABLE_PIPE, .data.stream = (uv_stream_t *)&child->log},
     };
     const uv_process_options_t options = {.file = dev->program,
-                                          .args = child->arguments,
+                                          .args = arguments,
                                           .env = variables_for_nodes(),
                                           .exit_cb = on_exit_of,
                                           .stdio = stdio,
@@ -409,6 +376,7 @@ bool dev_run(const struct settings *settings, struct error *error)
 
     for (size_t i = 0; i < settings->nodes; i++) {
         buffer_release(&dev.children[i].directory);
+        buffer_release(&dev.children[i].command);
         buffer_release(&dev.children[i].partial_line);
     }
     buffer_release(&dev.cluster);
