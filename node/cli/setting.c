@@ -34,11 +34,6 @@ static const struct {
     {KIND_DURATION, "h", 60 * 60 * 1000},
 };
 
-static bool is_quantity(enum setting_kind kind)
-{
-    return kind >= KIND_COUNT;
-}
-
 static bool is_choice(const char *choices, const char *text)
 {
     for (;; choices++) {
@@ -122,18 +117,13 @@ bool setting_assign(const struct setting *setting, void *values, const char *tex
     void *field = (char *)values + setting->offset;
     if (text[0] == '\0')
         return error_set(error, 0, "it needs a value: %s", setting->placeholder);
-    if (setting->kind == KIND_READ_LEVEL)
-        return assign_read_level(field, text, error);
-    if (is_quantity(setting->kind))
-        return assign_quantity(setting, field, text, error);
-    if (setting->kind == KIND_SWITCH)
-        return assign_switch(field, text, error);
-
-    *(const char **)field = text;
-    struct address address;
+    if (setting->kind < KIND_SWITCH)
+        *(const char **)field = text;
     switch (setting->kind) {
+    case KIND_TEXT:
+        return true;
     case KIND_ADDRESS:
-        return address_parse(text, &address, error);
+        return address_parse(text, &(struct address){0}, error);
     case KIND_NAME:
         return member_set_name(&(struct member){0}, text, error) || error_wrap(error, "'%s'", text);
     case KIND_FOUNDERS:
@@ -143,30 +133,28 @@ bool setting_assign(const struct setting *setting, void *values, const char *tex
     case KIND_CHOICE:
         return is_choice(setting->placeholder, text) ||
                error_set(error, 0, "'%s' is not one of %s", text, setting->placeholder);
+    case KIND_SWITCH:
+        return assign_switch(field, text, error);
+    case KIND_READ_LEVEL:
+        return assign_read_level(field, text, error);
     default:
-        return true;
+        return assign_quantity(setting, field, text, error);
     }
-}
-
-static const char *read_level_text(uint64_t staleness_ms, char room[SETTING_TEXT_ROOM])
-{
-    if (staleness_ms == STALENESS_NONE || staleness_ms == STALENESS_ANY)
-        return staleness_ms == STALENESS_NONE ? "linearizable" : "local";
-    (void)snprintf(room, SETTING_TEXT_ROOM, "bounded:%" PRIu64 "ms", staleness_ms);
-    return room;
 }
 
 const char *setting_text(const struct setting *setting, const void *values,
                          char room[SETTING_TEXT_ROOM])
 {
     const void *field = (const char *)values + setting->offset;
+    if (setting->kind < KIND_SWITCH)
+        return *(const char *const *)field != NULL ? *(const char *const *)field : "";
     if (setting->kind == KIND_SWITCH)
         return *(const bool *)field ? "yes" : "no";
-    if (setting->kind == KIND_READ_LEVEL)
-        return read_level_text(*(const uint64_t *)field, room);
-    if (!is_quantity(setting->kind))
-        return *(const char *const *)field != NULL ? *(const char *const *)field : "";
-    (void)snprintf(room, SETTING_TEXT_ROOM, "%" PRIu64 "%s", *(const uint64_t *)field,
-                   setting->kind == KIND_DURATION ? "ms" : "");
+    uint64_t number = *(const uint64_t *)field;
+    bool is_level = setting->kind == KIND_READ_LEVEL;
+    if (is_level && (number == STALENESS_NONE || number == STALENESS_ANY))
+        return number == STALENESS_NONE ? "linearizable" : "local";
+    (void)snprintf(room, SETTING_TEXT_ROOM, "%s%" PRIu64 "%s", is_level ? "bounded:" : "", number,
+                   is_level || setting->kind == KIND_DURATION ? "ms" : "");
     return room;
 }

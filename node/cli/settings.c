@@ -5,13 +5,8 @@
 #include <stdlib.h>
 
 #include "node/cli/sources.h"
-#include "node/server/text_file.h"
 #include "proto/base/memory.h"
 #include "replication/cluster_version.h"
-
-enum {
-    MAX_FILE_SIZE = 1 << 20
-};
 
 #define FIELD(name) offsetof(struct settings, name)
 
@@ -153,15 +148,6 @@ static const struct setting table[] = {
 static_assert(CLUSTER_VERSION_NEWEST == 2, "the default and the limit of max-cluster-version");
 static_assert(COUNT_OF(table) <= SOURCES_MAX_ROWS, "SOURCES_MAX_ROWS");
 
-static bool read_file(struct settings *settings, struct sources *sources, struct error *error)
-{
-    if (settings->config == NULL)
-        return true;
-    settings->file_text = text_file_read(settings->config, MAX_FILE_SIZE, error);
-    return settings->file_text != NULL && (sources_read_file(sources, settings->file_text, error) ||
-                                           error_wrap(error, "%s", settings->config));
-}
-
 bool settings_load(struct settings *settings, enum subcommand subcommand, char *const *arguments,
                    char *const *variables, struct error *error)
 {
@@ -171,7 +157,9 @@ bool settings_load(struct settings *settings, enum subcommand subcommand, char *
         .rows = table, .row_count = COUNT_OF(table), .subcommand = subcommand, .values = settings};
     return sources_read_arguments(&sources, arguments, error) &&
            sources_read_variables(&sources, variables, &settings->stray_variable, error) &&
-           read_file(settings, &sources, error) && sources_read_defaults(&sources, error);
+           (settings->config == NULL ||
+            sources_read_file(&sources, settings->config, &settings->file_text, error)) &&
+           sources_read_defaults(&sources, error);
 }
 
 void settings_release(struct settings *settings)

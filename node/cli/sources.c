@@ -1,9 +1,14 @@
 #include "node/cli/sources.h"
 
 #include "node/cli/ini_file.h"
+#include "node/server/text_file.h"
 #include "proto/base/memory.h"
 
 #define VARIABLE_PREFIX "RANKD_"
+
+enum {
+    MAX_FILE_SIZE = 1 << 20
+};
 
 static bool has(const struct sources *sources, const struct setting *setting)
 {
@@ -142,9 +147,11 @@ static bool take_key(void *argument, const char *key, const char *value, struct 
     return offer(sources, setting, value, error) || error_wrap(error, "%s", key);
 }
 
-bool sources_read_file(struct sources *sources, char *text, struct error *error)
+bool sources_read_file(struct sources *sources, const char *path, char **text, struct error *error)
 {
-    return ini_file_parse(text, take_key, sources, error);
+    *text = text_file_read(path, MAX_FILE_SIZE, error);
+    return *text != NULL &&
+           (ini_file_parse(*text, take_key, sources, error) || error_wrap(error, "%s", path));
 }
 
 bool sources_read_defaults(struct sources *sources, struct error *error)

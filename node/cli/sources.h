@@ -27,8 +27,8 @@ bool sources_read_arguments(struct sources *sources, char *const *arguments, str
 bool sources_read_variables(struct sources *sources, char *const *variables, struct slice *stray,
                             struct error *error);
 
-/* Cuts up the text of an INI file. */
-bool sources_read_file(struct sources *sources, char *text, struct error *error);
+/* An INI file. The values borrow from `text`, which the caller frees even after a failure. */
+bool sources_read_file(struct sources *sources, const char *path, char **text, struct error *error);
 
 /* Comes last. */
 bool sources_read_defaults(struct sources *sources, struct error *error);
