@@ -108,11 +108,10 @@ bool log_index_contains(const struct log_index *log, struct log_position positio
 
 void log_index_drop_segments(struct log_index *log, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        log->file_bytes -= log->segments[i].size;
     if (count == 0)
         return;
     for (size_t i = 0; i < count; i++) {
+        log->file_bytes -= log->segments[i].size;
         log->first_index += log_segment_count(&log->segments[i]);
         buffer_release(&log->segments[i].offsets);
     }

@@ -122,7 +122,7 @@ static bool find_sealed_end(const struct recovery *recovery, uint64_t number, ui
     struct segment_header header = {0};
     bool ok = segment_read_header(&next, &header, error);
     *end = header.previous_end;
-    segment_reader_close(&next);
+    file_reader_close(&next.input);
     return ok;
 }
 
@@ -152,7 +152,7 @@ static bool replay_log(struct recovery *recovery, struct error *error)
          number++) {
         ok = segment_reader_open(&recovery->reader, recovery->disk, manifest, number, error) &&
              replay_segment(recovery, number, error);
-        segment_reader_close(&recovery->reader);
+        file_reader_close(&recovery->reader.input);
     }
     segment_write_release(&recovery->write);
     return ok;

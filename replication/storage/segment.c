@@ -198,11 +198,6 @@ bool segment_reader_open(struct segment_reader *reader, struct disk *disk,
     return file_reader_open(&reader->input, disk, name.text, error);
 }
 
-void segment_reader_close(struct segment_reader *reader)
-{
-    file_reader_close(&reader->input);
-}
-
 static bool read_record(struct segment_reader *reader, uint64_t offset, uint64_t index,
                         struct record *record, struct error *error)
 {

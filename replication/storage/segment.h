@@ -78,7 +78,7 @@ bool segment_write_entries(struct disk_file *file, const struct manifest *manife
                            struct entry *const *entries, size_t count, struct segment_write *write,
                            struct error *error);
 
-/* Bytes that are not what they should be fail with the code EBADMSG. */
+/* Bytes that are not what they should be fail with the code EBADMSG. To close it, close `input`. */
 struct segment_reader {
     struct file_reader input;
     uint64_t seed;
@@ -86,7 +86,6 @@ struct segment_reader {
 
 bool segment_reader_open(struct segment_reader *reader, struct disk *disk,
                          const struct manifest *manifest, uint64_t number, struct error *error);
-void segment_reader_close(struct segment_reader *reader);
 
 bool segment_read_header(struct segment_reader *reader, struct segment_header *header,
                          struct error *error);

@@ -337,53 +337,39 @@ bool store_append(struct store *store, struct entry *const *entries, size_t coun
     return true;
 }
 
-struct read_request {
-    uint64_t next;
-    uint64_t last;
-    size_t bytes;
-    size_t max_bytes;
-    struct entry_list *entries;
-};
-
-static bool wants_more(const struct read_request *request)
+static uint64_t index_after(const struct log_segment *segment)
 {
-    return request->next <= request->last && request->bytes <= request->max_bytes;
-}
-
-static bool read_from_one_segment(struct store *store, struct read_request *request,
-                                  struct error *error)
-{
-    const struct log_segment *segment = log_index_find(&store->log, request->next);
-    uint64_t stop = segment->first_index + log_segment_count(segment);
-    struct segment_reader reader;
-    if (!segment_reader_open(&reader, store->disk, &store->manifest, segment->number, error))
-        return false;
-    uint64_t needed_end =
-        request->last + 1 < stop ? log_segment_offset(segment, request->last + 1) : segment->end;
-    reader.input.end = MIN(reader.input.end, needed_end);
-
-    bool ok = true;
-    while (ok && request->next < stop && wants_more(request)) {
-        struct entry *entry = segment_read_entry(
-            &reader, log_segment_offset(segment, request->next), request->next, error);
-        ok = entry != NULL;
-        if (ok) {
-            request->next++;
-            request->bytes += entry->size;
-            entry_list_add(request->entries, entry);
-        }
-    }
-    segment_reader_close(&reader);
-    return ok;
+    return segment->first_index + log_segment_count(segment);
 }
 
 bool store_read(struct store *store, uint64_t first, uint64_t last, size_t max_bytes,
                 struct entry_list *entries, struct error *error)
 {
-    struct read_request request = {first, last, 0, max_bytes, entries};
-    while (wants_more(&request))
-        if (!read_from_one_segment(store, &request, error))
+    struct segment_reader reader = {0};
+    const struct log_segment *segment = NULL;
+    size_t bytes = 0;
+    for (uint64_t index = first; index <= last && bytes <= max_bytes; index++) {
+        if (segment == NULL || index == index_after(segment)) {
+            file_reader_close(&reader.input);
+            segment = log_index_find(&store->log, index);
+            if (!segment_reader_open(&reader, store->disk, &store->manifest, segment->number,
+                                     error))
+                return advise_recovery(error);
+            uint64_t needed_end = last + 1 < index_after(segment)
+                                      ? log_segment_offset(segment, last + 1)
+                                      : segment->end;
+            reader.input.end = MIN(reader.input.end, needed_end);
+        }
+        struct entry *entry =
+            segment_read_entry(&reader, log_segment_offset(segment, index), index, error);
+        if (entry == NULL) {
+            file_reader_close(&reader.input);
             return advise_recovery(error);
+        }
+        bytes += entry->size;
+        entry_list_add(entries, entry);
+    }
+    file_reader_close(&reader.input);
     return true;
 }
 
