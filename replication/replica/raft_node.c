@@ -519,7 +519,6 @@ void raft_node_close(struct raft_node *node)
     snapshot_sender_release(&node->snapshot_sender);
     membership_requests_release(&node->membership_requests);
     member_health_release(&node->peers.health);
-    join_release(&node->join);
     consistency_check_release(&node->consistency_check);
     snapshot_receiver_release(&node->snapshot_receiver);
     log_cursor_release(&node->apply_queue.cursor);

@@ -1,9 +1,7 @@
 #include "replication/replica/membership/join.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
-#include "proto/base/memory.h"
 #include "replication/replica/membership/bootstrap.h"
 #include "replication/replica/membership/replacement.h"
 
@@ -13,13 +11,6 @@ enum {
     FIRST_REMINDER_MS = 5000,
     REMINDER_INTERVAL_MS = 60000,
     NEWS_INTERVAL_MS = 2000, /* members may differ on what the obstacle is */
-};
-
-struct admission {
-    uint64_t cluster_id;
-    uint64_t index;
-    uint32_t version;
-    struct membership membership;
 };
 
 void join_init(struct join *join, const struct core *core, const struct raft_node_options *options)
@@ -36,20 +27,13 @@ void join_init(struct join *join, const struct core *core, const struct raft_nod
         join->heard_index = join->repair.marker.joined_index;
 }
 
-void join_release(struct join *join)
-{
-    free(join->admission);
-}
-
 void join_take_hello(struct join *join, const struct core *core, const Wire__Hello *hello,
                      const struct handshake *handshake)
 {
-    if (handshake->outcome == HANDSHAKE_ADMITTED && join->admission == NULL) {
-        join->admission = must_malloc(sizeof *join->admission);
-        *join->admission = (struct admission){hello->cluster_id, hello->membership_index,
-                                              cluster_version_or_oldest(hello->cluster_version),
-                                              handshake->membership};
-    }
+    if (handshake->outcome == HANDSHAKE_ADMITTED && join->admission.cluster_id == 0)
+        join->admission = (struct admission){hello->cluster_id, hello->membership_index,
+                                             cluster_version_or_oldest(hello->cluster_version),
+                                             handshake->membership};
     if (handshake->outcome == HANDSHAKE_ADMITTED || hello->membership_index < join->heard_index ||
         hello->cluster_version < join->heard_version)
         return;
@@ -121,8 +105,8 @@ static bool ask_to_replace(struct join *join, struct core *core, struct error *e
 
 bool join_turn(struct join *join, struct core *core, struct error *error)
 {
-    const struct admission *admission = join->admission;
-    if (admission != NULL)
+    const struct admission *admission = &join->admission;
+    if (admission->cluster_id != 0)
         return (!core->identity.is_damaged || repair_replace_store(&join->repair, core, error)) &&
                bootstrap_enter(core, admission->cluster_id, &admission->membership,
                                admission->index, admission->version, error);

@@ -10,6 +10,14 @@
 
 #include "replication/replica/membership/repair.h"
 
+/* The committed membership in which this node has found itself. */
+struct admission {
+    uint64_t cluster_id; /* 0 until there is one */
+    uint64_t index;
+    uint32_t version;
+    struct membership membership;
+};
+
 struct join {
     struct repair repair;
     bool lacks_init;
@@ -27,12 +35,11 @@ struct join {
     const char *told_obstacle;
     uint64_t tell_ms;
 
-    struct admission *admission; /* for the next turn */
+    struct admission admission; /* for the next turn */
 };
 
 /* Once the repair has opened the journal, and the identity is loaded. */
 void join_init(struct join *join, const struct core *core, const struct raft_node_options *options);
-void join_release(struct join *join);
 
 /* For a handshake that ends in ADMITTED, UNLISTED, NAME_HELD or TURNED_AWAY. */
 void join_take_hello(struct join *join, const struct core *core, const Wire__Hello *hello,

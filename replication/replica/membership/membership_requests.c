@@ -29,9 +29,8 @@ static struct core *core_of(const struct membership_requests *requests)
     return requests->changes->core;
 }
 
-static struct membership_request *add(struct membership_requests *requests,
-                                      const struct change *change, uint64_t number,
-                                      uint64_t timeout_ms)
+void membership_requests_add(struct membership_requests *requests, const struct change *change,
+                             uint64_t number, uint64_t timeout_ms)
 {
     struct host *host = core_of(requests)->host;
     struct membership_request *request = must_calloc(1, sizeof *request);
@@ -39,27 +38,23 @@ static struct membership_request *add(struct membership_requests *requests,
     request->number = number;
     request->deadline_ms = host->monotonic_ms(host) + timeout_ms;
     error_set(&request->reason, 0, "the cluster is not available");
-    requests->internal_count += number == 0;
     LIST_INSERT_HEAD(&requests->open, request, siblings);
-    return request;
-}
-
-void membership_requests_add(struct membership_requests *requests, const struct change *change,
-                             uint64_t number, uint64_t timeout_ms)
-{
-    add(requests, change, number, timeout_ms);
 }
 
 static void add_internal(struct membership_requests *requests, enum change_kind kind,
                          const struct member *member, struct version_support support)
 {
+    int internal_count = 0;
     for (const struct membership_request *each = LIST_FIRST(&requests->open); each != NULL;
          each = LIST_NEXT(each, siblings)) {
         if (each->change.kind == kind && each->change.member.id == member->id)
             return;
+        internal_count += each->number == 0;
     }
-    if (kind == CHANGE_DESCRIBE || requests->internal_count < MEMBERS_MAX)
-        add(requests, &(struct change){kind, *member}, 0, INTERNAL_TIMEOUT_MS)->support = support;
+    if (kind != CHANGE_DESCRIBE && internal_count >= MEMBERS_MAX)
+        return;
+    membership_requests_add(requests, &(struct change){kind, *member}, 0, INTERNAL_TIMEOUT_MS);
+    LIST_FIRST(&requests->open)->support = support;
 }
 
 void membership_requests_add_applicant(struct membership_requests *requests,
@@ -69,13 +64,6 @@ void membership_requests_add_applicant(struct membership_requests *requests,
         add_internal(requests, CHANGE_ADD, &applicant->sender, applicant->support);
     else if (core_of(requests)->identity.obstacles[applicant->former_peer] == OBSTACLE_NONE)
         add_internal(requests, CHANGE_REPLACE, &applicant->sender, applicant->support);
-}
-
-static void forget(struct membership_requests *requests, struct membership_request *request)
-{
-    requests->internal_count -= request->number == 0;
-    LIST_REMOVE(request, siblings);
-    free(request);
 }
 
 static void end(struct membership_requests *requests, struct membership_request *request,
@@ -89,7 +77,8 @@ static void end(struct membership_requests *requests, struct membership_request 
     } else if (request->change.kind == CHANGE_DESCRIBE) {
         requests->described_index = 0;
     }
-    forget(requests, request);
+    LIST_REMOVE(request, siblings);
+    free(request);
 }
 
 bool membership_requests_answer(struct membership_requests *requests, int peer,

@@ -14,7 +14,6 @@ struct membership_requests {
     const struct membership_changes *changes;
     const struct forwarder *forwarder;
     LIST_HEAD(, membership_request) open;
-    int internal_count; /* of those that no applier waits for */
     uint64_t last_attempt;
     uint64_t described_index; /* of the last membership that was checked for this node's entry */
 };
