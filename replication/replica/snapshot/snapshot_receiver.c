@@ -16,7 +16,7 @@ static bool write_pending(struct snapshot_receiver *receiver)
     file_writer_add(&receiver->download, buffer_slice(&receiver->writing));
     if (!file_writer_check(&receiver->download, error))
         return false;
-    if (receiver->task != RECEIVER_WRITE_LAST)
+    if (!receiver->writes_last)
         return true;
 
     receiver->checked = snapshot_download_finish(&receiver->download, error);
@@ -37,16 +37,18 @@ static void close_files(struct snapshot_receiver *receiver)
     receiver->checked = NULL;
 }
 
-static void run_job(struct job *job)
+static void run_write(struct job *job)
 {
     struct snapshot_receiver *receiver = CONTAINER_OF(job, struct snapshot_receiver, job);
-    if (receiver->task == RECEIVER_REMOVE) {
-        close_files(receiver);
-        file_discard(receiver->core->disk, SNAPSHOT_RECEIVED_FILE);
-    } else {
-        receiver->failed = !write_pending(receiver);
-    }
+    receiver->failed = !write_pending(receiver);
     receiver->writing.size = 0;
+}
+
+static void run_removal(struct job *job)
+{
+    struct snapshot_receiver *receiver = CONTAINER_OF(job, struct snapshot_receiver, job);
+    close_files(receiver);
+    file_discard(receiver->core->disk, SNAPSHOT_RECEIVED_FILE);
 }
 
 static void become_idle(struct snapshot_receiver *receiver)
@@ -60,12 +62,13 @@ static void finish_job(struct job *job)
 {
     struct snapshot_receiver *receiver = CONTAINER_OF(job, struct snapshot_receiver, job);
     receiver->job_running = false;
-    if (receiver->task == RECEIVER_REMOVE)
+    if (job->run == run_removal)
         become_idle(receiver);
 }
 
-static void start_job(struct snapshot_receiver *receiver)
+static void start_job(struct snapshot_receiver *receiver, void (*run)(struct job *job))
 {
+    receiver->job = (struct job){.run = run, .done = finish_job};
     receiver->job_running = true;
     receiver->core->host->start_job(receiver->core->host, &receiver->job);
 }
@@ -110,7 +113,6 @@ void snapshot_receiver_init(struct snapshot_receiver *receiver, struct core *cor
         .core = core,
         .apply_queue = apply_queue,
         .adoption = {.name = SNAPSHOT_RECEIVED_FILE, .done = on_adopted},
-        .job = {.run = run_job, .done = finish_job},
     };
 }
 
@@ -186,8 +188,8 @@ static void write_more(struct snapshot_receiver *receiver)
     struct buffer emptied = receiver->writing;
     receiver->writing = receiver->unwritten;
     receiver->unwritten = emptied;
-    receiver->task = receiver->has_all ? RECEIVER_WRITE_LAST : RECEIVER_WRITE;
-    start_job(receiver);
+    receiver->writes_last = receiver->has_all;
+    start_job(receiver, run_write);
 }
 
 static void go_on_receiving(struct snapshot_receiver *receiver)
@@ -215,8 +217,6 @@ void snapshot_receiver_turn(struct snapshot_receiver *receiver)
         return;
     if (receiver->stage == RECEIVER_RECEIVING)
         go_on_receiving(receiver);
-    if (receiver->stage == RECEIVER_DISCARDING) {
-        receiver->task = RECEIVER_REMOVE;
-        start_job(receiver);
-    }
+    if (receiver->stage == RECEIVER_DISCARDING)
+        start_job(receiver, run_removal);
 }

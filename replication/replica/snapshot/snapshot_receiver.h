@@ -28,11 +28,7 @@ struct snapshot_receiver {
     /* The job's, while it runs. */
     struct job job;
     bool job_running;
-    enum {
-        RECEIVER_WRITE,
-        RECEIVER_WRITE_LAST,
-        RECEIVER_REMOVE
-    } task;
+    bool writes_last;
     struct buffer writing;
     struct file_writer download;
     struct snapshot_reader *checked;

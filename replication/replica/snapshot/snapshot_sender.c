@@ -14,8 +14,7 @@ enum {
 
 static void close_file(struct snapshot_transfer *transfer)
 {
-    if (transfer->file != NULL)
-        snapshot_reader_close(transfer->file);
+    snapshot_reader_close(transfer->file);
     transfer->file = NULL;
     buffer_release(&transfer->chunk);
 }
