@@ -105,15 +105,6 @@ static struct slice name_asked_for(const struct call *call, const char *name)
     return (struct slice){0};
 }
 
-static void reply_value(struct reply *reply, const struct parameter *parameter)
-{
-    char digits[RESP_NUMBER_ROOM];
-    if (parameter->text != NULL)
-        reply_text(reply, parameter->text);
-    else
-        reply_bulk(reply, (struct slice){digits, resp_print_integer(digits, parameter->number)});
-}
-
 static bool parse_get(struct call *call, struct error *error)
 {
     for (size_t at = 2; at < call->argc; at++) {
@@ -135,10 +126,13 @@ static void run_get(struct call *call, struct connection *connection)
     }
     reply_map(call->reply, count);
     for (size_t i = 0; i < parameters.count; i++) {
-        if (names[i].size > 0) {
-            reply_bulk(call->reply, names[i]);
-            reply_value(call->reply, &parameters.items[i]);
-        }
+        if (names[i].size == 0)
+            continue;
+        reply_bulk(call->reply, names[i]);
+        if (parameters.items[i].text != NULL)
+            reply_text(call->reply, parameters.items[i].text);
+        else
+            reply_number_as_text(call->reply, parameters.items[i].number);
     }
 }
 

@@ -16,6 +16,7 @@
 
 #include "proto/base/memory.h"
 #include "replication/runtime/address.h"
+#include "replication/runtime/clock.h"
 
 enum {
     MAX_EXCHANGES = 32,
@@ -48,11 +49,6 @@ struct http_server {
     TAILQ_HEAD(, exchange) exchanges; /* oldest first */
     bool is_stopping;
 };
-
-static uint64_t now_ms(void)
-{
-    return uv_hrtime() / 1000000;
-}
 
 static void drop(struct exchange *exchange)
 {
@@ -93,7 +89,7 @@ static void on_connection(void *argument, struct MHD_Connection *connection, voi
     exchange->connection = connection;
     exchange->socket =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    exchange->accepted_ms = now_ms();
+    exchange->accepted_ms = clock_monotonic_ms();
     TAILQ_INSERT_TAIL(&server->exchanges, exchange, siblings);
     screen(exchange);
 }
@@ -159,7 +155,7 @@ static void sweep(struct http_server *server)
         MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections;
     for (struct exchange *each = TAILQ_FIRST(&server->exchanges); each != NULL;
          each = TAILQ_NEXT(each, siblings), count--) {
-        uint64_t age_ms = now_ms() - each->accepted_ms;
+        uint64_t age_ms = clock_monotonic_ms() - each->accepted_ms;
         if (count > MAX_EXCHANGES || age_ms >= MAX_EXCHANGE_MS || server->is_stopping)
             drop(each);
         if (each->awaited_path == NULL)

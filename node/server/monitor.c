@@ -68,7 +68,7 @@ static void tell_service_manager(uv_timer_t *timer)
         return;
     struct buffer message = {0};
     buffer_printf(&message, "READY=1\nSTATUS=%s", condition_texts[condition]);
-    if (notify(timer->data, buffer_slice(&message)))
+    if (notify(monitor->notify_path, buffer_slice(&message)))
         monitor->told = condition_texts[condition];
     buffer_release(&message);
 }
@@ -86,12 +86,10 @@ void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
 {
     monitor->node = node;
     monitor->runtime = runtime;
-    char *path = getenv("NOTIFY_SOCKET");
-    if (path == NULL)
+    monitor->notify_path = getenv("NOTIFY_SOCKET");
+    if (monitor->notify_path == NULL)
         return;
-    monitor->has_timer = true;
     uv_timer_init(loop, &monitor->timer);
-    monitor->timer.data = path;
     uv_timer_start(&monitor->timer, tell_service_manager, NOTIFY_INTERVAL_MS, NOTIFY_INTERVAL_MS);
 }
 
@@ -99,8 +97,6 @@ void monitor_close(struct monitor *monitor)
 {
     if (monitor->http != NULL)
         http_close(monitor->http);
-    if (monitor->has_timer)
+    if (monitor->notify_path != NULL)
         uv_close((uv_handle_t *)&monitor->timer, NULL);
-    monitor->http = NULL;
-    monitor->has_timer = false;
 }

@@ -12,8 +12,8 @@ struct monitor {
     struct http_handler handler;
     struct http_server *http; /* or NULL */
     uv_timer_t timer;
-    bool has_timer;
-    const char *told; /* the service manager, last */
+    const char *notify_path; /* NULL unless there is a service manager, and so a timer */
+    const char *told;        /* the service manager, last */
 };
 
 /* The liveness probe is answered from now on, since checking the data can take minutes. The rest
@@ -22,4 +22,4 @@ bool monitor_listen(struct monitor *monitor, uv_loop_t *loop, const char *addres
                     struct error *error);
 void monitor_start(struct monitor *monitor, uv_loop_t *loop, struct node *node,
                    struct runtime *runtime);
-void monitor_close(struct monitor *monitor);
+void monitor_close(struct monitor *monitor); /* once */

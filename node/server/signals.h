@@ -8,10 +8,10 @@ struct stop_signals {
     uv_signal_t interrupt;
 };
 
-/* `on_signal` finds `data` in its handle. The handles keep the loop running until closed. */
 /* Until they are watched: for a start, which may block and has promised nothing yet. */
 void stop_signals_exit_at_once(void);
 
+/* `on_signal` finds `data` in its handle. The handles keep the loop running until closed. */
 void stop_signals_watch(struct stop_signals *signals, uv_loop_t *loop, uv_signal_cb on_signal,
                         void *data);
 
