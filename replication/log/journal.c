@@ -154,7 +154,7 @@ static void finish_chore(struct job *job)
 static void collect_chore(struct journal *journal)
 {
     if (journal->chore != NULL)
-        store_finish_chore(journal->store, journal->chore);
+        store_chore_finish(journal->chore);
     journal->chore = NULL;
 }
 

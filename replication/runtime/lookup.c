@@ -1,7 +1,6 @@
 #include "replication/runtime/lookup.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "replication/storage/log_index.h"
-#include "replication/storage/snapshot_file.h"
 #include "replication/storage/store.h"
 
 /* The caller fills in the first four, and releases the log and the contents even after a failure.

@@ -1,4 +1,4 @@
-/* A chore carries all that it needs and works on a file that nothing else knows of, which is why it
+/* A chore works on a file that nothing else knows of, which is why it
  * may run beside the store's other calls. */
 #include "replication/storage/spares.h"
 
@@ -13,9 +13,8 @@ struct store_chore {
         CHORE_MAKE_SPARE,
         CHORE_REMOVE,
     } kind;
-    struct disk *disk;
+    struct spares *spares; /* the run reads only its disk and size, which never change */
     struct file_name name;
-    uint64_t size;
     bool made;
 };
 
@@ -71,7 +70,7 @@ struct store_chore *spares_next_chore(struct spares *spares)
     if (!needs_spare && spares->garbage.size == 0)
         return NULL;
     struct store_chore *chore = must_malloc(sizeof *chore);
-    *chore = (struct store_chore){.disk = spares->disk, .size = spares->segment_size};
+    *chore = (struct store_chore){.spares = spares};
     /* Garbage goes first: a log that always needs another spare must not keep it waiting. */
     if (spares->garbage.size > 0) {
         chore->kind = CHORE_REMOVE;
@@ -83,17 +82,19 @@ struct store_chore *spares_next_chore(struct spares *spares)
     return chore;
 }
 
-void spares_run_chore(struct store_chore *chore)
+void store_chore_run(struct store_chore *chore)
 {
     struct error ignored; /* if the trouble lasts, the append that needs the segment reports it */
     if (chore->kind == CHORE_MAKE_SPARE)
-        chore->made = spare_create(chore->disk, chore->name.text, chore->size, &ignored);
+        chore->made = spare_create(chore->spares->disk, chore->name.text,
+                                   chore->spares->segment_size, &ignored);
     else
-        file_discard(chore->disk, chore->name.text);
+        file_discard(chore->spares->disk, chore->name.text);
 }
 
-void spares_finish_chore(struct spares *spares, struct store_chore *chore)
+void store_chore_finish(struct store_chore *chore)
 {
+    struct spares *spares = chore->spares;
     if (chore->made)
         push(&spares->ready, chore->name);
     spares->stalled = chore->kind == CHORE_MAKE_SPARE && !chore->made;

@@ -28,9 +28,11 @@ void spares_trim(struct spares *spares);
 
 void spares_add_garbage(struct spares *spares, struct file_name name);
 
+/* Slow housekeeping that commits should not wait for: writing out a spare segment, removing files.
+ * Only its run may go on at the same time as other calls. There is one chore at a time. */
 struct store_chore *spares_next_chore(struct spares *spares);
-void spares_run_chore(struct store_chore *chore);
-void spares_finish_chore(struct spares *spares, struct store_chore *chore);
+void store_chore_run(struct store_chore *chore);
+void store_chore_finish(struct store_chore *chore); /* frees it; no I/O */
 
 void spares_release(struct spares *spares);
 

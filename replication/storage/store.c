@@ -12,7 +12,6 @@
 #include "proto/base/memory.h"
 #include "replication/storage/recovery.h"
 #include "replication/storage/repair_marker.h"
-#include "replication/storage/spares.h"
 
 enum {
     /* A commit waits while a segment is made for want of a spare, so that one is small. */
@@ -442,14 +441,4 @@ void store_limit_spares(struct store *store, size_t count)
 struct store_chore *store_next_chore(struct store *store)
 {
     return spares_next_chore(&store->spares);
-}
-
-void store_chore_run(struct store_chore *chore)
-{
-    spares_run_chore(chore);
-}
-
-void store_finish_chore(struct store *store, struct store_chore *chore)
-{
-    spares_finish_chore(&store->spares, chore);
 }

@@ -10,6 +10,7 @@
 #include "proto/base/error.h"
 #include "replication/entry.h"
 #include "replication/storage/snapshot_file.h"
+#include "replication/storage/spares.h"
 #include "replication/storage/state.h"
 
 /* What an opened store holds. The log starts at or before the entry after the snapshot, agrees
@@ -90,10 +91,4 @@ struct store_usage store_usage(const struct store *store); /* no I/O */
 /* The chores will remove any spare segments beyond `count`. No I/O. */
 void store_limit_spares(struct store *store, size_t count);
 
-/* Slow housekeeping that commits should not wait for: writing out a spare segment, removing files.
- * `store_chore_run` alone may run at the same time as other calls. There is one chore at a time. */
-struct store_chore;
-
 struct store_chore *store_next_chore(struct store *store); /* NULL if there is none; no I/O */
-void store_chore_run(struct store_chore *chore);
-void store_finish_chore(struct store *store, struct store_chore *chore); /* frees it; no I/O */

@@ -64,7 +64,7 @@ static uint64_t time_append(struct bench *bench, size_t size)
     struct store_chore *chore = store_next_chore(bench->store);
     if (chore) {
         store_chore_run(chore);
-        store_finish_chore(bench->store, chore);
+        store_chore_finish(chore);
     }
     struct log_position position = {++bench->last_index, 1};
     struct entry *entry = entry_create(position, ENTRY_BATCH, size);

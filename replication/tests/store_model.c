@@ -273,7 +273,7 @@ void rig_run_chores(struct rig *rig)
 {
     for (struct store_chore *chore; (chore = store_next_chore(rig->store));) {
         store_chore_run(chore);
-        store_finish_chore(rig->store, chore);
+        store_chore_finish(chore);
     }
 }
 
@@ -307,7 +307,7 @@ static bool append_beside_chore(struct rig *rig)
     bool ok = rig_append(rig, rig->model.last_index + 1, pick(rig, 1, 4), 600);
     if (chore) {
         store_chore_run(chore);
-        store_finish_chore(rig->store, chore);
+        store_chore_finish(chore);
     }
     return ok;
 }
