@@ -60,24 +60,20 @@ static struct whereabouts *whereabouts_of(struct address_book *book, int peer)
     return about;
 }
 
-struct address_book *address_book_create(const struct identity *identity, struct name_cache *names)
+struct address_book *address_book_create(const struct identity *identity, struct name_cache *names,
+                                         const struct membership *founders, const char *contact)
 {
     struct address_book *book = must_calloc(1, sizeof *book);
     book->identity = identity;
     book->names = names;
+    book->founders = *founders;
+    copy_address(book->contact, contact != NULL ? contact : "");
     return book;
 }
 
 void address_book_destroy(struct address_book *book)
 {
     free(book);
-}
-
-void address_book_configure(struct address_book *book, const struct membership *founders,
-                            const char *contact)
-{
-    book->founders = *founders;
-    copy_address(book->contact, contact != NULL ? contact : "");
 }
 
 /* ---- Outcomes ---- */

@@ -32,12 +32,10 @@ struct dial_target {
 
 struct address_book;
 
-struct address_book *address_book_create(const struct identity *identity, struct name_cache *names);
+/* The last two are from the flags. `contact` may be NULL. */
+struct address_book *address_book_create(const struct identity *identity, struct name_cache *names,
+                                         const struct membership *founders, const char *contact);
 void address_book_destroy(struct address_book *book);
-
-/* From the flags. `contact` may be NULL. */
-void address_book_configure(struct address_book *book, const struct membership *founders,
-                            const char *contact);
 
 /* The first from `*cursor` on that can be dialled now, if any. The cursor moves past it. */
 bool address_book_choose(struct address_book *book, int peer, unsigned *cursor,

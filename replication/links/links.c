@@ -428,7 +428,8 @@ void links_close_all(struct links *links)
 }
 
 struct links *links_create(struct identity *identity, struct host *host, struct network *network,
-                           struct link_events *events)
+                           struct link_events *events, const struct membership *founders,
+                           const char *contact)
 {
     struct links *links = must_calloc(1, sizeof *links);
     links->acceptor.accept = on_accept;
@@ -437,7 +438,7 @@ struct links *links_create(struct identity *identity, struct host *host, struct 
     links->network = network;
     links->events = events;
     links->names = (struct name_cache){.host = host, .network = network};
-    links->addresses = address_book_create(identity, &links->names);
+    links->addresses = address_book_create(identity, &links->names, founders, contact);
     network->acceptor = &links->acceptor;
     return links;
 }
@@ -449,11 +450,6 @@ void links_destroy(struct links *links)
     address_book_destroy(links->addresses);
     name_cache_release(&links->names);
     free(links);
-}
-
-void links_configure(struct links *links, const struct membership *founders, const char *contact)
-{
-    address_book_configure(links->addresses, founders, contact);
 }
 
 void links_send(struct links *links, int peer, enum lane lane, const ProtobufCMessage *body)

@@ -28,13 +28,12 @@ struct link_events {
 
 struct links;
 
+/* `founders` and `contact` are where the flags say that members are. The latter may be NULL. */
 struct links *links_create(struct identity *identity, struct host *host, struct network *network,
-                           struct link_events *events);
+                           struct link_events *events, const struct membership *founders,
+                           const char *contact);
 
 void links_destroy(struct links *links);
-
-/* Where the flags say that members are. `contact` may be NULL. */
-void links_configure(struct links *links, const struct membership *founders, const char *contact);
 
 /* Dials, gives up on silent connections, and keeps quiet ones alive. */
 void links_maintain(struct links *links, struct alarm *alarm);

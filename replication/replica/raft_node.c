@@ -471,8 +471,8 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     }
     node->link_events = (struct link_events){on_message, on_link_changed, on_hello};
     node->consensus_output = (struct consensus_output){on_send, on_send_entries, on_send_snapshot};
-    core->links = links_create(&core->identity, host, network, &node->link_events);
-    links_configure(core->links, options->founders, options->contact);
+    core->links = links_create(&core->identity, host, network, &node->link_events,
+                               options->founders, options->contact);
     node->peers.memory.first_usable = core->journal.log.last;
     forwarder_init(&node->forwarder);
     read_index_init(&node->reads);

@@ -22,7 +22,7 @@ static void it_takes_two_full_rounds_in_which_no_voter_has_the_write(void **stat
         .identity.voters = peer_bit(SELF) | peer_bit(1) | peer_bit(2),
         .journal.state.torn_tail = {9, 1},
     };
-    core.links = links_create(&core.identity, NULL, &network, NULL);
+    core.links = links_create(&core.identity, NULL, &network, NULL, &(struct membership){0}, NULL);
 
     /* How far the second voter's log goes in each round, and what is then still feared lost. */
     const uint64_t rounds[][2] = {{5, 9}, {9, 9}, {5, 9}, {5, 5}};
