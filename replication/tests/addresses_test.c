@@ -1,9 +1,7 @@
 /* Slow name lookups, nodes that move, and wrong addresses, on a simulated cluster. */
-#include <stdlib.h>
-
 #include "proto/base/memory.h"
 #include "replication/replica/membership/own_address.h"
-#include "replication/tests/toy_scene.h"
+#include "replication/tests/toy_site.h"
 
 enum {
     A,
@@ -14,24 +12,11 @@ enum {
 
 #define HOUR_US (UINT64_C(3600000) * US_PER_MS)
 
-struct site {
-    struct toy_cluster *cluster;
-    struct sim_world *world;
-    struct sim_network *network;
-    FILE *trace;
-    char *log;
-    size_t log_size;
-};
-
 static int open_site(void **state, int founder_count)
 {
-    struct site *site = *state = must_calloc(1, sizeof *site);
     struct sim_options options = toy_options();
     options.founder_count = founder_count;
-    options.trace = site->trace = open_memstream(&site->log, &site->log_size);
-    site->cluster = toy_create(options);
-    site->world = site->cluster->world;
-    site->network = &site->world->network;
+    *state = site_open(options);
     return 0;
 }
 
@@ -70,25 +55,6 @@ static int set_up_founded(void **state)
 static int set_up_joined(void **state)
 {
     return set_up_running(state, 1);
-}
-
-static int tear_down(void **state)
-{
-    struct site *site = *state;
-    toy_destroy(site->cluster);
-    (void)fclose(site->trace);
-    free(site->log);
-    free(site);
-    return 0;
-}
-
-static int times_logged(struct site *site, const char *text)
-{
-    int count = 0;
-    (void)fflush(site->trace);
-    for (const char *at = site->log; (at = strstr(at, text)) != NULL; at++)
-        count++;
-    return count;
 }
 
 static void assert_all_addresses_are_listed(struct site *site)
@@ -279,7 +245,7 @@ static void a_node_chooses_its_own_address(void **state)
     }
 }
 
-#define TEST(name, set_up) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+#define TEST(name, set_up) cmocka_unit_test_setup_teardown(name, set_up, site_tear_down)
 
 int main(void)
 {

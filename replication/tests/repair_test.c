@@ -1,10 +1,7 @@
 /* Directories that are lost, damaged, rewound or copied, on a simulated cluster. */
-#include <stdlib.h>
-
-#include "proto/base/memory.h"
 #include "replication/replica/membership/replacement.h"
 #include "replication/storage/files.h"
-#include "replication/tests/toy_scene.h"
+#include "replication/tests/toy_site.h"
 
 enum {
     A,
@@ -15,13 +12,6 @@ enum {
     NODE_COUNT,
 
     REPAIR_MS = REPLACEMENT_ABSENCE_MS + 3000,
-};
-
-struct site {
-    struct toy_cluster *cluster;
-    FILE *trace;
-    char *log; /* of all nodes */
-    size_t log_size;
 };
 
 static struct sim_node *node_at(const struct site *site, int node)
@@ -51,12 +41,10 @@ static void join(const struct site *site, int node)
 /* A leads. */
 static struct site *found_at_version(int founder_count, uint32_t version)
 {
-    struct site *site = must_calloc(1, sizeof *site);
     struct sim_options options = toy_options();
     options.node_count = NODE_COUNT;
     options.founder_count = founder_count;
-    options.trace = site->trace = open_memstream(&site->log, &site->log_size);
-    site->cluster = toy_create(options);
+    struct site *site = site_open(options);
     node_at(site, A)->max_cluster_version = version;
     for (int node = A; node < founder_count; node++)
         toy_start(site->cluster, node);
@@ -71,20 +59,9 @@ static struct site *found(int founder_count)
     return found_at_version(founder_count, CLUSTER_VERSION_NEWEST);
 }
 
-static int tear_down(void **state)
-{
-    struct site *site = *state;
-    toy_destroy(site->cluster);
-    (void)fclose(site->trace);
-    free(site->log);
-    free(site);
-    return 0;
-}
-
 static void assert_logged(const struct site *site, const char *text)
 {
-    (void)fflush(site->trace);
-    if (strstr(site->log, text) == NULL)
+    if (times_logged(site, text) == 0)
         fail_msg("nobody says '%s'", text);
 }
 
@@ -201,7 +178,7 @@ static void a_repair_may_be_cut_short_at_any_step(void **state)
         assert_replaced(site, C, old_id, MEMBER_VOTER);
         assert_set_aside(before, node->disk);
         sim_disk_destroy(before);
-        tear_down((void **)&site);
+        site_tear_down((void **)&site);
     }
 }
 
@@ -252,7 +229,7 @@ static void without_a_majority_nothing_moves_and_the_old_files_can_serve_again(v
         toy_settle(site->cluster, TOY_TIMEOUT_MS);
         assert_int_equal(id_of(site, B), old_id);
         if (voters == 2)
-            tear_down(state);
+            site_tear_down(state);
     }
 }
 
@@ -487,7 +464,7 @@ static void a_node_keeps_committed_entries_that_a_leader_lacks(void **state)
         assert_int_equal(contents.terms[contents.term_count - 1].last_index, index);
         store_contents_release(&contents);
         if (restarts == 0)
-            tear_down(state);
+            site_tear_down(state);
     }
 }
 
@@ -509,7 +486,7 @@ static void a_second_process_on_a_copy_of_a_live_directory_is_turned_away(void *
         assert_string_equal(toy_member(site->cluster, C, original)->member.address,
                             site->cluster->world->network.ports[original].address);
         if (original == A)
-            tear_down(state);
+            site_tear_down(state);
     }
 }
 
@@ -550,7 +527,7 @@ static void a_change_of_members_that_holds_up_an_election_is_explained(void **st
     toy_settle(site->cluster, 5000);
 }
 
-#define TEST(name) cmocka_unit_test_teardown(name, tear_down)
+#define TEST(name) cmocka_unit_test_teardown(name, site_tear_down)
 
 int main(void)
 {
