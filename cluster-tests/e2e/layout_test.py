@@ -38,6 +38,13 @@ def test_no_module_of_the_node_includes_itself_by_way_of_others() -> None:
     graph.prepare()
 
 
+def test_no_folder_of_replication_includes_itself_by_way_of_others() -> None:
+    graph: TopologicalSorter[Path] = TopologicalSorter()
+    for path in sources("replication"):
+        graph.add(path.parent, *{header.parent for header in includes(path)} - {path.parent})
+    graph.prepare()
+
+
 def test_logged_commands_have_no_way_to_a_clock_or_to_the_cluster() -> None:
     forbidden = re.compile(r"wall_[mu]s|monotonic_ms|applier_|clock_gettime|<time\.h>|<uv\.h>")
     assert [path for path in sources(*(f"node/{layer}" for layer in REPLICATED))

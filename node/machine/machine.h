@@ -10,7 +10,7 @@
 
 #include "node/commands/table.h"
 #include "node/machine/prefetch.h"
-#include "replication/state_machine.h"
+#include "replication/applier/state_machine.h"
 
 /* What comes next in the order of the sink's clients. */
 enum sink_next {

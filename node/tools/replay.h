@@ -7,7 +7,7 @@
 #include "node/server/node.h"
 #include "node/tools/saved_data.h"
 #include "node/tools/terminal.h"
-#include "replication/mail.h"
+#include "replication/applier/mail.h"
 #include "replication/runtime/loop_host.h"
 
 /* All zeros is one that has not run. */

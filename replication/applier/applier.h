@@ -9,8 +9,8 @@
 #include <stdint.h>
 
 #include "proto/base/buffer.h"
+#include "replication/applier/state_machine.h"
 #include "replication/io/host.h"
-#include "replication/state_machine.h"
 #include "replication/status.h"
 
 enum {

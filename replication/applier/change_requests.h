@@ -2,8 +2,8 @@
  * them, and keeps their time. */
 #pragma once
 
-#include "replication/mail.h"
-#include "replication/state_machine.h"
+#include "replication/applier/mail.h"
+#include "replication/applier/state_machine.h"
 
 /* All zeros is none. */
 struct change_requests {

@@ -3,9 +3,9 @@
 
 #include <sys/queue.h>
 
+#include "replication/applier/mail.h"
+#include "replication/applier/state_machine.h"
 #include "replication/io/alarm.h"
-#include "replication/mail.h"
-#include "replication/state_machine.h"
 
 struct proposals {
     STAILQ_HEAD(, proposal) open;

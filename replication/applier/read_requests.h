@@ -4,9 +4,9 @@
 
 #include <sys/queue.h>
 
+#include "replication/applier/mail.h"
+#include "replication/applier/state_machine.h"
 #include "replication/io/alarm.h"
-#include "replication/mail.h"
-#include "replication/state_machine.h"
 
 struct read_requests {
     STAILQ_HEAD(, open_read) open;

@@ -2,8 +2,8 @@
  * report waits until it has enough to say. */
 #pragma once
 
+#include "replication/applier/mail.h"
 #include "replication/io/alarm.h"
-#include "replication/mail.h"
 #include "replication/memory_limit.h"
 
 struct reports {

@@ -10,10 +10,10 @@
 
 #include "replication/applier/applier.h"
 #include "replication/applier/apply_state.h"
+#include "replication/applier/mail.h"
+#include "replication/applier/state_machine.h"
 #include "replication/io/alarm.h"
 #include "replication/io/host.h"
-#include "replication/mail.h"
-#include "replication/state_machine.h"
 
 enum snapshot_stage {
     SNAPSHOT_IDLE,

@@ -11,11 +11,11 @@
  * state, and a turn then does whatever has become possible. */
 #pragma once
 
+#include "replication/applier/mail.h"
 #include "replication/io/disk.h"
 #include "replication/io/host.h"
 #include "replication/io/network.h"
-#include "replication/mail.h"
-#include "replication/replica/options.h"
+#include "replication/replica/core/options.h"
 
 struct raft_node;
 

@@ -3,7 +3,7 @@
  * keeps its links, forwards its clients' commands and can say what is wrong with it. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 /* The latest of each kind for each peer. A term of 0 means none. */
 struct vote_gate {

@@ -1,7 +1,7 @@
 /* The founders of a cluster, from the flags. */
 #pragma once
 
-#include "replication/replica/options.h"
+#include "replication/replica/core/options.h"
 
 /* Adds those of "a=host:port,b=...". */
 bool founders_parse(const char *text, struct membership *founders, struct error *error);

@@ -5,7 +5,7 @@
 
 #include <uv.h>
 
-#include "replication/mail.h"
+#include "replication/applier/mail.h"
 
 struct loop_driver {
     /* Returns the monotonic time of the next turn. */

@@ -6,7 +6,7 @@
 
 #include "proto/base/histogram.h"
 #include "replication/applier/applier.h"
-#include "replication/replica/options.h"
+#include "replication/replica/core/options.h"
 #include "replication/runtime/tls.h"
 
 struct runtime_options {

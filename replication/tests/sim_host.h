@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <sys/queue.h>
 
+#include "replication/applier/mail.h"
 #include "replication/io/host.h"
-#include "replication/mail.h"
 #include "replication/tests/sim_clock.h"
 
 /* What the loops of one machine share. The fields may be changed at any time, but `drift_ppm` only

@@ -11,7 +11,7 @@
 #pragma once
 
 #include "replication/log_time.h"
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 enum {
     /* A minute, and time to hear that a step was undone at the end of it. */

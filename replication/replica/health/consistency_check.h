@@ -3,7 +3,7 @@
  * repair: its snapshot may hold the same difference. An idle log causes no messages. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct consistency_check {
     /* The digests after the last entries applied, as an array of uint64_t. */

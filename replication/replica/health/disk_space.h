@@ -5,7 +5,7 @@
  * that changes only when something else uses the disk, so it need not be measured often. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct disk_measurement {
     uint64_t ample_bytes;    /* with this much free, the files are not looked at */

@@ -2,7 +2,7 @@
  * it is marked, and stops once the mark is on disk. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 /* The first mark counts. */
 void divergence_mark(struct core *core, enum divergence divergence, uint64_t index);

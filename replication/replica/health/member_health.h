@@ -3,7 +3,7 @@
  * others in its PeerStatus messages, so that all nodes give the same account. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct follower_progress {
     uint64_t lag;            /* committed entries that are not on its disk */

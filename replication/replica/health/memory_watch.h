@@ -3,7 +3,7 @@
 #pragma once
 
 #include "replication/memory_limit.h"
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct memory_watch {
     struct memory_report from[PEERS_MAX];

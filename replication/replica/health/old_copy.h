@@ -9,7 +9,7 @@
  * that knows better then stops, so that the entries survive in its directory. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 /* Once the identity is loaded. */
 void old_copy_init(struct core *core);

@@ -5,8 +5,8 @@
  * stalled node says so, hands the leadership over, campaigns last, and fronts no zone. */
 #pragma once
 
+#include "replication/replica/health/leader_transfer.h"
 #include "replication/replica/health/peer_status.h"
-#include "replication/replica/membership/leader_transfer.h"
 
 /* How long the same part takes on a peer. */
 struct peak {

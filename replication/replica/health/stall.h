@@ -2,7 +2,7 @@
  * electing one could lose an acknowledged write. docs/consistency.md explains them. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct stall {
     uint64_t warn_ms; /* 0 unless it has lasted since the last heartbeat */

@@ -11,7 +11,7 @@
  * reported. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct torn_tail {
     uint64_t round;

@@ -3,8 +3,8 @@
  * has nothing else to do yet. */
 #pragma once
 
-#include "replication/replica/core.h"
-#include "replication/replica/options.h"
+#include "replication/replica/core/core.h"
+#include "replication/replica/core/options.h"
 
 /* Fills in the core's identity, and durably begins a new incarnation. */
 bool bootstrap_load_identity(struct core *core, const struct raft_node_options *options,

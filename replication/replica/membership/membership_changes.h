@@ -5,8 +5,8 @@
  * it is a member; and a leader transfers the leadership before it is demoted or removed. */
 #pragma once
 
+#include "replication/replica/health/leader_transfer.h"
 #include "replication/replica/health/peer_status.h"
-#include "replication/replica/membership/leader_transfer.h"
 #include "replication/replica/membership/replacement.h"
 #include "replication/replica/membership/version_gate.h"
 

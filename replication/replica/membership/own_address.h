@@ -7,7 +7,7 @@
  * 4. Its listed address. */
 #pragma once
 
-#include "replication/replica/options.h"
+#include "replication/replica/core/options.h"
 
 struct own_address {
     char text[2 * ADDRESS_MAX]; /* not checked */

@@ -8,8 +8,8 @@
  * that id, so no id is ever used with two stores. The calls block on the disk. */
 #pragma once
 
-#include "replication/replica/core.h"
-#include "replication/replica/options.h"
+#include "replication/replica/core/core.h"
+#include "replication/replica/core/options.h"
 #include "replication/storage/repair_marker.h"
 
 struct repair {

@@ -6,7 +6,7 @@
  * node is catching up, and no voter has had a link to the old id for a while. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 enum {
     REPLACEMENT_ABSENCE_MS = 10000

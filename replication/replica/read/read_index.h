@@ -8,7 +8,7 @@
 
 #include <sys/queue.h>
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct read_index {
     TAILQ_HEAD(waiting_reads, waiting_read) waiting;

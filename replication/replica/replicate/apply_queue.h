@@ -2,7 +2,7 @@
  * the way it records each rise of the cluster version in the data directory. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct apply_queue {
     uint64_t index;           /* the last that the applier has been given */

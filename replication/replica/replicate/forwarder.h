@@ -4,7 +4,7 @@
  * epoch, and the applier sends again whatever is still open. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct forwarder {
     int leader; /* NO_PEER while there is no way to one */

@@ -6,7 +6,7 @@
  * others get the entries a moment later, in larger pieces, and take over if they answer first. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 enum {
     /* On a long link or a slow disk, rounds overlap. */

@@ -2,7 +2,7 @@
  * before, and drops the entries that it covers and no peer still needs. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 #include "replication/replica/health/peer_status.h"
 #include "replication/replica/snapshot/snapshot_sender.h"
 

@@ -2,7 +2,7 @@
  * last step it is only a spare file, so an attempt can be given up at any point. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 #include "replication/replica/replicate/apply_queue.h"
 
 enum receiver_stage {

@@ -1,7 +1,7 @@
 /* Streams the leader's snapshot to peers that have fallen behind its log. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 enum {
     /* How much may be on its way before the receiver has written it. */

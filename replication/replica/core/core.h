@@ -2,8 +2,8 @@
  * (replicator, read index, snapshot sender and so on) each keep their own state. */
 #pragma once
 
+#include "replication/applier/mail.h"
 #include "replication/links/links.h"
-#include "replication/mail.h"
 #include "replication/raft/consensus.h"
 
 struct core {

@@ -1,4 +1,4 @@
-#include "replication/mail.h"
+#include "replication/applier/mail.h"
 
 #include <stdlib.h>
 

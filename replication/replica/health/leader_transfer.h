@@ -2,7 +2,7 @@
  * the log takes no proposals, so that a transferee can catch up. */
 #pragma once
 
-#include "replication/replica/core.h"
+#include "replication/replica/core/core.h"
 
 struct leader_transfer {
     peer_set transferees; /* 0 unless one is under way */

@@ -1,4 +1,4 @@
-#include "replication/replica/membership/leader_transfer.h"
+#include "replication/replica/health/leader_transfer.h"
 
 #include "replication/replica/health/member_health.h"
 
