@@ -114,9 +114,10 @@ static void put_number(struct buffer *out, int64_t number)
 
 static bool send_batch(struct target *target, const struct import_batch *batch, struct error *error)
 {
-    return remote_send(target->node, slice_of("MULTI\r\n"), error) &&
-           remote_send(target->node, buffer_slice(&batch->commands), error) &&
-           remote_send(target->node, slice_of("EXEC\r\n"), error);
+    buffer_printf(&target->node->out, "MULTI\r\n");
+    buffer_append(&target->node->out, batch->commands.data, batch->commands.size);
+    buffer_printf(&target->node->out, "EXEC\r\n");
+    return remote_flush(target->node, error);
 }
 
 static redisReply *receive_results_once(struct target *target, const struct import_batch *batch,
@@ -199,11 +200,8 @@ static void add_commit(struct target *target, struct import_batch *batch)
     resp_write_bulk(out, slice_of(commit_script));
     put_number(out, (int64_t)(1 + 2 * count));
     resp_write_bulk(out, slice_of(target->journal));
-    struct buffer staging_names = {0};
     for (size_t i = 0; i < count; i++) {
-        struct short_text staging = numbered_name(target, batch->keys[i].staging_number);
-        resp_write_bulk(&staging_names, slice_of(staging.text));
-        resp_write_bulk(out, slice_of(staging.text));
+        resp_write_bulk(out, slice_of(numbered_name(target, batch->keys[i].staging_number).text));
         resp_write_bulk(out, buffer_slice(&batch->keys[i].name));
     }
     resp_write_bulk(out, slice_of(target->run));
@@ -213,8 +211,9 @@ static void add_commit(struct target *target, struct import_batch *batch)
         put_number(out, batch->keys[i].deadline_ms);
 
     if (count > 0)
-        buffer_append(begin_command(batch, "DEL", count), staging_names.data, staging_names.size);
-    buffer_release(&staging_names);
+        begin_command(batch, "DEL", count);
+    for (size_t i = 0; i < count; i++)
+        resp_write_bulk(out, slice_of(numbered_name(target, batch->keys[i].staging_number).text));
 }
 
 /* A batch leaves only once the one before has taken effect, so no value can have a gap. */

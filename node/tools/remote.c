@@ -157,8 +157,10 @@ void command_append(struct buffer *out, const struct slice *argv, size_t argc)
         resp_write_bulk(out, argv[i]);
 }
 
-bool remote_send(struct remote *remote, struct slice commands, struct error *error)
+bool remote_flush(struct remote *remote, struct error *error)
 {
+    struct slice commands = buffer_slice(&remote->out);
+    remote->out.size = 0;
     for (size_t done = 0, size; done < commands.size; done += size) {
         size = 0;
         if (!BIO_write_ex(remote->stream, commands.data + done, commands.size - done, &size) &&
@@ -166,13 +168,6 @@ bool remote_send(struct remote *remote, struct slice commands, struct error *err
             return fail(remote, error);
     }
     return true;
-}
-
-bool remote_flush(struct remote *remote, struct error *error)
-{
-    struct slice commands = buffer_slice(&remote->out);
-    remote->out.size = 0;
-    return remote_send(remote, commands, error);
 }
 
 redisReply *remote_keep(struct remote *remote)

@@ -58,7 +58,6 @@ static inline struct slice number_argument(int64_t number, char room[RESP_NUMBER
     return (struct slice){room, resp_print_integer(room, number)};
 }
 
-bool remote_send(struct remote *remote, struct slice commands, struct error *error);
 bool remote_flush(struct remote *remote, struct error *error);
 
 /* Returns the next reply, which may be an error, and lasts until the next one is asked for. After a
