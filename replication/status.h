@@ -47,6 +47,7 @@ struct snapshot_record {
     uint64_t failed;
     uint64_t loaded;
     uint64_t last_duration_ms;
+    bool is_under_way;
 };
 
 struct replication_status {

@@ -389,12 +389,12 @@ static bool merge_with_twin(struct member_index *index, const struct leaves *lea
 void member_index_tidy(struct member_index *index, const struct leaves *leaves, uint64_t hash)
 {
     uint64_t point = point_of(hash);
-    while (merge_with_twin(index, leaves, point))
+    while (!index->is_reserved && merge_with_twin(index, leaves, point))
         continue;
     const struct shard *shard = shard_head(index, point);
     size_t size = shard->size, buckets = shard->bucket_count;
     bool crowded = size * 10 > buckets * LOAD_MAX;
-    bool sparse = size * 10 < (buckets - 1) * LOAD_MIN;
+    bool sparse = !index->is_reserved && size * 10 < (buckets - 1) * LOAD_MIN;
     if (crowded || sparse) {
         bool split = crowded && size > SHARD_SPLIT_SIZE && shard->depth < MAX_DEPTH;
         reshape(index, leaves, points_around(point, shard->depth), size, shard->depth + split);
@@ -452,11 +452,19 @@ bool member_index_build(struct member_index *index, const struct leaves *leaves,
             shard_at(index, point_of(hashes[i]))->size++;
     }
     for (uint64_t point = 0; point < POINT_END; point += POINT_END >> index->depth)
-        create_shard(index, point, index->depth, shard_at(index, point)->size);
+        create_shard(index, point, index->depth,
+                     MAX(shard_at(index, point)->size, size >> index->depth));
     for (uint32_t id = 0; id < leaves->count; id++)
         if (!index_leaf(index, leaves, leaves_at(leaves, id)))
             return false;
     return true;
+}
+
+void member_index_end_reservation(struct member_index *index, const struct leaves *leaves)
+{
+    index->is_reserved = false;
+    for (uint64_t point = 0; point < POINT_END; point += POINT_END >> index->depth)
+        member_index_tidy(index, leaves, point << 32);
 }
 
 void member_index_release(struct member_index *index)

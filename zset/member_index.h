@@ -38,12 +38,16 @@ struct member_index {
     unsigned depth;
     unsigned deepest; /* how many shards have that depth */
     size_t bytes;
+    bool is_reserved; /* for members to come, so it does not shrink */
 };
 
-/* Indexes the `size` entries of `leaves`. Returns false if a member is there twice; the index must
- * be released either way. */
+/* Indexes the entries of `leaves`, with room for `size` members in all. Returns false if a member
+ * is there twice; the index must be released either way. */
 bool member_index_build(struct member_index *index, const struct leaves *leaves, size_t size);
 void member_index_release(struct member_index *index);
+
+/* Gives up the room that was reserved and not used. */
+void member_index_end_reservation(struct member_index *index, const struct leaves *leaves);
 
 /* The entry of `member`; its leaf is NULL if there is none. */
 struct place member_index_find(const struct member_index *index, const struct leaves *leaves,

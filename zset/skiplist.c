@@ -10,6 +10,11 @@ enum {
     LEAF_FILL = 56
 };
 
+/* Room is reserved for at most so many times the members that are there, whatever is promised. */
+enum {
+    MAX_RESERVE = 64
+};
+
 struct skiplist *skiplist_create(uint64_t seed)
 {
     struct skiplist *list = heap_require(calloc(1, sizeof *list), sizeof *list);
@@ -21,6 +26,17 @@ struct skiplist *skiplist_create(uint64_t seed)
 bool skiplist_index(struct skiplist *list)
 {
     return member_index_build(&list->index, &list->leaves, list->size);
+}
+
+void skiplist_reserve(struct skiplist *list, size_t size)
+{
+    if (list->index.is_reserved && size == 0) {
+        member_index_end_reservation(&list->index, &list->leaves);
+    } else if (!list->index.is_reserved && size > list->size && size / MAX_RESERVE <= list->size) {
+        member_index_release(&list->index);
+        member_index_build(&list->index, &list->leaves, size);
+        list->index.is_reserved = true;
+    }
 }
 
 void skiplist_free(struct skiplist *list)

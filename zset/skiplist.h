@@ -24,6 +24,9 @@ void skiplist_append(struct skiplist *list, const struct zset_entry *entry);
 bool skiplist_index(struct skiplist *list);
 void skiplist_free(struct skiplist *list);
 
+/* See zset_reserve. */
+void skiplist_reserve(struct skiplist *list, size_t size);
+
 static inline size_t skiplist_memory(const struct skiplist *list)
 {
     return sizeof *list + list->leaves.bytes + list->index.bytes + list->lanes.bytes;

@@ -361,3 +361,25 @@ void zset_build_cancel(struct zset_builder *builder)
     zset_free(builder->set);
     builder->set = (struct zset){0};
 }
+
+void zset_reserve(struct zset_context *context, struct zset *set, size_t size)
+{
+    if (!set->large)
+        return;
+    context->bytes -= zset_memory(set);
+    skiplist_reserve(set->list, size);
+    context->bytes += zset_memory(set);
+}
+
+bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entry)
+{
+    size_t size = zset_size(set);
+    struct zset_builder builder = {context, *set, size > 0 ? zset_at(set, size - 1).score : 0,
+                                   false};
+    double score;
+    if (!may_append(&builder, entry) || zset_score(set, entry->member, entry->size, &score))
+        return false;
+    zset_insert_at(context, set,
+                   &(struct zset_entry){entry->member, entry->size, entry->score + 0.0}, size);
+    return true;
+}

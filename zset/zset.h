@@ -284,6 +284,13 @@ bool zset_build_finish(struct zset_builder *builder, struct zset *set);
 
 void zset_build_cancel(struct zset_builder *builder);
 
+/* As zset_build_add, for a finished set. Returns false, and changes nothing, for a bad entry. */
+bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entry);
+
+/* Makes a set that is about to grow to `size` do so without resizing its index again and again.
+ * Call it as often as is handy, and at last with 0, which gives up any room that is left. */
+void zset_reserve(struct zset_context *context, struct zset *set, size_t size);
+
 /* ---- Prefetching ---- */
 
 /* An operation that is about to run. */

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import redis
 
-from bench import failover, headline, large, report, small, soak, wan, wide
+from bench import failover, headline, large, report, small, snapshot, soak, wan, wide
 from bench.chart import chart
 from bench.lab import Failure, Lab, Settings
 from bench.rows import Experiments, Row
@@ -25,8 +25,8 @@ from harness.redis_server import default_redis
 from harness.released import released_binary
 
 SUITES = {"headline": headline.experiments, "failover": failover.experiments,
-          "small": small.experiments, "large": large.experiments, "wide": wide.experiments,
-          "soak": soak.experiments, "wan": wan.experiments}
+          "small": small.experiments, "large": large.experiments, "snapshot": snapshot.experiments,
+          "wide": wide.experiments, "soak": soak.experiments, "wan": wan.experiments}
 
 
 def at_least(least: float, kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -47,13 +47,14 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__,
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    add("--only", default="headline,failover,small,large",
+    add("--only", default="headline,failover,small,large,snapshot",
         help=f"rows, patterns such as 'ties/*', or suites: {', '.join(SUITES)}")
     add("--list", action="store_true", help="name the chosen rows, and run nothing")
     add("--peers", default=default_redis(),
         help=f"servers, with commas between; '{RELEASED}' is the previous release of rankd")
     add("--members", type=at_least(1000, int), default=1_000_000, help="size of the set")
-    add("--large", type=at_least(1000, int), default=10_000_000, help="that of the suite 'large'")
+    add("--large", type=at_least(1000, int), default=10_000_000,
+        help="that of the suites 'large' and 'snapshot'")
     add("--time", type=at_least(0.01, float), default=1.5, help="seconds in a turn")
     add("--rounds", type=at_least(1, int), default=3, help="turns of each server")
     add("--soak", type=at_least(0.1, float), default=600, help="seconds of the soak")

@@ -27,7 +27,7 @@ def lab(sandbox: Sandbox) -> Iterator[Lab]:
 
 def test_a_tiny_run_gives_each_chosen_row_and_no_failure(sandbox: Sandbox) -> None:
     rows = {"zadd", "pause-killed", "restart", "stall-join", "big/zscan", "tls/zadd",
-            "wan-far-write"}
+            "wan-far-write", "keys/peak", "keys/restart"}
     done = subprocess.run(
         [sys.executable, "-m", "bench", "--build", sandbox.binary.parent, "--out",
          sandbox.directory, "--only", ",".join(rows), "--members=1000", "--large=1000",

@@ -28,6 +28,10 @@ class Collection:
         return self.name if self.keys == 1 else f"{self.name}:<k=random:{self.keys}>"
 
     @property
+    def last_key(self) -> str:
+        return self.name if self.keys == 1 else f"{self.name}:{self.keys - 1}"
+
+    @property
     def member(self) -> str:
         return f"{self.prefix}<#random:{self.size}>"
 
@@ -47,9 +51,9 @@ class Collection:
         if self.board and isinstance(server, Rankd):
             call(server.address, "LB.CREATE", self.name, *self.board.split())
         lab.send(server.address, self._filling(depth))
-        last_key = self.name if self.keys == 1 else f"{self.name}:{self.keys - 1}"
-        if (size := call(server.address, "HLEN" if self.hash else "ZCARD", last_key)) != self.size:
-            raise Failure(f"{server.name} has {size} members in {last_key}, not {self.size}")
+        size = call(server.address, "HLEN" if self.hash else "ZCARD", self.last_key)
+        if size != self.size:
+            raise Failure(f"{server.name} has {size} members in {self.last_key}, not {self.size}")
         server.settle()
 
     def fill_all(self, lab: Lab, servers: Sequence[Server]) -> None:

@@ -1,5 +1,6 @@
 """The systems that are measured: a rankd cluster, a single peer, and a peer with replicas."""
 
+import contextlib
 import ctypes
 import re
 import subprocess
@@ -75,8 +76,18 @@ class Server(ABC):
     def settle(self) -> None:
         """Waits out the work that a turn left behind, so that it is charged to that turn."""
         self.catch_up()
-        wait_for(f"{self.name}'s snapshots to end",
-                 lambda: not any(process.children() for process in self.processes()))
+        wait_for(f"{self.name}'s snapshots to end", lambda: not self.is_taking_snapshot())
+
+    def is_taking_snapshot(self) -> bool:
+        return any(process.children() for process in self.processes())
+
+    def occupied_bytes(self) -> int:
+        """Resident memory of the largest node, with the pages that only its children have."""
+        own = 0
+        with contextlib.suppress(psutil.Error):
+            own = sum(child.memory_full_info().uss
+                      for process in self.processes() for child in process.children())
+        return self._resident_bytes() + own
 
     def cpu_seconds(self) -> float:
         """Of all nodes, and of the children that they have waited for."""
@@ -113,9 +124,19 @@ class Rankd(Server):
     def term(self) -> int:
         return max(node.figure("term") for node in self.cluster.nodes)
 
+    def is_taking_snapshot(self) -> bool:
+        return super().is_taking_snapshot() or any(
+            node.info().get("snapshot_in_progress") == "1" for node in self.cluster.nodes)
+
     def restart(self, key: str, members: int) -> float:
-        node = self.cluster.follower()
-        call(node.address, "RAFT", "SNAPSHOT")
+        call(self._spare_node().address, "RAFT", "SNAPSHOT")
+        return self.restart_as_it_is(key, members)
+
+    def _spare_node(self) -> Node:
+        return self.cluster.follower() if len(self.cluster.nodes) > 1 else self.cluster.nodes[0]
+
+    def restart_as_it_is(self, key: str, members: int) -> float:
+        node = self._spare_node()
         node.process.terminate()
         start = time.monotonic()
         node.start()

@@ -65,8 +65,8 @@ def test_a_leader_whose_state_machine_is_stuck_hands_over(sandbox: Sandbox) -> N
     leader = cluster.start().leader()
     follower = cluster.others(leader)[0]
 
-    with preloads[leader].delaying("fork"):
-        leader.connect().send(("RAFT", "SNAPSHOT"))
+    with preloads[leader].delaying("usage"):
+        leader.connect().send(("INFO", "memory"))
         with Writer(follower.address, "board") as writer:
             await_hand_over(cluster, leader)
             writer.wait_for_more()

@@ -8,9 +8,12 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <netdb.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <time.h>
@@ -58,17 +61,24 @@ int fsync(int fd)
     return NEXT(fsync)(fd);
 }
 
-/* The thread that runs commands calls this for a snapshot, so a delay makes the state machine
- * stuck.
- */
-pid_t fork(void)
+/* The thread that runs commands calls this for INFO, so a delay makes the state machine stuck. */
+int getrusage(int who, struct rusage *usage)
 {
-    delay("fork");
-    if (read_control("fork-fails") != 0) {
-        errno = EAGAIN;
+    delay("usage");
+    return NEXT(getrusage)(who, usage);
+}
+
+int open64(const char *file, int oflag, ...)
+{
+    va_list rest;
+    va_start(rest, oflag);
+    mode_t mode = (oflag & O_CREAT) != 0 ? va_arg(rest, mode_t) : 0;
+    va_end(rest);
+    if (strstr(file, "/snapshot.taken") != NULL && read_control("snapshots-fail") != 0) {
+        errno = EIO;
         return -1;
     }
-    return NEXT(fork)();
+    return NEXT(open64)(file, oflag, mode);
 }
 
 /* Both controls are in seconds. Not through NEXT(), since a sanitizer's malloc() reads a clock. */

@@ -14,7 +14,7 @@ import psutil
 
 from harness.waiting import PATIENCE_S, wait_for
 
-# A forked child's report shows only in the output, and a sanitizer exits with 1 as a refusal does.
+# A sanitizer exits with 1 as a refusal does, so its report must be found in the output.
 CRASH_REPORT = re.compile(r"^.*(?:\w+Sanitizer|runtime error:|Assertion .* failed).*$", re.M)
 
 

@@ -1,9 +1,5 @@
 # make thread-tests   run the tests that exercise threads under ThreadSanitizer
 
-ifeq ($(SANITIZE_THREADS),)
-$(BUILD)/rankd: $(if $(SANITIZE),$(BUILD)/cluster-tests/sanitizer/fork_guard.o)
-endif
-
 THREADED_UNIT_TESTS = $(shell grep -lE '(pthread|uv_thread)_create' $(wildcard $(TEST_FOLDERS:=/*_test.c)))
 # threads_test.py keeps all of a node's threads busy at once. The rest add starts, stops, failures,
 # and the tools' threads. Tests that replay a log under full load take minutes in this build.

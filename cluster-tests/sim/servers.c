@@ -12,6 +12,12 @@
 #include "cluster-tests/sim/workloads/workloads.h"
 #include "replication/log/log.h"
 
+enum {
+    /* Of a snapshot's walk. */
+    MAX_SMALL_STEPS = 100,
+    STEP_US = 1000,
+};
+
 /* ---- The tap ---- */
 
 static struct sim_server *server_at(struct state_machine *tap)
@@ -119,9 +125,31 @@ static struct memory_use memory(struct state_machine *tap)
     return behind(tap)->memory(behind(tap));
 }
 
-static bool save(struct state_machine *tap, struct snapshot_writer *writer, struct error *error)
+static void begin_save(struct state_machine *tap, struct record_list *out, size_t max_bytes)
 {
-    return behind(tap)->save(behind(tap), writer, error);
+    struct sim_server *server = server_at(tap);
+    struct random *random = &server->run->world->clock.random;
+    server->step_bytes = 1 + random_below(random, 1 << random_below(random, 12));
+    server->steps_left = MAX_SMALL_STEPS;
+    behind(tap)->begin_save(behind(tap), out, random_below(random, 16) == 0 ? 256 : max_bytes);
+}
+
+/* The data here would fit in one step. Small ones that take time let writes in between. */
+static enum save_result save(struct state_machine *tap, size_t bytes, struct error *error)
+{
+    struct sim_server *server = server_at(tap);
+    struct sim_loop *loop = &run_node(server->run, server->number)->applier_loop;
+    if (server->steps_left > 0) {
+        server->steps_left--;
+        bytes = server->step_bytes;
+        loop->stuck_until_us = MAX(loop->stuck_until_us, run_now_us(server->run) + STEP_US);
+    }
+    return behind(tap)->save(behind(tap), bytes, error);
+}
+
+static void end_save(struct state_machine *tap)
+{
+    behind(tap)->end_save(behind(tap));
 }
 
 static void begin_load(struct state_machine *tap)
@@ -151,7 +179,9 @@ static const struct state_machine tap = {
     .digest = digest,
     .size = size,
     .memory = memory,
+    .begin_save = begin_save,
     .save = save,
+    .end_save = end_save,
     .begin_load = begin_load,
     .load_record = load_record,
     .end_load = end_load,

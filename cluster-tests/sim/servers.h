@@ -35,6 +35,8 @@ struct sim_server {
     struct state_machine tap;
     struct node_owner owner;
     struct sim_timer restart;
+    size_t step_bytes; /* of its snapshot's walk */
+    unsigned steps_left;
     uint64_t applied_index;
     uint64_t blank_until_us; /* when it last had too few entries applied for a snapshot */
 

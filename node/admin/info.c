@@ -134,6 +134,7 @@ static void put_raft(struct buffer *out, const struct instance *instance)
     put_number(out, "raft_commit_index", status->commit_index);
     put_number(out, "raft_applied_index", status->applied_index);
     put_number(out, "raft_snapshot_index", status->snapshot_index);
+    put_number(out, "raft_snapshot_in_progress", status->snapshots.is_under_way);
     put_number(out, "raft_disk_full", status->disk_full);
     put_text(out, "raft_stalled", stall_name(status->stall));
     put_number(out, "raft_disk_short", status->own_room != ROOM_TO_GROW);

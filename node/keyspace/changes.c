@@ -15,7 +15,7 @@ static size_t bucket_of(const struct database *database, struct slice name)
     return XXH3_64bits_withSeed(name.data, name.size, database->number) % REMOVAL_BUCKETS;
 }
 
-void changes_set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t change_count)
+static void set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t change_count)
 {
     if (keyspace->removed_at == NULL)
         keyspace->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof *keyspace->removed_at);
@@ -33,7 +33,7 @@ static void restore_bucket(struct database *database, struct key *key, const voi
     (void)key, (void)text;
     struct saved_bucket old;
     memcpy(&old, saved, sizeof old);
-    changes_set_bucket(database->keyspace, old.bucket, old.change_count);
+    set_bucket(database->keyspace, old.bucket, old.change_count);
 }
 
 static void mark_removed(struct database *database, struct slice name)
@@ -47,7 +47,7 @@ static void mark_removed(struct database *database, struct slice name)
     if (keyspace->undo.is_open && old.change_count <= keyspace->undo.change_count)
         undo_add(database,
                  (struct undo_record){restore_bucket, NULL, true, &old, .saved_size = sizeof old});
-    changes_set_bucket(keyspace, bucket, keyspace->change_count);
+    set_bucket(keyspace, bucket, keyspace->change_count);
 }
 
 static void mark_entry(void *database, struct table_entry *entry)

@@ -20,5 +20,3 @@ bool database_changed_since(const struct database *database, struct slice name,
 /* Call these before the keys go. */
 void changes_note_removal(struct database *database, const struct key *key);
 void changes_note_flush(struct database *database);
-
-void changes_set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t change_count);

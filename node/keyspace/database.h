@@ -60,8 +60,8 @@ struct undo_log {
     bool has_grown;
 };
 
-/* Read the fields freely. Only the functions of this folder write them, but for `observer`, and for
- * what the state machine sets for each entry and command. */
+/* Read the fields freely. Only the functions of this folder write them, but for `observer` and
+ * `walker`, and for what the state machine sets for each entry and command. */
 struct keyspace {
     struct database databases[ALL_DATABASE_COUNT];
     uint64_t digest;
@@ -77,6 +77,7 @@ struct keyspace {
     struct undo_log undo;
     struct zset_context zsets;
     struct keyspace_observer *observer; /* optional */
+    struct walker *walker;              /* while a snapshot is being taken */
     struct disposer *disposer;
 };
 

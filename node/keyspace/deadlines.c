@@ -7,6 +7,7 @@
 
 #include "node/keyspace/digest.h"
 #include "node/keyspace/undo.h"
+#include "node/keyspace/walk.h"
 
 /* A double holds only 53 bits of a number, and a deadline has 63. But doubles of one sign are in
  * the order of their bits, so a deadline's distance from MIDDLE serves as the bits of its score. */
@@ -135,6 +136,9 @@ void database_set_deadline(struct database *database, struct key *key, int64_t d
                                           : drop_deadline(database, key);
     database->zset_bytes += database->keyspace->zsets.bytes - bytes;
     account_for(database, key, old, deadline == NO_DEADLINE);
+    struct walker *walker = database->keyspace->walker;
+    if (walker != NULL && walk_select(walker, database, key))
+        pack_varint(item_begin(walker->out, ITEM_DEADLINE), (uint64_t)deadline);
     database_note_write(database, key, deadline_hash(deadline) - deadline_hash(old));
     if (old == database->next_deadline ||
         (deadline != NO_DEADLINE && deadline < database->next_deadline))

@@ -147,15 +147,26 @@ static struct fields table_of(const struct fields *source, uint64_t seed)
     return (struct fields){.table = table, .large = true};
 }
 
-struct walk {
+struct scan {
     field_visitor *visit;
     void *argument;
 };
 
-static void visit_field(void *argument, struct table_entry *entry)
+struct walk {
+    field_walker *visit;
+    void *argument;
+};
+
+static bool walk_field(void *argument, struct table_entry *entry)
 {
     const struct walk *walk = argument;
-    walk->visit(walk->argument, table_entry_name(entry), field_value(field_of(entry)));
+    return walk->visit(walk->argument, table_entry_name(entry), field_value(field_of(entry)));
+}
+
+static void visit_field(void *argument, struct table_entry *entry)
+{
+    const struct scan *scan = argument;
+    scan->visit(scan->argument, table_entry_name(entry), field_value(field_of(entry)));
 }
 
 /* ---- Either form ---- */
@@ -257,7 +268,7 @@ void fields_move_last(struct fields *fields, struct field_place place, size_t po
 void fields_visit(const struct fields *fields, field_visitor *visit, void *argument)
 {
     if (fields->large) {
-        table_visit(&fields->table->table, visit_field, &(struct walk){visit, argument});
+        table_visit(&fields->table->table, visit_field, &(struct scan){visit, argument});
         return;
     }
     for (size_t offset = 0; offset < fields->packed_size;) {
@@ -272,9 +283,25 @@ uint64_t fields_scan(const struct fields *fields, uint64_t cursor, size_t count,
 {
     if (fields->large)
         return table_scan_some(&fields->table->table, cursor, count, visit_field,
-                               &(struct walk){visit, argument});
+                               &(struct scan){visit, argument});
     fields_visit(fields, visit, argument);
     return 0;
+}
+
+uint64_t fields_walk(const struct fields *fields, uint64_t cursor, field_walker *visit,
+                     void *argument)
+{
+    if (fields->large)
+        return table_walk(&fields->table->table, cursor, walk_field,
+                          &(struct walk){visit, argument});
+    for (size_t at = 0; at < fields->packed_size; at += packed_size(fields->packed + at))
+        visit(argument, packed_name(fields->packed + at), packed_value(fields->packed + at));
+    return 0;
+}
+
+bool fields_walk_has_passed(const struct fields *fields, uint64_t cursor, struct slice name)
+{
+    return table_scan_has_passed(cursor, table_hash(&fields->table->table, name));
 }
 
 struct fields fields_copy(const struct fields *fields)

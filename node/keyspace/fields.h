@@ -85,6 +85,12 @@ void fields_visit(const struct fields *fields, field_visitor *visit, void *argum
 uint64_t fields_scan(const struct fields *fields, uint64_t cursor, size_t count,
                      field_visitor *visit, void *argument);
 
+/* As table_walk() and table_scan_has_passed(). Packed fields are visited whole. */
+typedef bool field_walker(void *argument, struct slice name, struct slice value);
+uint64_t fields_walk(const struct fields *fields, uint64_t cursor, field_walker *visit,
+                     void *argument);
+bool fields_walk_has_passed(const struct fields *fields, uint64_t cursor, struct slice name);
+
 /* The copy has the same form and, if packed, the same order. */
 struct fields fields_copy(const struct fields *fields);
 

@@ -4,6 +4,7 @@
 
 #include "node/keyspace/digest.h"
 #include "node/keyspace/undo.h"
+#include "node/keyspace/walk.h"
 
 #include <sys/param.h>
 
@@ -108,6 +109,26 @@ static void account_for_unpacking(struct database *database, struct key *key)
     buffer_release(&text);
 }
 
+/* An ITEM_CHANGE is whether the field stays, its name, and if so its value. */
+static void note_write(struct database *database, struct key *key, struct slice name,
+                       const struct slice *value, uint64_t sum_change)
+{
+    struct walker *walker = database->keyspace->walker;
+    if (walker != NULL && walk_select(walker, database, key)) {
+        struct value_progress *part = walk_progress(walker, key);
+        if (part == NULL || fields_walk_has_passed(&key->fields, part->place, name)) {
+            struct buffer *out = item_begin(walker->out, ITEM_CHANGE);
+            pack_varint(out, value != NULL);
+            pack_bytes(out, name);
+            if (value != NULL)
+                pack_bytes(out, *value);
+            if (part != NULL)
+                part->sum += sum_change;
+        }
+    }
+    database_note_write(database, key, sum_change);
+}
+
 bool hash_set(struct database *database, struct key *key, struct slice name, struct slice value)
 {
     struct field_place place = hash_find(database, key, name);
@@ -121,7 +142,7 @@ bool hash_set(struct database *database, struct key *key, struct slice name, str
     database->other_bytes -= fields_memory(&key->fields);
     fields_put(&key->fields, place, name, value, database->keys.seed);
     database->other_bytes += fields_memory(&key->fields);
-    database_note_write(database, key, element_hash(hash, value) - old);
+    note_write(database, key, name, &value, element_hash(hash, value) - old);
     return !place.found;
 }
 
@@ -131,7 +152,7 @@ bool hash_remove(struct database *database, struct key *key, struct slice name)
     if (!place.found)
         return false;
     account_for(database, key, name, place, true);
-    database_note_write(database, key, -element_hash(name_hash(name), place.value));
+    note_write(database, key, name, NULL, -element_hash(name_hash(name), place.value));
     database->other_bytes -= fields_memory(&key->fields);
     fields_erase(&key->fields, place);
     database->other_bytes += fields_memory(&key->fields);
@@ -200,22 +221,26 @@ static uint64_t form(const struct key *key)
 }
 
 struct saving {
-    struct element_sink *sink;
-    uint64_t sum;
+    struct value_progress *progress;
+    struct record_list *out;
+    size_t limit;
 };
 
-static void save_field(void *argument, struct slice name, struct slice value)
+static bool save_field(void *argument, struct slice name, struct slice value)
 {
     struct saving *saving = argument;
-    pack_field(saving->sink->begin_element(saving->sink), name, value);
-    saving->sum += element_hash(name_hash(name), value);
+    pack_field(item_begin(saving->out, ITEM_ELEMENT), name, value);
+    saving->progress->sum += element_hash(name_hash(name), value);
+    return saving->out->bytes.size < saving->limit;
 }
 
-static uint64_t save(const struct key *key, struct element_sink *sink)
+/* The place is the cursor of a scan. */
+static bool save(const struct key *key, struct value_progress *progress, struct record_list *out,
+                 size_t limit)
 {
-    struct saving saving = {sink, 0};
-    fields_visit(&key->fields, save_field, &saving);
-    return saving.sum;
+    progress->place = fields_walk(&key->fields, progress->place, save_field,
+                                  &(struct saving){progress, out, limit});
+    return progress->place == 0;
 }
 
 static void begin_load(struct value_loader *loader, uint64_t saved_form)
@@ -249,6 +274,20 @@ static void cancel_load(struct value_loader *loader)
     fields_free(loader->fields);
 }
 
+static bool load_later_element(struct database *database, struct key *key, struct unpacker *in)
+{
+    struct slice name = unpack_bytes(in);
+    return hash_set(database, key, name, unpack_bytes(in));
+}
+
+static bool load_change(struct database *database, struct key *key, struct unpacker *in)
+{
+    if (unpack_varint(in) == 0)
+        return hash_remove(database, key, unpack_bytes(in));
+    load_later_element(database, key, in);
+    return true;
+}
+
 const struct value_type hash_type = {
     .name = "hash",
     .element_bytes = FIELD_BYTES,
@@ -266,4 +305,6 @@ const struct value_type hash_type = {
     .load_element = load_element,
     .end_load = end_load,
     .cancel_load = cancel_load,
+    .load_later_element = load_later_element,
+    .load_change = load_change,
 };

@@ -6,6 +6,7 @@
 
 #include "node/keyspace/digest.h"
 #include "node/keyspace/undo.h"
+#include "node/keyspace/walk.h"
 
 /* The work of one keyspace_advance(), about a millisecond's. A key costs one unit, and more for
  * freeing its elements. Bytes would be the better measure, but replicas disagree on them. */
@@ -82,6 +83,8 @@ void database_flush(struct database *database)
     if (keyspace->undo.is_open)
         undo_add(database, (struct undo_record){restore_database, NULL, true, database,
                                                 .saved_size = sizeof *database});
+    if (keyspace->walker != NULL)
+        walk_note_flush(keyspace->walker, database);
     changes_note_flush(database);
     undo_hold_or_free(keyspace, (struct garbage){NULL, database->keys, database->deadlines,
                                                  database_memory(database)});
@@ -257,7 +260,10 @@ struct key *database_add_with(struct database *database, struct slice name, enum
                               struct board board)
 {
     keyspace_charge(database->keyspace, KEY_BYTES + name.size + FIRST_BLOCK_BYTES);
-    return add_key(database, name, type, board);
+    struct key *key = add_key(database, name, type, board);
+    if (database->keyspace->walker != NULL)
+        walk_note_addition(database->keyspace->walker, database, key);
+    return key;
 }
 
 struct key *database_add(struct database *database, struct slice name, enum key_type type)
@@ -298,6 +304,8 @@ static void dispose(struct keyspace *keyspace, struct key *key)
 void database_remove(struct database *database, struct key *key)
 {
     unlink_key(database, key);
+    if (database->keyspace->walker != NULL)
+        walk_note_removal(database->keyspace->walker, database, key);
     dispose(database->keyspace, key);
 }
 
@@ -356,6 +364,8 @@ struct key *database_move(struct database *database, struct key *key, struct dat
     }
     unlink_key(database, key);
     struct key *moved = add_key(target, name, key_type(key), board);
+    if (keyspace->walker != NULL)
+        walk_note_move(keyspace->walker, database, key, target, moved);
     take_value(target, moved, key);
     database_set_deadline(target, moved, deadline);
     return moved;

@@ -2,7 +2,7 @@
  *
  * It changes only through a few primitives: those here for whole keys, deadlines.h for expiry, and
  * each type's own (sorted_set.h, hash.h) for elements. They keep the digest, WATCH's counts, the
- * meter and the undo log, so a command need not know of any.
+ * meter, the undo log and a snapshot's stream, so a command need not know of any.
  *
  * Replicas that have applied the same log agree on every answer given here, whether or not they
  * came through a snapshot, with these exceptions, on which no write may depend: sizes in bytes,

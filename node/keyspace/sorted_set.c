@@ -1,91 +1,11 @@
-/* The sorted set as a value of the keyspace. Its elements are (member, score), saved in rank order
- * so that loading needs no search.
- *
- * Where ties are in order of arrival, the elements do not determine that order, so the sum also has
- * a hash for each link: two neighbours with the same score. The links spell out the whole order,
- * and a write changes only those beside it. */
+/* The sorted set as a value of the keyspace. Its elements are (member, score). */
 #include "node/keyspace/sorted_set.h"
 
-#include <sys/param.h>
+#include <math.h>
 
-#include "node/keyspace/digest.h"
+#include "node/keyspace/sorted_set_items.h"
+#include "node/keyspace/sorted_set_sum.h"
 #include "node/keyspace/undo.h"
-
-enum {
-    /* Of each member in a link, so that a huge neighbour does not slow a write. */
-    LINK_MAX_BYTES = 1024
-};
-
-union score {
-    double value;
-    uint64_t bits;
-};
-
-static uint64_t member_hash(struct slice member)
-{
-    return XXH3_64bits(member.data, member.size);
-}
-
-/* In two steps, so that a change of score hashes the member once. */
-static uint64_t element_hash(uint64_t of_member, double score)
-{
-    struct random mixer = {of_member ^ (union score){.value = score}.bits};
-    return random_next(&mixer);
-}
-
-static bool has_links(const struct zset *set)
-{
-    return zset_ties(set) != ZSET_TIES_BY_MEMBER;
-}
-
-/* What links know of a member, or 0 for none. */
-static uint64_t link_end(const char *member, size_t size)
-{
-    return member != NULL ? (XXH3_64bits(member, MIN(size, LINK_MAX_BYTES)) + size) | 1 : 0;
-}
-
-static uint64_t link_hash(uint64_t below, uint64_t above)
-{
-    struct random mixer = {below * 3 + above};
-    return below != 0 && above != 0 ? random_next(&mixer) : 0;
-}
-
-/* What the member's presence adds to the sum of the links. */
-static uint64_t links_through(const struct zset *set, struct slice member)
-{
-    if (!has_links(set))
-        return 0;
-    struct zset_neighbours tied = zset_tied_neighbours(set, member.data, member.size);
-    if (tied.below.member == NULL && tied.above.member == NULL)
-        return 0;
-    uint64_t below = link_end(tied.below.member, tied.below.size);
-    uint64_t above = link_end(tied.above.member, tied.above.size);
-    uint64_t own = link_end(member.data, member.size);
-    return link_hash(below, own) + link_hash(own, above) - link_hash(below, above);
-}
-
-/* The links among the ranks from `first` up to `end`, or to the last. */
-static uint64_t links_among(const struct zset *set, size_t first, size_t end)
-{
-    if (!has_links(set))
-        return 0;
-    struct zset_interval interval = {first, MIN(end, zset_size(set)) - first};
-    struct zset_cursor cursor = zset_walk(set, interval, false);
-    uint64_t sum = 0, below = 0;
-    double score = 0;
-    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
-        uint64_t own = link_end(entry.member, entry.size);
-        sum += entry.score == score ? link_hash(below, own) : 0;
-        below = own;
-        score = entry.score;
-    }
-    return sum;
-}
-
-static uint64_t all_links(const struct zset *set)
-{
-    return links_among(set, 0, SIZE_MAX);
-}
 
 /* Where a member was before a change. */
 struct __attribute__((packed)) saved_member {
@@ -179,6 +99,9 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
     uint64_t old = links_through(&key->zset, member);
     uint32_t rank = rank_to_restore(database, key, member);
     bool was_packed = zset_is_packed(&key->zset);
+    struct walker *walker = database->keyspace->walker;
+    struct saved_share share =
+        walker != NULL ? saved_share_of(walker, key, member) : (struct saved_share){0};
     struct zset_change change =
         zset_upsert(zsets, &key->zset, member.data, member.size, score, flags);
     database->zset_bytes += zsets->bytes - bytes;
@@ -194,6 +117,8 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
         if (zset_size(&key->zset) == 1 && key_board(key).created)
             database_tell_observer(database, key_name(key));
     }
+    if (walker != NULL)
+        sorted_set_note_member(database, key, member, share, change.new_score);
     uint64_t new = element_hash(hash, change.new_score) + links_through(&key->zset, member);
     database_note_write(database, key, new - old);
     return change;
@@ -205,23 +130,19 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     size_t bytes = zsets->bytes;
     uint64_t links = links_through(&key->zset, member);
     uint32_t rank = rank_to_restore(database, key, member);
+    struct walker *walker = database->keyspace->walker;
+    struct saved_share share =
+        walker != NULL ? saved_share_of(walker, key, member) : (struct saved_share){0};
     double score;
     bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &score);
     database->zset_bytes += zsets->bytes - bytes;
     if (!removed)
         return false;
     account_for(database, key, member, (struct saved_member){score, rank}, true);
+    if (walker != NULL)
+        sorted_set_note_member(database, key, member, share, NAN);
     database_note_write(database, key, -element_hash(member_hash(member), score) - links);
     return true;
-}
-
-static uint64_t sum_of(const struct zset *set, struct zset_interval interval)
-{
-    uint64_t sum = 0;
-    struct zset_cursor cursor = zset_walk(set, interval, false);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);)
-        sum += element_hash(member_hash((struct slice){entry.member, entry.size}), entry.score);
-    return sum;
 }
 
 static void remove_all(struct database *database, struct key *key)
@@ -250,6 +171,8 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
 {
     if (interval.count == 0)
         return;
+    if (database->keyspace->walker != NULL)
+        sorted_set_note_interval(database, key, interval);
     struct zset *set = &key->zset;
     if (interval.count == zset_size(set)) {
         remove_all(database, key);
@@ -283,6 +206,15 @@ static void restore_ties(struct database *database, struct key *key, const void 
     zset_set_ties(&key->zset, ZSET_TIES_BY_MEMBER);
 }
 
+void sorted_set_adopt_ties(struct database *database, struct key *key)
+{
+    zset_set_ties(&key->zset, board_ties(key_board(key)));
+    struct value_progress *part = walk_progress(database->keyspace->walker, key);
+    if (part != NULL)
+        part->sum += links_among(&key->zset, 0, part->place);
+    database_note_write(database, key, all_links(&key->zset));
+}
+
 void sorted_set_make_board(struct database *database, struct slice name, struct board board)
 {
     struct key *key = database_find(database, name);
@@ -295,8 +227,7 @@ void sorted_set_make_board(struct database *database, struct slice name, struct 
     keyspace_spend_on(database->keyspace, board.ties_first ? zset_size(&key->zset) : 0, 0);
     if (database->keyspace->undo.is_open)
         undo_add(database, (struct undo_record){.action = restore_ties, .key = key});
-    zset_set_ties(&key->zset, board_ties(board));
-    database_note_write(database, key, all_links(&key->zset));
+    sorted_set_adopt_ties(database, key);
 }
 
 void sorted_set_store(struct database *database, struct slice name, struct zset set,
@@ -392,21 +323,6 @@ static uint64_t form(const struct key *key)
     return 0;
 }
 
-static uint64_t save(const struct key *key, struct element_sink *sink)
-{
-    uint64_t sum = 0;
-    struct zset_cursor cursor = walk_all(&key->zset);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
-        struct slice member = entry_member(&entry);
-        struct buffer *out = sink->begin_element(sink);
-        pack_bytes(out, member);
-        /* A whole score ends in zero bytes, so reversed it makes a short varint. */
-        pack_varint(out, __builtin_bswap64((union score){.value = entry.score}.bits));
-        sum += element_hash(member_hash(member), entry.score);
-    }
-    return sum + all_links(&key->zset);
-}
-
 static void begin_load(struct value_loader *loader, uint64_t saved_form)
 {
     (void)saved_form;
@@ -415,10 +331,9 @@ static void begin_load(struct value_loader *loader, uint64_t saved_form)
 
 static bool load_element(struct value_loader *loader, struct unpacker *in)
 {
-    struct slice member = unpack_bytes(in);
-    double score = (union score){.bits = __builtin_bswap64(unpack_varint(in))}.value;
-    loader->sum += element_hash(member_hash(member), score);
-    return !in->failed && zset_build_add(&loader->zset, member.data, member.size, score);
+    struct zset_entry entry = unpack_entry(in);
+    loader->sum += entry_hash(&entry);
+    return !in->failed && zset_build_add(&loader->zset, entry.member, entry.size, entry.score);
 }
 
 static bool end_load(struct value_loader *loader, struct key *key)
@@ -434,6 +349,87 @@ static void cancel_load(struct value_loader *loader)
     zset_build_cancel(&loader->zset);
 }
 
+static bool append(struct database *database, struct key *key, const struct zset_entry *entry)
+{
+    struct zset *set = &key->zset;
+    database->zset_bytes -= zset_memory(set);
+    bool fits = zset_append(&database->keyspace->zsets, set, entry);
+    database->zset_bytes += zset_memory(set);
+    if (fits)
+        database_note_write(database, key,
+                            entry_hash(entry) + links_through(set, entry_member(entry)));
+    return fits;
+}
+
+/* With those that follow it, so that their cache misses overlap. */
+static bool load_later_element(struct database *database, struct key *key, struct unpacker *in)
+{
+    struct zset_entry entries[ZSET_BATCH];
+    struct zset_hint hints[ZSET_BATCH];
+    size_t taken = 0;
+    do {
+        struct zset_entry entry = entries[taken] = unpack_entry(in);
+        hints[taken++] =
+            (struct zset_hint){&key->zset, ZSET_HINT_SCORE, entry.member, entry.size, 0};
+    } while (taken < ZSET_BATCH && item_follows(in, ITEM_ELEMENT));
+    zset_prefetch(&database->keyspace->zsets, hints, taken);
+    for (size_t i = 0; i < taken; i++) {
+        if (!append(database, key, &entries[i]))
+            return false;
+    }
+    return true;
+}
+
+/* A key that a change empties stays, since more of its value may follow. */
+static bool apply_change(struct database *database, struct key *key,
+                         const struct set_change *change)
+{
+    struct zset_interval interval = change->interval;
+    switch (change->kind) {
+    case SET_PUT:
+        return sorted_set_upsert(database, key, entry_member(&change->entry), change->entry.score,
+                                 0)
+                   .outcome <= ZSET_UPDATED;
+    case SET_REMOVE:
+        return sorted_set_remove(database, key, entry_member(&change->entry));
+    case SET_REMOVE_INTERVAL:
+        if (interval.first > count(key) || interval.count > count(key) - interval.first)
+            return false;
+        if (interval.count == count(key))
+            database_empty_value(database, key);
+        else
+            sorted_set_remove_interval(database, key, interval);
+        return true;
+    }
+    return false;
+}
+
+static bool load_change(struct database *database, struct key *key, struct unpacker *in)
+{
+    struct set_change changes[ZSET_BATCH];
+    struct zset_hint hints[ZSET_BATCH];
+    size_t taken = 0;
+    do {
+        struct set_change change = changes[taken] = unpack_set_change(in);
+        hints[taken++] = (struct zset_hint){
+            &key->zset, change.kind == SET_PUT ? ZSET_HINT_SET : ZSET_HINT_REMOVE,
+            change.entry.member, change.entry.size, change.entry.score};
+    } while (taken < ZSET_BATCH && item_follows(in, ITEM_CHANGE));
+    zset_prefetch(&database->keyspace->zsets, hints, taken);
+    for (size_t i = 0; i < taken; i++) {
+        if (!apply_change(database, key, &changes[i]))
+            return false;
+    }
+    return true;
+}
+
+static void reserve(struct database *database, struct key *key, size_t size)
+{
+    database->zset_bytes -= memory(key);
+    zset_reserve(&database->keyspace->zsets, &key->zset, size);
+    database->zset_bytes += memory(key);
+}
+
 const struct value_type sorted_set_type = {
     .name = "zset",
     .is_zset = true,
@@ -447,9 +443,12 @@ const struct value_type sorted_set_type = {
     .copy = copy,
     .release = release,
     .form = form,
-    .save = save,
+    .save = sorted_set_save,
     .begin_load = begin_load,
     .load_element = load_element,
     .end_load = end_load,
     .cancel_load = cancel_load,
+    .load_later_element = load_later_element,
+    .load_change = load_change,
+    .reserve = reserve,
 };

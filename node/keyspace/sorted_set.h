@@ -17,6 +17,9 @@ static inline struct zset_cursor walk_all(const struct zset *set)
  * O(1), but O(n) for TIES FIRST, plus the members that the cap drops. */
 void sorted_set_make_board(struct database *database, struct slice name, struct board board);
 
+/* The last step of that, for a plain set that has just been moved to a board's key. */
+void sorted_set_adopt_ties(struct database *database, struct key *key);
+
 /* As zset_upsert(). A command that may have added members ends with sorted_set_apply_cap(). */
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags);

@@ -16,6 +16,7 @@
 enum {
     SPARSEST = 2, /* buckets per entry */
     TYPICAL_NAME_SIZE = 24,
+    WALK_LEAD = 8, /* buckets */
 };
 
 /* The bits of `hash` that choose its bucket: all of them if the bucket's upper half exists. */
@@ -143,20 +144,44 @@ static void visit_chain(struct table_entry *chain, table_visitor *visit, void *a
     }
 }
 
+/* Adds one at the top bit of the bucket's mask, and carries downwards. */
+static uint64_t next_cursor(const struct table *table, uint64_t cursor)
+{
+    uint64_t mask = mask_for(table, cursor), bit = (mask + 1) >> 1;
+    for (cursor &= mask; (cursor & bit) != 0; bit >>= 1)
+        cursor ^= bit;
+    return cursor | bit;
+}
+
 uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *visit,
                     void *argument)
 {
     if (table->size == 0)
         return 0;
-    uint64_t mask = mask_for(table, cursor);
-    cursor &= mask;
-    visit_chain(table->buckets[cursor], visit, argument);
+    visit_chain(*bucket_for(table, cursor), visit, argument);
+    return next_cursor(table, cursor);
+}
 
-    /* Add one at the top bit of the mask, and carry downwards. */
-    uint64_t bit = (mask + 1) >> 1;
-    for (; (cursor & bit) != 0; bit >>= 1)
-        cursor ^= bit;
-    return cursor | bit;
+/* The order of a scan is random in memory, so two more cursors run ahead and prefetch. */
+uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *visit, void *argument)
+{
+    if (table->size == 0)
+        return 0;
+    uint64_t near = cursor, far = cursor;
+    bool wants_more = true;
+    for (size_t done = 0; wants_more; done++) {
+        for (int i = done < WALK_LEAD ? 3 : 1; i > 0; i--)
+            table_prefetch_bucket(table, far = next_cursor(table, far));
+        for (int i = done < WALK_LEAD ? 2 : 1; i > 0; i--)
+            table_prefetch_entry(table, near = next_cursor(table, near));
+        for (struct table_entry *entry = *bucket_for(table, cursor); entry; entry = entry->next) {
+            if (!table_scan_has_passed(cursor, entry->hash))
+                wants_more &= visit(argument, entry);
+        }
+        cursor = next_cursor(table, cursor);
+        wants_more &= cursor != 0;
+    }
+    return cursor;
 }
 
 struct counted_visit {

@@ -62,6 +62,21 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *v
 uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t count,
                          table_visitor *visit, void *argument);
 
+/* Whether a scan that is not over, and has come to `cursor`, has passed the place of that hash. */
+static inline bool table_scan_has_passed(uint64_t cursor, uint64_t hash)
+{
+    uint64_t differing = cursor ^ hash;
+    return (differing & -differing & cursor) != 0;
+}
+
+/* Returns false once it has had enough. */
+typedef bool table_walker(void *argument, struct table_entry *entry);
+
+/* Goes on with a scan until it is over, or to the end of the bucket in which `visit` has had
+ * enough. It skips what it has passed before, so no entry is visited twice. */
+uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *visit,
+                    void *argument);
+
 /* Visits every entry once. */
 void table_visit(const struct table *table, table_visitor *visit, void *argument);
 

@@ -5,6 +5,8 @@
 
 #include <sys/param.h>
 
+#include "node/keyspace/walk.h"
+
 enum {
     KEPT_BYTES = 256 << 10,
 
@@ -29,6 +31,8 @@ void undo_open(struct keyspace *keyspace)
     undo->has_grown = false;
     undo->change_count = keyspace->change_count;
     undo->charged_bytes = keyspace->charged_bytes;
+    if (keyspace->walker != NULL)
+        walk_open_undo(keyspace->walker);
 }
 
 static void close_log(struct undo_log *undo)
@@ -75,8 +79,13 @@ void undo_roll_back(struct keyspace *keyspace)
     struct undo_log *undo = &keyspace->undo;
     undo->is_open = false;
     undo->is_running = true;
+    struct walker *walker = keyspace->walker;
+    keyspace->walker = NULL;
     for (const char *end = undo->records.data + undo->records.size; end != undo->records.data;)
         end = undo_run(keyspace, end);
+    keyspace->walker = walker;
+    if (walker != NULL)
+        walk_roll_back(walker);
     keyspace->change_count = undo->change_count;
     keyspace->charged_bytes = undo->charged_bytes;
     close_log(undo);

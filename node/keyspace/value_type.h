@@ -1,12 +1,14 @@
 /* What any code may ask of a value without knowing its type. A new type is one more row here. */
 #pragma once
 
+#include "node/keyspace/items.h"
 #include "node/keyspace/meter.h"
-#include "node/keyspace/pack.h"
 
-/* Where a value is saved. Each element goes whole into the buffer that begin_element returns. */
-struct element_sink {
-    struct buffer *(*begin_element)(struct element_sink *sink);
+/* How much of a value has been saved. All zeros is none of it. */
+struct value_progress {
+    uint64_t place; /* in the type's own terms */
+    double score;   /* at that place, for a type that has scores */
+    uint64_t sum;   /* of the hashes of what is saved, computed afresh */
 };
 
 /* A value that is being loaded. */
@@ -46,14 +48,21 @@ struct value_type {
     /* What replicas must agree on besides the elements. A snapshot hands it to begin_load. */
     uint64_t (*form)(const struct key *key);
 
-    /* Writes the elements, and returns the sum of their hashes, computed afresh. */
-    uint64_t (*save)(const struct key *key, struct element_sink *sink);
+    /* Adds an ITEM_ELEMENT for each further element, until `out` has `limit` bytes, but for at
+     * least one. Returns whether that was all. */
+    bool (*save)(const struct key *key, struct value_progress *progress, struct record_list *out,
+                 size_t limit);
 
     /* A load that has begun is ended by end_load, even one that returns false, or cancel_load. */
     void (*begin_load)(struct value_loader *loader, uint64_t form);
     bool (*load_element)(struct value_loader *loader, struct unpacker *in);
     bool (*end_load)(struct value_loader *loader, struct key *key);
     void (*cancel_load)(struct value_loader *loader);
+
+    /* For a value whose load has ended: items that came after an interruption. See items.h. */
+    bool (*load_later_element)(struct database *database, struct key *key, struct unpacker *in);
+    bool (*load_change)(struct database *database, struct key *key, struct unpacker *in);
+    void (*reserve)(struct database *database, struct key *key, size_t count); /* optional */
 };
 
 extern const struct value_type sorted_set_type;

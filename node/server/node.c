@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "node/clients/frontend.h"
-#include "node/keyspace/records.h"
+#include "node/keyspace/loader.h"
+#include "node/keyspace/walker.h"
 #include "node/server/families.h"
 #include "node/server/ticker.h"
 
@@ -88,12 +89,9 @@ static uint64_t digest(struct state_machine *machine)
     return node_of(machine)->instance.keyspace->digest;
 }
 
-/* With the garbage, or dropping a large key would at once start a snapshot, whose fork would have
- * to share all the pages that are being freed. */
 static uint64_t size(struct state_machine *machine)
 {
-    const struct keyspace *keyspace = node_of(machine)->instance.keyspace;
-    return keyspace_memory(keyspace) + keyspace_garbage(keyspace);
+    return keyspace_memory(node_of(machine)->instance.keyspace);
 }
 
 static struct memory_use memory(struct state_machine *machine)
@@ -103,19 +101,28 @@ static struct memory_use memory(struct state_machine *machine)
                                instance->keyspace->charged_bytes};
 }
 
-static void write_record(void *writer, struct slice record)
+static void begin_save(struct state_machine *machine, struct record_list *out, size_t max_bytes)
 {
-    snapshot_writer_add(writer, record);
+    struct keyspace *keyspace = node_of(machine)->instance.keyspace;
+    keyspace->walker = walker_create(keyspace, out, max_bytes);
 }
 
-static bool save(struct state_machine *machine, struct snapshot_writer *writer, struct error *error)
+static enum save_result save(struct state_machine *machine, size_t bytes, struct error *error)
 {
     struct node *node = node_of(machine);
     if (node->instance.broken) {
         *error = node->why_broken;
-        return false;
+        return SAVE_FAILED;
     }
-    return records_save(node->instance.keyspace, write_record, writer, error);
+    return walker_step(node->instance.keyspace->walker, bytes, error);
+}
+
+static void end_save(struct state_machine *machine)
+{
+    struct keyspace *keyspace = node_of(machine)->instance.keyspace;
+    if (keyspace->walker != NULL)
+        walker_destroy(keyspace->walker);
+    keyspace->walker = NULL;
 }
 
 static void drop_loader(struct node *node)
@@ -164,7 +171,9 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .digest = digest,
         .size = size,
         .memory = memory,
+        .begin_save = begin_save,
         .save = save,
+        .end_save = end_save,
         .begin_load = begin_load,
         .load_record = load_record,
         .end_load = end_load,
@@ -248,6 +257,7 @@ void node_destroy(struct node *node)
 {
     drop_loader(node);
     if (node->frontend != NULL) {
+        end_save(&node->machine);
         frontend_destroy(node->frontend);
         machine_destroy(node->instance.machine);
     }

@@ -228,7 +228,7 @@ static void an_entry_that_is_not_understood_stops_the_node(void **state)
         assert_true(cluster->applier.stopping);
 
         struct error error;
-        assert_false(cluster->machine->save(cluster->machine, NULL, &error));
+        assert_int_equal(cluster->machine->save(cluster->machine, 1, &error), SAVE_FAILED);
         cluster->machine->stopped(cluster->machine, NULL);
         assert_non_null(strstr(cluster->stop_error.text, "log entry 7"));
         fake_cluster_destroy(cluster);

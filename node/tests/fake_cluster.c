@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "node/keyspace/records.h"
+#include "node/keyspace/walker.h"
 #include "replication/cluster_version.h"
 
 static void push(struct fake_queue *queue, void *request, struct slice commands)
@@ -90,14 +90,6 @@ bool applier_is_loading(const struct applier *applier)
 const struct replication_status *applier_status(const struct applier *applier)
 {
     return &applier->status;
-}
-
-/* The writer is the cluster, and a record goes straight into its node. */
-void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
-{
-    struct state_machine *machine = ((struct fake_cluster *)writer)->machine;
-    struct error error;
-    assert_true(machine->load_record(machine, record, &error));
 }
 
 /* No snapshot can be opened, but the real ones of these would bring in the real writer. */
@@ -316,15 +308,22 @@ void fake_end_snapshot(struct fake_cluster *cluster, const struct error *error)
     request->ended(request, error);
 }
 
+static void load_record(void *argument, struct slice record)
+{
+    struct state_machine *machine = argument;
+    struct error error;
+    assert_true(machine->load_record(machine, record, &error));
+}
+
 void fake_skip_by_snapshot(struct fake_cluster *cluster)
 {
     struct error error;
-    struct state_machine *source = node_machine(cluster->replica);
     apply_on(cluster, cluster->replica, buffer_slice(&cluster->applier.proposals.items[0].commands),
              NULL);
     cluster->machine->begin_load(cluster->machine);
     fake_turn(cluster);
-    assert_true(source->save(source, (struct snapshot_writer *)cluster, &error));
+    assert_true(
+        records_save(node_keyspace(cluster->replica), load_record, cluster->machine, &error));
     assert_true(cluster->machine->end_load(cluster->machine, &error));
 }
 

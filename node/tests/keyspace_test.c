@@ -2,9 +2,10 @@
 #include <stdio.h>
 
 #include "node/keyspace/hash.h"
+#include "node/keyspace/loader.h"
 #include "node/keyspace/pack.h"
-#include "node/keyspace/records.h"
 #include "node/keyspace/sorted_set.h"
+#include "node/keyspace/walker.h"
 #include "node/tests/fake_cluster.h"
 
 static void rename_key(struct database *database, struct key *key, struct slice name)

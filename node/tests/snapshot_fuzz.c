@@ -2,8 +2,9 @@
  * saved again. The input is XORed into the records of a small keyspace, so it starts out valid. */
 #include <assert.h>
 
+#include "node/keyspace/loader.h"
 #include "node/keyspace/pack.h"
-#include "node/keyspace/records.h"
+#include "node/keyspace/walker.h"
 #include "node/tests/fake_cluster.h"
 
 static void keep_record(void *records, struct slice record)

@@ -1,155 +1,11 @@
 /* Random transactions that end in a script which never would. Each must leave no trace. */
-#include <xxhash.h>
-
-#include "node/keyspace/records.h"
 #include "node/tests/fake_scripts.h"
+#include "node/tests/random_writes.h"
 
 enum {
     SEEDS = 12,
     ROUNDS = 60,
 };
-
-/* K is a key, M a member or field, S a score, N a small number, and + many of the pair before it.
- */
-static const char *const templates[] = {
-    "ZADD K S M",
-    "ZADD K S M +",
-    "ZADD K S M +",
-    "ZINCRBY K S M",
-    "ZREM K M M M",
-    "ZREM K M M +",
-    "ZPOPMIN K N",
-    "ZPOPMAX K 999",
-    "BZPOPMAX K K 1",
-    "ZREMRANGEBYRANK K N -N",
-    "ZREMRANGEBYSCORE K S S",
-    "ZUNIONSTORE K 2 K K",
-    "ZINTERSTORE K 2 K K",
-    "ZDIFFSTORE K 2 K K",
-    "ZRANGESTORE K K N -1",
-    "LB.CREATE K TIES FIRST",
-    "LB.CREATE K ASC TIES FIRST CAP 150",
-    "LB.CREATE K CAP 5",
-    "LB.SUBMIT K BEST S M",
-    "HSET K M M",
-    "HSET K M N +",
-    "HSET K M M +",
-    "HINCRBY K M N",
-    "HDEL K M M M",
-    "HDEL K M M +",
-    "DEL K",
-    "RENAME K K",
-    "COPY K K REPLACE",
-    "COPY K K DB 1 REPLACE",
-    "MOVE K 1",
-    "MOVE K 0",
-    "PEXPIRE K N",
-    "PEXPIRE K 9N",
-    "PERSIST K",
-    "ONCE M ZINCRBY k0 1 a",
-    "EVAL \"redis.call('zadd','k1',math.random(3),N)\" 0",
-    "SCRIPT LOAD \"return N\"",
-    "SELECT 1",
-    "SELECT 0",
-    "ZRANGE K 0 -1",
-};
-static const char *const rare_templates[] = {"FLUSHDB", "FLUSHALL", "SCRIPT FLUSH"};
-
-static void print_word(struct random *random, char kind, struct buffer *out)
-{
-    unsigned number = (unsigned)random_below(random, 700);
-    if (kind == 'K')
-        buffer_printf(out, "k%u", number % 7);
-    else if (kind == 'M') /* a few are too long for the packed forms */
-        buffer_printf(out, "m%0*u", number == 9 ? 70 : 1,
-                      number % (random_below(random, 2) ? 20 : 700));
-    else
-        buffer_printf(out, "%u", kind == 'S' ? number % 4 : 1 + number % 9);
-}
-
-static bool is_placeholder(const char *at, const char *template)
-{
-    return at > template && strchr("KMSN", *at) != NULL && strchr(" -9,", at[-1]) != NULL &&
-           strchr(" )\"", at[1]) != NULL;
-}
-
-static void print_command(struct random *random, struct buffer *out)
-{
-    const char *template = random_below(random, 60) == 0
-                               ? rare_templates[random_below(random, COUNT_OF(rare_templates))]
-                               : templates[random_below(random, COUNT_OF(templates))];
-    const char *at = template;
-    for (; *at != '\0' && *at != '+'; at++) {
-        if (is_placeholder(at, template))
-            print_word(random, *at, out);
-        else
-            buffer_append(out, at, 1);
-    }
-    for (uint64_t words = *at == '+' ? 2 * random_below(random, 1 << random_below(random, 11)) : 0;
-         words > 0; words--) {
-        print_word(random, at[words % 2 == 0 ? -4 : -2], out);
-        buffer_append(out, " ", 1);
-    }
-    buffer_printf(out, "\n");
-}
-
-static void send_commands(struct random *random, struct fake_client *client, uint64_t count)
-{
-    struct buffer text = {0};
-    while (count-- > 0)
-        print_command(random, &text);
-    client_receive(client->client, buffer_slice(&text));
-    buffer_release(&text);
-}
-
-static uint64_t mix(uint64_t hash, const void *bytes, size_t size)
-{
-    return XXH3_64bits_withSeed(bytes, size, hash);
-}
-
-static void hash_element(void *hash, struct slice name, struct slice value)
-{
-    *(uint64_t *)hash = mix(mix(*(uint64_t *)hash, name.data, name.size), value.data, value.size);
-}
-
-static void hash_key(void *sum, struct table_entry *entry)
-{
-    const struct key *key = key_of(entry);
-    const struct value_type *type = value_type_of(key);
-    uint64_t hash = mix(key->changed_at * 2 + type->form(key), entry->name, entry->name_size);
-    if (type->is_ordered(key))
-        type->scan(key, 0, SIZE_MAX, hash_element, &hash);
-    *(uint64_t *)sum += hash;
-}
-
-static void ignore_record(void *argument, struct slice record)
-{
-    (void)argument, (void)record;
-}
-
-/* Of the digest and of all that it leaves out. It also checks the totals against the structures. */
-static uint64_t hash_state(const struct keyspace *keyspace)
-{
-    static const uint64_t no_removals[REMOVAL_BUCKETS];
-    struct error error;
-    assert_true(records_save(keyspace, ignore_record, NULL, &error));
-    const uint64_t totals[] = {keyspace->digest, keyspace->change_count, keyspace->charged_bytes,
-                               (uint64_t)keyspace->next_deadline};
-    uint64_t hash =
-        mix(mix(0, totals, sizeof totals),
-            keyspace->removed_at != NULL ? keyspace->removed_at : no_removals, sizeof no_removals);
-    size_t zset_bytes = 0;
-    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++) {
-        const struct database *database = &keyspace->databases[i];
-        uint64_t parts[] = {0, database->digest, database->flushed_at,
-                            (uint64_t)database->next_deadline};
-        table_visit(&database->keys, hash_key, &parts[0]);
-        hash = mix(hash, parts, sizeof parts);
-        zset_bytes += database->zset_bytes;
-    }
-    assert_int_equal(zset_bytes, keyspace->zsets.bytes);
-    return hash;
-}
 
 static void check_all_memory_goes(struct fake_cluster *cluster, struct fake_client *client)
 {
@@ -172,7 +28,7 @@ static void play(uint64_t seed)
     for (int round = 1; round <= ROUNDS; round++) {
         fake_advance(cluster, 3 * (int64_t)round);
         fake_send(client, "MULTI\n");
-        send_commands(&random, client, 12);
+        send_random_writes(&random, client, 12);
         fake_send(client, "EXEC\n");
         fake_settle(cluster);
         client->received.size = 0;
@@ -180,9 +36,9 @@ static void play(uint64_t seed)
         uint64_t before = hash_state(keyspace);
         unsigned database = client->client->connection.database;
         fake_send(client, "MULTI\n");
-        send_commands(&random, client, 1 + random_below(&random, 30));
+        send_random_writes(&random, client, 1 + random_below(&random, 30));
         fake_send_script(client, "EVAL", "while true do math.cos(0) end", "0");
-        send_commands(&random, client, 2);
+        send_random_writes(&random, client, 2);
         fake_send(client, "EXEC\n");
         fake_settle(cluster);
         assert_received_part(

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "node/cli/subcommands.h"
-#include "node/keyspace/records.h"
+#include "node/keyspace/walker.h"
 #include "node/machine/mailbox.h"
 #include "node/tools/replay.h"
 #include "proto/base/entropy.h"
@@ -96,7 +96,7 @@ static bool write_snapshot(struct restore *restore, struct disk *disk, uint64_t 
     buffer_release(&membership);
 
     if (records_save(restore->replay.keyspace, write_record, restore, error))
-        return snapshot_writer_finish(restore->writer, error);
+        return snapshot_writer_finish(restore->writer, NULL, error);
     snapshot_writer_abandon(restore->writer);
     return false;
 }

@@ -91,7 +91,7 @@ struct applier *applier_create(const struct applier_options *options, struct hos
     applier->state.cluster_version = CLUSTER_VERSION_OLDEST;
     proposals_init(&applier->proposals);
     read_requests_init(&applier->reads);
-    snapshots_init(&applier->snapshots, host, disk, machine, &applier->state, options);
+    snapshots_init(&applier->snapshots, applier, host, disk, machine, &applier->state, options);
     return applier;
 }
 
@@ -158,7 +158,8 @@ void applier_request_snapshot(struct applier *applier, struct snapshot_request *
 struct snapshot_reader *applier_open_snapshot(const struct applier *applier, uint64_t index,
                                               struct error *error)
 {
-    return snapshot_reader_open(applier->snapshots.disk, snapshot_file_name(index).text, error);
+    return snapshot_reader_open(applier->snapshots.stream.disk, snapshot_file_name(index).text,
+                                error);
 }
 
 void applier_request_change(struct applier *applier, const struct change *change,
@@ -220,6 +221,7 @@ static void take_view(struct applier *applier, const struct view *view)
     uint64_t commit_index = applier->status.commit_index;
     applier->view = *view;
     applier->snapshots.wanted_index = view->snapshot_wanted;
+    applier->snapshots.peer_is_taking_one = view->peer_is_taking_snapshot;
     applier->status = view->status;
     applier->status.commit_index = commit_index;
 }
@@ -406,6 +408,7 @@ static bool apply_next(struct applier *applier, size_t *bytes, struct error *err
         applier->loading = mail->snapshot;
         mail->snapshot = NULL;
         applier->load_started_ms = applier->host->monotonic_ms(applier->host);
+        snapshots_abandon(&applier->snapshots);
         applier->machine->begin_load(applier->machine);
     } else {
         *bytes += entry_weight(mail->entry);
@@ -474,6 +477,7 @@ static void catch_up(struct applier *applier, struct mail_queue *outbox)
     read_requests_pass(&applier->reads, applier->state.applied.index);
     if (applier->stage < APPLIER_STOPPING)
         fail(applier, snapshots_turn(&applier->snapshots, &applier->alarm, outbox));
+    applier->status.snapshots = applier->snapshots.record;
 }
 
 static void expire_requests(struct applier *applier)
@@ -518,7 +522,9 @@ static void wind_down(struct applier *applier, struct mail_queue *outbox)
         mail_post(outbox, MAIL_STOP);
         applier->stage = APPLIER_STOPPING;
     }
-    if (applier->stage == APPLIER_RAFT_STOPPED && applier->snapshots.stage != SNAPSHOT_WRITING) {
+    if (applier->stage >= APPLIER_STOPPING)
+        snapshots_abandon(&applier->snapshots);
+    if (applier->stage == APPLIER_RAFT_STOPPED && !applier->snapshots.stream.is_busy) {
         expire_requests(applier);
         applier->stage = APPLIER_STOPPED;
         applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);

@@ -52,6 +52,7 @@ struct view {
     uint64_t forwarder_epoch; /* changes whenever a proposal or a read may have been lost */
     bool disk_is_tight;       /* so every change of the size_report matters */
     uint64_t snapshot_wanted; /* for the disk's sake, unless there is one of this index or later */
+    bool peer_is_taking_snapshot;
 };
 
 /* What the next snapshot would take, and what it would free. */
@@ -62,6 +63,7 @@ struct size_report {
     uint64_t data_bytes_at_snapshot;
     uint64_t log_weight;  /* applied since that one */
     bool snapshot_failed; /* the last attempt */
+    bool is_taking_snapshot;
 };
 
 struct change_order {

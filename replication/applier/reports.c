@@ -66,7 +66,8 @@ void reports_send_sizes(struct reports *reports, struct size_report report, bool
     bool is_news = moved_bytes > 0 || report.applied_index != last->applied_index ||
                    report.snapshot_index != last->snapshot_index ||
                    report.snapshot_failed != last->snapshot_failed;
-    if (disk_is_tight ? !is_news : moved_bytes < SIZE_STEP_BYTES)
+    if (report.is_taking_snapshot == last->is_taking_snapshot &&
+        (disk_is_tight ? !is_news : moved_bytes < SIZE_STEP_BYTES))
         return;
     reports->sizes = report;
     buffer_append(&mail_post(outbox, MAIL_SIZES)->bytes, &report, sizeof report);

@@ -27,6 +27,6 @@ void reports_send_digests(struct reports *reports, uint64_t applied_index, struc
 void reports_send_memory(struct reports *reports, struct memory_report report, uint64_t limit_bytes,
                          struct alarm *alarm, struct mail_queue *outbox);
 
-/* For replica/health/disk_space.h. */
+/* For replica/health/disk_space.h, and for peers that wait for their turn at a snapshot. */
 void reports_send_sizes(struct reports *reports, struct size_report report, bool disk_is_tight,
                         struct mail_queue *outbox);

@@ -1,5 +1,6 @@
 #include "replication/applier/snapshots.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -11,6 +12,12 @@ enum {
 
     /* Loading is faster than this, so a longer time was the disk's fault or that of other data. */
     SLOWEST_LOAD_BYTES_PER_MS = 50 << 10,
+
+    /* A snapshot of less is over too soon to disturb anyone. */
+    SMALL_STATE_BYTES = 16 << 20,
+
+    /* Turns are this far apart, which gives the others time to hear that one has begun. */
+    TURN_GAP_MS = 200,
 };
 
 struct open_snapshot {
@@ -19,46 +26,27 @@ struct open_snapshot {
     struct snapshot_request *request;
 };
 
-static bool write_snapshot(struct frozen_job *job, struct error *error)
+static void end_step_down(struct change_request *request, enum change_outcome outcome,
+                          const struct error *reason)
 {
-    struct snapshots *snapshots = CONTAINER_OF(job, struct snapshots, job);
-    Wire__SnapshotHeader header = apply_state_to_header(snapshots->state);
-    struct snapshot_writer *writer =
-        snapshot_writer_start(snapshots->disk, SNAPSHOT_TAKEN_FILE, &header);
-    if (snapshots->machine->save(snapshots->machine, writer, error))
-        return snapshot_writer_finish(writer, error);
-    snapshot_writer_abandon(writer);
-    error->code = 0;
-    return false;
+    (void)outcome, (void)reason;
+    CONTAINER_OF(request, struct snapshots, step_down)->stepping_down = STEP_DOWN_ENDED;
 }
 
-static void on_written(struct frozen_job *job, const struct error *error)
-{
-    struct snapshots *snapshots = CONTAINER_OF(job, struct snapshots, job);
-    snapshots->stage = error == NULL ? SNAPSHOT_WRITTEN : SNAPSHOT_UNWRITTEN;
-    if (error != NULL)
-        snapshots->error = *error;
-    snapshots->record.written += error == NULL;
-    snapshots->record.failed += error != NULL;
-    snapshots->record.last_duration_ms =
-        snapshots->host->monotonic_ms(snapshots->host) - snapshots->started_ms;
-    if (error == NULL)
-        snapshots->pass_ms = snapshots->record.last_duration_ms;
-}
-
-void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
-                    struct state_machine *machine, const struct apply_state *state,
-                    const struct applier_options *options)
+void snapshots_init(struct snapshots *snapshots, struct applier *applier, struct host *host,
+                    struct disk *disk, struct state_machine *machine,
+                    const struct apply_state *state, const struct applier_options *options)
 {
     *snapshots = (struct snapshots){
+        .applier = applier,
         .host = host,
-        .disk = disk,
         .machine = machine,
         .state = state,
         .min_log_size = options->snapshot_log_size,
         .min_replay_ms = options->snapshot_replay_ms,
-        .job = {write_snapshot, on_written},
+        .step_down = {end_step_down},
     };
+    snapshot_stream_init(&snapshots->stream, host, disk, machine, state);
     STAILQ_INIT(&snapshots->requests);
 }
 
@@ -76,6 +64,7 @@ void snapshots_release(struct snapshots *snapshots)
 {
     while (!STAILQ_EMPTY(&snapshots->requests))
         close_oldest(snapshots);
+    snapshot_stream_release(&snapshots->stream);
 }
 
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request)
@@ -100,7 +89,12 @@ void snapshots_fail_requests(struct snapshots *snapshots, const struct error *er
     end_requests_through(snapshots, UINT64_MAX, error);
 }
 
-/* An estimate. Writing a snapshot takes no longer than loading it. */
+void snapshots_abandon(struct snapshots *snapshots)
+{
+    snapshot_stream_abandon(&snapshots->stream, &(struct error){.code = ECANCELED});
+}
+
+/* An estimate. Walking the state takes no longer than loading it. */
 static uint64_t load_ms(const struct snapshots *snapshots)
 {
     uint64_t size = snapshots->machine->size(snapshots->machine);
@@ -109,10 +103,15 @@ static uint64_t load_ms(const struct snapshots *snapshots)
 
 /* A replay may take as long as the load, and a little more. Half of that is left for what is
  * applied while the snapshot is being written. */
+static uint64_t longest_replay_ms(const struct snapshots *snapshots)
+{
+    return snapshots->min_replay_ms != 0 ? snapshots->min_replay_ms + load_ms(snapshots) / 2
+                                         : NEVER;
+}
+
 bool snapshots_replay_is_long(const struct snapshots *snapshots)
 {
-    return snapshots->min_replay_ms != 0 &&
-           snapshots->replay_ms >= snapshots->min_replay_ms + load_ms(snapshots) / 2;
+    return snapshots->replay_ms >= longest_replay_ms(snapshots);
 }
 
 static bool replay_is_too_long(const struct snapshots *snapshots)
@@ -129,12 +128,13 @@ void snapshots_note_long_turn(struct snapshots *snapshots, uint64_t now_ms)
 
 bool snapshots_hold_entries(const struct snapshots *snapshots, struct alarm *alarm)
 {
-    return !alarm_due(alarm, snapshots->hold_until_ms);
+    return snapshot_stream_holds_entries(&snapshots->stream) ||
+           !alarm_due(alarm, snapshots->hold_until_ms);
 }
 
 void snapshots_note_stored(struct snapshots *snapshots, uint64_t index)
 {
-    snapshots->stage = SNAPSHOT_IDLE;
+    snapshots->is_storing = false;
     snapshots->durable_index = MAX(snapshots->durable_index, index);
     snapshots->log_weight -= snapshots->covered_weight;
     snapshots->durable_size = snapshots->covered_size;
@@ -169,21 +169,109 @@ struct size_report snapshots_sizes(const struct snapshots *snapshots)
         .data_bytes_at_snapshot = snapshots->durable_size,
         .log_weight = snapshots->log_weight,
         .snapshot_failed = snapshots->retry_ms != 0,
+        .is_taking_snapshot = snapshots->stream.stage == STREAM_WALKING,
     };
 }
 
-static bool is_due(struct snapshots *snapshots, struct alarm *alarm)
+enum urgency {
+    NOT_DUE,
+    DUE, /* but it can wait for this node's turn */
+    URGENT,
+};
+
+static enum urgency urgency(struct snapshots *snapshots, struct alarm *alarm, uint64_t size,
+                            bool takes_turns)
 {
     if (snapshots->state->applied.index < MAX(snapshots->durable_index + 1, SNAPSHOT_FIRST_INDEX))
-        return false;
+        return NOT_DUE;
+    if (!STAILQ_EMPTY(&snapshots->requests))
+        return URGENT;
+    uint64_t log_size = MAX(snapshots->min_log_size, size);
     bool is_damaged =
         snapshots->damaged_index != 0 && snapshots->damaged_index >= snapshots->durable_index;
-    bool is_outgrown = snapshots->log_weight >= snapshots->min_log_size &&
-                       snapshots->log_weight >= snapshots->machine->size(snapshots->machine);
-    bool is_wanted = snapshots->wanted_index > snapshots->durable_index;
-    return !STAILQ_EMPTY(&snapshots->requests) ||
-           ((is_damaged || is_wanted || is_outgrown || snapshots_replay_is_long(snapshots)) &&
-            alarm_due(alarm, snapshots->retry_ms));
+    bool is_urgent = is_damaged || snapshots->wanted_index > snapshots->durable_index ||
+                     snapshots->log_weight / 2 >= log_size || snapshots_replay_is_long(snapshots);
+    bool is_due = snapshots->log_weight >= log_size ||
+                  (takes_turns && snapshots->replay_ms >= longest_replay_ms(snapshots) / 3 * 2);
+    if (!(is_urgent || is_due) || !alarm_due(alarm, snapshots->retry_ms))
+        return NOT_DUE;
+    return is_urgent ? URGENT : DUE;
+}
+
+/* This node's place among the members, or their count if it is none. */
+static size_t own_place(const struct replication_status *status)
+{
+    size_t place = 0;
+    while (place < status->member_count && status->members[place].member.id != status->node_id)
+        place++;
+    return place;
+}
+
+/* A peer that is stuck in its snapshot is waited for as long as all of them should have taken. */
+static bool has_its_turn(struct snapshots *snapshots, struct alarm *alarm, uint64_t size)
+{
+    const struct replication_status *status = applier_status(snapshots->applier);
+    if (snapshots->last_turn_ms == 0)
+        snapshots->last_turn_ms =
+            alarm->now_ms + status->member_count * (HOLD_MS + size / SLOWEST_LOAD_BYTES_PER_MS);
+    if (snapshots->peer_is_taking_one)
+        snapshots->turn_ms = 0;
+    else if (snapshots->turn_ms == 0)
+        snapshots->turn_ms = alarm->now_ms + own_place(status) * TURN_GAP_MS;
+    return alarm_due(alarm, snapshots->turn_ms != 0 ? snapshots->turn_ms : snapshots->last_turn_ms);
+}
+
+/* Most clients are the leader's, and Sentinel sends them after the leadership. One try is enough,
+ * since the cluster does not need its leader's state machine. */
+static bool has_stepped_down(struct snapshots *snapshots)
+{
+    const struct replication_status *status = applier_status(snapshots->applier);
+    size_t place = own_place(status);
+    if (status->role == ROLE_LEADER && snapshots->stepping_down == STEP_DOWN_UNASKED &&
+        place < status->member_count) {
+        snapshots->stepping_down = STEP_DOWN_ASKED;
+        applier_request_change(snapshots->applier,
+                               &(struct change){CHANGE_STEP_DOWN, status->members[place].member},
+                               &snapshots->step_down);
+    }
+    return snapshots->stepping_down != STEP_DOWN_ASKED;
+}
+
+static bool may_start(struct snapshots *snapshots, struct alarm *alarm)
+{
+    uint64_t size = snapshots->machine->size(snapshots->machine);
+    bool takes_turns =
+        size >= SMALL_STATE_BYTES && applier_status(snapshots->applier)->member_count > 1;
+    enum urgency need = urgency(snapshots, alarm, size, takes_turns);
+    if (need == NOT_DUE || !takes_turns)
+        return need != NOT_DUE;
+    if (snapshot_stream_would_pause(&snapshots->stream))
+        return has_its_turn(snapshots, alarm, size) && has_stepped_down(snapshots);
+    return need == URGENT || has_its_turn(snapshots, alarm, size);
+}
+
+static void start(struct snapshots *snapshots)
+{
+    snapshots->turn_ms = snapshots->last_turn_ms = snapshots->walked_ms = 0;
+    if (snapshots->stepping_down == STEP_DOWN_ENDED)
+        snapshots->stepping_down = STEP_DOWN_UNASKED;
+    snapshots->started_ms = snapshots->host->monotonic_ms(snapshots->host);
+    snapshots->covered_weight = snapshots->log_weight;
+    snapshots->covered_ms = snapshots->replay_ms;
+    snapshot_stream_start(&snapshots->stream);
+}
+
+static void walk(struct snapshots *snapshots, struct alarm *alarm)
+{
+    uint64_t before_ms = snapshots->host->monotonic_ms(snapshots->host);
+    snapshot_stream_turn(&snapshots->stream, alarm,
+                         snapshots->log_weight - snapshots->covered_weight,
+                         snapshots->replay_ms - snapshots->covered_ms);
+    snapshots->walked_ms += snapshots->host->monotonic_ms(snapshots->host) - before_ms;
+    snapshots->position = snapshots->state->applied;
+    snapshots->covered_weight = snapshots->log_weight;
+    snapshots->covered_ms = snapshots->replay_ms;
+    snapshots->covered_size = snapshots->machine->size(snapshots->machine);
 }
 
 static void answer_requests(struct snapshots *snapshots)
@@ -197,34 +285,49 @@ static void answer_requests(struct snapshots *snapshots)
     }
 }
 
+static void note_failure(struct snapshots *snapshots, struct alarm *alarm)
+{
+    const struct error *error = &snapshots->stream.error;
+    snapshots->record.failed++;
+    host_log(snapshots->host, LOG_WARNING, "cannot take a snapshot: %s", error->text);
+    if (error->code != ENOBUFS) { /* or else the next attempt will do */
+        end_requests_through(snapshots, snapshots->position.index, error);
+        snapshots->retry_ms = alarm->now_ms + RETRY_MS;
+    }
+    snapshots->hold_until_ms = alarm->now_ms;
+    alarm_set(alarm, alarm->now_ms); /* for the entries that were held */
+}
+
+static void store(struct snapshots *snapshots, struct mail_queue *outbox)
+{
+    snapshots->is_storing = true;
+    snapshots->record.written++;
+    snapshots->pass_ms = snapshots->walked_ms;
+    struct mail *mail = mail_post(outbox, MAIL_SNAPSHOT_TAKEN);
+    mail->position = snapshots->position;
+    mail->number = snapshots->machine->size(snapshots->machine);
+}
+
 const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *alarm,
                                    struct mail_queue *outbox)
 {
-    if (snapshots->stage == SNAPSHOT_UNWRITTEN) {
-        snapshots->stage = SNAPSHOT_IDLE;
-        if (snapshots->error.code == 0)
-            return &snapshots->error;
-        host_log(snapshots->host, LOG_WARNING, "cannot take a snapshot: %s", snapshots->error.text);
-        end_requests_through(snapshots, snapshots->position.index, &snapshots->error);
-        snapshots->retry_ms = alarm->now_ms + RETRY_MS;
-        snapshots->hold_until_ms = alarm->now_ms;
-        alarm_set(alarm, alarm->now_ms); /* for the entries that were held */
-    }
-    if (snapshots->stage == SNAPSHOT_WRITTEN) {
-        snapshots->stage = SNAPSHOT_STORING;
-        struct mail *mail = mail_post(outbox, MAIL_SNAPSHOT_TAKEN);
-        mail->position = snapshots->position;
-        mail->number = snapshots->machine->size(snapshots->machine);
+    struct snapshot_stream *stream = &snapshots->stream;
+    if (stream->stage == STREAM_WRITTEN || stream->stage == STREAM_UNWRITTEN) {
+        bool is_written = stream->stage == STREAM_WRITTEN;
+        stream->stage = STREAM_IDLE;
+        snapshots->record.last_duration_ms = alarm->now_ms - snapshots->started_ms;
+        if (is_written)
+            store(snapshots, outbox);
+        else if (stream->error.code == 0)
+            return &stream->error;
+        else if (stream->error.code != ECANCELED)
+            note_failure(snapshots, alarm);
     }
     answer_requests(snapshots);
-    if (snapshots->stage == SNAPSHOT_IDLE && is_due(snapshots, alarm)) {
-        snapshots->stage = SNAPSHOT_WRITING;
-        snapshots->started_ms = snapshots->host->monotonic_ms(snapshots->host);
-        snapshots->position = snapshots->state->applied;
-        snapshots->covered_weight = snapshots->log_weight;
-        snapshots->covered_ms = snapshots->replay_ms;
-        snapshots->covered_size = snapshots->machine->size(snapshots->machine);
-        snapshots->host->start_frozen_job(snapshots->host, &snapshots->job);
-    }
+    if (stream->stage == STREAM_IDLE && !snapshots->is_storing && may_start(snapshots, alarm))
+        start(snapshots);
+    if (stream->stage == STREAM_WALKING)
+        walk(snapshots, alarm);
+    snapshots->record.is_under_way = stream->stage != STREAM_IDLE || snapshots->is_storing;
     return NULL;
 }

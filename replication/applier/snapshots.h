@@ -1,31 +1,23 @@
-/* Decides when to take a snapshot, and has it written from a frozen copy of the state. Taking one
- * each time the log has grown by the state's own size keeps their cost in proportion to the writes.
+/* Decides when to take a snapshot. Taking one each time the log has grown by the state's own size
+ * keeps their cost in proportion to the writes.
  *
  * A small entry can take seconds to apply, and would again at a restart. So a snapshot is also due
  * by the time that applying has taken since the last one. Slow entries that follow each other would
- * outrun the snapshots, and are held back while one is on its way to the disk. */
+ * outrun the snapshots, and are held back while one is on its way to the disk.
+ *
+ * Nodes that apply the same log find one due together. Unless it is small or cannot wait, they take
+ * turns, so that a majority stays at full speed. */
 #pragma once
 
 #include <sys/queue.h>
 
 #include "replication/applier/applier.h"
-#include "replication/applier/apply_state.h"
 #include "replication/applier/mail.h"
-#include "replication/applier/state_machine.h"
-#include "replication/io/alarm.h"
-#include "replication/io/host.h"
-
-enum snapshot_stage {
-    SNAPSHOT_IDLE,
-    SNAPSHOT_WRITING,
-    SNAPSHOT_WRITTEN,
-    SNAPSHOT_UNWRITTEN, /* see `error` */
-    SNAPSHOT_STORING,
-};
+#include "replication/applier/snapshot_stream.h"
 
 struct snapshots {
+    struct applier *applier;
     struct host *host;
-    struct disk *disk;
     struct state_machine *machine;
     const struct apply_state *state;
     uint64_t min_log_size;
@@ -37,25 +29,35 @@ struct snapshots {
     uint64_t durable_size;  /* of the state that the last one holds */
     uint64_t log_weight;    /* applied since the last one */
     uint64_t replay_ms;     /* what applying that took */
-    uint64_t pass_ms;       /* what the last one took to write or to load */
+    uint64_t pass_ms;       /* what the last one took to walk or to load */
     uint64_t hold_until_ms; /* 0 if no hold has begun; a node holds once for each snapshot */
     STAILQ_HEAD(, open_snapshot) requests;
 
-    struct frozen_job job;
-    enum snapshot_stage stage;
-    struct log_position position;
+    bool peer_is_taking_one;
+    uint64_t turn_ms;      /* when this node's turn comes; 0 if it is not waiting for that */
+    uint64_t last_turn_ms; /* when it stops waiting for peers */
+    struct change_request step_down;
+    enum {
+        STEP_DOWN_UNASKED,
+        STEP_DOWN_ASKED,
+        STEP_DOWN_ENDED
+    } stepping_down;
+
+    struct snapshot_stream stream;
+    bool is_storing;
+    struct log_position position; /* these are as of the walk's latest turn */
     uint64_t covered_weight;
     uint64_t covered_ms;
     uint64_t covered_size;
     uint64_t started_ms;
+    uint64_t walked_ms;
     uint64_t retry_ms;
     struct snapshot_record record;
-    struct error error;
 };
 
-void snapshots_init(struct snapshots *snapshots, struct host *host, struct disk *disk,
-                    struct state_machine *machine, const struct apply_state *state,
-                    const struct applier_options *options);
+void snapshots_init(struct snapshots *snapshots, struct applier *applier, struct host *host,
+                    struct disk *disk, struct state_machine *machine,
+                    const struct apply_state *state, const struct applier_options *options);
 void snapshots_release(struct snapshots *snapshots);
 
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request);
@@ -78,5 +80,8 @@ struct size_report snapshots_sizes(const struct snapshots *snapshots);
 /* Only while the state is whole. Returns an error if the state was found to be damaged. */
 const struct error *snapshots_turn(struct snapshots *snapshots, struct alarm *alarm,
                                    struct mail_queue *outbox);
+
+/* For when the state is about to be replaced, or the node stops. */
+void snapshots_abandon(struct snapshots *snapshots);
 
 void snapshots_fail_requests(struct snapshots *snapshots, const struct error *error);

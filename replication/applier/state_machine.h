@@ -9,6 +9,7 @@
 #include "replication/cluster_version.h"
 #include "replication/membership.h"
 #include "replication/memory_limit.h"
+#include "replication/record_list.h"
 #include "replication/storage/snapshot_file.h"
 
 enum outcome {
@@ -76,9 +77,12 @@ struct state_machine {
     /* In O(1). */
     struct memory_use (*memory)(struct state_machine *machine);
 
-    /* Writes the state as records. It runs on a frozen copy, and must change nothing. */
-    bool (*save)(struct state_machine *machine, struct snapshot_writer *writer,
-                 struct error *error);
+    /* Save the state as records: begin, steps that each add about `bytes` to `out`, end. Entries
+     * may be applied in between, and then add records too, unless `out` has over `max_bytes`. The
+     * records are of the state at the last step. The end may come at any time. */
+    void (*begin_save)(struct state_machine *machine, struct record_list *out, size_t max_bytes);
+    enum save_result (*save)(struct state_machine *machine, size_t bytes, struct error *error);
+    void (*end_save)(struct state_machine *machine);
 
     /* Replace the state with a snapshot's: begin, each saved record in order, end. This takes many
      * turns, during which nothing is applied and no read index is reached. A failure stops the

@@ -1,5 +1,5 @@
 /* One flat directory of files, real or simulated. Calls block. They may come from several threads,
- * on different files, and from a forked child, on files that it opens itself.
+ * on different files.
  *
  * After a power loss, each sector that was written since its file's last sync holds either its old
  * or its new bytes, and any change of a name since the directory's last sync may be undone. After a

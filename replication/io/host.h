@@ -20,19 +20,11 @@ struct job {
     bool urgent; /* commits wait for it; only the Raft node has such jobs, and one at a time */
 };
 
-/* Work on a frozen copy of the process's memory, as it was when the job was started. Nothing that
- * `run` changes in memory may be relied on afterwards. `done` gets NULL if it succeeded. */
-struct frozen_job {
-    bool (*run)(struct frozen_job *job, struct error *error);
-    void (*done)(struct frozen_job *job, const struct error *error);
-};
-
 struct host {
     uint64_t (*monotonic_ms)(struct host *host);
     int64_t (*wall_us)(struct host *host); /* Unix time, which may be wrong and may jump */
     uint64_t (*random)(struct host *host);
     void (*start_job)(struct host *host, struct job *job);
-    void (*start_frozen_job)(struct host *host, struct frozen_job *job);
     void (*log)(struct host *host, enum log_level level, const char *line);
 };
 

@@ -1,4 +1,4 @@
-/* A host on a libuv loop: jobs go to libuv's threads, and frozen jobs to a forked child. */
+/* A host on a libuv loop: jobs go to libuv's threads. */
 #pragma once
 
 #include <uv.h>

@@ -1,6 +1,4 @@
-/* Files are reached by absolute path, not through a descriptor of the directory, which a forked
- * child would have closed. The lock is a POSIX record lock: unlike flock(), it is not inherited by
- * a child, and it tells who holds it. */
+/* The lock is a POSIX record lock: unlike flock(), it tells who holds it. */
 #include "replication/runtime/posix_disk.h"
 
 #include <dirent.h>

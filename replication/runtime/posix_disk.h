@@ -4,8 +4,7 @@
 #include "replication/io/disk.h"
 
 /* Makes the directory and its parents if need be, and locks it against other processes until it is
- * closed or this process dies. A forked child does not hold the lock, and may use the disk even
- * after closing every descriptor that it inherited. A directory that holds files and is not rankd's
+ * closed or this process dies. A directory that holds files and is not rankd's
  * is refused and left as it is. */
 struct disk *posix_disk_open(const char *path, struct error *error);
 

@@ -11,7 +11,7 @@
 #include "replication/runtime/posix_disk.h"
 #include "replication/runtime/tcp_network.h"
 
-/* With libuv's default of four, a peer's snapshot could wait behind a child and chores. */
+/* With libuv's default of four, a peer's snapshot could wait behind this node's own and chores. */
 #define JOB_THREADS "12"
 
 struct runtime {

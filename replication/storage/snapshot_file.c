@@ -1,10 +1,14 @@
 /* After the magic, the file is a chain of records: a size, a checksum, and that many bytes. Each
  * checksum is seeded with the one before, so a record that is missing or out of place is caught
- * like a damaged one. The first record is the header; the last has no bytes and a special size. */
+ * like a damaged one. The first record is the header; the last has no bytes and a special size.
+ *
+ * If the header says so, a trailer follows that end mark: one more record, and then a word with the
+ * end mark's offset, by which a reader finds it at once. */
 #include "replication/storage/snapshot_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "proto/base/memory.h"
 #include "proto/protobuf.h"
@@ -40,19 +44,23 @@ static void put_record(struct snapshot_writer *writer, uint64_t size_word, struc
     file_writer_add(&writer->output, record);
 }
 
-struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
-                                              const Wire__SnapshotHeader *header)
+static void put_header(struct snapshot_writer *writer, const Wire__SnapshotHeader *header)
 {
-    struct snapshot_writer *writer = must_calloc(1, sizeof *writer);
-    file_writer_start(&writer->output, disk, name);
-    file_writer_add(&writer->output, slice_of(MAGIC));
-
     Wire__SnapshotHeader versioned = *header;
     versioned.version = cluster_version_or_oldest(header->version);
     struct buffer packed = {0};
     protobuf_append(&packed, &versioned.base);
     snapshot_writer_add(writer, buffer_slice(&packed));
     buffer_release(&packed);
+}
+
+struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *name,
+                                              const Wire__SnapshotHeader *header)
+{
+    struct snapshot_writer *writer = must_calloc(1, sizeof *writer);
+    file_writer_start(&writer->output, disk, name);
+    file_writer_add(&writer->output, slice_of(MAGIC));
+    put_header(writer, header);
     return writer;
 }
 
@@ -68,9 +76,21 @@ void snapshot_writer_add(struct snapshot_writer *writer, struct slice record)
         put_record(writer, record.size, record);
 }
 
-bool snapshot_writer_finish(struct snapshot_writer *writer, struct error *error)
+bool snapshot_writer_check(const struct snapshot_writer *writer, struct error *error)
 {
+    return file_writer_check(&writer->output, error);
+}
+
+bool snapshot_writer_finish(struct snapshot_writer *writer, const Wire__SnapshotHeader *trailer,
+                            struct error *error)
+{
+    char end_offset[WORD_SIZE];
+    word_put(end_offset, 0, writer->output.offset);
     put_record(writer, END_MARK, slice_of(""));
+    if (trailer != NULL) {
+        put_header(writer, trailer);
+        file_writer_add(&writer->output, (struct slice){end_offset, sizeof end_offset});
+    }
     bool ok = file_writer_finish(&writer->output, error);
     free(writer);
     return ok;
@@ -90,6 +110,7 @@ struct cursor {
 struct snapshot_reader {
     struct file_reader input;
     struct cursor cursor;
+    uint64_t records_end; /* after the end mark */
     Wire__SnapshotHeader *header;
     bool advises_recovery;
 };
@@ -124,12 +145,49 @@ static enum snapshot_read read_record(struct snapshot_reader *reader, struct cur
         *cursor = (struct cursor){start + record->size, checksum};
         return SNAPSHOT_RECORD;
     }
-    if (start != reader->input.end)
+    if (start != reader->records_end)
         return reject(reader, start, "there are bytes after the end mark", error);
     return SNAPSHOT_END;
 }
 
-static bool read_header(struct snapshot_reader *reader, struct error *error)
+static bool read_header(struct snapshot_reader *reader, struct cursor *cursor, struct error *error)
+{
+    struct file_reader *input = &reader->input;
+    uint64_t offset = cursor->offset;
+    struct slice record;
+    if (read_record(reader, cursor, &record, error) == SNAPSHOT_FAILED)
+        return false;
+    protobuf_free(reader->header);
+    reader->header = protobuf_parse(&wire__snapshot_header__descriptor, record);
+    if (!reader->header || reader->header->version == 0)
+        return file_reader_reject(input, offset, "its header is malformed", error);
+    if (reader->header->version > CLUSTER_VERSION_NEWEST)
+        return file_too_new(input->file->disk, input->file->name, reader->header->version,
+                            CLUSTER_VERSION_NEWEST, error);
+    return true;
+}
+
+static bool read_trailer(struct snapshot_reader *reader, struct error *error)
+{
+    struct file_reader *input = &reader->input;
+    uint64_t last_offset = input->end - WORD_SIZE;
+    const char *last = file_reader_view(input, last_offset, WORD_SIZE, error);
+    if (!last)
+        return false;
+    uint64_t offset = MIN(word_get(last, 0), input->end - FRAME_SIZE);
+    const char *frame = file_reader_view(input, offset, FRAME_SIZE, error);
+    if (!frame)
+        return false;
+    if (word_get(frame, 0) != END_MARK)
+        return file_reader_reject(input, last_offset, "its end is missing or damaged", error);
+    reader->records_end = offset + FRAME_SIZE;
+    struct cursor cursor = {reader->records_end, word_get(frame, 1)};
+    return read_header(reader, &cursor, error) &&
+           (cursor.offset == last_offset ||
+            file_reader_reject(input, cursor.offset, "there are bytes after the trailer", error));
+}
+
+static bool read_start(struct snapshot_reader *reader, struct error *error)
 {
     struct file_reader *input = &reader->input;
     const char *magic = file_reader_view(input, 0, MAGIC_SIZE, error);
@@ -137,25 +195,17 @@ static bool read_header(struct snapshot_reader *reader, struct error *error)
         return false;
     if (memcmp(magic, MAGIC, MAGIC_SIZE) != 0)
         return file_reader_reject(input, 0, "it does not start like a rankd snapshot", error);
-
     reader->cursor.offset = MAGIC_SIZE;
-    struct slice record;
-    if (read_record(reader, &reader->cursor, &record, error) == SNAPSHOT_FAILED)
-        return false;
-    reader->header = protobuf_parse(&wire__snapshot_header__descriptor, record);
-    if (!reader->header || reader->header->version == 0)
-        return file_reader_reject(input, MAGIC_SIZE, "its header is malformed", error);
-    if (reader->header->version > CLUSTER_VERSION_NEWEST)
-        return file_too_new(input->file->disk, input->file->name, reader->header->version,
-                            CLUSTER_VERSION_NEWEST, error);
-    return true;
+    reader->records_end = input->end;
+    return read_header(reader, &reader->cursor, error) &&
+           (!reader->header->has_trailer || read_trailer(reader, error));
 }
 
 struct snapshot_reader *snapshot_reader_open(struct disk *disk, const char *name,
                                              struct error *error)
 {
     struct snapshot_reader *reader = must_calloc(1, sizeof *reader);
-    if (file_reader_open(&reader->input, disk, name, error) && read_header(reader, error))
+    if (file_reader_open(&reader->input, disk, name, error) && read_start(reader, error))
         return reader;
     snapshot_reader_close(reader);
     return NULL;

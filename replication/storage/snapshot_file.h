@@ -23,15 +23,20 @@ struct snapshot_writer *snapshot_writer_start(struct disk *disk, const char *nam
 /* Adds a record, which the reader gets back whole. Around 64 KB is a good size. */
 void snapshot_writer_add(struct snapshot_writer *writer, struct slice record);
 
-/* Ends and syncs the file, and frees the writer. After a failure the file is removed. */
-bool snapshot_writer_finish(struct snapshot_writer *writer, struct error *error);
+bool snapshot_writer_check(const struct snapshot_writer *writer, struct error *error);
+
+/* Ends and syncs the file, and frees the writer. After a failure the file is removed. `trailer` is
+ * NULL unless the header announced one. */
+bool snapshot_writer_finish(struct snapshot_writer *writer, const Wire__SnapshotHeader *trailer,
+                            struct error *error);
 
 /* Removes the file and frees the writer. */
 void snapshot_writer_abandon(struct snapshot_writer *writer);
 
 struct snapshot_reader;
 
-/* Reads and checks the header. The reader goes on working if the file is renamed or removed. */
+/* Reads and checks the header, or the trailer that stands for it. The reader goes on working if the
+ * file is renamed or removed. */
 struct snapshot_reader *snapshot_reader_open(struct disk *disk, const char *name,
                                              struct error *error);
 const Wire__SnapshotHeader *snapshot_reader_header(const struct snapshot_reader *reader);

@@ -19,13 +19,10 @@ struct sim_job {
     struct sim_timer timer;
     LIST_ENTRY(sim_job) siblings;
     struct sim_loop *loop;
-    struct job *job; /* or */
-    struct frozen_job *frozen;
+    struct job *job;
     bool has_run;
     uint64_t ran_us;
     uint64_t sync_count;
-    bool succeeded;
-    struct error error;
 };
 
 static struct sim_loop *loop_of(struct host *host)
@@ -88,10 +85,7 @@ static void finish_job(struct sim_job *job)
     LIST_REMOVE(job, siblings);
     if (!job->has_run)
         job->job->run(job->job);
-    if (job->job != NULL)
-        job->job->done(job->job);
-    else
-        job->frozen->done(job->frozen, job->succeeded ? NULL : &job->error);
+    job->job->done(job->job);
     sim_loop_wake(job->loop);
     free(job);
 }
@@ -135,28 +129,15 @@ static void advance_job(struct sim_timer *timer)
     delay_job(job);
 }
 
-static struct sim_job *add_job(struct sim_loop *loop)
+static void start_job(struct host *host, struct job *work)
 {
+    struct sim_loop *loop = loop_of(host);
     struct sim_job *job = must_calloc(1, sizeof *job);
     job->timer = (struct sim_timer){advance_job, &loop->machine->paused_until_us, 0};
     job->loop = loop;
+    job->job = work;
     LIST_INSERT_HEAD(&loop->jobs, job, siblings);
     delay_job(job);
-    return job;
-}
-
-static void start_job(struct host *host, struct job *job)
-{
-    add_job(loop_of(host))->job = job;
-}
-
-/* Running it at once is what freezes the memory. */
-static void start_frozen_job(struct host *host, struct frozen_job *frozen)
-{
-    struct sim_job *job = add_job(loop_of(host));
-    job->frozen = frozen;
-    job->succeeded = frozen->run(frozen, &job->error);
-    job->has_run = true;
 }
 
 static uint64_t next_turn_us(const struct sim_loop *loop)
@@ -205,7 +186,7 @@ static void take_turn(struct sim_timer *timer)
 void sim_loop_init(struct sim_loop *loop, struct sim_machine *machine)
 {
     *loop = (struct sim_loop){
-        .host = {monotonic_ms, wall_us, random_bits, start_job, start_frozen_job, log_line},
+        .host = {monotonic_ms, wall_us, random_bits, start_job, log_line},
         .machine = machine,
         .turn_timer = {take_turn, &machine->paused_until_us, 0},
         .mail_timer = {deliver_mail, &machine->paused_until_us, 0},

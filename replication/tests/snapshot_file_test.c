@@ -25,11 +25,22 @@ static int destroy_disk(void **state)
     return 0;
 }
 
+/* The tests run with the index in the header, and again with it in a trailer. */
+static bool has_trailer;
+
 static struct snapshot_writer *start(struct sim_disk *sim)
 {
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;
-    header.index = 42;
+    header.index = has_trailer ? 0 : 42;
+    header.has_trailer = has_trailer;
     return snapshot_writer_start(sim_disk_interface(sim), SNAPSHOT_TAKEN_FILE, &header);
+}
+
+static bool finish(struct snapshot_writer *writer, struct error *error)
+{
+    Wire__SnapshotHeader trailer = WIRE__SNAPSHOT_HEADER__INIT;
+    trailer.index = 42;
+    return snapshot_writer_finish(writer, has_trailer ? &trailer : NULL, error);
 }
 
 static bool write_sample(struct sim_disk *sim, struct error *error)
@@ -37,7 +48,7 @@ static bool write_sample(struct sim_disk *sim, struct error *error)
     struct snapshot_writer *writer = start(sim);
     for (size_t i = 0; i < COUNT_OF(records); i++)
         snapshot_writer_add(writer, slice_of(records[i]));
-    return snapshot_writer_finish(writer, error);
+    return finish(writer, error);
 }
 
 static struct buffer sample_bytes(struct sim_disk *sim)
@@ -170,7 +181,7 @@ static void a_large_record_is_synced_on_the_way_and_comes_back_whole(void **stat
     snapshot_writer_add(writer, (struct slice){bytes, size});
     assert_true(sim_disk_counts(*state).syncs >= 2);
     struct error error;
-    assert_true(snapshot_writer_finish(writer, &error));
+    assert_true(finish(writer, &error));
 
     struct snapshot_reader *reader =
         snapshot_reader_open(sim_disk_interface(*state), SNAPSHOT_TAKEN_FILE, &error);
@@ -194,5 +205,7 @@ int main(void)
         DISK_TEST(a_full_disk_fails_the_finish_and_leaves_no_file),
         DISK_TEST(a_large_record_is_synced_on_the_way_and_comes_back_whole),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    int failures = cmocka_run_group_tests(tests, NULL, NULL);
+    has_trailer = true;
+    return failures + cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -36,7 +36,7 @@ static void adopt_snapshot(struct store *store, struct disk *disk, struct log_po
     struct snapshot_writer *writer = snapshot_writer_start(disk, SNAPSHOT_TAKEN_FILE, &header);
     snapshot_writer_add(writer, slice_of("one record"));
     snapshot_writer_add(writer, slice_of("and another"));
-    bool ok = snapshot_writer_finish(writer, &error) &&
+    bool ok = snapshot_writer_finish(writer, NULL, &error) &&
               store_adopt_snapshot(store, SNAPSHOT_TAKEN_FILE, position, &error);
     assert(ok);
 }

@@ -229,7 +229,7 @@ bool rig_adopt(struct rig *rig, struct log_position position)
     struct snapshot_writer *writer =
         snapshot_writer_start(sim_disk_interface(rig->sim), SNAPSHOT_TAKEN_FILE, &header);
     snapshot_writer_add(writer, slice_of("the state machine's data"));
-    if (!snapshot_writer_finish(writer, &rig->error))
+    if (!snapshot_writer_finish(writer, NULL, &rig->error))
         return false;
 
     struct model *intended = &rig->intended;

@@ -102,18 +102,17 @@ static void the_lock_dies_with_its_process_though_a_child_lives_on(void **state)
     posix_disk_close(disk);
 }
 
-static bool write_snapshot_without_descriptors(struct disk *disk, struct log_position position)
+static bool write_snapshot(struct disk *disk, struct log_position position)
 {
-    closefrom(STDERR_FILENO + 1);
     Wire__SnapshotHeader header = WIRE__SNAPSHOT_HEADER__INIT;
     header.index = position.index;
     header.term = position.term;
     struct error error;
-    return snapshot_writer_finish(snapshot_writer_start(disk, SNAPSHOT_TAKEN_FILE, &header),
+    return snapshot_writer_finish(snapshot_writer_start(disk, SNAPSHOT_TAKEN_FILE, &header), NULL,
                                   &error);
 }
 
-static void a_store_keeps_a_long_batch_and_a_forked_childs_snapshot(void **state)
+static void a_store_keeps_a_long_batch_and_a_snapshot(void **state)
 {
     (void)state;
     struct error error;
@@ -126,10 +125,7 @@ static void a_store_keeps_a_long_batch_and_a_forked_childs_snapshot(void **state
                                                (struct slice){(char *)&index, index % 9}));
     assert_true(store_append(store, written.items, written.count, &error));
     struct log_position position = {10, 1};
-    pid_t child = fork();
-    if (child == 0)
-        _exit(!write_snapshot_without_descriptors(disk, position));
-    assert_child_succeeds(child);
+    assert_true(write_snapshot(disk, position));
     assert_true(store_adopt_snapshot(store, SNAPSHOT_TAKEN_FILE, position, &error));
     store_close(store);
     posix_disk_close(disk);
@@ -158,7 +154,7 @@ int main(void)
         SCRATCH_TEST(a_foreign_directory_is_refused_and_left_untouched),
         SCRATCH_TEST(a_second_process_is_told_who_holds_the_directory),
         SCRATCH_TEST(the_lock_dies_with_its_process_though_a_child_lives_on),
-        SCRATCH_TEST(a_store_keeps_a_long_batch_and_a_forked_childs_snapshot),
+        SCRATCH_TEST(a_store_keeps_a_long_batch_and_a_snapshot),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -155,8 +155,7 @@ static uint64_t digest(struct state_machine *machine)
 
 static uint64_t size(struct state_machine *machine)
 {
-    (void)machine;
-    return 0;
+    return toy_of(machine)->cluster->state_size;
 }
 
 static struct memory_use memory(struct state_machine *machine)
@@ -165,16 +164,41 @@ static struct memory_use memory(struct state_machine *machine)
     return (struct memory_use){toy->memory_limit, toy->used_bytes, toy->count * TOY_WRITE_BYTES};
 }
 
-static bool save(struct state_machine *machine, struct snapshot_writer *writer, struct error *error)
+static void begin_save(struct state_machine *machine, struct record_list *out, size_t max_bytes)
 {
-    (void)error;
+    (void)max_bytes;
+    struct toy_node *toy = toy_of(machine);
+    toy->saving = out;
+    toy->saved_bytes = 0;
+}
+
+static void add_record(struct toy_node *toy, const void *bytes, size_t size)
+{
+    buffer_append(&toy->saving->bytes, bytes, size);
+    record_list_end_record(toy->saving);
+    toy->saved_bytes += size;
+}
+
+static enum save_result save(struct state_machine *machine, size_t bytes, struct error *error)
+{
+    (void)bytes, (void)error;
     static const char padding[PADDING_RECORD_SIZE];
-    const struct toy_node *toy = toy_of(machine);
-    const uint64_t state[2] = {toy->count, toy->hash};
-    for (size_t done = 0; done < toy->cluster->snapshot_padding; done += sizeof padding)
-        snapshot_writer_add(writer, (struct slice){padding, sizeof padding});
-    snapshot_writer_add(writer, (struct slice){(const char *)state, sizeof state});
-    return true;
+    struct toy_node *toy = toy_of(machine);
+    if (toy->overflows > 0) {
+        toy->overflows--;
+        return SAVE_OVERFLOWED;
+    }
+    if (toy->saved_bytes < toy->cluster->snapshot_padding) {
+        add_record(toy, padding, sizeof padding);
+        return SAVE_GOES_ON;
+    }
+    add_record(toy, (const uint64_t[]){toy->count, toy->hash}, 2 * sizeof(uint64_t));
+    return SAVE_DONE;
+}
+
+static void end_save(struct state_machine *machine)
+{
+    toy_of(machine)->saving = NULL;
 }
 
 static void begin_load(struct state_machine *machine)
@@ -220,8 +244,8 @@ static struct state_machine *create_node(struct sim_application *application, st
 {
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
-        .machine = {apply, NULL, end_turn, digest, size, memory, save, begin_load, load_record,
-                    end_load, stopped},
+        .machine = {apply, NULL, end_turn, digest, size, memory, begin_save, save, end_save,
+                    begin_load, load_record, end_load, stopped},
         .cluster = cluster,
         .node = node,
         .memory_limit = cluster->memory_limit,

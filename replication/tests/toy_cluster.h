@@ -48,6 +48,9 @@ struct toy_node {
 
     uint64_t memory_limit;
     uint64_t used_bytes;
+    struct record_list *saving; /* while it does */
+    size_t saved_bytes;
+    unsigned overflows; /* so many of its next snapshots do */
     uint64_t digest_error;
     uint64_t loads;
     uint64_t next_apply_takes_ms;
@@ -61,6 +64,7 @@ struct toy_cluster {
     struct sim_application application;
     struct sim_world *world;
     struct toy_node nodes[SIM_MAX_NODES];
+    uint64_t state_size;     /* as the nodes report it */
     size_t snapshot_padding; /* bytes that each snapshot carries besides the state */
     uint64_t memory_limit;   /* that each node starts with */
 

@@ -52,7 +52,7 @@ def test_the_release_s_log_replays_to_the_same_data(sandbox: Sandbox) -> None:
     assert sum(text.isdigit() and int(text) > 100 for text in seen.values()) > 150
 
     # The last start has the whole log behind a raised version, since no snapshot can be taken.
-    Preload(node).set("fork-fails", 1)
+    Preload(node).set("snapshots-fail", 1)
     for held in True, False, False:
         restart(node, old=False, held=held)
         if not held:

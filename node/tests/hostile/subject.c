@@ -2,7 +2,8 @@
 
 #include <sys/param.h>
 
-#include "node/keyspace/records.h"
+#include "node/keyspace/loader.h"
+#include "node/keyspace/walker.h"
 #include "node/machine/machine.h"
 #include "node/scripting/eval.h"
 #include "node/scripting/lua/meter.h"

@@ -33,6 +33,7 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     status.committed_index = MIN(core->journal.log.commit_index, core->journal.log.durable_index);
     status.disk_full = journal_disk_is_full(&core->journal);
     status.disk_room = peers->space.room;
+    status.is_taking_snapshot = peers->space.report.is_taking_snapshot;
     memory_watch_to_wire(&peers->memory, core, &status);
     status.fit_to_lead = is_fit_to_lead(peers, core);
     Wire__Delays delays = WIRE__DELAYS__INIT;
@@ -126,6 +127,8 @@ void peer_status_take(struct peer_statuses *peers, struct core *core, int peer,
     peers->full_disks = peer_set_with(peers->full_disks, peer, status->disk_full);
     peers->out_of_space = peer_set_with(peers->out_of_space, peer, status->out_of_space);
     peers->fit_to_lead = peer_set_with(peers->fit_to_lead, peer, status->fit_to_lead);
+    peers->taking_snapshots =
+        peer_set_with(peers->taking_snapshots, peer, status->is_taking_snapshot);
     consensus_peer_is_up(core->consensus, peer);
     if (status->term == core_term(core) && status->leader_id == identity_self(&core->identity)->id)
         consensus_follower_is_listening(core->consensus, peer);

@@ -40,6 +40,7 @@ struct peer_statuses {
     peer_set full_disks;
     peer_set out_of_space; /* those who say so of the cluster; only the leader's word counts */
     peer_set fit_to_lead;
+    peer_set taking_snapshots;
 };
 
 /* Returns whether a heartbeat has passed. */

@@ -1,15 +1,8 @@
-/* The keyspace as the records of a snapshot. */
+/* Makes a keyspace of the records that walker.h saved. */
 #pragma once
 
 #include "node/keyspace/keyspace.h"
 #include "proto/base/error.h"
-
-typedef void record_consumer(void *argument, struct slice record);
-
-/* Gives out records of about 64 KB, and changes nothing. It computes the digest afresh on the way,
- * and fails if that is not the one kept, which means that the data was damaged in memory. */
-bool records_save(const struct keyspace *keyspace, record_consumer *consume, void *argument,
-                  struct error *error);
 
 struct records_loader;
 

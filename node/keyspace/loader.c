@@ -1,0 +1,256 @@
+#include "node/keyspace/loader.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "node/keyspace/digest.h"
+#include "node/keyspace/sorted_set.h"
+
+struct records_loader {
+    struct keyspace *keyspace;
+    struct key *key;  /* the selected one, in `value.database`, or NULL */
+    bool is_building; /* its elements go to `value` */
+    uint64_t changed_at;
+    struct value_loader value;
+
+    /* Apart from the keyspace's own, which loading a change may set to anything. */
+    uint64_t flushed_at[ALL_DATABASE_COUNT];
+    uint64_t *removed_at;
+
+    bool ended;
+    uint64_t saved_digest;
+    uint64_t check;
+};
+
+static uint64_t unpack_checked(struct records_loader *loader, struct unpacker *in)
+{
+    uint64_t number = unpack_varint(in);
+    loader->check = item_extend_check(loader->check, number);
+    return number;
+}
+
+/* Returns NULL for a number that is no database's. */
+static struct database *unpack_database(struct records_loader *loader, struct unpacker *in)
+{
+    uint64_t number = unpack_varint(in);
+    return number < ALL_DATABASE_COUNT ? &loader->keyspace->databases[number] : NULL;
+}
+
+struct records_loader *records_loader_create(struct keyspace *keyspace)
+{
+    struct records_loader *loader = must_calloc(1, sizeof *loader);
+    loader->keyspace = keyspace;
+    keyspace_clear(keyspace);
+    return loader;
+}
+
+static bool deselect(struct records_loader *loader)
+{
+    struct key *key = loader->key;
+    loader->key = NULL;
+    if (!loader->is_building)
+        return true;
+    loader->is_building = false;
+    bool loaded = value_type_of(key)->end_load(&loader->value, key);
+    database_note_write(loader->value.database, key, loader->value.sum);
+    key->changed_at = loader->changed_at;
+    return loaded;
+}
+
+static bool may_add(const struct database *database, struct slice name, uint64_t type,
+                    uint64_t board)
+{
+    return database != NULL && type < KEY_TYPE_COUNT && board_code_is_valid(board) &&
+           (board == 0 || type == KEY_SORTED_SET) && database_find_stored(database, name) == NULL;
+}
+
+static bool set_deadline(struct database *database, struct key *key, uint64_t deadline)
+{
+    if (deadline > INT64_MAX ||
+        (deadline != NO_DEADLINE && !database_has_room_for_deadline(database) &&
+         database_deadline(database, key) == NO_DEADLINE))
+        return false;
+    database_set_deadline(database, key, (int64_t)deadline);
+    return true;
+}
+
+static bool begin_key(struct records_loader *loader, struct unpacker *in)
+{
+    struct database *database = unpack_database(loader, in);
+    uint64_t type = unpack_varint(in);
+    uint64_t board = unpack_varint(in);
+    struct slice name = unpack_bytes(in);
+    uint64_t deadline = unpack_varint(in);
+    loader->changed_at = unpack_checked(loader, in);
+    uint64_t form = unpack_checked(loader, in);
+    if (in->failed || !may_add(database, name, type, board))
+        return false;
+    loader->key =
+        database_add_with(database, name, (enum key_type)type, board_of_code((uint32_t)board));
+    loader->is_building = true;
+    loader->value.database = database;
+    loader->value.board = key_board(loader->key);
+    loader->value.sum = 0;
+    value_type_of(loader->key)->begin_load(&loader->value, form);
+    return set_deadline(database, loader->key, deadline);
+}
+
+static bool select_key(struct records_loader *loader, struct unpacker *in)
+{
+    struct database *database = loader->value.database = unpack_database(loader, in);
+    struct slice name = unpack_bytes(in);
+    loader->key = database != NULL ? database_find_stored(database, name) : NULL;
+    return loader->key != NULL;
+}
+
+static bool clear_database(struct records_loader *loader, struct unpacker *in)
+{
+    struct database *database = unpack_database(loader, in);
+    if (database != NULL)
+        database_flush(database);
+    return database != NULL;
+}
+
+/* A plain set that becomes a board keeps its name. */
+static bool move_key(struct records_loader *loader, struct unpacker *in)
+{
+    struct database *database = loader->value.database, *target = unpack_database(loader, in);
+    struct key *key = loader->key;
+    uint64_t code = unpack_varint(in);
+    struct slice name = unpack_bytes(in);
+    struct board board = board_of_code((uint32_t)code);
+    bool is_new_board = code != board_code(key_board(key));
+    bool stays = target == database && slice_equal(name, key_name(key));
+    if (database_deadline(database, key) != NO_DEADLINE ||
+        (is_new_board && key_board(key).created) ||
+        !(stays ? board_code_is_valid(code) && key_type(key) == KEY_SORTED_SET
+                : may_add(target, name, key_type(key), code)))
+        return false;
+    loader->key = database_move(database, key, target, name, board);
+    loader->value.database = target;
+    if (is_new_board)
+        sorted_set_adopt_ties(target, loader->key);
+    return true;
+}
+
+static bool change_key(struct records_loader *loader, uint64_t item, struct unpacker *in)
+{
+    struct database *database = loader->value.database;
+    struct key *key = loader->key;
+    const struct value_type *type = value_type_of(key);
+    switch (item) {
+    case ITEM_ELEMENT:
+        return type->load_later_element(database, key, in);
+    case ITEM_CHANGE:
+        return type->load_change(database, key, in);
+    case ITEM_DEADLINE:
+        return set_deadline(database, key, unpack_varint(in));
+    case ITEM_CHANGED_AT:
+        key->changed_at = unpack_varint(in);
+        return true;
+    case ITEM_MOVE:
+        return move_key(loader, in);
+    case ITEM_DROP:
+        database_remove(database, key);
+        loader->key = NULL;
+        return true;
+    case ITEM_RESERVE: {
+        uint64_t count = unpack_varint(in);
+        if (type->reserve != NULL)
+            type->reserve(database, key, count);
+        return true;
+    }
+    default:
+        return false;
+    }
+}
+
+static bool load_change_count(struct records_loader *loader, struct unpacker *in, uint64_t *counts,
+                              size_t place_count)
+{
+    uint64_t place = unpack_checked(loader, in);
+    if (place < place_count)
+        counts[place] = unpack_checked(loader, in);
+    return place < place_count;
+}
+
+/* The time comes last, so that no key is due while they load. */
+static bool load_end(struct records_loader *loader, struct unpacker *in)
+{
+    loader->ended = true;
+    uint64_t time_ms = unpack_checked(loader, in);
+    uint64_t change_count = unpack_checked(loader, in);
+    loader->keyspace->charged_bytes = unpack_checked(loader, in);
+    loader->saved_digest = unpack_word(in);
+    if (unpack_word(in) != loader->check || in->failed || time_ms > INT64_MAX)
+        return false;
+    loader->keyspace->time_ms = (int64_t)time_ms;
+    loader->keyspace->change_count = change_count;
+    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
+        loader->keyspace->databases[i].flushed_at = loader->flushed_at[i];
+    free(loader->keyspace->removed_at);
+    loader->keyspace->removed_at = loader->removed_at;
+    loader->removed_at = NULL;
+    return true;
+}
+
+static bool load_item(struct records_loader *loader, struct unpacker *in)
+{
+    uint64_t item = unpack_varint(in);
+    if (item == ITEM_ELEMENT && loader->is_building)
+        return value_type_of(loader->key)->load_element(&loader->value, in);
+    switch (item) {
+    case ITEM_KEY:
+        return deselect(loader) && begin_key(loader, in);
+    case ITEM_SELECT:
+        return deselect(loader) && select_key(loader, in);
+    case ITEM_CLEAR:
+        return deselect(loader) && clear_database(loader, in);
+    case ITEM_REMOVAL:
+        if (loader->removed_at == NULL)
+            loader->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof *loader->removed_at);
+        return load_change_count(loader, in, loader->removed_at, REMOVAL_BUCKETS);
+    case ITEM_FLUSH:
+        return load_change_count(loader, in, loader->flushed_at, ALL_DATABASE_COUNT);
+    case ITEM_END:
+        return deselect(loader) && load_end(loader, in);
+    default:
+        return loader->key != NULL && !loader->is_building && change_key(loader, item, in);
+    }
+}
+
+bool records_loader_add(struct records_loader *loader, struct slice record, struct error *error)
+{
+    struct unpacker in = unpacker_of(record);
+    uint64_t version = unpack_varint(&in);
+    if (version != RECORD_VERSION)
+        return error_set(error, 0,
+                         "its records have format %" PRIu64 ", and this rankd reads format %d; "
+                         "use the release that wrote it",
+                         version, RECORD_VERSION);
+    while (in.left > 0) {
+        size_t offset = record.size - in.left;
+        if (loader->ended || !load_item(loader, &in) || in.failed)
+            return error_set(error, 0, "a record has an invalid item at byte %zu", offset);
+    }
+    keyspace_keep_up(loader->keyspace);
+    return true;
+}
+
+bool records_loader_finish(struct records_loader *loader, struct error *error)
+{
+    if (!loader->ended)
+        return error_set(error, 0, "its last record is missing");
+    if (loader->keyspace->digest != loader->saved_digest)
+        return error_set(error, 0, "its data has the digest %016" PRIx64 ", not %016" PRIx64,
+                         loader->keyspace->digest, loader->saved_digest);
+    return true;
+}
+
+void records_loader_destroy(struct records_loader *loader)
+{
+    if (loader->is_building)
+        value_type_of(loader->key)->cancel_load(&loader->value);
+    free(loader->removed_at);
+    free(loader);
+}

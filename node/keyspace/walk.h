@@ -1,0 +1,83 @@
+/* Where a snapshot's walk has got to, and the stream of changes behind it. walker.h has the design.
+ *
+ * A key is *saved* if the stream has it, whole or in part. That is so if the walk has passed the
+ * place of its name, unless the key is a *stray*: one that waits behind the walk for its turn, or a
+ * saved one that was renamed to a place ahead. */
+#pragma once
+
+#include "node/keyspace/value_type.h"
+
+/* What changes to the data can alter, and undoing them must restore. */
+struct walk_state {
+    const struct key *partial; /* the key whose value is being walked, or NULL */
+    const struct database *partial_database;
+    struct value_progress progress;
+    bool is_interrupted; /* other items have come since that key's ITEM_KEY */
+    bool has_overflowed;
+
+    /* Of the saved keys, but for the partial and the selected one. */
+    uint64_t digests[ALL_DATABASE_COUNT];
+};
+
+struct walker {
+    const struct keyspace *keyspace;
+    struct record_list *out;
+    size_t max_bytes; /* of `out` */
+    uint64_t check;
+
+    unsigned database; /* the earlier ones have been passed */
+    uint64_t cursor;   /* in its table */
+    struct walk_state state;
+
+    /* Their addresses, in order of arrival. A score is the number of the database, plus
+     * ALL_DATABASE_COUNT for a saved key. So those that wait come first. */
+    struct zset strays;
+    struct zset_context strays_context;
+
+    const struct key *selected; /* or NULL */
+    const struct database *selected_database;
+
+    /* As the undo log was opened. */
+    struct walk_state undone_state;
+    size_t undone_bytes, undone_ends;
+    struct buffer stray_changes;
+};
+
+/* ---- For the walker ---- */
+
+/* Returns whether the key was a stray. */
+bool walk_remove_stray(struct walker *walker, const struct key *key);
+void walk_add_stray(struct walker *walker, const struct database *database, const struct key *key,
+                    bool is_saved);
+
+/* Takes the stray that has waited longest, or returns NULL. */
+const struct key *walk_take_stray(struct walker *walker, const struct database **database);
+
+void walk_deselect(struct walker *walker);
+
+/* ---- For the primitives, while the keyspace has a walker ---- */
+
+/* Call it for each change to a key, before that is noted in the key's sum. Returns whether the key
+ * is saved, and so whether the stream needs an item about the change. */
+bool walk_select(struct walker *walker, const struct database *database, const struct key *key);
+
+/* NULL unless the key is saved only in part. Its type must then keep this up, and add items only
+ * for changes to that part. */
+static inline struct value_progress *walk_progress(struct walker *walker, const struct key *key)
+{
+    return walker != NULL && walker->state.partial == key ? &walker->state.progress : NULL;
+}
+
+void walk_note_addition(struct walker *walker, const struct database *database,
+                        const struct key *key);
+
+/* Call these three while the old keys still have their values. */
+void walk_note_removal(struct walker *walker, const struct database *database,
+                       const struct key *key);
+void walk_note_move(struct walker *walker, const struct database *database, const struct key *key,
+                    const struct database *target, const struct key *moved);
+void walk_note_flush(struct walker *walker, const struct database *database);
+
+/* The second forgets all that was noted since the first. The undoing itself must not be noted. */
+void walk_open_undo(struct walker *walker);
+void walk_roll_back(struct walker *walker);
