@@ -14,17 +14,28 @@ enum {
      * With malloc's own word, such a block fills a whole number of steps. */
     SMALL_BYTES = 512,
     SMALL_STEP = 32,
-    MALLOC_OVERHEAD = sizeof(size_t),
 };
 
 static size_t capacity_for(size_t needed)
 {
+    if (needed + HEAP_HEADER <= 64)
+        return heap_cost(needed) - HEAP_HEADER;
     size_t roomy = heap_round(needed);
-    size_t snug = roundup(needed + MALLOC_OVERHEAD, SMALL_STEP) - MALLOC_OVERHEAD;
-    return needed > 64 && roomy <= SMALL_BYTES ? MIN(snug, roomy) : roomy;
+    size_t snug = roundup(needed + HEAP_HEADER, SMALL_STEP) - HEAP_HEADER;
+    return roomy <= SMALL_BYTES ? MIN(snug, roomy) : roomy;
 }
 
-static unsigned width_of(double score)
+struct long_member *long_member_create(const char *member, size_t size, uint64_t hash,
+                                       size_t *bytes)
+{
+    struct long_member *copy = heap_allocate(bytes, sizeof *copy + size);
+    copy->hash = hash;
+    copy->size = size;
+    memcpy(copy->bytes, member, size);
+    return copy;
+}
+
+unsigned block_score_width(double score)
 {
     if (!(fabs(score) < 0x1p55))
         return sizeof(double);
@@ -132,7 +143,7 @@ void block_insert(struct zset_block *block, unsigned position, const void *text,
                   double score, size_t *bytes)
 {
     unsigned text_size = size_byte & BLOCK_MAX_TEXT;
-    uint8_t *gap = open_gap(block, position, 1, width_of(score), text_size, bytes);
+    uint8_t *gap = open_gap(block, position, 1, block_score_width(score), text_size, bytes);
     block->data[position] = size_byte;
     store_score(block, position, score);
     if (text_size > 0)
@@ -144,7 +155,7 @@ void block_append(struct zset_block *block, const struct zset_block *source, uns
 {
     unsigned end = block->count, count = source->count - position, score_size = 1;
     for (unsigned i = position; i < source->count && score_size < source->score_size; i++)
-        score_size = MAX(score_size, width_of(block_score(source, i)));
+        score_size = MAX(score_size, block_score_width(block_score(source, i)));
     unsigned text_size = source->text_size - block_text_offset(source, position);
     uint8_t *text = open_gap(block, end, count, score_size, text_size, bytes);
     memcpy(block->data + end, source->data + position, count);
@@ -225,30 +236,4 @@ unsigned block_search(const struct zset_block *block, const struct key *key)
             high = middle;
     }
     return low;
-}
-
-/* A word from both ends of a member, where members of one size nearly always differ. */
-static inline uint64_t fingerprint(const uint8_t *text, size_t size)
-{
-    uint64_t head, tail;
-    if (size < sizeof head)
-        return size == 0 ? 0 : text[0] | text[size / 2] << 8 | text[size - 1] << 16;
-    memcpy(&head, text, sizeof head);
-    memcpy(&tail, text + size - sizeof tail, sizeof tail);
-    return head * 3 + tail;
-}
-
-int block_find(const struct zset_block *block, const char *member, size_t size)
-{
-    if (block->count == 0)
-        return -1;
-    uint64_t wanted = fingerprint((const uint8_t *)member, size);
-    const uint8_t *sizes = block->data, *text = block_text_end(block, 0);
-    for (int position = 0, count = block->count; position < count; position++) {
-        text -= sizes[position];
-        if (sizes[position] == size && fingerprint(text, size) == wanted &&
-            (size == 0 || memcmp(text, member, size) == 0))
-            return position;
-    }
-    return -1;
 }

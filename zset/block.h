@@ -6,8 +6,8 @@
  * An entry has one size byte, and its text is found by adding up the sizes before it. All scores
  * of a block have one width, so that they can be searched: integers of 1 to 7 bytes while that
  * holds them all exactly, and otherwise doubles, coded as integers in the same order. The text is
- * the member itself or, in a leaf, a pointer to a long member, which the block does not own. All
- * zeros is an empty block. */
+ * the member itself, or ends in a pointer to a long member, which the block does not own. All zeros
+ * is an empty block. */
 #pragma once
 
 #include "zset/key.h"
@@ -17,6 +17,7 @@
 
 enum {
     BLOCK_MAX_BYTES = 48 * 1024,
+    BLOCK_MAX_INLINE = 64, /* a longer member is kept out of the block */
     BLOCK_MAX_TEXT = 0x7f, /* of one entry */
     BLOCK_LONG = 0x80,     /* in a size byte: the text points to a long_member */
 };
@@ -28,12 +29,20 @@ struct long_member {
     char bytes[];
 };
 
-/* The bytes of text before `position`. Reads whole groups of 64 size bytes, which any block's
- * capacity covers: it is at least 64, and at least two bytes an entry. */
+struct long_member *long_member_create(const char *member, size_t size, uint64_t hash,
+                                       size_t *bytes);
+
+/* The bytes of text before `position`. Reads whole groups of 64 size bytes, which any capacity of
+ * 64 or more covers, since it is at least two bytes an entry. */
 static inline unsigned block_text_offset(const struct zset_block *block, unsigned position)
 {
     unsigned offset = 0;
     const uint8_t *sizes = block->data;
+    if (__builtin_expect(block->capacity < 64, false)) {
+        while (position > 0)
+            offset += sizes[--position] & BLOCK_MAX_TEXT;
+        return offset;
+    }
     for (; position > 64; position -= 64, sizes += 64)
         offset += vector_sum_sizes(sizes, 64);
     return offset + vector_sum_sizes(sizes, position);
@@ -145,8 +154,8 @@ static inline void block_prefetch(const struct zset_block *block)
 /* How many entries come before `key`. */
 unsigned block_search(const struct zset_block *block, const struct key *key);
 
-/* The position of `member`, or -1, in a block with no long members. */
-int block_find(const struct zset_block *block, const char *member, size_t size);
+/* The fewest bytes that hold the score exactly. */
+unsigned block_score_width(double score);
 
 /* Whether an entry with `text_size` bytes fits, however wide the scores are or become. */
 bool block_has_room(const struct zset_block *block, size_t text_size);

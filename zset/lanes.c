@@ -328,7 +328,7 @@ static void remove_empty_lane(struct lanes *lanes, struct lane *lane)
     if (lane->next)
         lane->next->previous = lane->previous;
     remove_link(lanes, lane->parent, lane->slot);
-    heap_free(&lanes->bytes, lane, sizeof *lane);
+    heap_free_lines(&lanes->bytes, lane, sizeof *lane);
 }
 
 static bool can_merge(const struct lane *left, const struct lane *right)
@@ -372,7 +372,7 @@ void lanes_remove_leaf(struct lanes *lanes, const struct leaf *leaf)
         struct lane *old = lanes->top;
         lanes->top = old->children[0].lane;
         lanes->top->parent = NULL;
-        heap_free(&lanes->bytes, old, sizeof *old);
+        heap_free_lines(&lanes->bytes, old, sizeof *old);
     }
 }
 

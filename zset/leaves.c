@@ -95,7 +95,7 @@ bool leaves_remove(struct leaves *leaves, struct leaf *leaf)
         link_in(leaves, leaf);
     }
     if (place_in_chunk(highest) == 0) {
-        heap_free(&leaves->bytes, leaves->chunks[chunk], chunk_bytes(highest));
+        heap_free_lines(&leaves->bytes, leaves->chunks[chunk], chunk_bytes(highest));
         if (chunk <= leaves->chunk_capacity / 4)
             resize_table(leaves, leaves->chunk_capacity / 2);
     }
@@ -130,11 +130,7 @@ struct long_member *leaves_keep_if_long(struct leaves *leaves, const struct zset
 {
     if (entry->size <= LEAF_MAX_INLINE)
         return NULL;
-    struct long_member *member = heap_allocate(&leaves->bytes, sizeof *member + entry->size);
-    member->hash = hash;
-    member->size = entry->size;
-    memcpy(member->bytes, entry->member, entry->size);
-    return member;
+    return long_member_create(entry->member, entry->size, hash, &leaves->bytes);
 }
 
 void leaves_free_long(struct leaves *leaves, struct place from, unsigned count)

@@ -10,7 +10,7 @@
 
 enum {
     LEAF_CAPACITY = 64,
-    LEAF_MAX_INLINE = 64, /* a longer member is kept out of the block */
+    LEAF_MAX_INLINE = BLOCK_MAX_INLINE,
     LEAF_NONE = 0xffffff,
     SMALL_CHUNK = 8, /* leaves */
     LARGE_CHUNK = 512,

@@ -322,7 +322,7 @@ static void create_shard(struct member_index *index, uint64_t point, unsigned de
 static uint64_t destroy_shard(struct member_index *index, uint64_t point)
 {
     const struct shard *shard = shard_at(index, point);
-    heap_free(&index->bytes, shard->buckets, shard->bucket_count * sizeof(struct bucket));
+    heap_free_lines(&index->bytes, shard->buckets, shard->bucket_count * sizeof(struct bucket));
     index->deepest -= shard->depth == index->depth;
     return points_around(point, shard->depth).end;
 }

@@ -3,6 +3,7 @@
  * reads what the one before prefetched, and prefetches one step further. */
 #include "zset/zset.h"
 
+#include "zset/packed.h"
 #include "zset/prefetch_plan.h"
 #include "zset/skiplist.h"
 
@@ -43,11 +44,13 @@ static bool fetch_bucket(struct zset_prefetch_plan *plan, struct flight *flight,
 {
     const struct zset *set = hint->set;
     flight->spans = has_member(hint) && !is_lookup(hint) ? plan_add_write(plan) : NULL;
+    if (packed_is_single(set))
+        return false;
     if (!set->large) {
         if (flight->spans)
-            spans_set(flight->spans + SPAN_SOURCE, &set->packed, 0);
+            spans_set(flight->spans + SPAN_SOURCE, &set->block, 0);
         else
-            block_prefetch(&set->packed);
+            block_prefetch(&set->block);
         return false;
     }
     if (has_member(hint) && hint->size > MAX_MEMBER_SIZE)

@@ -2,6 +2,7 @@
  * keys, and each key a rank; the rest is arithmetic. */
 #include "zset/zset.h"
 
+#include "zset/packed.h"
 #include "zset/skiplist.h"
 
 #include <assert.h>
@@ -10,7 +11,10 @@
 
 /* ---- Cursors ----
  *
- * A cursor stands in the gap before `position`, with `text_offset` bytes of text behind it. */
+ * A cursor stands in the gap before `position`, with `text_offset` bytes of text behind it. A
+ * single has no block, so its cursor stands at the end of an empty one. */
+
+static const struct zset_block no_entries;
 
 static void stand_at(struct zset_cursor *cursor, const struct zset_block *block, uint32_t leaf,
                      unsigned position)
@@ -50,8 +54,10 @@ struct zset_cursor zset_walk(const struct zset *set, struct zset_interval interv
     if (set->large) {
         struct place entry = skiplist_select(set->list, rank);
         enter(&cursor, (struct place){entry.leaf, entry.position + reverse});
+    } else if (packed_is_single(set)) {
+        cursor.block = &no_entries;
     } else {
-        stand_at(&cursor, &set->packed, LEAF_NONE, (unsigned)rank + reverse);
+        stand_at(&cursor, &set->block, LEAF_NONE, (unsigned)rank + reverse);
     }
     return cursor;
 }
@@ -60,8 +66,14 @@ bool zset_next(struct zset_cursor *cursor, struct zset_entry *entry)
 {
     if (cursor->remaining == 0)
         return false;
-    if (cursor->position == (cursor->reverse ? 0 : cursor->block->count))
+    if (cursor->position == (cursor->reverse ? 0 : cursor->block->count)) {
+        if (cursor->block == &no_entries) {
+            *entry = packed_single(cursor->set);
+            cursor->remaining = 0;
+            return true;
+        }
         enter_next_leaf(cursor);
+    }
     const struct zset_block *block = cursor->block;
     unsigned position = (unsigned)cursor->position - cursor->reverse;
     unsigned size = block_text_size(block, position), offset = cursor->text_offset;
@@ -83,7 +95,7 @@ struct zset_entry zset_at(const struct zset *set, size_t rank)
 {
     assert(rank < zset_size(set));
     if (!set->large)
-        return block_entry(&set->packed, (unsigned)rank);
+        return packed_entry(set, (unsigned)rank);
     struct place entry = skiplist_select(set->list, rank);
     return block_entry(&entry.leaf->block, entry.position);
 }
@@ -99,7 +111,7 @@ size_t zset_distinct_scores(const struct zset *set, size_t count)
     }
     size_t distinct = 1;
     for (unsigned i = 1; i < count; i++)
-        distinct += block_score(&set->packed, i) != block_score(&set->packed, i - 1);
+        distinct += block_score(&set->block, i) != block_score(&set->block, i - 1);
     return distinct;
 }
 
@@ -115,7 +127,7 @@ struct boundary {
 static struct boundary seek(const struct zset *set, const struct key *key, const struct leaf *near)
 {
     if (!set->large)
-        return (struct boundary){.rank = block_search(&set->packed, key)};
+        return (struct boundary){.rank = packed_search(set, key)};
     struct place gap = skiplist_seek(set->list, key, near ? near->id : LEAF_NONE);
     return (struct boundary){lanes_rank(gap), gap};
 }

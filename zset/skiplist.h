@@ -2,6 +2,7 @@
  * a hash index into them. Those three know little of each other; this keeps them in step. */
 #pragma once
 
+#include "zset/heap.h"
 #include "zset/lanes.h"
 #include "zset/member_index.h"
 
@@ -29,7 +30,7 @@ void skiplist_reserve(struct skiplist *list, size_t size);
 
 static inline size_t skiplist_memory(const struct skiplist *list)
 {
-    return sizeof *list + list->leaves.bytes + list->index.bytes + list->lanes.bytes;
+    return heap_cost(sizeof *list) + list->leaves.bytes + list->index.bytes + list->lanes.bytes;
 }
 
 /* A member's entry, whose leaf is NULL if it is absent, and its hash. */

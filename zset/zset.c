@@ -2,6 +2,7 @@
  * form; the promotion from one to the other; and the builder. */
 #include "zset/zset.h"
 
+#include "zset/packed.h"
 #include "zset/prefetch_plan.h"
 #include "zset/skiplist.h"
 
@@ -9,17 +10,24 @@
 #include <math.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(struct zset) == 16, "a set is embedded in every key");
+_Static_assert(sizeof(struct zset) == 20, "a set is embedded in every key");
 _Static_assert(ZSET_MAX_SIZE < LEAF_NONE / 2 * (LEAF_THIN + 1), "leaf numbers cannot run out");
 
 size_t zset_size(const struct zset *set)
 {
-    return set->large ? set->list->size : set->packed.count;
+    return set->large ? set->list->size : packed_count(set);
 }
 
 size_t zset_memory(const struct zset *set)
 {
-    return set->large ? skiplist_memory(set->list) : set->packed.capacity;
+    return set->large ? skiplist_memory(set->list) : packed_memory(set);
+}
+
+enum zset_form zset_form(const struct zset *set)
+{
+    if (set->large)
+        return ZSET_LARGE;
+    return !packed_is_single(set) && set->past_value_limit ? ZSET_PACKED_LONG : ZSET_PACKED;
 }
 
 bool zset_is_packed(const struct zset *set)
@@ -50,7 +58,7 @@ void zset_free(struct zset set)
     if (set.large)
         skiplist_free(set.list);
     else
-        free(set.packed.data);
+        packed_free(&set);
 }
 
 static void clear(struct zset_context *context, struct zset *set)
@@ -65,15 +73,7 @@ static void clear(struct zset_context *context, struct zset *set)
 static bool stays_packed(const struct zset_context *context, const struct zset *set,
                          size_t member_size)
 {
-    return !set->large && set->packed.count < context->packed_max_members &&
-           member_size <= context->packed_max_member_size &&
-           block_has_room(&set->packed, member_size);
-}
-
-static void insert_packed(struct zset *set, unsigned position, const struct zset_entry *entry,
-                          size_t *bytes)
-{
-    block_insert(&set->packed, position, entry->member, (uint8_t)entry->size, entry->score, bytes);
+    return !set->large && packed_has_room(context, set, member_size);
 }
 
 /* A copy in the large form, not yet indexed. */
@@ -102,14 +102,11 @@ static void index_distinct_members(struct zset *set)
 
 struct zset zset_copy(struct zset_context *context, const struct zset *set)
 {
-    struct zset copy = {.ties = set->ties};
-    if (set->large) {
-        copy = large_copy(context, set);
-        index_distinct_members(&copy);
-        context->bytes += zset_memory(&copy);
-    } else if (set->packed.count > 0) {
-        block_append(&copy.packed, &set->packed, 0, &context->bytes);
-    }
+    if (!set->large)
+        return packed_copy(set, &context->bytes);
+    struct zset copy = large_copy(context, set);
+    index_distinct_members(&copy);
+    context->bytes += zset_memory(&copy);
     return copy;
 }
 
@@ -125,9 +122,9 @@ static inline double find(const struct zset *set, const char *member, size_t siz
         const struct leaf *leaf = lookup->place.leaf;
         return leaf ? block_score(&leaf->block, lookup->place.position) : NAN;
     }
-    int position = block_find(&set->packed, member, size);
+    int position = packed_find(set, member, size);
     *lookup = (struct lookup){.place.position = (unsigned)position};
-    return position < 0 ? NAN : block_score(&set->packed, (unsigned)position);
+    return position < 0 ? NAN : packed_score(set, (unsigned)position);
 }
 
 bool zset_score(const struct zset *set, const char *member, size_t size, double *score)
@@ -164,10 +161,10 @@ struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *
 {
     struct lookup lookup;
     double score = find(set, member, size, &lookup);
-    if (isnan(score))
+    if (isnan(score) || packed_is_single(set))
         return (struct zset_neighbours){0};
     const struct leaf *leaf = lookup.place.leaf;
-    const struct zset_block *block = set->large ? &leaf->block : &set->packed;
+    const struct zset_block *block = set->large ? &leaf->block : &set->block;
     unsigned position = lookup.place.position;
     struct zset_neighbours tied = {entry_if_tied(block, position - 1, score),
                                    entry_if_tied(block, position + 1, score)};
@@ -212,8 +209,9 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
     key_for_arrival(&key, member, size, change.new_score, set->ties);
     if (!set->large && (change.outcome == ZSET_UPDATED || stays_packed(context, set, size))) {
         if (change.outcome == ZSET_UPDATED)
-            block_erase(&set->packed, lookup.place.position, 1, &context->bytes);
-        insert_packed(set, block_search(&set->packed, &key), &key.entry, &context->bytes);
+            packed_move(set, lookup.place.position, &key, &context->bytes);
+        else
+            packed_insert(context, set, packed_search(set, &key), &key.entry, &context->bytes);
         return change;
     }
 
@@ -234,7 +232,7 @@ void zset_insert_at(struct zset_context *context, struct zset *set, const struct
                     size_t rank)
 {
     if (stays_packed(context, set, entry->size)) {
-        insert_packed(set, (unsigned)rank, entry, &context->bytes);
+        packed_insert(context, set, (unsigned)rank, entry, &context->bytes);
         return;
     }
     context->bytes -= zset_memory(set);
@@ -256,7 +254,7 @@ bool zset_remove(struct zset_context *context, struct zset *set, const char *mem
         return false;
     *score = found;
     if (!set->large) {
-        block_erase(&set->packed, lookup.place.position, 1, &context->bytes);
+        packed_erase(set, lookup.place.position, 1, &context->bytes);
     } else if (set->list->size == 1) {
         clear(context, set);
     } else {
@@ -276,8 +274,7 @@ void zset_remove_interval(struct zset_context *context, struct zset *set,
         return;
     assert(interval.first + interval.count <= zset_size(set));
     if (!set->large) {
-        block_erase(&set->packed, (unsigned)interval.first, (unsigned)interval.count,
-                    &context->bytes);
+        packed_erase(set, (unsigned)interval.first, (unsigned)interval.count, &context->bytes);
     } else if (interval.count == set->list->size) {
         clear(context, set);
     } else {
@@ -322,7 +319,7 @@ static bool may_append(const struct zset_builder *builder, const struct zset_ent
 {
     const struct zset *set = &builder->set;
     return !isnan(entry->score) && zset_size(set) < ZSET_MAX_SIZE && comes_last(builder, entry) &&
-           (set->large || block_find(&set->packed, entry->member, entry->size) < 0);
+           (set->large || packed_find(set, entry->member, entry->size) < 0);
 }
 
 bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score)
@@ -335,7 +332,7 @@ bool zset_build_add(struct zset_builder *builder, const char *member, size_t siz
     builder->last_score = entry.score;
     if (stays_packed(builder->context, set, size)) {
         size_t counted_at_finish = 0;
-        insert_packed(set, set->packed.count, &entry, &counted_at_finish);
+        packed_insert(builder->context, set, packed_count(set), &entry, &counted_at_finish);
         return true;
     }
     if (!set->large)

@@ -2,13 +2,13 @@
  * yes, NaN never, -0 is stored as 0), in order of score and then of member, as memcmp orders them.
  * A rank is a position in that order, from 0.
  *
- * A small set is one packed block; a large one is a blocked skiplist with a hash index. Costs
+ * A small set is a packed list; a large one is a blocked skiplist with a hash index. Costs
  * below are those of the large form. Every answer depends on the set's contents alone, never on
- * the seed, the form or the history, except for zset_scan, zset_memory and zset_is_packed.
+ * the seed, the form or the history, except for zset_scan, zset_memory and zset_form.
  *
  * Nothing here locks, and functions that take a const set write nothing. A member that the set
- * hands out is borrowed: it, and every cursor, is valid until that set next changes. A member
- * that is passed to a function that changes a set must not be borrowed from the same set. If
+ * hands out is borrowed: it, and every cursor, is valid until that set next changes or moves. A
+ * member that is passed to a function that changes a set must not be borrowed from the same set. If
  * malloc fails, the process aborts. */
 #pragma once
 
@@ -17,8 +17,9 @@
 #include <stdint.h>
 
 enum {
-    ZSET_MAX_SIZE = 200000000, /* members in one set */
-    ZSET_BATCH = 16,           /* operations that are worth prefetching together */
+    ZSET_MAX_SIZE = 200000000,     /* members in one set */
+    ZSET_BATCH = 16,               /* operations that are worth prefetching together */
+    ZSET_MAX_PACKED_MEMBER = 4096, /* bytes; leaving the packed form copies every member */
 };
 
 /* Private: see block.h. It is here so that a set can be embedded. */
@@ -44,8 +45,8 @@ struct zset_prefetch_plan {
 struct zset_context {
     uint64_t seed; /* of the hash index; keep it secret */
 
-    /* The packed form's limits, which may change at any time and apply when a member is next
-     * added. Whatever they say, a packed set holds no member over 127 bytes and 48 KB at most. */
+    /* The limits of ZSET_PACKED, which may change at any time and apply when a member is next
+     * added. Whatever they say, it has no member over 127 bytes, and a block of 48 KB at most. */
     size_t packed_max_members;
     size_t packed_max_member_size;
 
@@ -54,15 +55,21 @@ struct zset_context {
     struct zset_prefetch_plan plan;
 };
 
-/* A set: 16 bytes to embed in its owner, and to move by assignment. All zeros is an empty set.
+/* A set: 20 bytes to embed in its owner, and to move by assignment. All zeros is an empty set.
  * The fields are private. */
-struct __attribute__((aligned(8))) zset {
+struct __attribute__((packed, aligned(4))) zset {
     union __attribute__((packed)) {
-        struct zset_block packed;
+        struct __attribute__((packed)) {
+            struct zset_block block;
+            uint32_t long_bytes : 31;
+            uint32_t past_value_limit : 1;
+        };
+        uint8_t single[19];
         struct skiplist *list;
     };
     uint8_t large : 1;
     uint8_t ties : 2;
+    uint8_t single_score_size : 5;
 };
 
 struct zset_entry {
@@ -75,10 +82,19 @@ struct zset_entry {
 
 size_t zset_size(const struct zset *set);
 
-/* The bytes that the set has allocated, in O(1). An empty set has none. */
+/* The bytes that the set takes from the allocator, in O(1). An empty set has none. */
 size_t zset_memory(const struct zset *set);
 
-/* For OBJECT ENCODING. A set that has outgrown the packed form stays large until it is empty. */
+/* A set only moves down this list, until it is empty. */
+enum zset_form {
+    ZSET_PACKED,
+    ZSET_PACKED_LONG, /* packed, but it has had a member over packed_max_member_size */
+    ZSET_LARGE,
+};
+
+enum zset_form zset_form(const struct zset *set);
+
+/* Whether the form is one of the first two. */
 bool zset_is_packed(const struct zset *set);
 
 /* Returns an independent set with the same contents, form and order of ties. O(n). */

@@ -20,11 +20,12 @@ FLAGS = {"--maxmemory": LIMIT, "--maxmemory-clients": CLIENTS}
 UNTOUCHED = 192 * MB  # stacks and a script's heap, which a cap counts though they are not resident
 ENDLESS = "while true do end"
 UNDONE = "has changed nothing"
+UNPACKING = 4097  # bytes of a member that no packed set holds
 
 
 def bound(elements: int, keys: int, largest_request: int = 0) -> int:
     """The formula of docs/memory.md, for short names and for scripts that hold little."""
-    data = LIMIT * 9 // 8 + 32 * elements + 200 * keys
+    data = LIMIT * 9 // 8 + 16 * elements + 160 * keys
     return 64 * MB + data + CLIENTS + 5 * largest_request
 
 
@@ -92,22 +93,24 @@ def test_values_that_are_replaced_do_not_pile_up(sandbox: Sandbox, node: Node) -
 def test_sets_that_one_long_member_unpacks_are_charged_in_full(sandbox: Sandbox,
                                                                node: Node) -> None:
     client = node.connect()
-    client.call("ZADD", "h", 1, "x" * 65)
+    client.call("ZADD", "h", 1, "x" * UNPACKING)
     copies = client.attempt("EVAL", "for i = 1, 700000 do redis.call('COPY', 'h', i) end", 0)
     assert error_code(copies) == "OOM" and UNDONE in str(copies)
-    additions = transact(client, [("ZADD", number, 1, "x" * 65) for number in range(50_000)])
-    assert "discarded because of: OOM" in str(additions)
+    additions = client.attempt("EVAL", "for i = 1, 4200 do redis.call('ZADD', i, 1, ARGV[1]) end",
+                               0, "x" * UNPACKING)  # whose text alone would fit
+    assert error_code(additions) == "OOM" and UNDONE in str(additions)
     assert client.call("DBSIZE") == 1
-    check_live_and_replayed(sandbox, node, bound(1, 1, 5 * MB))
+    check_live_and_replayed(sandbox, node, bound(1, 1))
 
 
 def test_what_is_undone_gives_its_memory_back(sandbox: Sandbox, node: Node) -> None:
     client = node.connect()
     client.call("EVAL", "for i = 1, 60000 do redis.call('ZADD', i, 1, 'a') end", 0)
     before = used(client)
-    unpack = ("for i = ARGV[1] + 1, ARGV[1] + 3000 do redis.call('ZADD', i, 1, ('x'):rep(65)) end "
-              "return ('x'):rep(2^28)")
-    replies = client.pipeline([("EVAL", unpack, 0, first) for first in range(0, 60_000, 3000)])
+    grow = ("for i = ARGV[1] + 1, ARGV[1] + 3000 do redis.call('ZADD', i, 1, ARGV[2 + i % 3]) end "
+            "return ('x'):rep(2^28)")
+    replies = client.pipeline([("EVAL", grow, 0, first, "x", "x" * 65, "x" * UNPACKING)
+                               for first in range(0, 60_000, 3000)])
     assert all(UNDONE in str(reply) for reply in replies)
     assert used(client) < before + 4096
     check_live_and_replayed(sandbox, node, bound(60_000, 60_000))

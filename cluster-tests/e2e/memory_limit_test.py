@@ -186,4 +186,4 @@ def test_the_default_follows_the_control_group(sandbox: Sandbox, groups: str,
     prepare = "mount --bind cgroup /sys/fs/cgroup && mount --bind cgroup/groups /proc/$$/cgroup"
     launcher = ["unshare", "--mount", "sh", "-c", prepare + ' && exec "$@"', "sh"]
     node = Node(sandbox, "a", place=Place(sandbox.address(), sandbox.address(), launcher))
-    assert node.start().connect().info("memory")["maxmemory"] == str(256 * MB)
+    assert node.start().connect().info("memory")["maxmemory"] == str(512 * MB)

@@ -74,7 +74,7 @@ static const struct setting table[] = {
      .help = "The size of each file of the log."},
     {"maxmemory", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(max_memory),
      NULL, "0", "9223372036854775807", .tunable = true,
-     .help = "Refuse to grow the data past this, or 0. The default is about a third of the memory."},
+     .help = "Refuse to grow the data past this, or 0. The default is about two thirds of the memory."},
     {"maxmemory-clients", "SIZE", SUBCOMMAND_SERVE, KIND_SIZE, FIELD(max_client_memory),
      NULL, "0", "9223372036854775807", .tunable = true,
      .help = "The limit on all clients' buffers, or 0. The default is an eighth of the memory."},

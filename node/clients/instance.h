@@ -13,7 +13,6 @@
 
 enum {
     MAX_CLIENTS = 10000,
-    KEY_OVERHEAD_BYTES = 24,
 };
 
 struct process_usage {
@@ -108,14 +107,9 @@ static inline bool instance_is_fresh(const struct instance *instance, uint64_t s
            !applier_is_loading(instance->applier);
 }
 
-/* What the allocator adds to a key and its value is a third of the whole, if both are tiny. */
 static inline uint64_t instance_used_bytes(const struct instance *instance)
 {
-    const struct keyspace *keyspace = instance->keyspace;
-    uint64_t bytes = sizeof *keyspace + keyspace_memory(keyspace);
-    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
-        bytes += keyspace->databases[i].keys.size * KEY_OVERHEAD_BYTES;
-    return bytes;
+    return sizeof *instance->keyspace + keyspace_memory(instance->keyspace);
 }
 
 /* What a read may take while it runs: all that this node has left under its own ceiling. */

@@ -6,6 +6,7 @@
 #include "node/clients/budget.h"
 #include "node/clients/resends.h"
 #include "node/machine/mailbox.h"
+#include "zset/heap.h"
 
 enum {
     ROUND_BYTES = 256 << 10,
@@ -84,10 +85,9 @@ static void join_queue(struct waiters *waiters, struct waiter *waiter, unsigned 
 {
     struct key_queue *queue = find_queue(waiters, database, key);
     if (queue == NULL) {
-        queue = must_calloc(1, sizeof *queue + waiters->queue_name.size);
+        queue = must_calloc(1, sizeof *queue + table_name_room(waiters->queue_name.size));
         TAILQ_INIT(&queue->places);
-        queue->entry.name_size = (uint32_t)waiters->queue_name.size;
-        memcpy(queue->entry.name, waiters->queue_name.data, waiters->queue_name.size);
+        table_entry_init(&queue->entry, buffer_slice(&waiters->queue_name));
         table_insert(&waiters->queues, &queue->entry);
     }
     struct place *place = &waiter->places[waiter->place_count++];
@@ -138,7 +138,7 @@ static bool add_waiter(struct connection *connection, const struct call *pop, st
 {
     size_t bytes =
         sizeof(struct waiter) + 2 * encoded.size +
-        pop->argc * (sizeof(struct place) + sizeof(struct key_queue) + KEY_OVERHEAD_BYTES);
+        pop->argc * (sizeof(struct place) + heap_cost(sizeof(struct key_queue)) + sizeof(void *));
     if (!budget_reserve(connection, bytes))
         return false;
     struct instance *instance = connection->instance;

@@ -52,7 +52,7 @@ static void mark_removed(struct database *database, struct slice name)
 
 static void mark_entry(void *database, struct table_entry *entry)
 {
-    keyspace_spend_on(((struct database *)database)->keyspace, 1, entry->name_size);
+    keyspace_spend_on(((struct database *)database)->keyspace, 1, table_entry_name(entry).size);
     mark_removed(database, table_entry_name(entry));
 }
 

@@ -79,6 +79,7 @@ struct keyspace {
     struct keyspace_observer *observer; /* optional */
     struct walker *walker;              /* while a snapshot is being taken */
     struct disposer *disposer;
+    struct slabs *slabs; /* for keys */
 };
 
 /* Finds a key even if it is due to expire. */

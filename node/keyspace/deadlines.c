@@ -63,7 +63,7 @@ int64_t database_deadline(const struct database *database, const struct key *key
 {
     double score;
     if ((key->entry.tag & KEY_HAS_DEADLINE) == 0 ||
-        !zset_score(&database->deadlines, key->entry.name, key->entry.name_size, &score))
+        !zset_score(&database->deadlines, key_name(key).data, key_name(key).size, &score))
         return NO_DEADLINE;
     return deadline_of(score);
 }
@@ -88,8 +88,8 @@ bool database_has_room_for_deadline(const struct database *database)
 static int64_t put_deadline(struct database *database, struct key *key, int64_t deadline)
 {
     struct zset_change change =
-        zset_upsert(&database->keyspace->zsets, &database->deadlines, key->entry.name,
-                    key->entry.name_size, score_of(deadline), 0);
+        zset_upsert(&database->keyspace->zsets, &database->deadlines, key_name(key).data,
+                    key_name(key).size, score_of(deadline), 0);
     assert(change.outcome != ZSET_FULL);
     key->entry.tag |= KEY_HAS_DEADLINE;
     return change.outcome == ZSET_ADDED ? NO_DEADLINE : deadline_of(change.old_score);
@@ -99,8 +99,8 @@ static int64_t drop_deadline(struct database *database, struct key *key)
 {
     double score;
     key->entry.tag &= ~KEY_HAS_DEADLINE;
-    bool had = zset_remove(&database->keyspace->zsets, &database->deadlines, key->entry.name,
-                           key->entry.name_size, &score);
+    bool had = zset_remove(&database->keyspace->zsets, &database->deadlines, key_name(key).data,
+                           key_name(key).size, &score);
     assert(had);
     return deadline_of(score);
 }
@@ -119,8 +119,8 @@ static void account_for(struct database *database, struct key *key, int64_t old,
     struct keyspace *keyspace = database->keyspace;
     keyspace_spend(keyspace, STEPS_PER_CHANGE);
     if (old == NO_DEADLINE)
-        keyspace_charge_bounded(
-            keyspace, member_bytes(key->entry.name_size, zset_size(&database->deadlines)));
+        keyspace_charge_bounded(keyspace,
+                                member_bytes(key_name(key).size, zset_size(&database->deadlines)));
     if (keyspace->undo.is_open)
         undo_add(database, (struct undo_record){restore_deadline, key, is_removal, &old,
                                                 .saved_size = sizeof old});

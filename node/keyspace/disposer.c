@@ -31,7 +31,7 @@ struct disposer {
 static void key_free(struct key *key)
 {
     value_type_of(key)->release(key);
-    free(key);
+    key_deallocate(key);
 }
 
 static void free_entry(void *unused, struct table_entry *entry)

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 #include "proto/base/memory.h"
+#include "zset/heap.h"
 
 enum {
     HEADER_SIZE = 2,
-    CACHE_LINE = 64,
     PREFETCHED_BYTES = 8 * CACHE_LINE, /* after that, the processor sees that the reads are a run */
 };
 
@@ -41,6 +41,13 @@ static size_t packed_size(const char *at)
     return (size_t)HEADER_SIZE + (uint8_t)at[0] + (uint8_t)at[1];
 }
 
+static struct slice packed_run(const struct fields *fields)
+{
+    if (fields->is_single)
+        return (struct slice){fields->single, packed_size(fields->single)};
+    return (struct slice){fields->packed, fields->packed_size};
+}
+
 /* Names of one size mostly differ in their last byte, which spares the call to memcmp. */
 static bool same_name(struct slice a, struct slice b)
 {
@@ -50,8 +57,9 @@ static bool same_name(struct slice a, struct slice b)
 
 static struct field_place packed_find(const struct fields *fields, struct slice name)
 {
-    for (size_t offset = 0; offset < fields->packed_size;) {
-        char *at = fields->packed + offset;
+    struct slice run = packed_run(fields);
+    for (size_t offset = 0; offset < run.size;) {
+        char *at = (char *)run.data + offset;
         if (same_name(packed_name(at), name))
             return (struct field_place){true, packed_value(at), at};
         offset += packed_size(at);
@@ -76,24 +84,46 @@ static void packed_resize(struct fields *fields, size_t offset, size_t old_size,
     }
 }
 
-static void write_pair(char *at, struct slice name, struct slice value)
+static void write_packed(char *at, struct slice name, struct slice value)
 {
-    memcpy(at, name.data, name.size);
-    memcpy(at + name.size, value.data, value.size);
+    at[0] = (char)name.size;
+    at[1] = (char)value.size;
+    copy_bytes(at + HEADER_SIZE, name.data, name.size);
+    copy_bytes(at + HEADER_SIZE + name.size, value.data, value.size);
+}
+
+/* So that a change which is undone leaves nothing behind. */
+static void make_single_if_it_fits(struct fields *fields)
+{
+    if (fields->packed_count != 1 || fields->packed_size > sizeof fields->single)
+        return;
+    char *old = fields->packed;
+    copy_bytes(fields->single, old, fields->packed_size);
+    fields->is_single = true;
+    free(old);
 }
 
 static void packed_put(struct fields *fields, struct field_place place, struct slice name,
                        struct slice value)
 {
-    size_t offset = place.found ? (size_t)((char *)place.at - fields->packed) : fields->packed_size;
-    packed_resize(fields, offset, place.found ? packed_size(place.at) : 0,
-                  HEADER_SIZE + name.size + value.size);
+    size_t size = HEADER_SIZE + name.size + value.size;
+    struct slice run = packed_run(fields);
+    if (size <= sizeof fields->single && (fields->is_single ? place.found : run.size == 0)) {
+        write_packed(fields->single, name, value);
+        fields->is_single = true;
+        return;
+    }
+    size_t offset = place.found ? (size_t)((char *)place.at - run.data) : run.size;
+    size_t old_size = place.found ? packed_size(place.at) : 0;
+    if (fields->is_single) {
+        char *copy = memcpy(must_malloc(run.size), run.data, run.size);
+        *fields = (struct fields){.packed = copy, .packed_size = run.size, .packed_count = 1};
+    }
+    packed_resize(fields, offset, old_size, size);
     assert(fields->packed != NULL);
-    char *at = fields->packed + offset;
-    at[0] = (char)name.size;
-    at[1] = (char)value.size;
-    write_pair(at + HEADER_SIZE, name, value);
+    write_packed(fields->packed + offset, name, value);
     fields->packed_count += !place.found;
+    make_single_if_it_fits(fields);
 }
 
 /* ---- In a table ---- */
@@ -105,13 +135,12 @@ static struct field *field_of(struct table_entry *entry)
 
 static struct slice field_value(const struct field *field)
 {
-    return (struct slice){field->entry.name + field->entry.name_size, field->value_size};
+    return (struct slice){table_entry_end(&field->entry), field->value_size};
 }
 
 static size_t field_size(size_t name_size, size_t value_size)
 {
-    size_t size = offsetof(struct field, entry.name) + name_size + value_size;
-    return size > sizeof(struct field) ? size : sizeof(struct field);
+    return sizeof(struct field) + table_name_room(name_size) + value_size;
 }
 
 static void add_field(void *argument, struct slice name, struct slice value)
@@ -120,16 +149,17 @@ static void add_field(void *argument, struct slice name, struct slice value)
     size_t size = field_size(name.size, value.size);
     struct field *field = must_malloc(size);
     field->value_size = (uint32_t)value.size;
-    field->entry.name_size = (uint32_t)name.size;
-    write_pair(field->entry.name, name, value);
+    table_entry_init(&field->entry, name);
+    copy_bytes(table_entry_end(&field->entry), value.data, value.size);
     table_insert(&table->table, &field->entry);
-    table->field_bytes += size;
+    table->field_bytes += heap_cost(size);
 }
 
 static void remove_field(struct field_table *table, struct field *field)
 {
     table_remove(&table->table, &field->entry);
-    table->field_bytes -= field_size(field->entry.name_size, field->value_size);
+    table->field_bytes -=
+        heap_cost(field_size(table_entry_name(&field->entry).size, field->value_size));
     free(field);
 }
 
@@ -173,14 +203,15 @@ static void visit_field(void *argument, struct table_entry *entry)
 
 size_t fields_count(const struct fields *fields)
 {
-    return fields->large ? fields->table->table.size : fields->packed_count;
+    return fields->large ? fields->table->table.size : fields->is_single ? 1 : fields->packed_count;
 }
 
 size_t fields_memory(const struct fields *fields)
 {
     if (!fields->large)
-        return fields->packed_size;
-    return sizeof *fields->table + table_memory(&fields->table->table) + fields->table->field_bytes;
+        return fields->is_single ? 0 : heap_cost(fields->packed_size);
+    return heap_cost(sizeof *fields->table) + table_memory(&fields->table->table) +
+           fields->table->field_bytes;
 }
 
 struct field_place fields_find(const struct fields *fields, struct slice name)
@@ -197,8 +228,9 @@ struct field_place fields_find(const struct fields *fields, struct slice name)
 uint64_t fields_prefetch_start(const struct fields *fields, struct slice name)
 {
     if (!fields->large) {
-        for (size_t at = 0; at < fields->packed_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
-            __builtin_prefetch(fields->packed + at);
+        struct slice run = packed_run(fields);
+        for (size_t at = 0; at < run.size && at < PREFETCHED_BYTES; at += CACHE_LINE)
+            __builtin_prefetch(run.data + at);
         return 0;
     }
     uint64_t hash = table_hash(&fields->table->table, name);
@@ -232,7 +264,7 @@ void fields_put(struct fields *fields, struct field_place place, struct slice na
     }
     struct field *old = place.at;
     if (place.found && old->value_size == value.size) {
-        memcpy(old->entry.name + name.size, value.data, value.size);
+        memcpy(table_entry_end(&old->entry), value.data, value.size);
         return;
     }
     if (place.found)
@@ -246,13 +278,18 @@ void fields_erase(struct fields *fields, struct field_place place)
         remove_field(fields->table, place.at);
         return;
     }
-    packed_resize(fields, (size_t)((char *)place.at - fields->packed), packed_size(place.at), 0);
+    if (fields->is_single) {
+        *fields = (struct fields){0};
+        return;
+    }
+    packed_resize(fields, fields_position(fields, place), packed_size(place.at), 0);
     fields->packed_count--;
+    make_single_if_it_fits(fields);
 }
 
 size_t fields_position(const struct fields *fields, struct field_place place)
 {
-    return (size_t)((char *)place.at - fields->packed);
+    return (size_t)((char *)place.at - packed_run(fields).data);
 }
 
 void fields_move_last(struct fields *fields, struct field_place place, size_t position)
@@ -260,9 +297,9 @@ void fields_move_last(struct fields *fields, struct field_place place, size_t po
     char last[HEADER_SIZE + 2 * FIELDS_PACKED_MAX_SIZE];
     size_t size = packed_size(place.at);
     memcpy(last, place.at, size);
-    memmove(fields->packed + position + size, fields->packed + position,
-            fields_position(fields, place) - position);
-    memcpy(fields->packed + position, last, size);
+    char *target = (char *)packed_run(fields).data + position;
+    memmove(target + size, target, (size_t)((char *)place.at - target));
+    memcpy(target, last, size);
 }
 
 void fields_visit(const struct fields *fields, field_visitor *visit, void *argument)
@@ -271,8 +308,9 @@ void fields_visit(const struct fields *fields, field_visitor *visit, void *argum
         table_visit(&fields->table->table, visit_field, &(struct scan){visit, argument});
         return;
     }
-    for (size_t offset = 0; offset < fields->packed_size;) {
-        const char *at = fields->packed + offset;
+    struct slice run = packed_run(fields);
+    for (size_t offset = 0; offset < run.size;) {
+        const char *at = run.data + offset;
         visit(argument, packed_name(at), packed_value(at));
         offset += packed_size(at);
     }
@@ -294,8 +332,9 @@ uint64_t fields_walk(const struct fields *fields, uint64_t cursor, field_walker 
     if (fields->large)
         return table_walk(&fields->table->table, cursor, walk_field,
                           &(struct walk){visit, argument});
-    for (size_t at = 0; at < fields->packed_size; at += packed_size(fields->packed + at))
-        visit(argument, packed_name(fields->packed + at), packed_value(fields->packed + at));
+    struct slice run = packed_run(fields);
+    for (size_t at = 0; at < run.size; at += packed_size(run.data + at))
+        visit(argument, packed_name(run.data + at), packed_value(run.data + at));
     return 0;
 }
 
@@ -309,7 +348,7 @@ struct fields fields_copy(const struct fields *fields)
     if (fields->large)
         return table_of(fields, fields->table->table.seed);
     struct fields copy = *fields;
-    if (copy.packed_size > 0)
+    if (!copy.is_single && copy.packed_size > 0)
         copy.packed = memcpy(must_malloc(copy.packed_size), fields->packed, copy.packed_size);
     return copy;
 }
@@ -317,7 +356,7 @@ struct fields fields_copy(const struct fields *fields)
 void fields_free(struct fields fields)
 {
     if (!fields.large) {
-        free(fields.packed);
+        free(fields.is_single ? NULL : fields.packed);
         return;
     }
     table_clear(&fields.table->table, free_field, NULL);

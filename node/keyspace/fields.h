@@ -5,8 +5,8 @@
  * so the form, and the order of the packed form, follow from the writes alone and are the same on
  * every replica. A table's order follows from its seed, and is not.
  *
- * Slices and places that are handed out last until the next change. Those passed to a function that
- * makes a change must not point into the same hash. */
+ * Slices and places that are handed out last until the next change or move. Those passed to a
+ * function that makes a change must not point into the same hash. */
 #pragma once
 
 #include "node/keyspace/table.h"
@@ -17,14 +17,18 @@ enum {
 };
 
 /* All zeros is empty and packed. Move it by assignment. The members are private. */
-struct fields {
-    union {
-        char *packed;
+struct __attribute__((packed, aligned(4))) fields {
+    union __attribute__((packed)) {
+        struct __attribute__((packed)) {
+            char *packed;
+            uint32_t packed_size;
+            uint16_t packed_count;
+        };
+        char single[19]; /* one short packed field, which so needs no allocation */
         struct field_table *table;
     };
-    uint32_t packed_size;
-    uint16_t packed_count;
-    bool large;
+    bool large : 1;
+    bool is_single : 1;
 };
 
 /* The result of a search, which saves a change from searching again. */
@@ -36,7 +40,7 @@ struct field_place {
 
 size_t fields_count(const struct fields *fields);
 
-/* The bytes allocated, in O(1). */
+/* The bytes that it takes from the allocator, in O(1). */
 size_t fields_memory(const struct fields *fields);
 
 static inline bool fields_are_packed(const struct fields *fields)
@@ -49,7 +53,7 @@ static inline bool fields_stay_packed(const struct fields *fields, struct field_
                                       struct slice name, struct slice value)
 {
     return name.size <= FIELDS_PACKED_MAX_SIZE && value.size <= FIELDS_PACKED_MAX_SIZE &&
-           (place.found || fields->packed_count < FIELDS_PACKED_MAX_COUNT);
+           (place.found || fields->is_single || fields->packed_count < FIELDS_PACKED_MAX_COUNT);
 }
 
 struct field_place fields_find(const struct fields *fields, struct slice name);

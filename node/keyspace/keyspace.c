@@ -22,13 +22,14 @@ enum {
 
 size_t key_memory(const struct key *key)
 {
-    return key_size(key) + value_type_of(key)->memory(key);
+    return slabs_cost(key_size(key)) + value_type_of(key)->memory(key);
 }
 
 struct keyspace *keyspace_create(struct host *host)
 {
     struct keyspace *keyspace = must_calloc(1, sizeof *keyspace);
     keyspace->disposer = disposer_create(host);
+    keyspace->slabs = slabs_create();
     keyspace->generation = 1;
     keyspace->next_deadline = INT64_MAX;
     keyspace->zsets.seed = host->random(host);
@@ -57,6 +58,7 @@ void keyspace_destroy(struct keyspace *keyspace)
         garbage_free((struct garbage){.keys = database->keys, .deadlines = database->deadlines});
     }
     disposer_destroy(keyspace->disposer);
+    slabs_destroy(keyspace->slabs);
     buffer_release(&keyspace->undo.records);
     buffer_release(&keyspace->undo.held);
     free(keyspace->removed_at);
@@ -177,7 +179,7 @@ static void visit_unless_due(void *argument, struct table_entry *entry)
     const struct key_walk *walk = argument;
     const struct key *key = CONTAINER_OF(entry, struct key, entry);
     if (database_holds_due_keys(walk->database)) /* its deadline is looked up by its name */
-        keyspace_spend_on(walk->database->keyspace, 1, entry->name_size);
+        keyspace_spend_on(walk->database->keyspace, 1, key_name(key).size);
     if (!database_key_is_due(walk->database, key))
         walk->visit(walk->argument, key);
 }
@@ -196,16 +198,18 @@ void database_tell_observer(struct database *database, struct slice name)
         observer->key_added(observer, database, name);
 }
 
-static struct key *key_create(struct slice name, enum key_type type, struct board board)
+static struct key *key_create(struct keyspace *keyspace, struct slice name, enum key_type type,
+                              struct board board)
 {
-    struct key *key = must_calloc(1, key_size_for(name.size, board.created));
-    key->entry.name_size = (uint32_t)name.size;
-    key->entry.tag = (uint8_t)type;
-    memcpy(key->entry.name, name.data, name.size);
+    unsigned slot;
+    struct key *key = slabs_take(keyspace->slabs, key_size_for(name.size, board.created), &slot);
+    memset(key, 0, sizeof *key);
+    table_entry_init(&key->entry, name);
+    key->entry.tag = slot << KEY_SLOT_SHIFT | type;
     if (board.created) {
         uint32_t code = board_code(board);
         key->entry.tag |= KEY_IS_BOARD;
-        memcpy(key->entry.name + name.size, &code, sizeof code);
+        memcpy(table_entry_end(&key->entry), &code, sizeof code);
         zset_set_ties(&key->zset, board_ties(board));
     }
     return key;
@@ -224,7 +228,7 @@ static void link_key(struct database *database, struct key *key)
 {
     table_insert(&database->keys, &key->entry);
     database_add_to_digest(database, database_key_digest(database, key, key->sum));
-    database->other_bytes += key_size(key);
+    database->other_bytes += slabs_cost(key_size(key));
     database->keyspace->generation++;
 }
 
@@ -245,7 +249,7 @@ static struct key *add_key(struct database *database, struct slice name, enum ke
         database_remove(database, due);
 
     struct keyspace *keyspace = database->keyspace;
-    struct key *key = key_create(name, type, board);
+    struct key *key = key_create(keyspace, name, type, board);
     key->changed_at = ++keyspace->change_count;
     key_keep_weight(database, key);
     link_key(database, key);
@@ -289,7 +293,7 @@ static void unlink_key(struct database *database, struct key *key)
                  (struct undo_record){.action = undo_unlinking, .key = key, .is_removal = true});
     table_remove(&database->keys, &key->entry);
     database_add_to_digest(database, -database_key_digest(database, key, key->sum));
-    database->other_bytes -= key_size(key);
+    database->other_bytes -= slabs_cost(key_size(key));
     count_value(database, key, -1);
     database->keyspace->generation++;
 }
@@ -313,11 +317,11 @@ void database_remove(struct database *database, struct key *key)
  * is in none. */
 static void swap_values(struct database *database, struct key *key, struct key *outside)
 {
-    char value[offsetof(struct key, sum)];
+    char value[sizeof key->handle];
     count_value(database, key, -1);
-    memcpy(value, key, sizeof value);
-    memcpy(key, outside, sizeof value);
-    memcpy(outside, value, sizeof value);
+    memcpy(value, key->handle, sizeof value);
+    memcpy(key->handle, outside->handle, sizeof value);
+    memcpy(outside->handle, value, sizeof value);
     count_value(database, key, 1);
     uint64_t sum = key->sum - deadline_hash(database_deadline(database, key));
     database_note_write(database, key, outside->sum - sum);
@@ -332,7 +336,7 @@ static void undo_swap(struct database *database, struct key *key, const void *sa
     memcpy(&outside, saved, sizeof(struct key *));
     swap_values(database, key, outside);
     if (outside->changed_at == 0) /* it only carried the value, and no record will link it */
-        free(outside);
+        key_deallocate(outside);
 }
 
 /* The other key is then disposed of. */
@@ -347,7 +351,8 @@ static void take_value(struct database *database, struct key *key, struct key *o
 
 void database_empty_value(struct database *database, struct key *key)
 {
-    struct key *carrier = key_create(slice_of(""), key_type(key), key_board(key));
+    struct key *carrier =
+        key_create(database->keyspace, slice_of(""), key_type(key), key_board(key));
     take_value(database, key, carrier);
 }
 
@@ -357,10 +362,10 @@ struct key *database_move(struct database *database, struct key *key, struct dat
     struct keyspace *keyspace = database->keyspace;
     int64_t deadline = database_deadline(database, key);
     keyspace_charge_bounded(keyspace, KEY_BYTES + name.size);
-    keyspace->undo.has_grown |= name.size > MAX(key->entry.name_size, FREE_NAME_BYTES);
+    keyspace->undo.has_grown |= name.size > MAX(key_name(key).size, FREE_NAME_BYTES);
     if (keyspace->undo.is_open) { /* the old key is held, and here no removal pays for that */
-        keyspace->undo.pending_bytes += KEY_BYTES + key->entry.name_size;
-        keyspace->undo.optional_bytes += KEY_BYTES + key->entry.name_size;
+        keyspace->undo.pending_bytes += KEY_BYTES + key_name(key).size;
+        keyspace->undo.optional_bytes += KEY_BYTES + key_name(key).size;
     }
     unlink_key(database, key);
     struct key *moved = add_key(target, name, key_type(key), board);
@@ -414,7 +419,8 @@ bool keyspace_admit(struct keyspace *keyspace, const struct value_type *type, st
 {
     if (!keyspace_is_metered(keyspace))
         return admit_v1(keyspace, bulk, old);
-    bool is_large = bulk.long_count > 0 || bulk.count > PACKED_MAX_MEMBERS;
+    bool is_large = bulk.count > PACKED_MAX_MEMBERS ||
+                    (bulk.long_count > 0 && bulk.text_bytes > ZSET_MAX_PACKED_MEMBER);
     uint64_t bytes = bulk.count * type->element_bytes + padded_bytes(bulk.text_bytes) +
                      bulk.long_count * LONG_MEMBER_BYTES + (is_large ? LARGE_FORM_BYTES : 0);
     keyspace_spend_on(keyspace, bulk.count, bulk.text_bytes);

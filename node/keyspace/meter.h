@@ -22,7 +22,8 @@ enum {
     /* The most that these take beyond their text. */
     KEY_BYTES = 96,
     MEMBER_BYTES = 32,
-    LONG_MEMBER_BYTES = 24, /* more, for one that has an allocation of its own */
+    LONG_MEMBER_BYTES = 24,   /* more, for one that has an allocation of its own */
+    SECOND_MEMBER_BYTES = 32, /* more, since the first may have needed no block */
     FIELD_BYTES = 64,
     LARGE_FORM_BYTES = 3 << 10, /* of a sorted set that leaves the packed form */
 
@@ -50,7 +51,7 @@ static inline uint64_t padded_bytes(uint64_t text_bytes)
 /* Whether a member that has just brought its sorted set to this size may have unpacked it. */
 static inline bool member_may_unpack(size_t text_bytes, size_t set_size)
 {
-    return text_bytes > PACKED_MAX_MEMBER_SIZE ? set_size <= PACKED_MAX_MEMBERS + 1
+    return text_bytes > ZSET_MAX_PACKED_MEMBER ? set_size <= PACKED_MAX_MEMBERS + 1
                                                : set_size == PACKED_MAX_MEMBERS + 1;
 }
 
@@ -59,6 +60,7 @@ static inline uint64_t member_bytes(size_t text_bytes, size_t set_size)
 {
     return MEMBER_BYTES + padded_bytes(text_bytes) +
            (text_bytes > PACKED_MAX_MEMBER_SIZE ? LONG_MEMBER_BYTES : 0) +
+           (set_size == 2 ? SECOND_MEMBER_BYTES : 0) +
            (member_may_unpack(text_bytes, set_size) ? LARGE_FORM_BYTES : 0);
 }
 

@@ -44,11 +44,11 @@ static struct zset rebuilt(struct zset_context *zsets, const struct zset *set)
 }
 
 /* The charge for the large form is taken back, so the form must go too. */
-static void undo_addition(struct database *database, struct key *key, const void *was_packed,
+static void undo_addition(struct database *database, struct key *key, const void *old_form,
                           struct slice member)
 {
     sorted_set_remove(database, key, member);
-    if (!*(const bool *)was_packed || zset_is_packed(&key->zset))
+    if (zset_form(&key->zset) <= *(const uint8_t *)old_form)
         return;
     struct zset_context *zsets = &database->keyspace->zsets;
     struct zset packed = rebuilt(zsets, &key->zset);
@@ -79,7 +79,7 @@ static void account_for(struct database *database, struct key *key, struct slice
 }
 
 static void account_for_addition(struct database *database, struct key *key, struct slice member,
-                                 bool was_packed)
+                                 uint8_t old_form)
 {
     size_t size = zset_size(&key->zset);
     keyspace_spend(database->keyspace,
@@ -87,8 +87,8 @@ static void account_for_addition(struct database *database, struct key *key, str
                        (member_may_unpack(member.size, size) ? size * STEPS_TO_UNPACK : 0));
     keyspace_charge(database->keyspace, member_bytes(member.size, size));
     if (database->keyspace->undo.is_open)
-        undo_add(database, (struct undo_record){undo_addition, key, false, &was_packed,
-                                                sizeof was_packed, .text = member});
+        undo_add(database, (struct undo_record){undo_addition, key, false, &old_form,
+                                                sizeof old_form, .text = member});
 }
 
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
@@ -98,7 +98,7 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
     size_t bytes = zsets->bytes;
     uint64_t old = links_through(&key->zset, member);
     uint32_t rank = rank_to_restore(database, key, member);
-    bool was_packed = zset_is_packed(&key->zset);
+    uint8_t old_form = zset_form(&key->zset);
     struct walker *walker = database->keyspace->walker;
     struct saved_share share =
         walker != NULL ? saved_share_of(walker, key, member) : (struct saved_share){0};
@@ -113,7 +113,7 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
         account_for(database, key, member, (struct saved_member){change.old_score, rank}, false);
         old += element_hash(hash, change.old_score);
     } else {
-        account_for_addition(database, key, member, was_packed);
+        account_for_addition(database, key, member, old_form);
         if (zset_size(&key->zset) == 1 && key_board(key).created)
             database_tell_observer(database, key_name(key));
     }
@@ -253,7 +253,7 @@ void sorted_set_drop_if_empty(struct database *database, struct key *key)
 
 static const char *encoding(const struct key *key)
 {
-    return zset_is_packed(&key->zset) ? "listpack" : "skiplist";
+    return zset_form(&key->zset) == ZSET_PACKED ? "listpack" : "skiplist";
 }
 
 static size_t count(const struct key *key)

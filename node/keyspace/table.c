@@ -6,18 +6,41 @@
  * hashes, and splits and merges keep the intervals in order. A scan walks that order. */
 #include "node/keyspace/table.h"
 
+#include <assert.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "proto/base/memory.h"
+#include "zset/heap.h"
 
 enum {
     SPARSEST = 2, /* buckets per entry */
     TYPICAL_NAME_SIZE = 24,
-    WALK_LEAD = 8, /* buckets */
+    WALK_LEAD = 8,  /* buckets */
+    SPLIT_LEAD = 8, /* buckets */
 };
+
+static struct table_entry *next_of(const struct table_entry *entry)
+{
+    return (struct table_entry *)((uintptr_t)entry->next << 2); // NOLINT(performance-no-int-to-ptr)
+}
+
+static void set_next(struct table_entry *entry, const struct table_entry *next)
+{
+    entry->next = (uintptr_t)next >> 2;
+}
+
+void table_entry_init(struct table_entry *entry, struct slice name)
+{
+    assert((uint64_t)(uintptr_t)entry >> 48 == 0);
+    *entry = (struct table_entry){.short_size = MIN(name.size, TABLE_LONG_NAME)};
+    if (name.size >= TABLE_LONG_NAME)
+        memcpy(entry->text, &(uint32_t){(uint32_t)name.size}, sizeof(uint32_t));
+    copy_bytes(table_entry_end(entry) - name.size, name.data, name.size);
+}
 
 /* The bits of `hash` that choose its bucket: all of them if the bucket's upper half exists. */
 static uint64_t mask_for(const struct table *table, uint64_t hash)
@@ -34,34 +57,63 @@ static struct table_entry **bucket_for(const struct table *table, uint64_t hash)
 static void link_entry(struct table *table, struct table_entry *entry)
 {
     struct table_entry **bucket = bucket_for(table, entry->hash);
-    entry->next = *bucket;
+    set_next(entry, *bucket);
     *bucket = entry;
 }
 
 static void relink_chain(struct table *table, struct table_entry *chain)
 {
     while (chain != NULL) {
-        struct table_entry *next = chain->next;
+        struct table_entry *next = next_of(chain);
         link_entry(table, chain);
         chain = next;
     }
 }
 
-/* The allocator moves a large array by remapping its pages, so this does not pause either. */
-static void set_capacity(struct table *table, size_t capacity)
+/* A large array is allocated in steps of a sixteenth of `capacity`, so that little of it is spare.
+ */
+static size_t array_bytes(const struct table *table)
 {
-    table->capacity = capacity;
-    table->buckets = must_realloc(table->buckets, capacity * sizeof(void *));
+    size_t step = table->capacity <= 16 ? table->capacity : table->capacity / 16;
+    return ((table->bucket_count + step - 1) & -step) * sizeof(void *);
+}
+
+size_t table_memory(const struct table *table)
+{
+    return heap_cost(array_bytes(table));
+}
+
+/* The allocator moves a large array by remapping its pages, so this does not pause either. */
+static void set_bucket_count(struct table *table, size_t count)
+{
+    size_t old_bytes = array_bytes(table);
+    table->bucket_count = count;
+    if (count > table->capacity)
+        table->capacity = MAX(2 * table->capacity, 1);
+    else if (count == table->capacity / 2)
+        table->capacity = count;
+    if (array_bytes(table) != old_bytes)
+        table->buckets = must_realloc(table->buckets, array_bytes(table));
+}
+
+/* Buckets split in order, so the first entries of their chains can be fetched ahead. */
+static void prefetch_splits(const struct table *table, size_t split)
+{
+    if (split + 2 * (size_t)SPLIT_LEAD >= table->capacity / 2)
+        return;
+    __builtin_prefetch(table->buckets[split + 2 * (size_t)SPLIT_LEAD]);
+    if (table->buckets[split + SPLIT_LEAD] != NULL)
+        __builtin_prefetch(next_of(table->buckets[split + SPLIT_LEAD]));
 }
 
 static void add_bucket(struct table *table)
 {
-    if (table->bucket_count == table->capacity)
-        set_capacity(table, table->capacity > 0 ? 2 * table->capacity : 1);
-    size_t added = table->bucket_count++;
+    size_t added = table->bucket_count;
+    set_bucket_count(table, added + 1);
     table->buckets[added] = NULL;
 
     size_t split = added - table->capacity / 2;
+    prefetch_splits(table, split);
     struct table_entry *chain = table->buckets[split];
     table->buckets[split] = NULL;
     relink_chain(table, chain);
@@ -69,9 +121,8 @@ static void add_bucket(struct table *table)
 
 static void drop_bucket(struct table *table)
 {
-    struct table_entry *chain = table->buckets[--table->bucket_count];
-    if (table->bucket_count == table->capacity / 2)
-        set_capacity(table, table->bucket_count);
+    struct table_entry *chain = table->buckets[table->bucket_count - 1];
+    set_bucket_count(table, table->bucket_count - 1);
     relink_chain(table, chain);
 }
 
@@ -93,7 +144,7 @@ struct table_entry *table_find(const struct table *table, struct slice name, uin
     struct table_entry *entry = *bucket_for(table, hash);
     while (entry != NULL &&
            (entry->hash != (uint32_t)hash || !slice_equal(table_entry_name(entry), name)))
-        entry = entry->next;
+        entry = next_of(entry);
     return entry;
 }
 
@@ -108,7 +159,7 @@ void table_prefetch_entry(const struct table *table, uint64_t hash)
     const struct table_entry *entry = table->size > 0 ? *bucket_for(table, hash) : NULL;
     if (entry != NULL) {
         __builtin_prefetch(entry);
-        __builtin_prefetch(entry->name + TYPICAL_NAME_SIZE);
+        __builtin_prefetch(entry->text + TYPICAL_NAME_SIZE);
     }
 }
 
@@ -123,9 +174,14 @@ void table_insert(struct table *table, struct table_entry *entry)
 void table_remove(struct table *table, struct table_entry *entry)
 {
     struct table_entry **link = bucket_for(table, entry->hash);
-    while (*link != entry)
-        link = &(*link)->next;
-    *link = entry->next;
+    if (*link == entry) {
+        *link = next_of(entry);
+    } else {
+        struct table_entry *previous = *link;
+        while (next_of(previous) != entry)
+            previous = next_of(previous);
+        previous->next = entry->next;
+    }
 
     if (--table->size == 0) {
         release_buckets(table);
@@ -138,7 +194,7 @@ void table_remove(struct table *table, struct table_entry *entry)
 static void visit_chain(struct table_entry *chain, table_visitor *visit, void *argument)
 {
     while (chain != NULL) {
-        struct table_entry *next = chain->next;
+        struct table_entry *next = next_of(chain);
         visit(argument, chain);
         chain = next;
     }
@@ -174,7 +230,8 @@ uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *vi
             table_prefetch_bucket(table, far = next_cursor(table, far));
         for (int i = done < WALK_LEAD ? 2 : 1; i > 0; i--)
             table_prefetch_entry(table, near = next_cursor(table, near));
-        for (struct table_entry *entry = *bucket_for(table, cursor); entry; entry = entry->next) {
+        for (struct table_entry *entry = *bucket_for(table, cursor); entry;
+             entry = next_of(entry)) {
             if (!table_scan_has_passed(cursor, entry->hash))
                 wants_more &= visit(argument, entry);
         }

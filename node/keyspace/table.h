@@ -6,13 +6,21 @@
 
 #include "proto/base/buffer.h"
 
-/* The last field of its owner, so that the name shares the owner's allocation. */
-struct table_entry {
-    struct table_entry *next;
-    uint32_t name_size;
+enum {
+    TABLE_TAG_BITS = 12,
+    TABLE_LONG_NAME = 63, /* in place of a size, which then comes before the name in four bytes */
+};
+
+/* The last field of its owner, so that the name shares the owner's allocation. Every key has one,
+ * so it is packed into 12 bytes. */
+struct __attribute__((packed, aligned(4))) table_entry {
     uint32_t hash; /* so that moving it never reads the name, which may be huge */
-    uint8_t tag;   /* the owner's; here it costs no padding */
-    char name[];
+    struct {
+        uint64_t short_size : 6;
+        uint64_t tag : TABLE_TAG_BITS; /* the owner's */
+        uint64_t next : 46;            /* an address has 48 bits, and this one ends in two zeros */
+    };
+    char text[];
 };
 
 /* An empty table is all zeros but for `seed`, which clients must not know. It holds no memory. */
@@ -21,19 +29,36 @@ struct table {
     size_t size; /* entries */
     struct table_entry **buckets;
     size_t bucket_count;
-    size_t capacity; /* of `buckets`: the least power of two that holds them */
+    size_t capacity; /* the least power of two that is no less than that */
 };
+
+/* The room that the owner must leave after the entry. */
+static inline size_t table_name_room(size_t name_size)
+{
+    return name_size + (name_size >= TABLE_LONG_NAME ? sizeof(uint32_t) : 0);
+}
+
+/* Also clears the tag. */
+void table_entry_init(struct table_entry *entry, struct slice name);
 
 static inline struct slice table_entry_name(const struct table_entry *entry)
 {
-    return (struct slice){entry->name, entry->name_size};
+    if (__builtin_expect(entry->short_size != TABLE_LONG_NAME, true))
+        return (struct slice){entry->text, entry->short_size};
+    uint32_t size;
+    memcpy(&size, entry->text, sizeof size);
+    return (struct slice){entry->text + sizeof size, size};
 }
 
-/* The bytes of the table itself, without its entries. */
-static inline size_t table_memory(const struct table *table)
+/* Where the name ends, and the owner may keep more. */
+static inline char *table_entry_end(const struct table_entry *entry)
 {
-    return table->capacity * sizeof(void *);
+    struct slice name = table_entry_name(entry);
+    return (char *)name.data + name.size;
 }
+
+/* What the table itself takes from the allocator, without its entries. */
+size_t table_memory(const struct table *table);
 
 uint64_t table_hash(const struct table *table, struct slice name);
 

@@ -143,8 +143,7 @@ struct script *script_cache_compile(struct script_cache *cache, struct sandbox *
     shrink_to(cache, MAX_CACHE_BYTES);
     struct script *script = must_malloc(sizeof *script + SCRIPT_NAME_SIZE);
     *script = compiled;
-    script->entry.name_size = SCRIPT_NAME_SIZE;
-    memcpy(script->entry.name, name->digits, SCRIPT_NAME_SIZE);
+    table_entry_init(&script->entry, (struct slice){name->digits, SCRIPT_NAME_SIZE});
     table_insert(&cache->scripts, &script->entry);
     TAILQ_INSERT_TAIL(&cache->by_use, script, in_cache);
     cache->bytes += script->image.bytes.size;

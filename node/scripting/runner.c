@@ -270,7 +270,8 @@ static void reply_with_error(lua_State *lua, const struct script_runner *runner)
     struct reply *reply = runner->call->reply;
     if (reply_is_wanted(reply))
         resp_write_error(reply->out, "%s%s script: %.*s, on @user_script:%d.", code, text,
-                         SCRIPT_NAME_SIZE, runner->script->entry.name, runner->error_line);
+                         SCRIPT_NAME_SIZE, table_entry_name(&runner->script->entry).data,
+                         runner->error_line);
 }
 
 static void run_in_sandbox(lua_State *lua, void *argument)

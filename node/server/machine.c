@@ -122,11 +122,11 @@ uint64_t machine_memory_bytes(void)
     return MIN(limit, total);
 }
 
-/* The data may pass its limit by an eighth, the allocator wastes some, and writes during a snapshot
- * can have every page copied. That makes up to two and a half times the limit. */
+/* The data may pass its limit by an eighth, and a snapshot takes a sixteenth more. With the
+ * clients' eighth of the memory, that leaves about a twelfth for the allocator's gaps. */
 uint64_t default_max_memory(uint64_t machine_bytes)
 {
-    return (machine_bytes - MIN(FIXED_BYTES, machine_bytes / 2)) / 3;
+    return (machine_bytes - MIN(FIXED_BYTES, machine_bytes / 2)) / 3 * 2;
 }
 
 uint64_t default_max_client_memory(uint64_t machine_bytes)

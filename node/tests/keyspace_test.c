@@ -503,8 +503,8 @@ static void replicas_follow_the_model_through_snapshots(void **state)
 
 static void note_visit(void *seen, const struct key *key)
 {
-    if (key->entry.name[0] == 's')
-        ((bool *)seen)[(uint8_t)key->entry.name[1]] = true;
+    if (key_name(key).data[0] == 's')
+        ((bool *)seen)[(uint8_t)key_name(key).data[1]] = true;
 }
 
 static void a_scan_sees_the_keys_that_stay_while_others_come_and_expire(void **state)

@@ -179,7 +179,7 @@ static void one_command_at_the_ceiling_is_whole_or_nothing(void **state)
     struct fake_cluster *cluster = *state;
     struct fake_client *client = fake_connect(cluster);
     assert_exchange(cluster, client, "ZADD z 1 a\n", ":1");
-    leave_room(cluster, 120);
+    leave_room(cluster, 152);
     assert_exchange(cluster, client,
                     "ZADD z 5 a 2 b 3 c 4 d\nZRANGE z 0 -1 WITHSCORES\nZADD z 2 b\n",
                     OOM " *2 $1 a $1 1 :1");

@@ -111,7 +111,8 @@ static void hash_key(void *sum, struct table_entry *entry)
 {
     const struct key *key = key_of(entry);
     const struct value_type *type = value_type_of(key);
-    uint64_t hash = mix(key->changed_at * 2 + type->form(key), entry->name, entry->name_size);
+    uint64_t hash =
+        mix(key->changed_at * 2 + type->form(key), key_name(key).data, key_name(key).size);
     if (type->is_ordered(key))
         type->scan(key, 0, SIZE_MAX, hash_element, &hash);
     *(uint64_t *)sum += hash;

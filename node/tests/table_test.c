@@ -32,7 +32,9 @@ static struct world *world_create(uint64_t seed)
     world->random.state = seed;
     for (int i = 0; i < ITEMS; i++) {
         struct item *item = must_calloc(1, sizeof *item + NAME_ROOM);
-        item->entry.name_size = (uint32_t)snprintf(item->entry.name, NAME_ROOM, "%d", i);
+        char name[NAME_ROOM];
+        (void)snprintf(name, sizeof name, "%d", i);
+        table_entry_init(&item->entry, slice_of(name));
         world->items[i] = item;
     }
     return world;
@@ -122,13 +124,12 @@ static void growing_and_shrinking_reads_no_other_name(void **state)
     struct table_entry *entries[COUNT];
     for (uint32_t i = 0; i < COUNT; i++) {
         entries[i] = must_malloc(sizeof *entries[i] + sizeof i);
-        entries[i]->name_size = sizeof i;
-        memcpy(entries[i]->name, &i, sizeof i);
+        table_entry_init(entries[i], (struct slice){(char *)&i, sizeof i});
         table_insert(&table, entries[i]);
-        entries[i]->name[3] ^= 1;
+        entries[i]->text[3] ^= 1;
     }
     for (uint32_t i = 0; i < COUNT; i++) {
-        entries[i]->name[3] ^= 1;
+        entries[i]->text[3] ^= 1;
         struct slice name = table_entry_name(entries[i]);
         assert_ptr_equal(table_find(&table, name, table_hash(&table, name)), entries[i]);
         table_remove(&table, entries[i]);

@@ -1,5 +1,6 @@
 #include "zset/tests/invariants.h"
 
+#include "zset/packed.h"
 #include "zset/skiplist.h"
 
 #include <assert.h>
@@ -22,7 +23,7 @@ static uint64_t check_block(struct census *census, const struct zset_block *bloc
     assert(block->count > 0 && block->score_size >= 1 && block->score_size <= 8);
     assert(block->count * (1 + block->score_size) + block->text_size <= block->capacity);
     assert(block_text_offset(block, block->count) == block->text_size);
-    census->bytes += block->capacity;
+    census->bytes += heap_cost(block->capacity);
     uint64_t starts = 0;
     for (unsigned i = 0; i < block->count; i++, census->members++) {
         struct zset_entry entry = block_entry(block, i);
@@ -35,6 +36,9 @@ static uint64_t check_block(struct census *census, const struct zset_block *bloc
             starts |= (uint64_t)1 << (i % 64);
         }
         census->last = entry;
+        bool is_long = block->data[i] & BLOCK_LONG;
+        assert(is_long == (entry.size > BLOCK_MAX_INLINE));
+        census->bytes += is_long ? heap_cost(sizeof(struct long_member) + entry.size) : 0;
     }
     return starts;
 }
@@ -48,11 +52,7 @@ static void check_indexed(struct census *census, const struct leaf *leaf, unsign
     assert(leaf->tags[position] == hash_tag(lookup.hash));
     const struct long_member *long_member =
         block_long_member(&leaf->block, position, block_text_offset(&leaf->block, position));
-    assert((long_member != NULL) == (entry.size > LEAF_MAX_INLINE));
-    if (long_member) {
-        assert(long_member->hash == lookup.hash);
-        census->bytes += sizeof *long_member + entry.size;
-    }
+    assert(!long_member || long_member->hash == lookup.hash);
 }
 
 static struct span check_leaf(struct census *census, const struct leaf *leaf)
@@ -104,7 +104,7 @@ static struct span check_lane(struct census *census, const struct lane *lane)
     assert(lane->count > 0 && lane->count <= LANE_CAPACITY);
     assert(!previous || previous->count >= LANE_THIN || lane->count >= LANE_THIN);
     census->last_lanes[lane->level] = lane;
-    census->bytes += sizeof *lane;
+    census->bytes += heap_cost_of_lines(sizeof *lane);
     struct span total = {0};
     for (unsigned slot = 0; slot < lane->count; slot++) {
         struct span span = check_link(census, lane, slot);
@@ -133,10 +133,10 @@ static void check_index(struct census *census, const struct member_index *index)
         assert(used == shard->size && used < (size_t)shard->bucket_count * BUCKET_SLOTS);
         members += used;
         deepest += width == 1;
-        census->bytes += shard->bucket_count * sizeof(struct bucket);
+        census->bytes += heap_cost_of_lines(shard->bucket_count * sizeof(struct bucket));
     }
     assert(members == census->members && deepest == index->deepest && deepest > 0);
-    census->bytes += entries * sizeof(struct shard);
+    census->bytes += heap_cost(entries * sizeof(struct shard));
 }
 
 static void check_skiplist(struct census *census, const struct skiplist *list)
@@ -150,10 +150,12 @@ static void check_skiplist(struct census *census, const struct skiplist *list)
     assert(census->last_leaf && census->last_leaf->id == list->leaves.last &&
            census->last_leaf->next == LEAF_NONE);
     check_index(census, &list->index);
-    size_t chunk = census->leaves <= LARGE_CHUNK ? SMALL_CHUNK : LARGE_CHUNK;
-    size_t chunks = (census->leaves + chunk - 1) / chunk;
-    census->bytes += sizeof *list + chunks * chunk * sizeof(struct leaf) +
-                     list->leaves.chunk_capacity * sizeof(void *);
+    for (uint32_t id = 0; id < census->leaves; id++) {
+        size_t chunk = id < LARGE_CHUNK ? SMALL_CHUNK : LARGE_CHUNK;
+        census->bytes += id % chunk == 0 ? heap_cost_of_lines(chunk * sizeof(struct leaf)) : 0;
+    }
+    census->bytes +=
+        heap_cost(sizeof *list) + heap_cost(list->leaves.chunk_capacity * sizeof(void *));
 }
 
 void check_invariants(const struct zset *set)
@@ -161,7 +163,9 @@ void check_invariants(const struct zset *set)
     struct census census = {.set = set};
     if (set->large)
         check_skiplist(&census, set->list);
-    else if (set->packed.count > 0)
-        check_block(&census, &set->packed);
+    else if (packed_is_single(set))
+        census.members = 1;
+    else if (set->block.count > 0)
+        check_block(&census, &set->block);
     assert(census.members == zset_size(set) && census.bytes == zset_memory(set));
 }

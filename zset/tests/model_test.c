@@ -46,7 +46,7 @@ struct trial {
  * start on both sides of each length at which the layout changes. */
 static void make_names(struct trial *trial)
 {
-    static const size_t paddings[] = {0, 0, 5, 14, 21, 22, 40, 61, 62, 63, 124, 125, 150};
+    static const size_t paddings[] = {0, 0, 8, 14, 15, 22, 40, 61, 62, 63, 124, 125, 150};
     trial->text = calloc(trial->names, NAME_ROOM);
     trial->pool = calloc(trial->names, sizeof *trial->pool);
     for (size_t i = 0; i < trial->names; i++) {
@@ -261,7 +261,7 @@ static void try_replacing(struct trial *trial)
     struct zset replacement;
     if (draw(&trial->random, 2)) {
         replacement = zset_copy(&trial->context, &trial->set);
-        assert_int_equal(zset_is_packed(&replacement), zset_is_packed(&trial->set));
+        assert_int_equal(zset_form(&replacement), zset_form(&trial->set));
     } else {
         struct zset_builder builder = zset_build_start(&trial->context, trial->ties);
         for (size_t i = 0; i < trial->model.size; i++) {
@@ -332,6 +332,8 @@ static void run_every_kind(struct trial trial, unsigned rounds)
 static void a_packed_set_agrees_with_the_model(void **state)
 {
     (void)state;
+    run_every_kind((struct trial){.names = 2, .max_packed = 128}, 20);
+    run_every_kind((struct trial){.names = 7, .max_packed = 128, .long_names = true}, 20);
     run_every_kind((struct trial){.names = 12, .max_packed = 128}, 20);
     run_every_kind((struct trial){.names = 300, .max_packed = 512}, 2);
 }
@@ -340,7 +342,7 @@ static void a_set_agrees_with_the_model_across_promotion(void **state)
 {
     (void)state;
     run_every_kind((struct trial){.names = 200, .max_packed = 128}, 2);
-    run_every_kind((struct trial){.names = 40, .max_packed = 128, .long_names = true}, 4);
+    run_every_kind((struct trial){.names = 40, .max_packed = 20, .long_names = true}, 4);
 }
 
 static void a_skiplist_of_a_leaf_or_two_agrees_with_the_model(void **state)

@@ -300,7 +300,13 @@ static void promotion_follows_the_limits_of_the_moment_and_is_one_way(void **sta
 
     fixture->context.packed_max_member_size = NAME_SIZE - 1;
     put(fixture, 1, 1);
-    assert_false(zset_is_packed(&fixture->set));
+    assert_int_equal(zset_form(&fixture->set), ZSET_PACKED_LONG);
+    fixture->context.packed_max_member_size = NAME_SIZE;
+    put(fixture, 2, 2);
+    take(fixture, 1);
+    assert_int_equal(zset_form(&fixture->set), ZSET_PACKED_LONG);
+    take(fixture, 2);
+    assert_int_equal(zset_form(&fixture->set), ZSET_PACKED);
 }
 
 static void a_packed_set_stops_at_its_byte_limit_whatever_the_settings(void **state)
@@ -321,17 +327,54 @@ static void twenty_small_members_take_400_bytes(void **state)
     struct fixture *fixture = *state;
     for (uint32_t i = 0; i < 20; i++)
         put(fixture, i, draw(&fixture->random, 1000000));
-    assert_in_range(sizeof fixture->set + zset_memory(&fixture->set), 0, 400);
+    assert_in_range(zset_memory(&fixture->set), 0, 400);
 }
 
 static void a_growing_small_set_has_under_32_bytes_to_spare(void **state)
 {
     struct fixture *fixture = *state;
-    const struct zset_block *block = &fixture->set.packed;
-    for (uint32_t i = 0; i < 26; i++) {
+    const struct zset_block *block = &fixture->set.block;
+    put(fixture, 0, 0);
+    for (uint32_t i = 1; i < 26; i++) {
         put(fixture, i, i);
         size_t used = block->count * (1U + block->score_size) + block->text_size;
-        assert_in_range(zset_memory(&fixture->set), used, used < 64 ? 64 : used + 31);
+        assert_in_range(block->capacity, used, used + 31);
+    }
+}
+
+static void one_short_member_allocates_nothing_while_its_score_fits_beside_it(void **state)
+{
+    struct fixture *fixture = *state;
+    static const double scores[] = {0, -1, INT32_MAX, INT32_MIN, 0x1p31, 0.5, -INFINITY, 1e15};
+    const char *member = "the longest that fits";
+    for (size_t size = 0; size <= 20; size++) {
+        for (size_t i = 0; i < sizeof scores / sizeof scores[0]; i++) {
+            zset_upsert(&fixture->context, &fixture->set, member, size, scores[i], 0);
+            zset_upsert(&fixture->context, &fixture->set, "another", 7, 1, 0);
+            assert_true(zset_remove(&fixture->context, &fixture->set, "another", 7, &(double){0}));
+            struct zset_entry entry = zset_at(&fixture->set, 0);
+            assert_true(entry.score == scores[i] && member_equal(&entry, member, size));
+            bool fits = size <= 11 || (size <= 15 && i < 4) || (size <= 18 && i < 2) ||
+                        (size <= 14 && i == 4) || (size == 12 && i == 7);
+            assert_int_equal(fixture->context.bytes == 0, fits);
+        }
+        zset_remove_interval(&fixture->context, &fixture->set, (struct zset_interval){0, 1});
+    }
+}
+
+static void a_small_set_of_long_members_takes_little_more_than_their_text(void **state)
+{
+    struct fixture *fixture = *state;
+    static const size_t sizes[] = {65, 200, 1024, ZSET_MAX_PACKED_MEMBER};
+    char member[ZSET_MAX_PACKED_MEMBER] = {0};
+    for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
+        for (size_t count = 1; count <= 128; count++) {
+            member[40] = (char)count;
+            zset_upsert(&fixture->context, &fixture->set, member, sizes[i], (double)count, 0);
+            assert_in_range(zset_memory(&fixture->set), count * sizes[i],
+                            count * (sizes[i] + 56) + 16);
+        }
+        zset_free(zset_detach(&fixture->context, &fixture->set));
     }
 }
 
@@ -453,6 +496,8 @@ int main(void)
         TEST(a_packed_set_stops_at_its_byte_limit_whatever_the_settings),
         TEST(twenty_small_members_take_400_bytes),
         TEST(a_growing_small_set_has_under_32_bytes_to_spare),
+        TEST(one_short_member_allocates_nothing_while_its_score_fits_beside_it),
+        TEST(a_small_set_of_long_members_takes_little_more_than_their_text),
         TEST(a_huge_member_stays_put_while_its_neighbours_change),
         TEST(ties_sort_by_member_past_any_shared_prefix),
         TEST(arrival_order_keeps_the_places_of_those_present),

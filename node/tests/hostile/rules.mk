@@ -7,7 +7,7 @@ HOSTILE := $(BUILD)/node/tests/hostile
 HOSTILE_COUNTED := $(filter-out node/scripting/lua/%,\
 	$(call sources,zset proto/resp/writer.c proto/resp/number.c node/keyspace node/commands node/scripting node/machine))
 HOSTILE_WRAPPED := memcpy memmove memset memcmp XXH3_64bits XXH3_64bits_withSeed \
-	call_run_read keyspace_keep_up memory_claim_idle
+	call_run_read keyspace_keep_up memory_claim_idle slabs_take slabs_give
 
 $(HOSTILE)/counted/%.o: %.c | prerequisites $(SCHEMAS)
 	@mkdir -p $(@D)

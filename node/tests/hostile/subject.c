@@ -51,6 +51,24 @@ WRAP(struct idle_piece *, memory_claim_idle, size_t bytes)
     return NULL;
 }
 
+/* A key counts as its slot, and not as the slab that it happens to start or to end. */
+WRAP(void *, slabs_take, struct slabs *slabs, size_t size, unsigned *slot)
+{
+    int64_t bytes = gauge.bytes;
+    void *memory = __real_slabs_take(slabs, size, slot);
+    if (size <= SLAB_MAX_SIZE)
+        gauge.bytes = bytes + (int64_t)slabs_cost(size);
+    return memory;
+}
+
+WRAP(void, slabs_give, void *memory, size_t size, unsigned slot)
+{
+    int64_t bytes = gauge.bytes;
+    __real_slabs_give(memory, size, slot);
+    if (size <= SLAB_MAX_SIZE)
+        gauge.bytes = bytes - (int64_t)slabs_cost(size);
+}
+
 WRAP(void, call_run_read, struct call *call)
 {
     struct tally *tally = &subject.measurement.reads;
@@ -96,7 +114,8 @@ void subject_start(struct fake_cluster *cluster)
 {
     subject.cluster = cluster;
     subject.machine = machine_create(&cluster->host, command_families);
-    changes_set_bucket(subject.machine->keyspace, 0, 0); /* its table comes once, at a fixed size */
+    /* This table comes once, at a fixed size. */
+    subject.machine->keyspace->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof(uint64_t));
     node_machine(cluster->replica)->apply = apply;
 }
 

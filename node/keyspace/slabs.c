@@ -1,0 +1,144 @@
+#include "node/keyspace/slabs.h"
+
+#include <pthread.h>
+#include <sys/param.h>
+#include <sys/queue.h>
+
+#include "proto/base/memory.h"
+#include "zset/heap.h"
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size) (void)0
+#endif
+
+enum {
+    SLOT_COUNT = 1 << SLAB_SLOT_BITS,
+    SIZE_STEP = 8,
+};
+
+/* The slots follow, so one of 64 bytes is exactly a cache line. */
+struct __attribute__((aligned(CACHE_LINE))) slab {
+    LIST_ENTRY(slab) in_list;
+    struct slabs *owner;
+    uint64_t free[2]; /* a bit for each slot */
+};
+
+struct slabs {
+    pthread_mutex_t lock;
+    LIST_HEAD(slab_list, slab) with_room[SLAB_MAX_SIZE / SIZE_STEP + 1]; /* by size */
+    size_t slab_count;
+    bool is_destroyed;
+};
+
+static bool is_full(const struct slab *slab)
+{
+    return (slab->free[0] | slab->free[1]) == 0;
+}
+
+static bool is_empty(const struct slab *slab)
+{
+    return (slab->free[0] & slab->free[1]) == UINT64_MAX;
+}
+
+static struct slab *add_slab(struct slabs *slabs, size_t slot_size)
+{
+    size_t size = sizeof(struct slab) + SLOT_COUNT * slot_size;
+    struct slab *slab = must_aligned_alloc(CACHE_LINE, size);
+    *slab = (struct slab){.owner = slabs, .free = {UINT64_MAX, UINT64_MAX}};
+    ASAN_POISON_MEMORY_REGION(slab + 1, size - sizeof *slab);
+    LIST_INSERT_HEAD(&slabs->with_room[slot_size / SIZE_STEP], slab, in_list);
+    slabs->slab_count++;
+    return slab;
+}
+
+static void drop_slab(struct slabs *slabs, struct slab *slab)
+{
+    LIST_REMOVE(slab, in_list);
+    slabs->slab_count--;
+    free(slab);
+}
+
+static void unlock(struct slabs *slabs)
+{
+    bool is_over = slabs->is_destroyed && slabs->slab_count == 0;
+    pthread_mutex_unlock(&slabs->lock);
+    if (is_over) {
+        pthread_mutex_destroy(&slabs->lock);
+        free(slabs);
+    }
+}
+
+struct slabs *slabs_create(void)
+{
+    struct slabs *slabs = must_calloc(1, sizeof *slabs);
+    pthread_mutex_init(&slabs->lock, NULL);
+    return slabs;
+}
+
+void slabs_destroy(struct slabs *slabs)
+{
+    pthread_mutex_lock(&slabs->lock);
+    slabs->is_destroyed = true;
+    for (size_t i = 0; i < COUNT_OF(slabs->with_room); i++) {
+        for (struct slab *next, *slab = LIST_FIRST(&slabs->with_room[i]); slab; slab = next) {
+            next = LIST_NEXT(slab, in_list);
+            if (is_empty(slab))
+                drop_slab(slabs, slab);
+        }
+    }
+    unlock(slabs);
+}
+
+void *slabs_take(struct slabs *slabs, size_t size, unsigned *slot)
+{
+    *slot = 0;
+    if (size > SLAB_MAX_SIZE)
+        return must_malloc(size);
+    size_t slot_size = roundup(size, SIZE_STEP);
+    pthread_mutex_lock(&slabs->lock);
+    struct slab *slab = LIST_FIRST(&slabs->with_room[slot_size / SIZE_STEP]);
+    if (slab == NULL)
+        slab = add_slab(slabs, slot_size);
+    unsigned word = slab->free[0] == 0;
+    *slot = 64 * word + lowest_bit(slab->free[word]);
+    slab->free[word] &= slab->free[word] - 1;
+    if (is_full(slab))
+        LIST_REMOVE(slab, in_list);
+    pthread_mutex_unlock(&slabs->lock);
+
+    char *memory = (char *)(slab + 1) + *slot * slot_size;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
+    return memory;
+}
+
+/* The last slab with room stays, so that one key that comes and goes costs no malloc. */
+void slabs_give(void *memory, size_t size, unsigned slot)
+{
+    if (size > SLAB_MAX_SIZE) {
+        free(memory);
+        return;
+    }
+    size_t slot_size = roundup(size, SIZE_STEP);
+    ASAN_POISON_MEMORY_REGION(memory, slot_size);
+    struct slab *slab = (struct slab *)((char *)memory - slot * slot_size) - 1;
+    struct slabs *slabs = slab->owner;
+    struct slab_list *list = &slabs->with_room[slot_size / SIZE_STEP];
+    pthread_mutex_lock(&slabs->lock);
+    if (is_full(slab))
+        LIST_INSERT_HEAD(list, slab, in_list);
+    slab->free[slot / 64] |= UINT64_C(1) << slot % 64;
+    if (is_empty(slab) &&
+        (slabs->is_destroyed || LIST_FIRST(list) != slab || LIST_NEXT(slab, in_list) != NULL))
+        drop_slab(slabs, slab);
+    unlock(slabs);
+}
+
+size_t slabs_cost(size_t size)
+{
+    if (size > SLAB_MAX_SIZE)
+        return heap_cost(size);
+    return roundup(size, SIZE_STEP) + heap_cost_of_lines(sizeof(struct slab)) / SLOT_COUNT;
+}

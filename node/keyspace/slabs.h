@@ -1,0 +1,26 @@
+/* A slab allocator, for keys. malloc adds a header to each allocation and rounds it up to 16 bytes,
+ * which would make the smallest keys a quarter larger. A slab is one allocation with 128 slots of
+ * one size, and is freed once they are all free. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    SLAB_SLOT_BITS = 7,
+    SLAB_MAX_SIZE = 128, /* anything larger comes from malloc */
+};
+
+struct slabs *slabs_create(void);
+
+/* What has been taken may still be given back afterwards. */
+void slabs_destroy(struct slabs *slabs);
+
+/* Returns memory that is aligned to 8 bytes and not cleared. The caller must keep `*slot`. */
+void *slabs_take(struct slabs *slabs, size_t size, unsigned *slot);
+
+/* On any thread. */
+void slabs_give(void *memory, size_t size, unsigned slot);
+
+/* What an allocation takes, with its share of the slab's own bytes. */
+size_t slabs_cost(size_t size);
