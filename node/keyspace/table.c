@@ -17,20 +17,35 @@
 #include "zset/heap.h"
 
 enum {
-    SPARSEST = 2, /* buckets per entry */
-    TYPICAL_NAME_SIZE = 24,
-    WALK_LEAD = 8,  /* buckets */
-    SPLIT_LEAD = 8, /* buckets */
+    SPARSEST = 2,            /* buckets per entry */
+    TYPICAL_OWNER_SIZE = 36, /* before its entry */
+    TYPICAL_NAME_SIZE = 16,
+    WALK_LEAD = 8,   /* buckets */
+    SPLIT_LEAD = 4,  /* buckets */
+    SPLIT_DEPTH = 3, /* entries */
 };
+
+/* The filter has a bit for each hash in the chain (a Bloom filter), so that a search for a new name
+ * seldom reads an entry. A removal leaves its bit set, unless it empties the chain. */
+struct table_bucket {
+    uint64_t first : 48;
+    uint64_t filter : 16;
+};
+
+/* By the top bits, which do not choose the bucket in any but the largest tables. */
+static unsigned filter_bit(uint32_t hash)
+{
+    return 1U << (hash >> 28);
+}
+
+static struct table_entry *first_of(const struct table_bucket *bucket)
+{
+    return (struct table_entry *)(uintptr_t)bucket->first; // NOLINT(performance-no-int-to-ptr)
+}
 
 static struct table_entry *next_of(const struct table_entry *entry)
 {
     return (struct table_entry *)((uintptr_t)entry->next << 2); // NOLINT(performance-no-int-to-ptr)
-}
-
-static void set_next(struct table_entry *entry, const struct table_entry *next)
-{
-    entry->next = (uintptr_t)next >> 2;
 }
 
 void table_entry_init(struct table_entry *entry, struct slice name)
@@ -49,16 +64,16 @@ static uint64_t mask_for(const struct table *table, uint64_t hash)
     return ((hash & mask) | table->capacity / 2) < table->bucket_count ? mask : mask >> 1;
 }
 
-static struct table_entry **bucket_for(const struct table *table, uint64_t hash)
+static struct table_bucket *bucket_for(const struct table *table, uint64_t hash)
 {
     return &table->buckets[hash & mask_for(table, hash)];
 }
 
 static void link_entry(struct table *table, struct table_entry *entry)
 {
-    struct table_entry **bucket = bucket_for(table, entry->hash);
-    set_next(entry, *bucket);
-    *bucket = entry;
+    struct table_bucket *bucket = bucket_for(table, entry->hash);
+    entry->next = (uintptr_t)first_of(bucket) >> 2;
+    *bucket = (struct table_bucket){(uintptr_t)entry, bucket->filter | filter_bit(entry->hash)};
 }
 
 static void relink_chain(struct table *table, struct table_entry *chain)
@@ -75,7 +90,7 @@ static void relink_chain(struct table *table, struct table_entry *chain)
 static size_t array_bytes(const struct table *table)
 {
     size_t step = table->capacity <= 16 ? table->capacity : table->capacity / 16;
-    return ((table->bucket_count + step - 1) & -step) * sizeof(void *);
+    return ((table->bucket_count + step - 1) & -step) * sizeof(struct table_bucket);
 }
 
 size_t table_memory(const struct table *table)
@@ -96,32 +111,39 @@ static void set_bucket_count(struct table *table, size_t count)
         table->buckets = must_realloc(table->buckets, array_bytes(table));
 }
 
-/* Buckets split in order, so the first entries of their chains can be fetched ahead. */
+/* Buckets split in order, so their chains can be fetched ahead, one more entry as they come nearer.
+ */
 static void prefetch_splits(const struct table *table, size_t split)
 {
-    if (split + 2 * (size_t)SPLIT_LEAD >= table->capacity / 2)
+    if (split + (size_t)SPLIT_DEPTH * SPLIT_LEAD >= table->capacity / 2)
         return;
-    __builtin_prefetch(table->buckets[split + 2 * (size_t)SPLIT_LEAD]);
-    if (table->buckets[split + SPLIT_LEAD] != NULL)
-        __builtin_prefetch(next_of(table->buckets[split + SPLIT_LEAD]));
+#pragma GCC unroll 4
+    for (size_t depth = 0; depth < SPLIT_DEPTH; depth++) {
+        const struct table_entry *entry =
+            first_of(&table->buckets[split + (SPLIT_DEPTH - depth) * SPLIT_LEAD]);
+        for (size_t passed = 0; passed < depth && entry != NULL; passed++)
+            entry = next_of(entry);
+        if (entry != NULL)
+            prefetch(entry);
+    }
 }
 
 static void add_bucket(struct table *table)
 {
     size_t added = table->bucket_count;
     set_bucket_count(table, added + 1);
-    table->buckets[added] = NULL;
+    table->buckets[added] = (struct table_bucket){0};
 
     size_t split = added - table->capacity / 2;
     prefetch_splits(table, split);
-    struct table_entry *chain = table->buckets[split];
-    table->buckets[split] = NULL;
+    struct table_entry *chain = first_of(&table->buckets[split]);
+    table->buckets[split] = (struct table_bucket){0};
     relink_chain(table, chain);
 }
 
 static void drop_bucket(struct table *table)
 {
-    struct table_entry *chain = table->buckets[table->bucket_count - 1];
+    struct table_entry *chain = first_of(&table->buckets[table->bucket_count - 1]);
     set_bucket_count(table, table->bucket_count - 1);
     relink_chain(table, chain);
 }
@@ -137,11 +159,18 @@ uint64_t table_hash(const struct table *table, struct slice name)
     return (uint32_t)XXH3_64bits_withSeed(name.data, name.size, table->seed);
 }
 
-struct table_entry *table_find(const struct table *table, struct slice name, uint64_t hash)
+/* The first entry of the chain that may have this hash, or NULL. */
+static inline struct table_entry *chain_for(const struct table *table, uint64_t hash)
 {
     if (table->size == 0)
         return NULL;
-    struct table_entry *entry = *bucket_for(table, hash);
+    const struct table_bucket *bucket = bucket_for(table, hash);
+    return (bucket->filter & filter_bit((uint32_t)hash)) != 0 ? first_of(bucket) : NULL;
+}
+
+struct table_entry *table_find(const struct table *table, struct slice name, uint64_t hash)
+{
+    struct table_entry *entry = chain_for(table, hash);
     while (entry != NULL &&
            (entry->hash != (uint32_t)hash || !slice_equal(table_entry_name(entry), name)))
         entry = next_of(entry);
@@ -154,13 +183,17 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
         __builtin_prefetch(bucket_for(table, hash));
 }
 
+static inline __attribute__((always_inline)) void prefetch_entry(const struct table_entry *entry)
+{
+    if (entry != NULL) {
+        __builtin_prefetch((const char *)entry - TYPICAL_OWNER_SIZE);
+        __builtin_prefetch(entry->text + TYPICAL_NAME_SIZE - 1);
+    }
+}
+
 void table_prefetch_entry(const struct table *table, uint64_t hash)
 {
-    const struct table_entry *entry = table->size > 0 ? *bucket_for(table, hash) : NULL;
-    if (entry != NULL) {
-        __builtin_prefetch(entry);
-        __builtin_prefetch(entry->text + TYPICAL_NAME_SIZE);
-    }
+    prefetch_entry(chain_for(table, hash));
 }
 
 void table_insert(struct table *table, struct table_entry *entry)
@@ -173,11 +206,12 @@ void table_insert(struct table *table, struct table_entry *entry)
 
 void table_remove(struct table *table, struct table_entry *entry)
 {
-    struct table_entry **link = bucket_for(table, entry->hash);
-    if (*link == entry) {
-        *link = next_of(entry);
+    struct table_bucket *bucket = bucket_for(table, entry->hash);
+    struct table_entry *previous = first_of(bucket);
+    if (previous == entry) {
+        *bucket =
+            (struct table_bucket){(uintptr_t)next_of(entry), entry->next != 0 ? bucket->filter : 0};
     } else {
-        struct table_entry *previous = *link;
         while (next_of(previous) != entry)
             previous = next_of(previous);
         previous->next = entry->next;
@@ -214,7 +248,7 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *v
 {
     if (table->size == 0)
         return 0;
-    visit_chain(*bucket_for(table, cursor), visit, argument);
+    visit_chain(first_of(bucket_for(table, cursor)), visit, argument);
     return next_cursor(table, cursor);
 }
 
@@ -229,8 +263,8 @@ uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *vi
         for (int i = done < WALK_LEAD ? 3 : 1; i > 0; i--)
             table_prefetch_bucket(table, far = next_cursor(table, far));
         for (int i = done < WALK_LEAD ? 2 : 1; i > 0; i--)
-            table_prefetch_entry(table, near = next_cursor(table, near));
-        for (struct table_entry *entry = *bucket_for(table, cursor); entry;
+            prefetch_entry(first_of(bucket_for(table, near = next_cursor(table, near))));
+        for (struct table_entry *entry = first_of(bucket_for(table, cursor)); entry;
              entry = next_of(entry)) {
             if (!table_scan_has_passed(cursor, entry->hash))
                 wants_more &= visit(argument, entry);
@@ -271,7 +305,7 @@ uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t coun
 void table_visit(const struct table *table, table_visitor *visit, void *argument)
 {
     for (size_t bucket = 0; bucket < table->bucket_count; bucket++)
-        visit_chain(table->buckets[bucket], visit, argument);
+        visit_chain(first_of(&table->buckets[bucket]), visit, argument);
 }
 
 void table_clear(struct table *table, table_visitor *release, void *argument)

@@ -27,7 +27,7 @@ struct __attribute__((packed, aligned(4))) table_entry {
 struct table {
     uint64_t seed;
     size_t size; /* entries */
-    struct table_entry **buckets;
+    struct table_bucket *buckets;
     size_t bucket_count;
     size_t capacity; /* the least power of two that is no less than that */
 };
