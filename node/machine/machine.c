@@ -7,6 +7,7 @@
 #include "node/keyspace/undo.h"
 #include "node/machine/codec.h"
 #include "node/machine/settings.h"
+#include "node/machine/tokens.h"
 #include "node/scripting/eval.h"
 
 enum {
@@ -210,6 +211,7 @@ bool machine_apply(struct machine *machine, const struct committed *entry, struc
     if (entry->rewinds)
         keyspace_rewind(machine->keyspace, entry->time_ms);
     keyspace_advance(machine->keyspace, entry->time_ms);
+    tokens_sweep(machine->keyspace);
     struct pass pass = {.machine = machine, .sink = sink, .writes = unpacker_of(entry->commands)};
     return proposal_check_format(&pass.writes, error) && run_pass(&pass, error);
 }

@@ -1,8 +1,8 @@
 /* ONCE token [EX seconds] command args...: a write that runs at most once, however often it is
  * sent.
  *
- * A used token is a hash in the internal database, with a deadline. Its one field is named by the
- * fingerprint of the command, and holds the reply in portable form.
+ * A used token is kept (tokens.h) with the fingerprint of its command, and the reply in portable
+ * form.
  *
  * The node that receives the call appends its retention as a last argument, so replicas agree on
  * the deadline whatever their own settings. */
@@ -13,11 +13,8 @@
 #include "node/commands/limits.h"
 #include "node/commands/reply_reader.h"
 #include "node/commands/table.h"
-#include "node/keyspace/hash.h"
-#include "node/keyspace/pack.h"
+#include "node/machine/tokens.h"
 #include "node/scripting/eval.h"
-
-#define TOKEN_PREFIX "once:"
 
 enum {
     /* Places in argv. */
@@ -25,11 +22,7 @@ enum {
     OPTION = 2,
 
     MAX_LIFETIME_S = 10 * 366 * 24 * 60 * 60,
-    MAX_TOKEN_SIZE = 256,
     MAX_KEPT_REPLY_BYTES = 64 << 20, /* a field must fit in a snapshot's record */
-
-    /* Each distinct deadline costs an idle cluster a log entry. */
-    DEADLINE_STEP_MS = 1000,
 };
 
 struct OPTIONS_LAYOUT once_options {
@@ -100,13 +93,15 @@ static bool parse_retention(const struct call *call, int64_t *retention_ms, stru
 static bool parse_once(struct call *call, struct error *error)
 {
     size_t size = call->argv[TOKEN].size;
-    if (size == 0 || size > MAX_TOKEN_SIZE)
+    if (size == 0 || size > TOKEN_MAX_SIZE)
         return error_set(error, 0, "ERR the token has %zu bytes, and must have 1 to %d", size,
-                         MAX_TOKEN_SIZE);
+                         TOKEN_MAX_SIZE);
     struct call write;
     struct once_options *options = (void *)&call->options;
     return parse_write(call, &write, error) && parse_retention(call, &options->retention_ms, error);
 }
+
+static_assert(sizeof(XXH128_canonical_t) == TOKEN_FINGERPRINT_SIZE, "tokens keep all of it");
 
 static void add_number(XXH3_state_t *state, uint64_t number)
 {
@@ -134,29 +129,18 @@ static XXH128_canonical_t fingerprint_of(const struct call *write)
     return fingerprint;
 }
 
-static struct database *tokens_of(const struct call *call)
-{
-    return &call->database->keyspace->databases[INTERNAL_DATABASE];
-}
-
-static void remember(const struct call *call, struct slice name, struct slice fingerprint,
-                     struct slice reply)
+static void remember(const struct call *call, struct slice fingerprint, struct slice reply)
 {
     /* Past that size, nodes differ in how much of it they have written. */
     keyspace_spend_on(call->database->keyspace, 0, MIN(reply.size, MAX_KEPT_REPLY_BYTES));
     if (reply.size > MAX_KEPT_REPLY_BYTES)
         reply = slice_of("-ERR the command took effect, but its reply was too large to keep\r\n");
     const struct once_options *options = (const void *)&call->options;
-    struct database *tokens = tokens_of(call);
-    int64_t steps = (tokens->keyspace->time_ms + options->retention_ms - 1) / DEADLINE_STEP_MS + 1;
-    keyspace_charge_v1(tokens->keyspace, reply.size);
-    struct key *token = database_add(tokens, name, KEY_HASH);
-    hash_set(tokens, token, fingerprint, reply);
-    database_set_deadline(tokens, token, steps * DEADLINE_STEP_MS);
+    tokens_add(call->database->keyspace, call->argv[TOKEN], (struct token_use){fingerprint, reply},
+               options->retention_ms);
 }
 
-static void run_first(struct call *call, struct call *write, struct slice name,
-                      struct slice fingerprint)
+static void run_first(struct call *call, struct call *write, struct slice fingerprint)
 {
     struct buffer answer = {0};
     struct reply capture = {
@@ -169,16 +153,15 @@ static void run_first(struct call *call, struct call *write, struct slice name,
     call_run_write(write);
     write->reply = NULL;
     if (!write->declined && call->database->keyspace->left.stop == STOP_NONE)
-        remember(call, name, fingerprint, buffer_slice(&answer));
+        remember(call, fingerprint, buffer_slice(&answer));
     reply_render(call->reply, buffer_slice(&answer));
     buffer_release(&answer);
 }
 
-static void run_repeat(struct call *call, const struct key *token, struct slice fingerprint)
+static void run_repeat(struct call *call, struct token_use first, struct slice fingerprint)
 {
-    struct field_place place = fields_find(&token->fields, fingerprint);
-    if (place.found)
-        reply_render(call->reply, place.value);
+    if (slice_equal(first.fingerprint, fingerprint))
+        reply_render(call->reply, first.reply);
     else
         reply_error(call->reply, "ERR this token was already used for another command");
 }
@@ -192,17 +175,14 @@ static void run_once(struct call *call)
     XXH128_canonical_t hash = fingerprint_of(&write);
     struct slice fingerprint = {(const char *)hash.digest, sizeof hash.digest};
 
-    char text[sizeof TOKEN_PREFIX + MAX_TOKEN_SIZE] = TOKEN_PREFIX;
-    memcpy(text + strlen(TOKEN_PREFIX), call->argv[TOKEN].data, call->argv[TOKEN].size);
-    struct slice name = {text, strlen(TOKEN_PREFIX) + call->argv[TOKEN].size};
-
-    const struct key *token = database_find(tokens_of(call), name);
-    if (token != NULL)
-        run_repeat(call, token, fingerprint);
-    else if (!database_has_room_for_deadline(tokens_of(call)))
+    const struct keyspace *keyspace = call->database->keyspace;
+    struct token_use first;
+    if (tokens_find(keyspace, call->argv[TOKEN], &first))
+        run_repeat(call, first, fingerprint);
+    else if (!tokens_have_room(keyspace))
         reply_error(call->reply, "ERR too many tokens are being kept; the command did not run");
-    else if (call_admit_v1(call, V1_KEY_BYTES + name.size))
-        run_first(call, &write, name, fingerprint);
+    else if (call_admit_v1(call, token_bytes_v1(call->argv[TOKEN])))
+        run_first(call, &write, fingerprint);
 }
 
 const struct command once_commands[] = {

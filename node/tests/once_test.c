@@ -5,6 +5,10 @@
 
 #define OTHER_COMMAND "-ERR this token was already used for another command"
 
+enum {
+    MANY = 12000 /* tokens: more than one entry frees */
+};
+
 static void a_repeat_gets_the_first_reply_and_does_nothing(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -148,6 +152,121 @@ static void a_huge_reply_is_given_but_not_kept(void **state)
                     "-ERR the command took effect, but its reply was too large to keep");
 }
 
+/* Applies an empty entry on both nodes. */
+static void tick(struct fake_cluster *cluster, int64_t time_ms, bool rewinds)
+{
+    struct committed entry = {.time_ms = time_ms, .rewinds = rewinds, .version = 2};
+    assert_true(!rewinds || cluster->machine->may_rewind(cluster->machine));
+    cluster->machine->apply(cluster->machine, &entry);
+    node_machine(cluster->replica)->apply(node_machine(cluster->replica), &entry);
+}
+
+/* Tokens of 36 bytes, each of which counts one up. Its reply must be its own number plus `lead`. */
+static void count_up(struct fake_cluster *cluster, struct fake_client *client, int first, int end,
+                     int lead)
+{
+    for (int number = first; number < end;) {
+        struct buffer commands = {0}, replies = {0};
+        for (int batch = 0; batch < 100 && number < end; batch++, number++) {
+            buffer_printf(&commands, "ONCE %036d EX %d HINCRBY h count 1\n", number,
+                          10 + number % 3);
+            buffer_printf(&replies, "%s:%d", batch > 0 ? " " : "", number + lead);
+        }
+        buffer_append(&commands, "", 1);
+        buffer_append(&replies, "", 1);
+        assert_exchange(cluster, client, commands.data, replies.data);
+        buffer_release(&commands);
+        buffer_release(&replies);
+    }
+}
+
+static void a_token_with_a_number_takes_at_most_100_bytes(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    assert_exchange(cluster, client, "HSET h count 999999\n", ":1");
+    count_up(cluster, client, 0, MANY, 1000000);
+    assert_in_range(keyspace_memory(node_keyspace(cluster->node)), 36 * MANY, 100 * MANY);
+    count_up(cluster, client, 0, MANY, 1000000);
+}
+
+static void an_idle_cluster_frees_its_tokens_a_part_at_a_time(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct keyspace *keyspace = node_keyspace(cluster->node);
+    const struct database *internal = &keyspace->databases[INTERNAL_DATABASE];
+    size_t key_count = database_size(internal);
+    count_up(cluster, fake_connect(cluster), 0, MANY, 1);
+    tick(cluster, 20000, false);
+    assert_true(keyspace_memory(keyspace) > 36 * MANY / 2);
+    while (keyspace->next_deadline != INT64_MAX)
+        tick(cluster, keyspace->next_deadline, false);
+    assert_int_equal(database_size(internal), key_count);
+    assert_true(keyspace_memory(keyspace) < 1000);
+}
+
+/* Most of the first tokens have yet to be swept when others get the same deadlines. */
+static void a_rewind_brings_no_token_back_and_mixes_none_up(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    count_up(cluster, client, 0, MANY, 1);
+    tick(cluster, 20000, false);
+    tick(cluster, 0, true);
+    count_up(cluster, client, MANY, 2 * MANY, 1);
+    count_up(cluster, client, 0, MANY, 2 * MANY + 1);
+    count_up(cluster, client, MANY, 2 * MANY, 1);
+    count_up(cluster, client, 0, MANY, 2 * MANY + 1);
+}
+
+static void each_token_lives_for_its_own_time(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    count_up(cluster, client, 0, 3, 1);
+    tick(cluster, 10999, false);
+    count_up(cluster, client, 1, 3, 1);
+    count_up(cluster, client, 0, 1, 4);
+    tick(cluster, 11000, false);
+    count_up(cluster, client, 2, 3, 1);
+    count_up(cluster, client, 1, 2, 4);
+}
+
+static void replies_of_every_length_are_kept_at_any_time(void **state)
+{
+    static const int64_t times_ms[] = {0, INT64_C(1) << 42, INT64_C(1) << 50};
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    for (size_t i = 0; i < COUNT_OF(times_ms); i++) {
+        tick(cluster, times_ms[i], false);
+        for (int size = 1; size < 80; size++) {
+            char text[200], reply[200];
+            (void)snprintf(text, sizeof text, "ZADD z 1 %0*d\n", size, 7);
+            assert_exchange(cluster, client, text, ":1");
+            (void)snprintf(text, sizeof text, "ONCE %d ZPOPMIN z\n", size);
+            (void)snprintf(reply, sizeof reply, "*2 $%d %0*d $1 1", size, size, 7);
+            assert_exchange(cluster, client, text, reply);
+            assert_exchange(cluster, client, text, reply);
+        }
+    }
+}
+
+static void a_token_of_version_1_is_a_key_and_outlasts_the_rise(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    struct fake_client *client = fake_connect(cluster);
+    const struct database *internal = &node_keyspace(cluster->node)->databases[INTERNAL_DATABASE];
+    cluster->applier.status.cluster_version = 1;
+    assert_exchange(cluster, client, "ONCE t ZINCRBY z 1 a\n", "$1 1");
+    assert_non_null(database_find(internal, slice_of("once:t")));
+    assert_int_equal(database_size(internal), 1);
+    cluster->applier.status.cluster_version = 2;
+    assert_exchange(cluster, client, "ONCE u ZINCRBY z 1 a\nONCE t ZINCRBY z 1 a\nONCE t DEL z\n",
+                    "$1 2 $1 1 " OTHER_COMMAND);
+    tick(cluster, FAKE_RETENTION_MS, false);
+    assert_exchange(cluster, client, "ONCE t ZINCRBY z 1 a\n", "$1 3");
+}
+
 static void getkeys_gives_the_keys_of_its_command(void **state)
 {
     struct fake_cluster *cluster = *state;
@@ -166,6 +285,12 @@ int main(void)
         CLUSTER_TEST(in_a_transaction_a_token_is_used_only_if_exec_runs_it),
         CLUSTER_TEST(a_token_outlasts_flushall_and_snapshots_until_its_time_is_up),
         CLUSTER_TEST(a_huge_reply_is_given_but_not_kept),
+        CLUSTER_TEST(a_token_with_a_number_takes_at_most_100_bytes),
+        CLUSTER_TEST(an_idle_cluster_frees_its_tokens_a_part_at_a_time),
+        CLUSTER_TEST(a_rewind_brings_no_token_back_and_mixes_none_up),
+        CLUSTER_TEST(each_token_lives_for_its_own_time),
+        CLUSTER_TEST(replies_of_every_length_are_kept_at_any_time),
+        CLUSTER_TEST(a_token_of_version_1_is_a_key_and_outlasts_the_rise),
         CLUSTER_TEST(getkeys_gives_the_keys_of_its_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
