@@ -1,10 +1,12 @@
-/* Reading tries three ways, each slower and more general than the last: a plain integer, a plain
- * decimal, and strtod() for the rest. Printing takes the shortest digits from <charconv>, and
+/* Reading tries three ways, each slower and more general than the last: a short decimal, a plain
+ * one, and strtod() for the rest. Printing takes the shortest digits from <charconv>, and
  * decides only where the point goes. */
 #include "proto/resp/number.h"
 
 #include <assert.h>
+#include <endian.h>
 #include <errno.h>
+#include <float.h>
 #include <locale.h>
 #include <math.h>
 #include <stdlib.h>
@@ -31,14 +33,40 @@ bool resp_parse_integer(struct slice text, int64_t *value)
     return true;
 }
 
-static bool parse_plain(struct slice text, double *value)
+static inline bool is_digit(char letter)
 {
-    int64_t integer;
-    if (resp_parse_integer(text, &integer)) {
-        *value = (double)integer;
-        return true;
+    return letter >= '0' && letter <= '9';
+}
+
+/* Digits with at most one point. If they and the power of ten are both exact as doubles, then one
+ * division rounds correctly (Clinger's fast path). */
+static inline bool parse_short(struct slice text, double *value)
+{
+    static_assert(FLT_EVAL_METHOD == 0, "a quotient must be rounded only once");
+    if (text.size == 0 || text.size > 19)
+        return false;
+    bool negative = text.data[0] == '-';
+    const char *at = text.data + negative, *end = text.data + text.size;
+    uint64_t digits = 0, scale = 1;
+    if (at == end || !is_digit(*at))
+        return false;
+    for (; at < end && is_digit(*at); at++)
+        digits = 10 * digits + (uint64_t)(*at - '0');
+    if (at < end && *at == '.') {
+        for (at++; at < end && is_digit(*at); at++, scale *= 10)
+            digits = 10 * digits + (uint64_t)(*at - '0');
     }
-    return text.size > 0 && charconv_parse(text.data, text.size, value);
+    if (at < end || digits > UINT64_C(1) << DBL_MANT_DIG)
+        return false;
+    double magnitude = scale == 1 ? (double)digits : (double)digits / (double)scale;
+    *value = negative ? -magnitude : magnitude;
+    return true;
+}
+
+static inline bool parse_plain(struct slice text, double *value)
+{
+    return parse_short(text, value) ||
+           (text.size > 0 && charconv_parse(text.data, text.size, value));
 }
 
 struct strtod_result {
@@ -47,7 +75,7 @@ struct strtod_result {
     bool out_of_range;
 };
 
-static struct strtod_result call_strtod(struct slice text)
+__attribute__((cold)) static struct strtod_result call_strtod(struct slice text)
 {
     struct buffer copy = {0};
     buffer_append(&copy, text.data, text.size);
@@ -98,33 +126,37 @@ bool resp_parse_bound(struct slice text, double *value)
            accept_unless_nan(result.value, value);
 }
 
-static size_t count_digits(uint64_t number)
+/* Writes the eight digits of a number below 10^8, or only those from the first that is not 0. They
+ * are split side by side in one word, by multiplications that stand for divisions by 100 and 10. */
+static inline char *put_eight(char *at, uint32_t number, bool is_padded)
 {
-    size_t count = 1;
-    for (; number >= 10000; number /= 10000)
-        count += 4;
-    return count + (number >= 10) + (number >= 100) + (number >= 1000);
+    uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
+    uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
+    uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
+    uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
+    uint64_t digits = tens | (twos - 10 * tens) << 8;
+    unsigned zeros = is_padded ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
+    uint64_t text = htole64((digits | 0x3030303030303030) >> 8 * zeros);
+    memcpy(at, &text, sizeof text);
+    return at + sizeof text - zeros;
+}
+
+static inline char *put_whole(char *at, uint64_t number)
+{
+    const uint64_t base = 100000000;
+    if (number < base)
+        return put_eight(at, (uint32_t)number, false);
+    uint64_t high = number / base;
+    if (high >= base)
+        at = put_eight(at, (uint32_t)(high / base), false);
+    return put_eight(put_eight(at, high % base, high >= base), number % base, true);
 }
 
 size_t resp_print_integer(char *out, int64_t value)
 {
-    static const char PAIRS[] = "00010203040506070809101112131415161718192021222324"
-                                "25262728293031323334353637383940414243444546474849"
-                                "50515253545556575859606162636465666768697071727374"
-                                "75767778798081828384858687888990919293949596979899";
-    uint64_t rest = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    size_t size = (value < 0) + count_digits(rest);
     out[0] = '-';
-    char *at = out + size;
-    for (; rest >= 100; rest /= 100) {
-        at -= 2;
-        memcpy(at, PAIRS + 2 * (rest % 100), 2);
-    }
-    if (rest >= 10)
-        memcpy(at - 2, PAIRS + 2 * rest, 2);
-    else
-        at[-1] = (char)('0' + rest);
-    return size;
+    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+    return (size_t)(put_whole(out + (value < 0), magnitude) - out);
 }
 
 /* A positive number as d.ddd times ten to the `exponent`. */
@@ -188,21 +220,25 @@ static char *put_decimal(char *at, const struct decimal *decimal)
     return put_digits(put_zeros(put_text(at, "0.", 2), -whole), decimal, decimal->count);
 }
 
-size_t resp_print_double(char *out, double value)
+/* Out of line, so that whole numbers do not pay for its frame. */
+__attribute__((noinline)) static size_t print_any_double(char *out, double value)
 {
     if (isnan(value))
         return (size_t)(put_text(out, "nan", 3) - out);
     char *at = out;
     if (signbit(value))
         *at++ = '-';
+    if (isinf(value))
+        return (size_t)(put_text(at, "inf", 3) - out);
+    struct decimal decimal = shortest_decimal(fabs(value));
+    return (size_t)(put_decimal(at, &decimal) - out);
+}
+
+size_t resp_print_double(char *out, double value)
+{
     double magnitude = fabs(value);
-    if (magnitude <= 0x1p62 && (double)(int64_t)magnitude == magnitude) {
-        at += resp_print_integer(at, (int64_t)magnitude);
-    } else if (isinf(magnitude)) {
-        at = put_text(at, "inf", 3);
-    } else {
-        struct decimal decimal = shortest_decimal(magnitude);
-        at = put_decimal(at, &decimal);
-    }
-    return (size_t)(at - out);
+    if (!(magnitude <= 0x1p62 && (double)(int64_t)magnitude == magnitude))
+        return print_any_double(out, value);
+    out[0] = '-';
+    return (size_t)(put_whole(out + (signbit(value) != 0), (uint64_t)(int64_t)magnitude) - out);
 }

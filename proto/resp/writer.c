@@ -63,19 +63,18 @@ static inline char *put_double(char *at, enum resp_version version, double value
             memmove(text + 1, text, size);
         at = resp_put_header(at, '$', (int64_t)size) + size;
     }
-    *at++ = '\r';
-    *at++ = '\n';
-    return at;
+    return resp_put_line_end(at);
 }
 
-void resp_write_double(struct buffer *out, enum resp_version version, double value)
+__attribute__((flatten)) void resp_write_double(struct buffer *out, enum resp_version version,
+                                                double value)
 {
     char *end = put_double(buffer_reserve(out, DOUBLE_ROOM), version, value);
     out->size = (size_t)(end - out->data);
 }
 
-void resp_write_scored(struct buffer *out, enum resp_version version, bool nested,
-                       struct slice member, double score)
+__attribute__((flatten)) void resp_write_scored(struct buffer *out, enum resp_version version,
+                                                bool nested, struct slice member, double score)
 {
     char *at = buffer_reserve(out, 2 * RESP_HEADER_ROOM + member.size + 2 + DOUBLE_ROOM);
     if (nested)

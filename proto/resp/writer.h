@@ -18,21 +18,26 @@ enum {
     RESP_HEADER_ROOM = 1 + RESP_NUMBER_ROOM + 2
 };
 
+static inline char *resp_put_line_end(char *at)
+{
+    memcpy(at, "\r\n", 2);
+    return at + 2;
+}
+
 /* Writes "<type><number>\r\n" into RESP_HEADER_ROOM bytes, and returns its end. */
 static inline char *resp_put_header(char *at, char type, int64_t number)
 {
     *at++ = type;
-    if (number >= 0 && number < 10) {
+    if ((uint64_t)number < 10) {
         *at++ = (char)('0' + number);
-    } else if (number >= 10 && number < 100) {
-        *at++ = (char)('0' + number / 10);
-        *at++ = (char)('0' + number % 10);
+    } else if ((uint64_t)number < 100) {
+        unsigned tens = (unsigned)number / 10;
+        *at++ = (char)('0' + tens);
+        *at++ = (char)('0' + number - 10 * tens);
     } else {
         at += resp_print_integer(at, number);
     }
-    *at++ = '\r';
-    *at++ = '\n';
-    return at;
+    return resp_put_line_end(at);
 }
 
 /* Writes a bulk string into RESP_HEADER_ROOM + text.size + 2 bytes, and returns its end. */
@@ -40,10 +45,7 @@ static inline char *resp_put_bulk(char *at, struct slice text)
 {
     at = resp_put_header(at, '$', (int64_t)text.size);
     copy_bytes(at, text.data, text.size);
-    at += text.size;
-    *at++ = '\r';
-    *at++ = '\n';
-    return at;
+    return resp_put_line_end(at + text.size);
 }
 
 static inline void resp_write_header(struct buffer *out, char type, int64_t number)

@@ -156,6 +156,20 @@ static void bounds_are_more_lenient_than_scores(void **state)
     }
 }
 
+static void decimals_round_as_strtod_does(void **state)
+{
+    (void)state;
+    struct random random = {1};
+    for (int i = 0; i < 100000; i++) {
+        char text[32] = "-";
+        size_t size = 2 + random_next(&random) % 21;
+        for (size_t at = 1; at <= size; at++)
+            text[at] = (char)('0' + random_next(&random) % 10);
+        text[1 + random_next(&random) % size] = i % 3 != 0 ? '.' : '0';
+        check_parse(resp_parse_double, slice_of(text + i % 2), strtod(text + i % 2, NULL));
+    }
+}
+
 static void numbers_may_be_very_long(void **state)
 {
     (void)state;
@@ -243,6 +257,7 @@ int main(void)
         cmocka_unit_test(scores_and_bounds_accept_the_same_well_formed_numbers),
         cmocka_unit_test(scores_and_bounds_refuse_what_is_no_number),
         cmocka_unit_test(bounds_are_more_lenient_than_scores),
+        cmocka_unit_test(decimals_round_as_strtod_does),
         cmocka_unit_test(numbers_may_be_very_long),
         cmocka_unit_test(doubles_are_laid_out_as_in_redis),
         cmocka_unit_test(printed_doubles_read_back_exactly),
