@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 enum {
-    SLOT_COUNT = 2048,
+    SLOT_BITS = 11,
+    SLOT_COUNT = 1 << SLOT_BITS,
     MAX_LISTED = 512,
     MAX_CONTAINERS = 32,
     NAME_MAX_SIZE = 48,
@@ -51,9 +52,20 @@ struct help_row {
     char name[NAME_MAX_SIZE];
 };
 
+/* The first and the last eight bytes of a name, in lower case. Those are all of most names. */
+struct name_ends {
+    uint64_t head, tail;
+};
+
+struct slot {
+    const struct command *command;
+    struct name_ends ends;
+    uint8_t size;
+    bool is_subcommand;
+};
+
 struct command_table {
-    const struct command *by_name[SLOT_COUNT];
-    bool is_subcommand[SLOT_COUNT];
+    struct slot by_name[SLOT_COUNT];
     const struct command *by_code[CODE_LIMIT];
     struct command_listing listed[MAX_LISTED + 1];
     size_t listed_count;
@@ -61,29 +73,46 @@ struct command_table {
     size_t help_row_count;
 };
 
-/* Whether `given` is `name` in any case. A NUL in `given` matches nothing. */
-static bool is_named(const char *name, struct slice given)
+/* Of eight letters at once. Adding to a byte sets its top bit if it has reached a bound. */
+static inline uint64_t in_lower_case(uint64_t word)
 {
-    for (size_t i = 0; i < given.size; i++) {
-        char letter = given.data[i];
-        if (letter >= 'A' && letter <= 'Z')
-            letter += 'a' - 'A';
-        if (name[i] != letter || letter == '\0')
-            return false;
-    }
-    return name[given.size] == '\0';
+    const uint64_t each = 0x0101010101010101;
+    uint64_t low = word & each * 0x7f;
+    uint64_t capitals = (low + each * (0x80 - 'A')) & ~(low + each * (0x7f - 'Z')) & ~word;
+    return word | (capitals & each * 0x80) >> 2;
 }
 
-/* The slot that holds this name, or the free one where it would go. */
-static size_t slot_for(const struct command_table *table, struct slice name)
+static inline struct name_ends ends_of(struct slice name)
 {
-    size_t hash = 0;
-    for (size_t i = 0; i < name.size && i < NAME_MAX_SIZE; i++)
-        hash = hash * 31 + ((uint8_t)name.data[i] | 0x20);
-    size_t slot = hash % SLOT_COUNT;
-    while (table->by_name[slot] != NULL && !is_named(table->by_name[slot]->name, name))
-        slot = (slot + 1) % SLOT_COUNT;
-    return slot;
+    const uint8_t *text = (const uint8_t *)name.data;
+    if (name.size >= 8) {
+        uint64_t head, tail;
+        memcpy(&head, text, 8);
+        memcpy(&tail, text + name.size - 8, 8);
+        return (struct name_ends){in_lower_case(head), in_lower_case(tail)};
+    }
+    uint32_t first = 0, last = 0;
+    if (name.size >= 4) {
+        memcpy(&first, text, 4);
+        memcpy(&last, text + name.size - 4, 4);
+    } else if (name.size > 0) {
+        first = text[0] | text[name.size / 2] << 8 | text[name.size - 1] << 16;
+    }
+    return (struct name_ends){in_lower_case((uint64_t)last << 32 | first), 0};
+}
+
+/* The slot that holds this name in any case, or the free one where it would go. */
+static inline const struct slot *slot_for(const struct command_table *table, struct slice name)
+{
+    struct name_ends ends = ends_of(name);
+    for (size_t at = (ends.head + 3 * ends.tail) * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS);; at++) {
+        const struct slot *slot = &table->by_name[at % SLOT_COUNT];
+        if (slot->command == NULL ||
+            (slot->ends.head == ends.head && slot->ends.tail == ends.tail &&
+             slot->size == name.size &&
+             (name.size <= sizeof ends || argument_is(name, slot->command->name))))
+            return slot;
+    }
 }
 
 static bool is_public(const struct command *command)
@@ -100,10 +129,11 @@ static bool is_out_of_scope(const struct command *command)
 static void add_row(struct command_table *table, const struct command *command,
                     const struct command_family *family)
 {
-    size_t slot = slot_for(table, slice_of(command->name));
-    assert(table->by_name[slot] == NULL);
-    table->by_name[slot] = command;
-    table->is_subcommand[slot] = strchr(command->name, '|') != NULL;
+    struct slice name = slice_of(command->name);
+    struct slot *slot = &table->by_name[slot_for(table, name) - table->by_name];
+    assert(slot->command == NULL);
+    *slot =
+        (struct slot){command, ends_of(name), (uint8_t)name.size, strchr(name.data, '|') != NULL};
 
     assert((command->code != 0) == ((command->flags & COMMAND_WRITE) != 0));
     if (command->code != 0) {
@@ -139,7 +169,7 @@ static void link_containers(struct command_table *table)
             add_help_row(table, each);
         size_t prefix = strcspn(name, "|");
         if (name[prefix] != '\0')
-            each->container = table->by_name[slot_for(table, (struct slice){name, prefix})];
+            each->container = slot_for(table, (struct slice){name, prefix})->command;
     }
 }
 
@@ -154,7 +184,8 @@ struct command_table *command_table_create(const struct command_family *families
     return table;
 }
 
-static void refuse_unknown(const struct slice *argv, size_t argc, struct error *error)
+__attribute__((cold)) static void refuse_unknown(const struct slice *argv, size_t argc,
+                                                 struct error *error)
 {
     char quoted[QUOTE_MAX_SIZE + sizeof "'' "] = "";
     int used = 0;
@@ -169,12 +200,11 @@ static void refuse_unknown(const struct slice *argv, size_t argc, struct error *
 }
 
 /* Returns false if the call's version has no such row for clients. */
-static bool select_by_name(struct call *call, struct slice name, bool is_subcommand)
+static inline bool select_by_name(struct call *call, struct slice name, bool is_subcommand)
 {
-    const struct command_table *table = call->context->commands;
-    size_t slot = slot_for(table, name);
-    const struct command *command = table->by_name[slot];
-    if (!is_public(command) || table->is_subcommand[slot] != is_subcommand ||
+    const struct slot *slot = slot_for(call->context->commands, name);
+    const struct command *command = slot->command;
+    if (!is_public(command) || slot->is_subcommand != is_subcommand ||
         !call_allows(call, command->name, command->since))
         return false;
     call->command = command;
@@ -242,7 +272,7 @@ size_t command_table_count(const struct command_table *table, const struct comma
 const struct command_listing *command_table_find(const struct command_table *table,
                                                  struct slice name)
 {
-    const struct command *command = table->by_name[slot_for(table, name)];
+    const struct command *command = slot_for(table, name)->command;
     for (size_t i = 0; command != NULL && i < table->listed_count; i++) {
         if (table->listed[i].command == command)
             return &table->listed[i];

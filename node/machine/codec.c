@@ -23,24 +23,41 @@ bool proposal_check_format(struct unpacker *in, struct error *error)
                      format, PROPOSAL_FORMAT);
 }
 
+static inline char *put_head(char *at, const struct command *command, unsigned database,
+                             size_t argc)
+{
+    return put_varint(put_varint(put_varint(at, command->code), database), argc - 1);
+}
+
 void call_encode_head(const struct command *command, unsigned database, size_t argc,
                       struct buffer *out)
 {
-    char *at = buffer_reserve(out, 3 * VARINT_MAX_SIZE);
-    at = put_varint(put_varint(put_varint(at, command->code), database), argc - 1);
+    char *end = put_head(buffer_reserve(out, 3 * VARINT_MAX_SIZE), command, database, argc);
+    out->size = (size_t)(end - out->data);
+}
+
+/* It goes by copies of its pointers, since a store of a char could otherwise change any of them. */
+void call_encode(const struct call *call, struct buffer *out)
+{
+    const struct slice *argv = call->argv, *end = argv + call->argc;
+    size_t most = 3 * VARINT_MAX_SIZE;
+    for (const struct slice *each = argv + 1; each < end; each++)
+        most += each->size + 1 + each->size / 0x80;
+    char *at =
+        put_head(buffer_reserve(out, most), call->command, call->database->number, call->argc);
+    while (++argv < end) {
+        struct slice argument = *argv;
+        at = put_varint(at, argument.size);
+        copy_bytes(at, argument.data, argument.size);
+        at += argument.size;
+    }
     out->size = (size_t)(at - out->data);
 }
 
-void call_encode(const struct call *call, struct buffer *out)
-{
-    call_encode_head(call->command, call->database->number, call->argc, out);
-    for (size_t i = 1; i < call->argc; i++)
-        pack_bytes(out, call->argv[i]);
-}
-
 bool call_decode(struct call *call, struct keyspace *keyspace, struct buffer *argument_list,
-                 struct unpacker *restrict in, uint64_t *code)
+                 struct unpacker *bytes, uint64_t *code)
 {
+    struct unpacker copy = *bytes, *in = &copy; /* which can stay in registers */
     *code = unpack_varint(in);
     uint64_t database = unpack_varint(in);
     uint64_t count = unpack_varint(in);
@@ -59,6 +76,7 @@ bool call_decode(struct call *call, struct keyspace *keyspace, struct buffer *ar
     call->body_length = 0;
     call->body_runs = false;
     call->key_generation = 0;
+    *bytes = copy;
     return !in->failed;
 }
 

@@ -1,4 +1,6 @@
 /* Commands against the replies that Redis 8.8 gives. */
+#include "node/commands/table.h"
+#include "node/server/families.h"
 #include "node/tests/fake_cluster.h"
 
 struct exchange {
@@ -235,6 +237,28 @@ static void an_entry_that_is_not_understood_stops_the_node(void **state)
     }
 }
 
+static void a_name_matches_in_any_case_and_in_no_other_spelling(void **state)
+{
+    (void)state;
+    struct command_table *table = command_table_create(command_families);
+    for (const struct command_listing *each = command_table_list(table); each->command != NULL;
+         each++) {
+        const char *name = each->command->name;
+        char text[64] = "";
+        struct slice given = {strncpy(text, name, sizeof text - 1), strlen(name)};
+        assert_null(command_table_find(table, (struct slice){text, given.size + 1}));
+        for (size_t at = 0; at < given.size; at++) {
+            for (int bit = 0; bit < 8; bit++) {
+                text[at] = (char)(name[at] ^ 1 << bit);
+                assert_int_equal(command_table_find(table, given) == each,
+                                 bit == 5 && name[at] >= 'a' && name[at] <= 'z');
+            }
+            text[at] = name[at];
+        }
+    }
+    free(table);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +270,7 @@ int main(void)
         CLUSTER_TEST(info_has_the_fields_that_clients_look_for),
         CLUSTER_TEST(a_key_may_come_and_go_within_one_window),
         CLUSTER_TEST(the_log_format_is_stable),
+        cmocka_unit_test(a_name_matches_in_any_case_and_in_no_other_spelling),
         cmocka_unit_test(an_entry_that_is_not_understood_stops_the_node),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

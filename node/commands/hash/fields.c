@@ -130,7 +130,8 @@ enum {
     VALUES = 1 << 1,
 };
 
-static void list_field(void *argument, struct slice name, struct slice value)
+__attribute__((flatten)) static void list_field(void *argument, struct slice name,
+                                                struct slice value)
 {
     const struct call *call = argument;
     if ((call->command->variant & NAMES) != 0)
