@@ -58,8 +58,9 @@ static void take_turn(uv_prepare_t *prepare)
     uv_idle_stop(&driver->no_waiting);
     if (next_ms == NEVER)
         uv_timer_stop(&driver->timer);
-    else
+    else if (next_ms != driver->timer_ms || !uv_is_active((uv_handle_t *)&driver->timer))
         uv_timer_start(&driver->timer, on_timer, next_ms - now_ms, 0);
+    driver->timer_ms = next_ms;
 }
 
 static void note_awake(uv_check_t *check)

@@ -16,6 +16,7 @@ struct loop_driver {
     uv_check_t after_waiting;
     uv_idle_t no_waiting;
     uv_timer_t timer;
+    uint64_t timer_ms; /* when that is due, if it is active */
     uv_async_t doorbell;
 
     uv_mutex_t lock;

@@ -93,8 +93,9 @@ static void follow(struct cluster_clock *clock, const struct core *core, struct 
     clock->is_waiting = false;
 }
 
-static void update(struct cluster_clock *clock, const struct core *core, uint64_t now_ms)
+static void update(struct cluster_clock *clock, const struct core *core)
 {
+    uint64_t now_ms = core->host->monotonic_ms(core->host);
     clock->walls[SELF] =
         (struct wall_reading){true, host_wall_ms(core->host) - (int64_t)now_ms, now_ms};
     struct poll poll = poll_voters(clock, core, now_ms - MIN(now_ms, READING_MAX_AGE_MS));
@@ -104,20 +105,29 @@ static void update(struct cluster_clock *clock, const struct core *core, uint64_
         follow(clock, core, poll, now_ms);
     else
         clock->is_waiting = false; /* the step may be undone unheard */
-    clock->time.is_confirmed = core->identity.cluster_version >= REWIND_CLUSTER_VERSION &&
-                               poll.has_majority &&
-                               poll.latest_ms <= clock->time.offset_ms + CLOCK_TOLERANCE_MS;
+    clock->has_majority_behind =
+        poll.has_majority && poll.latest_ms <= clock->time.offset_ms + CLOCK_TOLERANCE_MS;
+    clock->stale_ms = clock->is_set ? now_ms + 1 : 0;
+}
+
+/* A millisecond may have dozens of turns, in which the clocks would all say the same. */
+static void keep_up(struct cluster_clock *clock, const struct core *core, uint64_t now_ms)
+{
+    if (now_ms >= clock->stale_ms)
+        update(clock, core);
+    clock->time.is_confirmed =
+        clock->has_majority_behind && core->identity.cluster_version >= REWIND_CLUSTER_VERSION;
 }
 
 void cluster_clock_turn(struct cluster_clock *clock, struct core *core)
 {
-    update(clock, core, core->host->monotonic_ms(core->host));
+    keep_up(clock, core, core->alarm.now_ms);
 }
 
 struct time_stamp cluster_clock_stamp(struct cluster_clock *clock, struct core *core)
 {
     uint64_t now_ms = core->host->monotonic_ms(core->host);
-    update(clock, core, now_ms);
+    keep_up(clock, core, now_ms);
     return cluster_time_at(clock->time, now_ms);
 }
 
@@ -141,6 +151,7 @@ void cluster_clock_from_wire(struct cluster_clock *clock, const struct core *cor
     if (clock->is_set && delay_ms > CLOCK_TOLERANCE_MS / 2)
         return;
     uint64_t now_ms = core->host->monotonic_ms(core->host);
+    clock->stale_ms = 0;
     if (is_time(status->wall_ms))
         clock->walls[peer] = (struct wall_reading){true, status->wall_ms - (int64_t)now_ms, now_ms};
     if (!is_time(status->cluster_time_ms))

@@ -28,6 +28,8 @@ struct cluster_clock {
         int64_t offset_ms;
         uint64_t heard_ms;
     } walls[PEERS_MAX];
+    uint64_t stale_ms;        /* when they are to be looked at again */
+    bool has_majority_behind; /* or level with it, when they last were */
 
     /* What the wall clocks have been saying, if the clock has yet to accept it. */
     bool is_waiting;

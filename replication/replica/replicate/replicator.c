@@ -152,7 +152,8 @@ void replicator_turn(struct replicator *replicator, struct core *core,
 {
     FOR_EACH_PEER (core, peer) {
         struct append_stream *stream = &replicator->to[peer];
-        if (!is_live(stream, core, peer)) {
+        stream->is_live = is_live(stream, core, peer);
+        if (!stream->is_live) {
             abandon(stream);
             continue;
         }
@@ -172,7 +173,7 @@ uint64_t replicator_wanted_index(const struct replicator *replicator, const stru
 {
     uint64_t index = UINT64_MAX;
     FOR_EACH_PEER (core, peer) {
-        if (is_live(&replicator->to[peer], core, peer))
+        if (replicator->to[peer].is_live)
             index = MIN(index, replicator->to[peer].sent.index + 1);
     }
     return index;

@@ -11,6 +11,7 @@ struct append_stream {
     struct log_position sent;
     uint64_t end_index;
     uint64_t due_ms;   /* of the unsent entries, for a peer that is not in every round */
+    bool is_live;      /* as of the latest turn */
     bool owes_message; /* even an empty one: a heartbeat */
     struct log_cursor cursor;
 
