@@ -45,10 +45,11 @@ static inline bool time_stamp_rewinds(struct time_stamp stamp, int64_t log_time_
 
 /* The time for what takes no log entry. It is this node's wall clock, which is finer and has no
  * network delay in it, unless that disagrees with the cluster's. */
-static inline int64_t cluster_time_now_us(struct cluster_time time, struct host *host)
+static inline int64_t cluster_time_now_us(struct cluster_time time, struct host *host,
+                                          uint64_t now_ms)
 {
     int64_t wall_us = host->wall_us(host);
-    int64_t time_ms = cluster_time_at(time, host->monotonic_ms(host)).time_ms;
+    int64_t time_ms = cluster_time_at(time, now_ms).time_ms;
     return llabs(wall_us / 1000 - time_ms) <= CLOCK_TOLERANCE_MS ? wall_us
                                                                  : time_ms * 1000 + wall_us % 1000;
 }

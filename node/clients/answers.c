@@ -109,7 +109,8 @@ static bool is_past_own_limit(const struct connection *connection)
 }
 
 /* A reply that has passed its limit is replaced by an error. */
-static void end(struct answer answer, struct call *call, const struct overflow_errors *errors)
+static inline void end(struct answer answer, struct call *call,
+                       const struct overflow_errors *errors)
 {
     struct connection *connection = answer.connection;
     const struct buffer *output = &connection->output;
@@ -137,7 +138,7 @@ static void settle_output(struct connection *connection)
 }
 
 /* For a call that is not a write. */
-static struct answer run(struct call *call, struct connection *connection, size_t limit)
+static inline struct answer run(struct call *call, struct connection *connection, size_t limit)
 {
     /* A header that runs must be able to say so, as its body's replies follow. */
     struct answer answer = begin(
@@ -175,7 +176,7 @@ static bool may_wait(const struct answers *answers, const struct burst *burst)
 
 /* Not in the middle of a transaction, whose reads must all see one state. Nothing is sent during a
  * run, so once one of a client's calls waits, so do all behind it. */
-static bool should_wait(const struct answers *answers, const struct burst *burst)
+static inline bool should_wait(const struct answers *answers, const struct burst *burst)
 {
     return connection_must_wait(burst->pipeline->connection) && !answers->sink.in_transaction &&
            may_wait(answers, burst);
@@ -367,7 +368,7 @@ struct sink *answers_sink(struct answers *answers)
 {
     answers->instance->context.version =
         applier_status(answers->instance->applier)->cluster_version;
-    answers->instance->context.room_bytes = instance_room_bytes(answers->instance);
+    answers->instance->context.max_memory = (uint64_t)answers->instance->max_memory;
     answers->waiting = WAIT_AFTER_WRITES;
     return &answers->sink;
 }
@@ -376,5 +377,6 @@ void answers_run(struct answers *answers, bool is_patient)
 {
     struct sink *sink = answers_sink(answers);
     answers->waiting = is_patient ? WAIT_ALWAYS : WAIT_NEVER;
-    machine_read(answers->instance->machine, sink);
+    if (!TAILQ_EMPTY(&answers->due))
+        machine_read(answers->instance->machine, sink);
 }

@@ -93,7 +93,7 @@ static void begin_call(struct call *call, const struct dispatch *dispatch,
     call->key_generation = 0;
 }
 
-static void accept_call(struct dispatch *dispatch, struct call *call, enum need need)
+static inline void accept_call(struct dispatch *dispatch, struct call *call, enum need need)
 {
     struct connection *connection = dispatch->pipeline->connection;
     struct batches *batches = dispatch->batches;
@@ -252,9 +252,9 @@ static enum hold queue_call(struct dispatch *dispatch, struct call *call)
 static bool lacks_disk_space(const struct connection *connection, const struct call *call,
                              enum disk_room room)
 {
-    if (applier_status(connection->instance->applier)->cluster_room != room)
-        return false;
     unsigned flags = call->command->flags;
+    if (room == ROOM_TO_GROW)
+        return false;
     if ((flags & COMMAND_EXEC) != 0)
         return connection->transaction.grows;
     bool may_grow = (flags & COMMAND_NESTS) != 0 && (flags & COMMAND_WRITE) != 0;
@@ -272,7 +272,9 @@ static enum hold take_call(struct dispatch *dispatch, struct call *call)
      * node is stopping and refuses those too. */
     bool unavailable = dispatch->is_overdue && need != NEEDS_NOTHING;
     unavailable |= alone && connection->instance->refusing;
-    unavailable |= lacks_disk_space(connection, call, ROOM_TO_REMOVE);
+    enum disk_room room = applier_status(connection->instance->applier)->cluster_room;
+    bool lacks_space = lacks_disk_space(connection, call, room);
+    unavailable |= lacks_space && room == ROOM_TO_REMOVE;
     if (!unavailable && alone && !TAILQ_EMPTY(&dispatch->pipeline->bursts))
         return HOLD_UNANSWERED;
     if (!unavailable && need == NEEDS_PROPOSAL && !dispatch->has_room)
@@ -287,7 +289,7 @@ static enum hold take_call(struct dispatch *dispatch, struct call *call)
         if (is_exec)
             transaction_reset(&connection->transaction);
         dispatch_refuse(dispatch, failure_text(connection->instance, false));
-    } else if (lacks_disk_space(connection, call, ROOM_TO_COMPACT)) {
+    } else if (lacks_space) {
         if (is_exec)
             transaction_reset(&connection->transaction);
         dispatch_refuse(dispatch, is_exec ? DISCARDED_TEXT SHORT_OF_DISK_TEXT : SHORT_OF_DISK_TEXT);

@@ -111,7 +111,8 @@ void frontend_turn(struct frontend *frontend)
 {
     struct instance *instance = frontend->instance;
     instance->now_ms = instance->host->monotonic_ms(instance->host);
-    instance->clock_us = instance_read_clock_us(instance);
+    instance->clock_us = cluster_time_now_us(applier_status(instance->applier)->time,
+                                             instance->host, instance->now_ms);
     struct alarm alarm = {instance->now_ms, NEVER};
 
     clients_break_deadlocks(&frontend->clients);

@@ -7,12 +7,13 @@
 #include "node/clients/activity.h"
 #include "node/clients/freshness.h"
 #include "node/clients/pool.h"
+#include "node/commands/limits.h"
 #include "node/machine/machine.h"
 #include "node/scripting/microseconds.h"
 #include "replication/applier/applier.h"
 
 enum {
-    MAX_CLIENTS = 10000,
+    MAX_CLIENTS = 10000
 };
 
 struct process_usage {
@@ -96,7 +97,8 @@ struct instance {
 /* Unix time, without the steps and errors of this node's wall clock. */
 static inline int64_t instance_read_clock_us(const struct instance *instance)
 {
-    return cluster_time_now_us(applier_status(instance->applier)->time, instance->host);
+    return cluster_time_now_us(applier_status(instance->applier)->time, instance->host,
+                               instance->host->monotonic_ms(instance->host));
 }
 
 /* Whether a read at this level may be served without a read index. */
@@ -109,12 +111,5 @@ static inline bool instance_is_fresh(const struct instance *instance, uint64_t s
 
 static inline uint64_t instance_used_bytes(const struct instance *instance)
 {
-    return sizeof *instance->keyspace + keyspace_memory(instance->keyspace);
-}
-
-/* What a read may take while it runs: all that this node has left under its own ceiling. */
-static inline uint64_t instance_room_bytes(const struct instance *instance)
-{
-    struct memory_use use = {(uint64_t)instance->max_memory, instance_used_bytes(instance), 0};
-    return use.limit_bytes != 0 ? memory_stamp_for(use).charge_ceiling : UINT64_MAX;
+    return keyspace_used_bytes(instance->keyspace);
 }

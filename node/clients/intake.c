@@ -110,15 +110,11 @@ static uint64_t patience_ms(const struct intake *intake)
     return limit_ms - MIN(waited_ms(intake), limit_ms);
 }
 
-void intake_run(struct intake *intake)
+static void take_input(struct intake *intake)
 {
     struct admission *admission = intake->admission;
     struct instance *instance = admission->instance;
     struct connection *connection = intake->pipeline->connection;
-    if (intake->pipeline->has_failed && intake->hold == HOLD_UNANSWERED)
-        mark_overdue(intake);
-    intake->pipeline->has_failed = false;
-    pipeline_retire(intake->pipeline);
     /* The time that it took to learn the cluster version comes off the command's timeout. */
     bool is_retaken = intake->has_checked_version;
     size_t taken_before = connection->taken_bytes;
@@ -149,6 +145,17 @@ void intake_run(struct intake *intake)
     if (admission->parsed.argv_capacity > KEPT_ARGUMENTS)
         admission_release(admission);
     connection->share.list_bytes = argument_list_bytes(intake->parser.checked_arguments);
+}
+
+void intake_run(struct intake *intake)
+{
+    struct connection *connection = intake->pipeline->connection;
+    if (intake->pipeline->has_failed && intake->hold == HOLD_UNANSWERED)
+        mark_overdue(intake);
+    intake->pipeline->has_failed = false;
+    pipeline_retire(intake->pipeline);
+    if (connection->input.capacity > 0 || intake->hold != HOLD_NONE)
+        take_input(intake);
     budget_settle(connection);
 }
 

@@ -6,7 +6,8 @@
 
 struct burst *pipeline_open_burst(struct pipeline *pipeline)
 {
-    struct burst *burst = must_malloc(sizeof *burst);
+    struct burst *burst =
+        pipeline->resident.pipeline == NULL ? &pipeline->resident : must_malloc(sizeof *burst);
     *burst = (struct burst){.pipeline = pipeline, .staleness_ms = STALENESS_ANY};
     budget_lend(pipeline->connection, &burst->steps.bytes);
     TAILQ_INSERT_TAIL(&pipeline->bursts, burst, in_pipeline);
@@ -113,7 +114,9 @@ static void free_bursts(struct pipeline *pipeline, bool all)
         pipeline->connection->share.burst_bytes -= burst->counted_bytes;
         TAILQ_REMOVE(&pipeline->bursts, burst, in_pipeline);
         pool_reclaim(&pipeline->connection->instance->pool, &burst->steps.bytes);
-        free(burst);
+        burst->pipeline = NULL;
+        if (burst != &pipeline->resident)
+            free(burst);
     }
 }
 

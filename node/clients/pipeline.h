@@ -53,6 +53,7 @@ struct burst {
 struct pipeline {
     struct connection *connection;
     struct burst_queue bursts;
+    struct burst resident; /* saves most an allocation; it is free if it has no pipeline */
     size_t unanswered_commands;
     size_t unanswered_bytes;
     size_t open_proposals;

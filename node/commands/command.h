@@ -189,7 +189,7 @@ struct call_context {
     int64_t run_time_us; /* in a script, once it has asked for the time */
 
     /* These are 0 if it is logged. */
-    uint64_t room_bytes; /* that this node has left under its ceiling */
+    uint64_t max_memory; /* this node's own limit */
     struct microseconds *microseconds;
     int64_t clock_us;          /* this node's, or 0 if the call came with a fresh log time */
     int64_t once_retention_ms; /* for the tokens that this node receives */
@@ -303,6 +303,8 @@ void run_ok(struct call *call);
 /* Whether an argument is `word`, in any case. */
 static inline bool argument_is(struct slice argument, const char *word)
 {
+    if (argument.size > 0 && (argument.data[0] | 0x20) != (word[0] | 0x20))
+        return false; /* the usual case, without a call */
     return argument.size == strlen(word) && strncasecmp(argument.data, word, argument.size) == 0;
 }
 

@@ -38,11 +38,18 @@ void call_run_read(struct call *call)
     }
 }
 
+/* A read may take all that this node has left under its own ceiling. */
+static uint64_t room_for_read(const struct keyspace *keyspace, uint64_t max_memory)
+{
+    struct memory_use use = {max_memory, keyspace_used_bytes(keyspace), 0};
+    return max_memory != 0 ? memory_stamp_for(use).charge_ceiling : UINT64_MAX;
+}
+
 uint64_t call_scratch_room(const struct call *call)
 {
     const struct keyspace *keyspace = call->database->keyspace;
     if (!call->context->is_logged)
-        return MAX(call->context->room_bytes, FREE_SCRATCH_BYTES);
+        return MAX(room_for_read(keyspace, call->context->max_memory), FREE_SCRATCH_BYTES);
     return keyspace_is_metered(keyspace) ? MAX(keyspace_room(keyspace), FREE_SCRATCH_BYTES)
                                          : UINT64_MAX;
 }

@@ -18,6 +18,12 @@ enum {
     SCRIPT_HEAP_MB = 128,
 };
 
+/* What counts against the memory limit. It differs between nodes. */
+static inline uint64_t keyspace_used_bytes(const struct keyspace *keyspace)
+{
+    return sizeof *keyspace + keyspace_memory(keyspace);
+}
+
 static inline bool call_is_over_limit(const struct call *call)
 {
     return call->database->keyspace->memory_stamp.over_limit;

@@ -32,7 +32,7 @@ void ticker_turn(struct ticker *ticker, struct instance *instance)
 {
     if (applier_status(instance->applier)->role != ROLE_LEADER || ticker->is_open)
         return;
-    uint64_t now_ms = instance->host->monotonic_ms(instance->host);
+    uint64_t now_ms = instance->now_ms;
     if (instance->keyspace->time_ms != ticker->seen_time_ms) {
         ticker->seen_time_ms = instance->keyspace->time_ms;
         ticker->advanced_ms = now_ms;
