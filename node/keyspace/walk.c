@@ -8,6 +8,11 @@ struct stray_change {
     bool was_added;
 };
 
+static double score_of(enum stray kind, const struct database *database)
+{
+    return kind * ALL_DATABASE_COUNT + database->number;
+}
+
 static void note_stray_change(struct walker *walker, struct stray_change change)
 {
     if (walker->keyspace->undo.is_open)
@@ -21,9 +26,9 @@ static void put_stray(struct walker *walker, const struct key *key, double score
 }
 
 void walk_add_stray(struct walker *walker, const struct database *database, const struct key *key,
-                    bool is_saved)
+                    enum stray kind)
 {
-    put_stray(walker, key, database->number + (is_saved ? ALL_DATABASE_COUNT : 0));
+    put_stray(walker, key, score_of(kind, database));
     note_stray_change(walker, (struct stray_change){key, .was_added = true});
 }
 
@@ -52,13 +57,16 @@ static const struct key *take_stray(struct walker *walker, double score)
     return key;
 }
 
-const struct key *walk_take_stray(struct walker *walker, const struct database **database)
+const struct key *walk_take_stray(struct walker *walker, enum stray kind,
+                                  const struct database **database)
 {
     if (zset_size(&walker->strays) == 0)
         return NULL;
-    double score = zset_at(&walker->strays, 0).score;
-    *database = &walker->keyspace->databases[(size_t)score];
-    return take_stray(walker, score);
+    size_t score = (size_t)zset_at(&walker->strays, 0).score;
+    if (score / ALL_DATABASE_COUNT != kind)
+        return NULL;
+    *database = &walker->keyspace->databases[score % ALL_DATABASE_COUNT];
+    return take_stray(walker, (double)score);
 }
 
 static bool is_behind(const struct walker *walker, const struct database *database,
@@ -122,7 +130,7 @@ void walk_note_addition(struct walker *walker, const struct database *database,
                         const struct key *key)
 {
     if (is_behind(walker, database, key))
-        walk_add_stray(walker, database, key, false);
+        walk_add_stray(walker, database, key, STRAY_NEW);
 }
 
 void walk_note_removal(struct walker *walker, const struct database *database,
@@ -155,7 +163,7 @@ void walk_note_move(struct walker *walker, const struct database *database, cons
     }
     walk_remove_stray(walker, key);
     if (is_behind(walker, target, moved) != was_saved)
-        walk_add_stray(walker, target, moved, was_saved);
+        walk_add_stray(walker, target, moved, was_saved ? STRAY_SAVED : STRAY_NEW);
 }
 
 void walk_note_flush(struct walker *walker, const struct database *database)
@@ -166,9 +174,10 @@ void walk_note_flush(struct walker *walker, const struct database *database)
     walker->state.digests[database->number] = 0;
     if (database == walker->state.partial_database)
         walker->state.partial = NULL;
-    while (take_stray(walker, database->number) != NULL ||
-           take_stray(walker, database->number + ALL_DATABASE_COUNT) != NULL)
-        continue;
+    for (enum stray kind = 0; kind < STRAY_KINDS; kind++) {
+        while (take_stray(walker, score_of(kind, database)) != NULL)
+            continue;
+    }
 }
 
 void walk_open_undo(struct walker *walker)

@@ -1,11 +1,17 @@
 /* Where a snapshot's walk has got to, and the stream of changes behind it. walker.h has the design.
  *
  * A key is *saved* if the stream has it, whole or in part. That is so if the walk has passed the
- * place of its name, unless the key is a *stray*: one that waits behind the walk for its turn, or a
- * saved one that was renamed to a place ahead. */
+ * place of its name, unless the key is a *stray*. */
 #pragma once
 
 #include "node/keyspace/value_type.h"
+
+enum stray {
+    STRAY_NEW,   /* it has come into being behind the walk, and waits for the next step */
+    STRAY_LARGE, /* it waits behind the walk until the small keys are done */
+    STRAY_SAVED, /* it has been renamed to a place ahead */
+    STRAY_KINDS,
+};
 
 /* What changes to the data can alter, and undoing them must restore. */
 struct walk_state {
@@ -29,8 +35,7 @@ struct walker {
     uint64_t cursor;   /* in its table */
     struct walk_state state;
 
-    /* Their addresses, in order of arrival. A score is the number of the database, plus
-     * ALL_DATABASE_COUNT for a saved key. So those that wait come first. */
+    /* Their addresses, in order of kind, database and arrival. */
     struct zset strays;
     struct zset_context strays_context;
 
@@ -48,10 +53,11 @@ struct walker {
 /* Returns whether the key was a stray. */
 bool walk_remove_stray(struct walker *walker, const struct key *key);
 void walk_add_stray(struct walker *walker, const struct database *database, const struct key *key,
-                    bool is_saved);
+                    enum stray kind);
 
-/* Takes the stray that has waited longest, or returns NULL. */
-const struct key *walk_take_stray(struct walker *walker, const struct database **database);
+/* Takes the first stray, or returns NULL unless that is of this kind. */
+const struct key *walk_take_stray(struct walker *walker, enum stray kind,
+                                  const struct database **database);
 
 void walk_deselect(struct walker *walker);
 

@@ -66,23 +66,31 @@ static bool has_room(const struct step *step)
     return step->walker->out->bytes.size + step->put_off * PUT_OFF_BYTES < step->limit;
 }
 
+static void save_or_put_off(struct step *step, const struct database *database,
+                            const struct key *key)
+{
+    struct walker *walker = step->walker;
+    const struct value_type *type = value_type_of(key);
+    if (type->memory(key) > step->bytes) {
+        walk_add_stray(walker, database, key, STRAY_LARGE);
+        step->put_off++;
+        return;
+    }
+    struct value_progress progress = {0};
+    int64_t deadline = begin_key(walker, database, key);
+    type->save(key, &progress, walker->out, SIZE_MAX);
+    end_key(walker, database, key, progress.sum + deadline_hash(deadline));
+    walker->state.is_interrupted = true;
+}
+
 static bool pass_key(void *argument, struct table_entry *entry)
 {
     struct step *step = argument;
     struct walker *walker = step->walker;
-    const struct database *database = &walker->keyspace->databases[walker->database];
-    const struct key *key = key_of(entry);
-    if (walk_remove_stray(walker, key)) {
+    if (walk_remove_stray(walker, key_of(entry)))
         step->put_off++;
-    } else if (value_type_of(key)->memory(key) > step->bytes) {
-        walk_add_stray(walker, database, key, false);
-        step->put_off++;
-    } else {
-        struct value_progress progress = {0};
-        int64_t deadline = begin_key(walker, database, key);
-        value_type_of(key)->save(key, &progress, walker->out, SIZE_MAX);
-        end_key(walker, database, key, progress.sum + deadline_hash(deadline));
-    }
+    else
+        save_or_put_off(step, &walker->keyspace->databases[walker->database], key_of(entry));
     return has_room(step);
 }
 
@@ -119,7 +127,7 @@ static void walk_value(struct step *step)
 static bool begin_next_value(struct walker *walker)
 {
     struct walk_state *state = &walker->state;
-    state->partial = walk_take_stray(walker, &state->partial_database);
+    state->partial = walk_take_stray(walker, STRAY_LARGE, &state->partial_database);
     if (state->partial == NULL)
         return false;
     state->progress = (struct value_progress){0};
@@ -172,7 +180,11 @@ enum save_result walker_step(struct walker *walker, size_t bytes, struct error *
     walk_deselect(walker);
     struct step step = {walker, bytes, walker->out->bytes.size + bytes, 0};
     do {
-        if (walker->database < ALL_DATABASE_COUNT)
+        const struct database *database;
+        const struct key *newcomer = walk_take_stray(walker, STRAY_NEW, &database);
+        if (newcomer != NULL)
+            save_or_put_off(&step, database, newcomer);
+        else if (walker->database < ALL_DATABASE_COUNT)
             walk_table(&step);
         else if (walker->state.partial != NULL || begin_next_value(walker))
             walk_value(&step);

@@ -10,8 +10,8 @@
 enum {
     /* A turn walks at least a step, and so many times the bytes, and this share of the time, that
      * it applied. */
-    STEP_BYTES = 32 << 10,
-    WALKED_PER_APPLIED = 4,
+    STEP_BYTES = 16 << 10,
+    WALKED_PER_APPLIED = 2,
     MAX_OWED_BYTES = 1 << 20,
     TIME_DIVISOR = 2,
 
