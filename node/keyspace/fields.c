@@ -230,7 +230,7 @@ uint64_t fields_prefetch_start(const struct fields *fields, struct slice name)
     if (!fields->large) {
         struct slice run = packed_run(fields);
         for (size_t at = 0; at < run.size && at < PREFETCHED_BYTES; at += CACHE_LINE)
-            __builtin_prefetch(run.data + at);
+            prefetch(run.data + at);
         return 0;
     }
     uint64_t hash = table_hash(&fields->table->table, name);

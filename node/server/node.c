@@ -10,6 +10,10 @@
 #include "node/server/families.h"
 #include "node/server/ticker.h"
 
+enum {
+    MAX_GARBAGE_BYTES = 16 << 20 /* while a snapshot is loaded */
+};
+
 struct node {
     struct state_machine machine;
     struct node_owner *owner;
@@ -140,6 +144,12 @@ static void begin_load(struct state_machine *machine)
     node->loader = records_loader_create(node->instance.keyspace);
 }
 
+/* The old data and the new do not fit side by side. */
+static bool has_room_to_load(struct state_machine *machine)
+{
+    return keyspace_garbage(node_of(machine)->instance.keyspace) <= MAX_GARBAGE_BYTES;
+}
+
 static bool load_record(struct state_machine *machine, struct slice record, struct error *error)
 {
     return records_loader_add(node_of(machine)->loader, record, error);
@@ -175,6 +185,7 @@ struct node *node_create(const struct node_options *options, struct node_owner *
         .save = save,
         .end_save = end_save,
         .begin_load = begin_load,
+        .has_room_to_load = has_room_to_load,
         .load_record = load_record,
         .end_load = end_load,
         .stopped = stopped,

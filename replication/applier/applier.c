@@ -422,7 +422,10 @@ static bool apply_next(struct applier *applier, size_t *bytes, struct error *err
 
 static bool has_backlog(const struct applier *applier)
 {
-    return !applier->failed && (applier->loading != NULL || applier->backlog.first != NULL);
+    struct state_machine *machine = applier->machine;
+    if (applier->failed || applier->loading == NULL)
+        return !applier->failed && applier->backlog.first != NULL;
+    return machine->has_room_to_load == NULL || machine->has_room_to_load(machine);
 }
 
 static void apply_backlog(struct applier *applier)

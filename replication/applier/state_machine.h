@@ -88,6 +88,7 @@ struct state_machine {
      * turns, during which nothing is applied and no read index is reached. A failure stops the
      * node. */
     void (*begin_load)(struct state_machine *machine);
+    bool (*has_room_to_load)(struct state_machine *machine); /* optional: the old one is freed */
     bool (*load_record)(struct state_machine *machine, struct slice record, struct error *error);
     bool (*end_load)(struct state_machine *machine, struct error *error);
 

@@ -245,7 +245,7 @@ static struct state_machine *create_node(struct sim_application *application, st
     struct toy_cluster *cluster = CONTAINER_OF(application, struct toy_cluster, application);
     cluster->nodes[node->number] = (struct toy_node){
         .machine = {apply, NULL, end_turn, digest, size, memory, begin_save, save, end_save,
-                    begin_load, load_record, end_load, stopped},
+                    begin_load, NULL, load_record, end_load, stopped},
         .cluster = cluster,
         .node = node,
         .memory_limit = cluster->memory_limit,
