@@ -275,6 +275,15 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
     }
 }
 
+static void add_at(struct skiplist *list, struct place gap, const struct zset_entry *entry,
+                   uint64_t hash)
+{
+    struct leaf *leaf =
+        insert(list, gap, entry, hash, leaves_keep_if_long(&list->leaves, entry, hash));
+    member_index_add(&list->index, hash, leaf->id);
+    member_index_tidy(&list->index, &list->leaves, hash);
+}
+
 void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, size_t rank)
 {
     struct place gap = {leaves_at(&list->leaves, list->leaves.first), 0};
@@ -282,11 +291,15 @@ void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, s
         gap = skiplist_select(list, rank - 1);
         gap.position++;
     }
-    uint64_t hash = leaves_hash(&list->leaves, entry->member, entry->size);
-    struct leaf *leaf =
-        insert(list, gap, entry, hash, leaves_keep_if_long(&list->leaves, entry, hash));
-    member_index_add(&list->index, hash, leaf->id);
-    member_index_tidy(&list->index, &list->leaves, hash);
+    add_at(list, gap, entry, leaves_hash(&list->leaves, entry->member, entry->size));
+}
+
+bool skiplist_append_indexed(struct skiplist *list, const struct zset_entry *entry, uint64_t hash)
+{
+    if (member_index_find(&list->index, &list->leaves, hash, entry->member, entry->size).leaf)
+        return false;
+    add_at(list, end_of(list), entry, hash);
+    return true;
 }
 
 static void remove_entries(struct skiplist *list, struct place from, unsigned count,

@@ -61,6 +61,9 @@ void skiplist_put(struct skiplist *list, const struct lookup *lookup, const stru
 /* Adds an entry whose member is absent, at a rank that keeps the scores in order. */
 void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, size_t rank);
 
+/* The same at the end, for a member of that hash. Returns false if it is there already. */
+bool skiplist_append_indexed(struct skiplist *list, const struct zset_entry *entry, uint64_t hash);
+
 /* These two must leave at least one entry. */
 void skiplist_remove(struct skiplist *list, const struct lookup *lookup);
 void skiplist_remove_interval(struct skiplist *list, struct zset_interval interval);

@@ -368,15 +368,28 @@ void zset_reserve(struct zset_context *context, struct zset *set, size_t size)
     context->bytes += zset_memory(set);
 }
 
-bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entry)
+bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entries,
+                 size_t count)
 {
-    size_t size = zset_size(set);
+    assert(count <= ZSET_APPEND_BATCH);
+    size_t size = zset_size(set), done = 0;
     struct zset_builder builder = {context, *set, size > 0 ? zset_at(set, size - 1).score : 0,
                                    false};
-    double score;
-    if (!may_append(&builder, entry) || zset_score(set, entry->member, entry->size, &score))
-        return false;
-    zset_insert_at(context, set,
-                   &(struct zset_entry){entry->member, entry->size, entry->score + 0.0}, size);
-    return true;
+    for (; done < count && !set->large; builder.set = *set, done++) {
+        if (!may_append(&builder, &entries[done]))
+            return false;
+        builder.last_score = entries[done].score;
+        zset_insert_at(context, set, &entries[done], zset_size(set));
+    }
+    uint64_t hashes[ZSET_APPEND_BATCH];
+    for (size_t i = done; i < count; i++) {
+        hashes[i] = leaves_hash(&set->list->leaves, entries[i].member, entries[i].size);
+        member_index_prefetch(&set->list->index, hashes[i]);
+    }
+    context->bytes -= zset_memory(set);
+    while (done < count && may_append(&builder, &entries[done]) &&
+           skiplist_append_indexed(set->list, &entries[done], hashes[done]))
+        builder.last_score = entries[done++].score;
+    context->bytes += zset_memory(set);
+    return done == count;
 }

@@ -17,8 +17,9 @@
 #include <stdint.h>
 
 enum {
-    ZSET_MAX_SIZE = 200000000,     /* members in one set */
-    ZSET_BATCH = 16,               /* operations that are worth prefetching together */
+    ZSET_MAX_SIZE = 200000000, /* members in one set */
+    ZSET_BATCH = 16,           /* operations that are worth prefetching together */
+    ZSET_APPEND_BATCH = 64,
     ZSET_MAX_PACKED_MEMBER = 4096, /* bytes; leaving the packed form copies every member */
 };
 
@@ -300,8 +301,10 @@ bool zset_build_finish(struct zset_builder *builder, struct zset *set);
 
 void zset_build_cancel(struct zset_builder *builder);
 
-/* As zset_build_add, for a finished set. Returns false, and changes nothing, for a bad entry. */
-bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entry);
+/* As zset_build_add, for a finished set and up to ZSET_APPEND_BATCH entries, none with a score of
+ * -0. It stops at a bad one, and returns false. */
+bool zset_append(struct zset_context *context, struct zset *set, const struct zset_entry *entries,
+                 size_t count);
 
 /* Makes a set that is about to grow to `size` do so without resizing its index again and again.
  * Call it as often as is handy, and at last with 0, which gives up any room that is left. */

@@ -349,35 +349,21 @@ static void cancel_load(struct value_loader *loader)
     zset_build_cancel(&loader->zset);
 }
 
-static bool append(struct database *database, struct key *key, const struct zset_entry *entry)
-{
-    struct zset *set = &key->zset;
-    database->zset_bytes -= zset_memory(set);
-    bool fits = zset_append(&database->keyspace->zsets, set, entry);
-    database->zset_bytes += zset_memory(set);
-    if (fits)
-        database_note_write(database, key,
-                            entry_hash(entry) + links_through(set, entry_member(entry)));
-    return fits;
-}
-
 /* With those that follow it, so that their cache misses overlap. */
 static bool load_later_element(struct database *database, struct key *key, struct unpacker *in)
 {
-    struct zset_entry entries[ZSET_BATCH];
-    struct zset_hint hints[ZSET_BATCH];
-    size_t taken = 0;
+    struct zset_entry entries[ZSET_APPEND_BATCH];
+    size_t taken = 0, size = count(key);
+    uint64_t sum = 0;
     do {
-        struct zset_entry entry = entries[taken] = unpack_entry(in);
-        hints[taken++] =
-            (struct zset_hint){&key->zset, ZSET_HINT_SCORE, entry.member, entry.size, 0};
-    } while (taken < ZSET_BATCH && item_follows(in, ITEM_ELEMENT));
-    zset_prefetch(&database->keyspace->zsets, hints, taken);
-    for (size_t i = 0; i < taken; i++) {
-        if (!append(database, key, &entries[i]))
-            return false;
-    }
-    return true;
+        entries[taken] = unpack_entry(in);
+        sum += entry_hash(&entries[taken++]);
+    } while (taken < ZSET_APPEND_BATCH && item_follows(in, ITEM_ELEMENT));
+    database->zset_bytes -= memory(key);
+    bool fits = zset_append(&database->keyspace->zsets, &key->zset, entries, taken);
+    database->zset_bytes += memory(key);
+    database_note_write(database, key, sum + links_among(&key->zset, size - (size > 0), SIZE_MAX));
+    return fits;
 }
 
 /* A key that a change empties stays, since more of its value may follow. */

@@ -17,7 +17,8 @@ struct zset_entry unpack_entry(struct unpacker *in)
 {
     struct slice member = unpack_bytes(in);
     double score = (union score){.bits = __builtin_bswap64(unpack_varint(in))}.value;
-    return (struct zset_entry){member.data, member.size, score};
+    in->failed |= score == 0 && signbit(score); /* no set holds that */
+    return (struct zset_entry){member.data, member.size, score + 0.0};
 }
 
 struct set_change unpack_set_change(struct unpacker *in)

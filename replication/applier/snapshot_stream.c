@@ -8,12 +8,16 @@
 #include "proto/protobuf.h"
 
 enum {
-    /* A turn walks at least a step, and so many times the bytes, and this share of the time, that
-     * it applied. */
+    /* A turn walks a step, and more until that is so many times the bytes, and this share of the
+     * time, that it applied. */
     STEP_BYTES = 16 << 10,
     WALKED_PER_APPLIED = 2,
     MAX_OWED_BYTES = 1 << 20,
     TIME_DIVISOR = 2,
+
+    /* Until entries have paused for this long, it takes no more than that share of all other time,
+     * reckoned over about as long. */
+    BUSY_MS = 4,
 
     /* As the queue fills, a job starts, the walk rests, entries wait, and at last the changes of a
      * single entry overflow it. That limit also has a share of the state's size. */
@@ -229,21 +233,39 @@ static void watch_job(struct snapshot_stream *stream, struct alarm *alarm)
     snapshot_stream_abandon(stream, &error);
 }
 
+static void walk(struct snapshot_stream *stream, uint64_t weight, uint64_t applied_ms)
+{
+    struct host *host = stream->host;
+    uint64_t start_ms = host->monotonic_ms(host);
+    stream->spare_ms =
+        MIN(stream->spare_ms + (int64_t)(start_ms - stream->walked_until_ms), BUSY_MS);
+    stream->busy_until_ms = weight > 0 ? start_ms + BUSY_MS : stream->busy_until_ms;
+    stream->is_resting = stream->spare_ms < 0 && start_ms < stream->busy_until_ms;
+    stream->owed_bytes = MIN(stream->owed_bytes + weight * WALKED_PER_APPLIED, MAX_OWED_BYTES);
+    if (!stream->is_resting)
+        stream->owed_bytes = MAX(stream->owed_bytes, STEP_BYTES);
+    uint64_t now_ms = start_ms,
+             until_ms = stream->is_resting ? 0 : start_ms + applied_ms / TIME_DIVISOR;
+    for (; may_walk(stream) && (stream->owed_bytes >= STEP_BYTES || now_ms < until_ms);
+         now_ms = host->monotonic_ms(host)) {
+        step(stream);
+        stream->owed_bytes -= MIN(stream->owed_bytes, STEP_BYTES);
+    }
+    stream->spare_ms =
+        MAX(stream->spare_ms - (int64_t)(now_ms - start_ms) * TIME_DIVISOR, -BUSY_MS);
+    stream->walked_until_ms = now_ms;
+}
+
 void snapshot_stream_turn(struct snapshot_stream *stream, struct alarm *alarm, uint64_t weight,
                           uint64_t applied_ms)
 {
-    struct host *host = stream->host;
-    uint64_t steps = 1 + MIN(weight * WALKED_PER_APPLIED, MAX_OWED_BYTES) / STEP_BYTES;
-    uint64_t until_ms = host->monotonic_ms(host) + applied_ms / TIME_DIVISOR;
     start_job_if_due(stream);
-    for (uint64_t done = 0;
-         may_walk(stream) && (done < steps || host->monotonic_ms(host) < until_ms); done++)
-        step(stream);
+    walk(stream, weight, applied_ms);
 
     /* The state alone makes fewer bytes than it takes in memory. */
     stream->largest_size = MAX(stream->largest_size, stream->machine->size(stream->machine));
     stream->is_paused |= stream->taken_bytes > stream->largest_size * 3 / 2 + JOB_BYTES;
     watch_job(stream, alarm);
     if (may_walk(stream) || stream->stage != STREAM_WALKING) /* entries may have been waiting */
-        alarm_set(alarm, alarm->now_ms);
+        alarm_set(alarm, alarm->now_ms + stream->is_resting);
 }

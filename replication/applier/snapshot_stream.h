@@ -33,6 +33,13 @@ struct snapshot_stream {
     uint64_t patience_ms;    /* with a job that keeps entries waiting */
     uint64_t largest_size;   /* of the state, during the walk */
     uint64_t taken_bytes;    /* by the jobs so far */
+
+    uint64_t owed_bytes; /* of walking */
+    int64_t spare_ms;    /* below 0 if the walk has had more than its share of late */
+    uint64_t walked_until_ms;
+    uint64_t busy_until_ms;
+    bool is_resting; /* in the last turn, for that reason */
+
     struct record_list queued;
     Wire__SnapshotHeader *trailer;
 
