@@ -114,6 +114,7 @@ def test_all_addresses_change_at_once(sandbox: Sandbox) -> None:
     wait_for_line(a.start(), f"cannot reach b at {b.peer_address}: connection refused")
     for node in b.start(), c.start(), a:
         wait_until_listed(node)
+    wait_until_serving(c.address)
     assert c.connect().scores("board") == {"ada": 1}
 
 
@@ -127,6 +128,7 @@ def test_status_names_a_wrong_address_even_of_the_released_binary(sandbox: Sandb
     c.flags["--peer-listen"] = new_address = sandbox.address()
     wait_until_serving(c.start().address)
     wait_for_line(a, f"c is up, but cannot be reached at its listed address {c.peer_address}")
+    wait_for("a to report it", lambda: a.info()["wrong_addresses"])
     assert troubles(sandbox, c) == {
         "c": ("wrong-address", f"a cannot reach it at its listed peer address {c.peer_address}")}
 

@@ -120,6 +120,7 @@ def test_no_password_is_shown_or_stored(sandbox: Sandbox) -> None:
             "ZADD board 1 ada", f"AUTH {password}", f"HELLO 2 AUTH default {password}", "EXEC",
             "INFO ALL", "CONFIG GET *", "CLIENT LIST", "SLOWLOG GET")]
         assert wire.call("ZCARD", "board") == Reply(":", "1")
+    assert guarded.node.process.terminate() == 0  # so that no file is renamed meanwhile
     files = [path.read_bytes() for path in guarded.node.directory.iterdir()]
     shown = repr(replies) + guarded.node.process.output()
     for secret in guarded.passwords.values():

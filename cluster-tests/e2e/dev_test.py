@@ -48,7 +48,8 @@ def test_it_prints_the_address_and_pid_of_each_node(sandbox: Sandbox, count: int
 def test_it_keeps_running_when_the_leader_is_killed(sandbox: Sandbox) -> None:
     addresses = sandbox.consecutive_addresses(3)
     dev = start_dev(sandbox, addresses)
-    leader, = (address for address in addresses if raft_info(address)["role"] == "leader")
+    leader = wait_for("a leader", lambda: next(
+        (address for address in addresses if raft_info(address)["role"] == "leader"), None))
     client = sandbox.connect(next(address for address in addresses if address != leader))
     client.call("ZINCRBY", "board", 1, "ada")
 

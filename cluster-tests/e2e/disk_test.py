@@ -36,7 +36,8 @@ def test_full_disks_refuse_writes_serve_reads_and_recover(small_disk: Path,
         assert len(replies) < 1000
     assert "disk" in str(reply)
     assert reader.call("ZSCORE", "b", "m" * 10_000) == str(replies.count(None))
-    assert any(node.info()["disk_full"] == "1" for node in cluster.nodes)
+    wait_for("a full disk to show",
+             lambda: any(node.info()["disk_full"] == "1" for node in cluster.nodes))
 
     (small_disk / "ballast").unlink()
     wait_for("a write to succeed", lambda: writer.attempt("ZADD", "b", 1, "after") == 1)

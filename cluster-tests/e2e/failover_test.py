@@ -56,7 +56,7 @@ def test_without_a_majority_commands_fail_in_time_and_service_resumes(
     cluster = Cluster(sandbox, {"--request-timeout": f"{timeout_ms}ms"}).start()
     survivor = cluster.leader() if role == "leader" else cluster.follower()
     client = survivor.connect()
-    client.call("ZADD", "board", 1, "before")
+    client.insist("ZADD", "board", 1, "before")
     for node in cluster.others(survivor):
         node.process.kill()
 

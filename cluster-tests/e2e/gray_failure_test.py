@@ -72,6 +72,9 @@ def test_a_leader_whose_state_machine_is_stuck_hands_over(sandbox: Sandbox) -> N
             writer.wait_for_more()
         assert not writer.errors
         assert "since this node's state machine is stalled" in leader.process.output()
+        wait_for("the others to hear of it", lambda: all(
+            "stalled=" in node.info()[f"member{cluster.nodes.index(leader)}"]
+            for node in cluster.others(leader)))
         assert any(line.startswith(f"{leader.name}: its state machine is stuck")
                    for line in status_lines(sandbox, follower))
     cluster.check_digests_agree()

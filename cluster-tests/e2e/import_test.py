@@ -150,7 +150,7 @@ class Halfway:
         self.relay.wait_until_stopped()
         client = sandbox.connect(target)
         client.call("SELECT", 1)
-        wait_for("a journal and a part of the key", lambda: client.call("DBSIZE") == 2)
+        wait_for("a journal and a part of the key", lambda: client.insist("DBSIZE") == 2)
 
 
 def test_an_interrupted_import_shows_no_part_of_a_key_and_goes_on(sandbox: Sandbox) -> None:
@@ -224,7 +224,10 @@ def test_it_waits_out_a_cluster_that_has_no_majority(sandbox: Sandbox) -> None:
         node.process.thaw()
     assert run.process.wait() == 0
     assert "Imported 2 sorted sets" in run.process.output()
-    cluster.wait_until_serving()
+    for node in cluster.nodes:  # to be read with the default timeout
+        node.process.kill()
+        del node.flags["--request-timeout"]
+    cluster.start()
     assert read_all(leader.address) == read_all(run.source)
 
 
@@ -303,7 +306,7 @@ def test_progress_is_shown_on_a_terminal_and_then_erased(sandbox: Sandbox) -> No
     subprocess.run([sandbox.binary, "import", f"redis://{source}", str(lone_node(sandbox))],
                    stderr=terminal, check=True)
     os.close(terminal)
-    # The kernel passes each write on in its own time, and gives EIO once all of them have been read.
+    # The kernel passes each write on in its own time, and gives EIO once all have been read.
     shown = b""
     with contextlib.suppress(OSError), open(screen, "rb", buffering=0) as output:
         while piece := output.read(4096):

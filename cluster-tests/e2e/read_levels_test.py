@@ -16,8 +16,9 @@ def test_a_node_that_is_cut_off_serves_each_level_as_long_as_it_may(sandbox: San
     local, bounded, strict = node.connect(), node.connect(), node.connect()
     local.call("CONSISTENCY", "LOCAL")
     bounded.call("CONSISTENCY", "BOUNDED", 1000)
-    strict.call("ZADD", "board", 1, "ann")
-    strict.call("EXPIRE", "board", 100)
+    strict.insist("ZADD", "board", 1, "ann")
+    strict.insist("EXPIRE", "board", 100)
+    assert strict.insist(*READ) == bounded.insist(*READ) == "1"
 
     cluster.isolate(node)
     cut_at = time.monotonic()
@@ -58,7 +59,7 @@ def test_a_restarted_node_serves_nothing_until_it_has_caught_up(sandbox: Sandbox
     client = cluster.nodes[0].connect()
     assert client.call("CONSISTENCY") == "LOCAL"
     assert client.call("CONFIG", "GET", "read-consistency") == ["read-consistency", "local"]
-    client.call("ZADD", "board", 1, "ann")
+    client.insist("ZADD", "board", 1, "ann")
     for node in cluster.nodes:
         node.process.kill()
 

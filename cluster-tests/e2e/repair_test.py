@@ -89,6 +89,7 @@ def test_nodes_repair_themselves_under_their_old_command_lines(sandbox: Sandbox)
             assert node.info()["node_id"] != old_ids[node]
         wait_for("seven voters", lambda: count_voters() == 7)
     assert not writer.errors
+    wait_until_serving(founder.address)
     assert founder.connect().scores("board") == {"ada": 1}
     assert [files_in(each) for each in damaged.directory.glob("set-aside.*")] == [before]
     [aside] = rewound.directory.glob("set-aside.*")

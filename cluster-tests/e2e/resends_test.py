@@ -9,7 +9,7 @@ from harness.client import Client, Command, error_code, wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
 from harness.sandbox import Sandbox
-from harness.waiting import PATIENCE_S, wait_for
+from harness.waiting import PATIENCE_S
 
 QUIET_S = 0.1
 TIMEOUT_S = 0.5
@@ -39,8 +39,7 @@ def test_a_read_ahead_of_a_write_in_doubt_brings_no_resend(sandbox: Sandbox) -> 
 
     for node in cluster.others(leader):
         node.process.thaw()
-    wait_for("a majority", lambda: error_code(client.attempt("ZCARD", "b")) is None)
-    assert client.call("ZSCORE", "b", "ann") in (None, "50")
+    assert client.insist("ZSCORE", "b", "ann") in (None, "50")
 
 
 def test_tryagain_waits_for_the_rest_of_a_pipeline(sandbox: Sandbox) -> None:

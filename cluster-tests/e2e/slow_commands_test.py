@@ -18,7 +18,7 @@ def test_they_bring_a_snapshot_long_before_the_log_is_large(sandbox: Sandbox) ->
         assert node.figure("applied_index") < 20_000
         assert client.call(*INTERSECT) == 50000
     node.process.kill()
-    assert node.start().connect().call("ZCARD", "out") == 50000
+    assert node.start().connect().insist("ZCARD", "out") == 50000
 
 
 def test_a_cluster_that_is_busy_with_one_entry_keeps_its_leader(cluster: Cluster) -> None:

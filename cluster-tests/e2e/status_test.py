@@ -37,7 +37,7 @@ def test_it_follows_a_cluster_that_loses_its_members(sandbox: Sandbox) -> None:
         for node in cluster.nodes]
 
     first.process.freeze()
-    leader.connect().call("ZADD", "board", 1, "x" * 100_000)
+    leader.connect().insist("ZADD", "board", 1, "x" * 100_000)
     wait_for("the lag to show", lambda: not leader.info()[
         f"member{cluster.nodes.index(first)}"].endswith("lag=0"))
     report = status(sandbox, second.address)

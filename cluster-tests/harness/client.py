@@ -1,4 +1,4 @@
-"""One connection that gives replies as they came, and never sends a command twice."""
+"""One connection that gives replies as they came, and sends nothing twice unless told to."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -49,6 +49,14 @@ class Client:
     def call(self, *command: str | int | float) -> Any:
         """Like attempt(), but raises an error reply."""
         reply = self.attempt(*command)
+        if isinstance(reply, redis.ResponseError):
+            raise reply
+        return reply
+
+    def insist(self, *command: str | int | float) -> Any:
+        """Like call(), but outlasts a short request timeout. The command must be safe to repeat."""
+        [reply] = wait_for(f"an answer to {command[0]}", lambda: [
+            reply for reply in [self.attempt(*command)] if not unavailable(reply)])
         if isinstance(reply, redis.ResponseError):
             raise reply
         return reply

@@ -9,7 +9,7 @@ from e2e.fixtures.history import AFTER_SNAPSHOT, BEFORE_SNAPSHOT, describe
 from e2e.upgrades.features import FIELDS, VERSION_2
 from e2e.upgrades.mixed import (add_old_replica, joiner, make_leader, restart, set_binary,
                                 start_cluster, versions, wait_for_rise)
-from harness.client import Client, unavailable, wait_until_serving
+from harness.client import Client, wait_until_serving
 from harness.cluster import Cluster
 from harness.node import Node
 from harness.released import released_binary
@@ -41,6 +41,8 @@ def test_the_table_has_every_command_that_the_release_lacks(sandbox: Sandbox) ->
 
 def test_a_client_is_told_which_members_are_behind(sandbox: Sandbox) -> None:
     cluster = start_cluster(sandbox, old="bc")
+    wait_for("links to both", lambda: cluster.nodes[0].info()["cluster_version_blockers"].count(
+        "runs an older rankd") == 2)
     with Wire(cluster.nodes[0].address) as new, Wire(cluster.nodes[1].address) as old:
         for name, feature in VERSION_2.items():
             words = feature.words("key")
@@ -60,9 +62,7 @@ def test_a_new_cluster_is_at_version_2_from_its_first_reply(sandbox: Sandbox, na
     for node in nodes:
         wait_for(f"{node} to listen", node.info)
         client = node.connect()
-        [reply] = wait_for("a reply", lambda: [
-            reply for reply in [client.attempt("MOVE", "absent", 1)] if not unavailable(reply)])
-        assert (reply, versions(node)) == (0, {2})
+        assert (client.insist("MOVE", "absent", 1), versions(node)) == (0, {2})
     check_features_work(client)
 
 
