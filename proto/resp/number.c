@@ -126,30 +126,40 @@ bool resp_parse_bound(struct slice text, double *value)
            accept_unless_nan(result.value, value);
 }
 
-/* Writes the eight digits of a number below 10^8, or only those from the first that is not 0. They
- * are split side by side in one word, by multiplications that stand for divisions by 100 and 10. */
-static inline char *put_eight(char *at, uint32_t number, bool is_padded)
+/* Writes the last `count` of the eight digits of a number below 10^8. They are split side by side
+ * in one word, by multiplications that stand for divisions by 100 and 10. */
+static inline char *put_eight(char *at, uint32_t number, unsigned count)
 {
     uint64_t fours = number / 10000 | (uint64_t)(number % 10000) << 32;
     uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
     uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
     uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;
     uint64_t digits = tens | (twos - 10 * tens) << 8;
-    unsigned zeros = is_padded ? 0 : (unsigned)__builtin_ctzll(digits | UINT64_C(1) << 56) / 8;
-    uint64_t text = htole64((digits | 0x3030303030303030) >> 8 * zeros);
+    uint64_t text = htole64((digits | 0x3030303030303030) >> (64 - 8 * count));
     memcpy(at, &text, sizeof text);
-    return at + sizeof text - zeros;
+    return at + count;
+}
+
+/* Branches are predicted, so what follows the number need not wait to learn where it goes. */
+static inline unsigned count_digits(uint32_t number)
+{
+    unsigned count = 1;
+    for (uint32_t bound = 10; number >= bound; bound *= 10)
+        count++;
+    return count;
 }
 
 static inline char *put_whole(char *at, uint64_t number)
 {
     const uint64_t base = 100000000;
     if (number < base)
-        return put_eight(at, (uint32_t)number, false);
+        return put_eight(at, (uint32_t)number, count_digits((uint32_t)number));
     uint64_t high = number / base;
+    uint32_t first = (uint32_t)(high < base ? high : high / base);
+    at = put_eight(at, first, count_digits(first));
     if (high >= base)
-        at = put_eight(at, (uint32_t)(high / base), false);
-    return put_eight(put_eight(at, high % base, high >= base), number % base, true);
+        at = put_eight(at, high % base, 8);
+    return put_eight(at, number % base, 8);
 }
 
 size_t resp_print_integer(char *out, int64_t value)
@@ -220,7 +230,12 @@ static char *put_decimal(char *at, const struct decimal *decimal)
     return put_digits(put_zeros(put_text(at, "0.", 2), -whole), decimal, decimal->count);
 }
 
-/* Out of line, so that whole numbers do not pay for its frame. */
+static inline bool is_whole(double magnitude)
+{
+    return magnitude <= 0x1p62 && (double)(int64_t)magnitude == magnitude;
+}
+
+/* Out of line, so that the usual scores do not pay for its frame. */
 __attribute__((noinline)) static size_t print_any_double(char *out, double value)
 {
     if (isnan(value))
@@ -230,15 +245,15 @@ __attribute__((noinline)) static size_t print_any_double(char *out, double value
         *at++ = '-';
     if (isinf(value))
         return (size_t)(put_text(at, "inf", 3) - out);
+    if (is_whole(fabs(value)))
+        return (size_t)(put_whole(at, (uint64_t)fabs(value)) - out);
     struct decimal decimal = shortest_decimal(fabs(value));
     return (size_t)(put_decimal(at, &decimal) - out);
 }
 
 size_t resp_print_double(char *out, double value)
 {
-    double magnitude = fabs(value);
-    if (!(magnitude <= 0x1p62 && (double)(int64_t)magnitude == magnitude))
+    if (signbit(value) || !is_whole(value))
         return print_any_double(out, value);
-    out[0] = '-';
-    return (size_t)(put_whole(out + (signbit(value) != 0), (uint64_t)(int64_t)magnitude) - out);
+    return (size_t)(put_whole(out, (uint64_t)(int64_t)value) - out);
 }
