@@ -1,6 +1,7 @@
 """What a snapshot costs one node that is under pipelined random writes, and the restart from it."""
 
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -91,11 +92,12 @@ class Shape:
 
 def experiments(lab: Lab) -> Experiments:
     members = lab.settings.large
-    rows = {}
+    rows: dict[str, Callable[[], Row]] = {}
     for suffix, share in ("-tenth", 10), ("", 1):
         size, keys = members // share, members * 2 // 5 // share
-        for name, data, title in (("set", scattered(f"set{suffix}", size), f"a set of {size:,}"),
-                                  ("keys", scattered(f"key{suffix}", 1, keys), f"{keys:,} tiny keys")):
+        for name, data, title in (
+                ("set", scattered(f"set{suffix}", size), f"a set of {size:,}"),
+                ("keys", scattered(f"key{suffix}", 1, keys), f"{keys:,} tiny keys")):
             shape = Shape(lab, data, title)
             own = {"memory": shape.memory, "peak": shape.peak, "wait": shape.wait,
                    "rate": shape.rate, "restart": shape.restart}

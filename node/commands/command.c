@@ -1,5 +1,7 @@
 #include "node/commands/command.h"
 
+#include "node/keyspace/alarms.h"
+
 bool parse_integer(struct slice argument, int64_t *value, struct error *error)
 {
     return resp_parse_integer(argument, value) ||
@@ -58,6 +60,22 @@ size_t call_next_key(const struct call *call, size_t previous)
         return 0;
     next = (previous > counted_at ? previous : counted_at) + 1;
     return next < argc && (int64_t)(next - counted_at) <= count ? next : 0;
+}
+
+bool call_catch_up(struct call *call)
+{
+    struct database *database = call->database;
+    for (size_t at = 0; (at = call_next_key(call, at)) != 0;) {
+        struct key *key = database_find(database, call->argv[at]);
+        if (key == NULL || !key_is_overdue(database, key, database->keyspace->time_ms))
+            continue;
+        if (!call->context->is_logged) {
+            reply_error(call->reply, "TIMEOUT members of this key are still being expired");
+            return false;
+        }
+        key_catch_up(database, key);
+    }
+    return true;
 }
 
 const char *command_public_name(const struct command *command)

@@ -107,6 +107,8 @@ enum {
     ONCE_CODES = 321,
     SCRIPT_CODES = 353,
     SETTING_CODES = 385,
+    MEMBER_EXPIRY_CODES = 417,
+    DUE_CODES = 449,
     CODE_LIMIT = 1024,
 };
 
@@ -270,10 +272,16 @@ static inline bool call_accepts(struct call *call, const struct key *key,
     return false;
 }
 
+/* Sees to it that the call finds none of its keys overdue (alarms.h). One that is not logged cannot
+ * do their work: it gets an error, and this returns false. */
+bool call_catch_up(struct call *call);
+
 /* Runs a parsed call's handler, unless its key has the wrong type. */
 static inline void call_run(struct call *call)
 {
     const struct key_spec *keys = &call->command->keys;
+    if (keyspace_holds_due_keys(call->database->keyspace) && !call_catch_up(call))
+        return;
     if (keys->type != NULL && keys->first != 0) {
         call->key = call_key(call);
         call->key_generation = call->database->keyspace->generation;

@@ -3,7 +3,7 @@
 #include <assert.h>
 #include <xxhash.h>
 
-#include "node/keyspace/deadlines.h"
+#include "node/keyspace/alarms.h"
 #include "node/keyspace/undo.h"
 
 enum {
@@ -15,11 +15,11 @@ static size_t bucket_of(const struct database *database, struct slice name)
     return XXH3_64bits_withSeed(name.data, name.size, database->number) % REMOVAL_BUCKETS;
 }
 
-static void set_bucket(struct keyspace *keyspace, size_t bucket, uint64_t change_count)
+uint64_t *changes_buckets(struct keyspace *keyspace)
 {
     if (keyspace->removed_at == NULL)
         keyspace->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof *keyspace->removed_at);
-    keyspace->removed_at[bucket] = change_count;
+    return keyspace->removed_at;
 }
 
 struct saved_bucket {
@@ -33,13 +33,13 @@ static void restore_bucket(struct database *database, struct key *key, const voi
     (void)key, (void)text;
     struct saved_bucket old;
     memcpy(&old, saved, sizeof old);
-    set_bucket(database->keyspace, old.bucket, old.change_count);
+    changes_buckets(database->keyspace)[old.bucket] = old.change_count;
 }
 
 static void mark_removed(struct database *database, struct slice name)
 {
     struct keyspace *keyspace = database->keyspace;
-    if (database->number == INTERNAL_DATABASE || keyspace->undo.is_running)
+    if (database->number >= DATABASE_COUNT || keyspace->is_restoring)
         return;
     size_t bucket = bucket_of(database, name);
     struct saved_bucket old = {keyspace->removed_at != NULL ? keyspace->removed_at[bucket] : 0,
@@ -47,7 +47,7 @@ static void mark_removed(struct database *database, struct slice name)
     if (keyspace->undo.is_open && old.change_count <= keyspace->undo.change_count)
         undo_add(database,
                  (struct undo_record){restore_bucket, NULL, true, &old, .saved_size = sizeof old});
-    set_bucket(keyspace, bucket, keyspace->change_count);
+    changes_buckets(keyspace)[bucket] = keyspace->change_count;
 }
 
 static void mark_entry(void *database, struct table_entry *entry)
@@ -74,10 +74,11 @@ void changes_note_flush(struct database *database)
 bool database_changed_since(const struct database *database, struct slice name,
                             uint64_t change_count)
 {
-    assert(database->number != INTERNAL_DATABASE);
+    assert(database->number < DATABASE_COUNT);
     const struct key *key = database_find_stored(database, name);
     if (key != NULL)
-        return key->changed_at > change_count || database_key_is_due(database, key);
+        return key->changed_at > change_count || database_key_is_due(database, key) ||
+               key_is_overdue(database, key, database->keyspace->time_ms);
     const uint64_t *removed_at = database->keyspace->removed_at;
     return database->flushed_at > change_count ||
            (removed_at != NULL && removed_at[bucket_of(database, name)] > change_count);

@@ -20,3 +20,6 @@ bool database_changed_since(const struct database *database, struct slice name,
 /* Call these before the keys go. */
 void changes_note_removal(struct database *database, const struct key *key);
 void changes_note_flush(struct database *database);
+
+/* `removed_at`, which this makes if need be. */
+uint64_t *changes_buckets(struct keyspace *keyspace);

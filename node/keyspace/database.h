@@ -10,7 +10,11 @@ enum {
 
     /* One more, for the node's own replicated state. Clients cannot name, flush or watch it. */
     INTERNAL_DATABASE = DATABASE_COUNT,
-    ALL_DATABASE_COUNT,
+
+    /* Likewise hidden: see definitions.h, and parts.h for one beside each that clients see. */
+    DEFINITIONS_DATABASE,
+    FIRST_PARTS_DATABASE,
+    ALL_DATABASE_COUNT = FIRST_PARTS_DATABASE + DATABASE_COUNT,
 
     NO_DEADLINE = 0,
 
@@ -50,7 +54,6 @@ struct allowance {
 /* See undo.h. */
 struct undo_log {
     bool is_open;
-    bool is_running;
     struct buffer records;
     struct buffer held;    /* values that were dropped meanwhile */
     uint64_t change_count; /* these two are as it was opened */
@@ -64,6 +67,7 @@ struct undo_log {
  * `walker`, and for what the state machine sets for each entry and command. */
 struct keyspace {
     struct database databases[ALL_DATABASE_COUNT];
+    uint64_t used_databases; /* a bit for each that has ever had a key */
     uint64_t digest;
     int64_t time_ms;        /* log time: the only clock that commands use */
     int64_t next_deadline;  /* the least of the databases', or INT64_MAX */
@@ -75,12 +79,17 @@ struct keyspace {
     struct memory_stamp memory_stamp;
     struct allowance left; /* for the running command */
     struct undo_log undo;
+    bool is_restoring; /* by undo or a load, which bring a change's consequences themselves */
     struct zset_context zsets;
     struct keyspace_observer *observer; /* optional */
     struct walker *walker;              /* while a snapshot is being taken */
     struct disposer *disposer;
     struct slabs *slabs; /* for keys */
 };
+
+#define FOR_EACH_USED_DATABASE(keyspace, number)                                                   \
+    for (uint64_t rest_ = (keyspace)->used_databases, number;                                      \
+         rest_ != 0 && ((number) = (uint64_t)__builtin_ctzll(rest_), true); rest_ &= rest_ - 1)
 
 /* Finds a key even if it is due to expire. */
 static inline struct key *database_find_stored(const struct database *database, struct slice name)

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 
+#include "node/keyspace/alarms.h"
 #include "node/keyspace/digest.h"
 #include "node/keyspace/undo.h"
 #include "node/keyspace/walk.h"
@@ -42,7 +43,7 @@ static bool find_earliest(const struct database *database, struct zset_entry *en
 static struct database *earliest_database(struct keyspace *keyspace)
 {
     struct database *earliest = &keyspace->databases[0];
-    for (size_t i = 1; i < ALL_DATABASE_COUNT; i++) {
+    FOR_EACH_USED_DATABASE (keyspace, i) {
         if (keyspace->databases[i].next_deadline < earliest->next_deadline)
             earliest = &keyspace->databases[i];
     }
@@ -164,11 +165,14 @@ size_t database_deadline_count(const struct database *database)
 
 bool database_is_due(const struct database *database, struct slice name, int64_t time_ms)
 {
-    if (time_ms < database->next_deadline)
+    if (time_ms < database->keyspace->next_deadline)
         return false;
     const struct key *key = database_find_stored(database, name);
     int64_t deadline = key != NULL ? database_deadline(database, key) : NO_DEADLINE;
-    return deadline > database->keyspace->time_ms && deadline <= time_ms;
+    if (key == NULL || (deadline != NO_DEADLINE && deadline <= database->keyspace->time_ms))
+        return false;
+    return (deadline != NO_DEADLINE && deadline <= time_ms) ||
+           key_is_overdue(database, key, time_ms);
 }
 
 struct key *deadlines_first_key(struct keyspace *keyspace, struct database **database)

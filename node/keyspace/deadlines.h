@@ -5,7 +5,7 @@
 
 #include "node/keyspace/database.h"
 
-/* Whether the key exists now and would be gone at that time. */
+/* Whether the key exists now and at that time would be gone or overdue (alarms.h). */
 bool database_is_due(const struct database *database, struct slice name, int64_t time_ms);
 
 /* In Unix milliseconds, or NO_DEADLINE. O(1). */

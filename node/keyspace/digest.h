@@ -15,15 +15,17 @@
 /* Odd, so that no change to a sum is multiplied away. */
 static inline uint64_t key_weight(const struct database *database, const struct key *key)
 {
-    uint64_t seed =
-        (uint64_t)board_code(key_board(key)) << 16 | database->number << 8 | key_type(key);
+    struct board board = key_board(key);
+    uint64_t seed = (uint64_t)board_code(board) << 16 | database->number << 8 | key_type(key);
+    if (board.extras != NULL)
+        seed = XXH3_64bits_withSeed(board.extras, sizeof *board.extras, seed);
     return XXH3_64bits_withSeed(key_name(key).data, key_name(key).size, seed) | 1;
 }
 
 /* For a new key. Hashing a long name for each of a command's elements could take hours. */
 static inline void key_keep_weight(const struct database *database, struct key *key)
 {
-    if (key_name(key).size <= MAX_REHASHED_NAME_SIZE)
+    if (!key_keeps_weight(key_name(key).size, key_board(key)))
         return;
     uint64_t weight = key_weight(database, key);
     memcpy((char *)key + key_size(key) - sizeof weight, &weight, sizeof weight);
@@ -32,7 +34,7 @@ static inline void key_keep_weight(const struct database *database, struct key *
 static inline uint64_t key_kept_weight(const struct database *database, const struct key *key)
 {
     uint64_t weight;
-    if (key_name(key).size <= MAX_REHASHED_NAME_SIZE)
+    if (!key_keeps_weight(key_name(key).size, key_board(key)))
         return key_weight(database, key);
     memcpy(&weight, (const char *)key + key_size(key) - sizeof weight, sizeof weight);
     return weight;

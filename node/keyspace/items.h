@@ -13,7 +13,7 @@ enum {
 };
 
 enum item {
-    ITEM_KEY = 1,     /* database, type, board code, name, deadline, changed_at, form; selects it */
+    ITEM_KEY = 1,     /* database, type, settings, name, deadline, changed_at, form; selects it */
     ITEM_ELEMENT = 2, /* the selected key's next one, as its type packs it */
     ITEM_END = 3,     /* log time, change_count, charged_bytes, the digest, the check */
     ITEM_REMOVAL = 4, /* a bucket of removed_at that is in use, and its count */
@@ -25,7 +25,7 @@ enum item {
     ITEM_CHANGE = 8, /* of its elements, as its type packs it */
     ITEM_DEADLINE = 9,
     ITEM_CHANGED_AT = 10,
-    ITEM_MOVE = 11, /* database, board code, name */
+    ITEM_MOVE = 11, /* database, settings, name */
     ITEM_DROP = 12,
     ITEM_RESERVE = 13, /* how many elements it will have, or 0 after its last */
 };

@@ -17,13 +17,14 @@ enum key_type {
 /* The bits of a key's tag. Those above these are its slot in its slab. */
 enum {
     KEY_TYPE_MASK = 0x07,
-    KEY_IS_BOARD = 0x08, /* a board_code() follows the name, so that other keys pay nothing */
+    KEY_IS_BOARD = 0x08, /* a board_code() and any extras follow the name */
     KEY_HAS_DEADLINE = 0x10,
     KEY_SLOT_SHIFT = TABLE_TAG_BITS - SLAB_SLOT_BITS,
 };
 
 enum {
-    /* A longer name has its weight in the digest at the end of the allocation. See digest.h. */
+    /* A key with a longer name, or with extras, has its weight in the digest at the end of the
+     * allocation. See digest.h. */
     MAX_REHASHED_NAME_SIZE = 256
 };
 
@@ -45,25 +46,44 @@ static inline enum key_type key_type(const struct key *key)
     return key->entry.tag & KEY_TYPE_MASK;
 }
 
-/* All zeros for a key that is no board. */
+/* All zeros for a key that has no settings. The extras last as long as the key. */
 static inline struct board key_board(const struct key *key)
 {
-    uint32_t code = 0;
-    if ((key->entry.tag & KEY_IS_BOARD) != 0)
-        memcpy(&code, table_entry_end(&key->entry), sizeof code);
-    return board_of_code(code);
+    if ((key->entry.tag & KEY_IS_BOARD) == 0)
+        return (struct board){0};
+    uint32_t code;
+    const char *settings = table_entry_end(&key->entry);
+    memcpy(&code, settings, sizeof code);
+    return board_of_code(code, settings + sizeof code);
 }
 
-static inline size_t key_size_for(size_t name_size, bool is_board)
+static inline const struct board_extras *key_extras(const struct key *key)
 {
-    return sizeof(struct key) + table_name_room(name_size) + (is_board ? sizeof(uint32_t) : 0) +
-           (name_size > MAX_REHASHED_NAME_SIZE ? sizeof(uint64_t) : 0);
+    return board_extras(key_board(key));
+}
+
+static inline bool key_has_parts(const struct key *key)
+{
+    return (key->entry.tag & KEY_IS_BOARD) != 0 && key_extras(key)->id != 0;
+}
+
+static inline bool key_keeps_weight(size_t name_size, struct board board)
+{
+    return name_size > MAX_REHASHED_NAME_SIZE || board.extras != NULL;
+}
+
+static inline size_t key_size_for(size_t name_size, struct board board)
+{
+    return sizeof(struct key) + table_name_room(name_size) +
+           (board_code(board) != 0 ? sizeof(uint32_t) : 0) +
+           (board.extras != NULL ? sizeof *board.extras : 0) +
+           (key_keeps_weight(name_size, board) ? sizeof(uint64_t) : 0);
 }
 
 /* Of its allocation. */
 static inline size_t key_size(const struct key *key)
 {
-    return key_size_for(table_entry_name(&key->entry).size, (key->entry.tag & KEY_IS_BOARD) != 0);
+    return key_size_for(table_entry_name(&key->entry).size, key_board(key));
 }
 
 /* On any thread. It leaves the value alone. */

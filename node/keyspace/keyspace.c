@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/keyspace/alarms.h"
 #include "node/keyspace/digest.h"
+#include "node/keyspace/parts.h"
 #include "node/keyspace/undo.h"
 #include "node/keyspace/walk.h"
 
@@ -82,6 +84,8 @@ void database_flush(struct database *database)
     if (database->keys.size == 0)
         return;
     struct keyspace *keyspace = database->keyspace;
+    if (database->number < DATABASE_COUNT)
+        database_flush(parts_database(database));
     if (keyspace->undo.is_open)
         undo_add(database, (struct undo_record){restore_database, NULL, true, database,
                                                 .saved_size = sizeof *database});
@@ -117,7 +121,7 @@ void keyspace_clear(struct keyspace *keyspace)
 size_t keyspace_memory(const struct keyspace *keyspace)
 {
     size_t bytes = keyspace->zsets.bytes;
-    for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
+    FOR_EACH_USED_DATABASE (keyspace, i)
         bytes += keyspace->databases[i].other_bytes + table_memory(&keyspace->databases[i].keys);
     return bytes;
 }
@@ -142,7 +146,11 @@ void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
         struct key *key = deadlines_first_key(keyspace, &database);
         if (key == NULL)
             return; /* the time is INT64_MAX */
-        work += 1 + key_count(key) / ELEMENTS_PER_UNIT;
+        if (database->number >= FIRST_PARTS_DATABASE) {
+            work += alarms_ring(database, ADVANCE_BUDGET - work);
+            continue;
+        }
+        work += 1 + key_count(key) / ELEMENTS_PER_UNIT + parts_count(database, key);
         database_remove(database, key);
     }
 }
@@ -202,14 +210,16 @@ static struct key *key_create(struct keyspace *keyspace, struct slice name, enum
                               struct board board)
 {
     unsigned slot;
-    struct key *key = slabs_take(keyspace->slabs, key_size_for(name.size, board.created), &slot);
+    struct key *key = slabs_take(keyspace->slabs, key_size_for(name.size, board), &slot);
     memset(key, 0, sizeof *key);
     table_entry_init(&key->entry, name);
     key->entry.tag = slot << KEY_SLOT_SHIFT | type;
-    if (board.created) {
-        uint32_t code = board_code(board);
+    uint32_t code = board_code(board);
+    if (code != 0) {
         key->entry.tag |= KEY_IS_BOARD;
         memcpy(table_entry_end(&key->entry), &code, sizeof code);
+        if (board.extras != NULL)
+            memcpy(table_entry_end(&key->entry) + sizeof code, board.extras, sizeof *board.extras);
         zset_set_ties(&key->zset, board_ties(board));
     }
     return key;
@@ -227,6 +237,7 @@ static void count_value(struct database *database, const struct key *key, int si
 static void link_key(struct database *database, struct key *key)
 {
     table_insert(&database->keys, &key->entry);
+    database->keyspace->used_databases |= UINT64_C(1) << database->number;
     database_add_to_digest(database, database_key_digest(database, key, key->sum));
     database->other_bytes += slabs_cost(key_size(key));
     database->keyspace->generation++;
@@ -236,7 +247,13 @@ static void undo_addition(struct database *database, struct key *key, const void
                           struct slice text)
 {
     (void)saved, (void)text;
-    database_remove(database, key);
+    database_remove_alone(database, key);
+}
+
+static uint64_t key_bytes(struct slice name, struct board board)
+{
+    return KEY_BYTES + name.size +
+           (board.extras != NULL ? sizeof *board.extras + sizeof(uint64_t) : 0);
 }
 
 /* Leaves the key's charge to the caller. */
@@ -263,7 +280,7 @@ static struct key *add_key(struct database *database, struct slice name, enum ke
 struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
                               struct board board)
 {
-    keyspace_charge(database->keyspace, KEY_BYTES + name.size + FIRST_BLOCK_BYTES);
+    keyspace_charge(database->keyspace, key_bytes(name, board) + FIRST_BLOCK_BYTES);
     struct key *key = add_key(database, name, type, board);
     if (database->keyspace->walker != NULL)
         walk_note_addition(database->keyspace->walker, database, key);
@@ -305,12 +322,36 @@ static void dispose(struct keyspace *keyspace, struct key *key)
                       (struct garbage){.key = key, .bytes = value_type_of(key)->memory(key)});
 }
 
-void database_remove(struct database *database, struct key *key)
+void database_remove_alone(struct database *database, struct key *key)
 {
     unlink_key(database, key);
     if (database->keyspace->walker != NULL)
         walk_note_removal(database->keyspace->walker, database, key);
     dispose(database->keyspace, key);
+}
+
+void database_remove(struct database *database, struct key *key)
+{
+    if (key_has_parts(key)) {
+        alarm_clear(database, key_name(key));
+        parts_remove_all(database, key);
+    }
+    database_remove_alone(database, key);
+}
+
+static void undo_nothing(struct database *database, struct key *key, const void *saved,
+                         struct slice text)
+{
+    (void)database, (void)key, (void)saved, (void)text;
+}
+
+void database_touch(struct database *database, struct key *key)
+{
+    if (database->keyspace->undo.is_open)
+        undo_add(database, (struct undo_record){undo_nothing, key, .is_removal = true});
+    if (database->keyspace->walker != NULL)
+        walk_select(database->keyspace->walker, database, key);
+    database_note_write(database, key, 0);
 }
 
 /* Exchanges the value of a key in the database, and its part of the sum, with those of a key that
@@ -356,16 +397,16 @@ void database_empty_value(struct database *database, struct key *key)
     take_value(database, key, carrier);
 }
 
-struct key *database_move(struct database *database, struct key *key, struct database *target,
-                          struct slice name, struct board board)
+struct key *database_move_alone(struct database *database, struct key *key, struct database *target,
+                                struct slice name, struct board board)
 {
     struct keyspace *keyspace = database->keyspace;
     int64_t deadline = database_deadline(database, key);
-    keyspace_charge_bounded(keyspace, KEY_BYTES + name.size);
+    keyspace_charge_bounded(keyspace, key_bytes(name, board));
     keyspace->undo.has_grown |= name.size > MAX(key_name(key).size, FREE_NAME_BYTES);
     if (keyspace->undo.is_open) { /* the old key is held, and here no removal pays for that */
-        keyspace->undo.pending_bytes += KEY_BYTES + key_name(key).size;
-        keyspace->undo.optional_bytes += KEY_BYTES + key_name(key).size;
+        keyspace->undo.pending_bytes += key_bytes(key_name(key), key_board(key));
+        keyspace->undo.optional_bytes += key_bytes(key_name(key), key_board(key));
     }
     unlink_key(database, key);
     struct key *moved = add_key(target, name, key_type(key), board);
@@ -376,16 +417,47 @@ struct key *database_move(struct database *database, struct key *key, struct dat
     return moved;
 }
 
+struct key *database_move(struct database *database, struct key *key, struct database *target,
+                          struct slice name)
+{
+    if (!key_has_parts(key))
+        return database_move_alone(database, key, target, name, key_board(key));
+    bool begun = keyspace_begin_bounded(database->keyspace);
+    alarm_clear(database, key_name(key));
+    if (target != database)
+        parts_move_all(database, key, target);
+    keyspace_end_bounded(database->keyspace, begun);
+    key = database_move_alone(database, key, target, name, key_board(key));
+    alarm_renew(target, key);
+    return key;
+}
+
+struct key *database_change_settings(struct database *database, struct key *key, struct board board)
+{
+    return database_move_alone(database, key, database, key_name(key), board);
+}
+
 void database_copy(const struct database *database, const struct key *key, struct database *target,
                    struct slice name)
 {
     int64_t deadline = database_deadline(database, key);
-    struct key *copy = database_add_with(target, name, key_type(key), key_board(key));
+    struct board board = key_board(key);
+    struct board_extras extras;
+    if (key_has_parts(key)) {
+        extras = *board.extras;
+        extras.id = parts_new_id(target->keyspace);
+        board.extras = &extras;
+    }
+    struct key *copy = database_add_with(target, name, key_type(key), board);
     value_type_of(key)->copy(target->keyspace, copy, key);
     *(value_type_of(key)->is_zset ? &target->zset_bytes : &target->other_bytes) +=
         value_type_of(copy)->memory(copy);
     database_note_write(target, copy, key->sum - deadline_hash(deadline));
     database_set_deadline(target, copy, deadline);
+    if (key_has_parts(key)) {
+        parts_copy_all(database, key, target, copy);
+        alarm_renew(target, copy);
+    }
 }
 
 /* Version 1 went by other figures, and took no account of the old value's being there meanwhile. */

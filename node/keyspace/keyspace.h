@@ -14,7 +14,7 @@
 #include "node/keyspace/value_type.h"
 #include "replication/io/host.h"
 
-/* The bytes that the key and its value have allocated, in O(1). */
+/* The bytes that the key and its value have allocated, in O(1). Its parts are not among them. */
 size_t key_memory(const struct key *key);
 
 /* ---- The whole keyspace ---- */
@@ -69,16 +69,17 @@ uint64_t database_scan(const struct database *database, uint64_t cursor, size_t 
 /* Adds a key, which database_find() must not find, with an empty value. */
 struct key *database_add(struct database *database, struct slice name, enum key_type type);
 
+/* These take the key's parts along (parts.h), in a time that follows their number. */
+
 /* A large value is freed off the loop, so its size does not matter. */
 void database_remove(struct database *database, struct key *key);
 
 /* Moves the value and deadline, in O(1), to a name that database_find() does not find in `target`,
- * which must have room for the deadline. The key is freed, and its successor, which has the given
- * settings, is returned. The name may equal the key's own, but not borrow it. */
+ * which must have room for the deadline. The key is freed, and its successor is returned. */
 struct key *database_move(struct database *database, struct key *key, struct database *target,
-                          struct slice name, struct board board);
+                          struct slice name);
 
-/* The same for a copy, which has the key's settings, after keyspace_admit(). O(n). */
+/* The same for a copy, after keyspace_admit() and parts_admit(). O(n). */
 void database_copy(const struct database *database, const struct key *key, struct database *target,
                    struct slice name);
 
@@ -96,6 +97,18 @@ void database_flush(struct database *database);
 /* As database_add(), with settings, which only a sorted set may have. */
 struct key *database_add_with(struct database *database, struct slice name, enum key_type type,
                               struct board board);
+
+/* As database_remove() and database_move(), but they leave any parts where they are. */
+void database_remove_alone(struct database *database, struct key *key);
+struct key *database_move_alone(struct database *database, struct key *key, struct database *target,
+                                struct slice name, struct board board);
+
+/* Frees the key, and returns its successor, which has those settings. */
+struct key *database_change_settings(struct database *database, struct key *key,
+                                     struct board board);
+
+/* Counts as a write to the key, for a change to one of its parts. */
+void database_touch(struct database *database, struct key *key);
 
 /* Leaves the key with an empty value, in O(1). */
 void database_empty_value(struct database *database, struct key *key);

@@ -13,9 +13,7 @@ struct records_loader {
     uint64_t changed_at;
     struct value_loader value;
 
-    /* Apart from the keyspace's own, which loading a change may set to anything. */
-    uint64_t flushed_at[ALL_DATABASE_COUNT];
-    uint64_t *removed_at;
+    uint64_t flushed_at[ALL_DATABASE_COUNT]; /* until the end, since an ITEM_CLEAR sets them too */
 
     bool ended;
     uint64_t saved_digest;
@@ -41,6 +39,7 @@ struct records_loader *records_loader_create(struct keyspace *keyspace)
     struct records_loader *loader = must_calloc(1, sizeof *loader);
     loader->keyspace = keyspace;
     keyspace_clear(keyspace);
+    keyspace->is_restoring = true;
     return loader;
 }
 
@@ -58,10 +57,11 @@ static bool deselect(struct records_loader *loader)
 }
 
 static bool may_add(const struct database *database, struct slice name, uint64_t type,
-                    uint64_t board)
+                    struct board board)
 {
-    return database != NULL && type < KEY_TYPE_COUNT && board_code_is_valid(board) &&
-           (board == 0 || type == KEY_SORTED_SET) && database_find_stored(database, name) == NULL;
+    return database != NULL && type < KEY_TYPE_COUNT &&
+           (board_code(board) == 0 || type == KEY_SORTED_SET) &&
+           database_find_stored(database, name) == NULL;
 }
 
 static bool set_deadline(struct database *database, struct key *key, uint64_t deadline)
@@ -78,15 +78,15 @@ static bool begin_key(struct records_loader *loader, struct unpacker *in)
 {
     struct database *database = unpack_database(loader, in);
     uint64_t type = unpack_varint(in);
-    uint64_t board = unpack_varint(in);
+    struct board_extras extras;
+    struct board board = unpack_board(in, &extras);
     struct slice name = unpack_bytes(in);
     uint64_t deadline = unpack_varint(in);
     loader->changed_at = unpack_checked(loader, in);
     uint64_t form = unpack_checked(loader, in);
     if (in->failed || !may_add(database, name, type, board))
         return false;
-    loader->key =
-        database_add_with(database, name, (enum key_type)type, board_of_code((uint32_t)board));
+    loader->key = database_add_with(database, name, (enum key_type)type, board);
     loader->is_building = true;
     loader->value.database = database;
     loader->value.board = key_board(loader->key);
@@ -111,24 +111,23 @@ static bool clear_database(struct records_loader *loader, struct unpacker *in)
     return database != NULL;
 }
 
-/* A plain set that becomes a board keeps its name. */
+/* A key that gets other settings keeps its name. */
 static bool move_key(struct records_loader *loader, struct unpacker *in)
 {
     struct database *database = loader->value.database, *target = unpack_database(loader, in);
     struct key *key = loader->key;
-    uint64_t code = unpack_varint(in);
+    struct board_extras extras;
+    struct board board = unpack_board(in, &extras);
     struct slice name = unpack_bytes(in);
-    struct board board = board_of_code((uint32_t)code);
-    bool is_new_board = code != board_code(key_board(key));
     bool stays = target == database && slice_equal(name, key_name(key));
-    if (database_deadline(database, key) != NO_DEADLINE ||
-        (is_new_board && key_board(key).created) ||
-        !(stays ? board_code_is_valid(code) && key_type(key) == KEY_SORTED_SET
-                : may_add(target, name, key_type(key), code)))
+    bool has_new_ties = board_ties(board) != board_ties(key_board(key));
+    if (in->failed || database_deadline(database, key) != NO_DEADLINE ||
+        (has_new_ties && key_board(key).created) ||
+        !(stays ? key_type(key) == KEY_SORTED_SET : may_add(target, name, key_type(key), board)))
         return false;
-    loader->key = database_move(database, key, target, name, board);
+    loader->key = database_move_alone(database, key, target, name, board);
     loader->value.database = target;
-    if (is_new_board)
+    if (has_new_ties)
         sorted_set_adopt_ties(target, loader->key);
     return true;
 }
@@ -151,7 +150,7 @@ static bool change_key(struct records_loader *loader, uint64_t item, struct unpa
     case ITEM_MOVE:
         return move_key(loader, in);
     case ITEM_DROP:
-        database_remove(database, key);
+        database_remove_alone(database, key);
         loader->key = NULL;
         return true;
     case ITEM_RESERVE: {
@@ -188,9 +187,6 @@ static bool load_end(struct records_loader *loader, struct unpacker *in)
     loader->keyspace->change_count = change_count;
     for (size_t i = 0; i < ALL_DATABASE_COUNT; i++)
         loader->keyspace->databases[i].flushed_at = loader->flushed_at[i];
-    free(loader->keyspace->removed_at);
-    loader->keyspace->removed_at = loader->removed_at;
-    loader->removed_at = NULL;
     return true;
 }
 
@@ -207,9 +203,7 @@ static bool load_item(struct records_loader *loader, struct unpacker *in)
     case ITEM_CLEAR:
         return deselect(loader) && clear_database(loader, in);
     case ITEM_REMOVAL:
-        if (loader->removed_at == NULL)
-            loader->removed_at = must_calloc(REMOVAL_BUCKETS, sizeof *loader->removed_at);
-        return load_change_count(loader, in, loader->removed_at, REMOVAL_BUCKETS);
+        return load_change_count(loader, in, changes_buckets(loader->keyspace), REMOVAL_BUCKETS);
     case ITEM_FLUSH:
         return load_change_count(loader, in, loader->flushed_at, ALL_DATABASE_COUNT);
     case ITEM_END:
@@ -251,6 +245,6 @@ void records_loader_destroy(struct records_loader *loader)
 {
     if (loader->is_building)
         value_type_of(loader->key)->cancel_load(&loader->value);
-    free(loader->removed_at);
+    loader->keyspace->is_restoring = false;
     free(loader);
 }

@@ -3,9 +3,27 @@
 
 #include <math.h>
 
+#include "node/keyspace/alarms.h"
+#include "node/keyspace/definitions.h"
+#include "node/keyspace/periods.h"
+#include "node/keyspace/rows.h"
+#include "node/keyspace/schedule.h"
 #include "node/keyspace/sorted_set_items.h"
 #include "node/keyspace/sorted_set_sum.h"
 #include "node/keyspace/undo.h"
+
+/* Whether a change to its members must be passed on to its parts. */
+static bool tells_parts(const struct database *database, const struct key *key)
+{
+    return key_has_parts(key) && !database->keyspace->is_restoring;
+}
+
+static void note_first_member(struct database *database, const struct key *key)
+{
+    database_tell_observer(database, key_name(key));
+    if (tells_parts(database, key) && schedule_is_set(key_extras(key)))
+        alarm_hasten(database, key, key_extras(key)->end_ms);
+}
 
 /* Where a member was before a change. */
 struct __attribute__((packed)) saved_member {
@@ -114,13 +132,13 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
         old += element_hash(hash, change.old_score);
     } else {
         account_for_addition(database, key, member, old_form);
-        if (zset_size(&key->zset) == 1 && key_board(key).created)
-            database_tell_observer(database, key_name(key));
     }
     if (walker != NULL)
         sorted_set_note_member(database, key, member, share, change.new_score);
     uint64_t new = element_hash(hash, change.new_score) + links_through(&key->zset, member);
     database_note_write(database, key, new - old);
+    if (change.outcome == ZSET_ADDED && zset_size(&key->zset) == 1 && key_board(key).created)
+        note_first_member(database, key);
     return change;
 }
 
@@ -142,6 +160,8 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     if (walker != NULL)
         sorted_set_note_member(database, key, member, share, NAN);
     database_note_write(database, key, -element_hash(member_hash(member), score) - links);
+    if (tells_parts(database, key))
+        rows_forget(database, key, member);
     return true;
 }
 
@@ -171,6 +191,8 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
 {
     if (interval.count == 0)
         return;
+    if (tells_parts(database, key))
+        rows_forget_interval(database, key, interval);
     if (database->keyspace->walker != NULL)
         sorted_set_note_interval(database, key, interval);
     struct zset *set = &key->zset;
@@ -198,14 +220,6 @@ void sorted_set_apply_cap(struct database *database, struct key *key)
     sorted_set_remove_interval(database, key, board_interval(board, size, kept, size - kept));
 }
 
-static void restore_ties(struct database *database, struct key *key, const void *saved,
-                         struct slice text)
-{
-    (void)saved, (void)text;
-    database_note_write(database, key, -all_links(&key->zset));
-    zset_set_ties(&key->zset, ZSET_TIES_BY_MEMBER);
-}
-
 void sorted_set_adopt_ties(struct database *database, struct key *key)
 {
     zset_set_ties(&key->zset, board_ties(key_board(key)));
@@ -215,34 +229,100 @@ void sorted_set_adopt_ties(struct database *database, struct key *key)
     database_note_write(database, key, all_links(&key->zset));
 }
 
+static void restore_ties(struct database *database, struct key *key, const void *saved,
+                         struct slice text)
+{
+    (void)saved, (void)text;
+    database_note_write(database, key, -all_links(&key->zset));
+    zset_set_ties(&key->zset, ZSET_TIES_BY_MEMBER);
+}
+
+/* The settings of a new board, whose extras go in `extras`. It takes over the parts of `old`. */
+static struct board instantiate(struct keyspace *keyspace, struct board board,
+                                const struct key *old, struct board_extras *extras)
+{
+    bool takes_over = old != NULL && key_has_parts(old);
+    if (board.extras == NULL && !takes_over)
+        return board;
+    *extras = *board_extras(board);
+    extras->id = takes_over ? key_extras(old)->id : parts_new_id(keyspace);
+    extras->period = 1;
+    if (schedule_is_set(extras))
+        schedule_start(extras, alarm_time_ms(keyspace));
+    board.extras = extras;
+    return board;
+}
+
+static struct key *add_board(struct database *database, struct slice name, struct board board)
+{
+    struct board_extras extras;
+    return database_add_with(database, name, KEY_SORTED_SET,
+                             instantiate(database->keyspace, board, NULL, &extras));
+}
+
+struct key *sorted_set_open_slowly(struct database *database, struct slice name, struct key *key)
+{
+    return key != NULL ? period_catch_up(database, key)
+                       : add_board(database, name, definition_for(database, name));
+}
+
 void sorted_set_make_board(struct database *database, struct slice name, struct board board)
 {
     struct key *key = database_find(database, name);
     if (key == NULL) {
-        database_add_with(database, name, KEY_SORTED_SET, board);
+        add_board(database, name, board);
         return;
     }
-    key = database_move(database, key, database, name, board);
+    struct board_extras extras;
+    key = database_change_settings(database, key,
+                                   instantiate(database->keyspace, board, key, &extras));
     sorted_set_apply_cap(database, key);
     keyspace_spend_on(database->keyspace, board.ties_first ? zset_size(&key->zset) : 0, 0);
     if (database->keyspace->undo.is_open)
         undo_add(database, (struct undo_record){.action = restore_ties, .key = key});
     sorted_set_adopt_ties(database, key);
+    if (key_has_parts(key))
+        alarm_renew(database, key);
 }
 
-void sorted_set_store(struct database *database, struct slice name, struct zset set,
-                      struct board board)
+struct board sorted_set_settings_at(const struct database *database, struct slice name,
+                                    const struct key *key)
+{
+    return key != NULL && key_board(key).created ? key_board(key) : definition_for(database, name);
+}
+
+/* Returns a successor with the same settings and closed periods, but no members and no deadline. */
+static struct key *renew_board(struct database *database, struct slice name, struct key *key)
+{
+    key = period_catch_up(database, key);
+    struct board board = key_board(key);
+    struct board_extras extras = *board_extras(board);
+    if (board.extras != NULL) {
+        rows_forget_interval(database, key, (struct zset_interval){0, zset_size(&key->zset)});
+        board.extras = &extras;
+    }
+    database_remove_alone(database, key);
+    return database_add_with(database, name, KEY_SORTED_SET, board);
+}
+
+void sorted_set_store(struct database *database, struct slice name, struct zset set)
 {
     struct key *key = database_find(database, name);
-    if (key != NULL)
-        database_remove(database, key);
-    if (zset_size(&set) == 0 && !board.created)
-        return;
-    key = database_add_with(database, name, KEY_SORTED_SET, board);
+    if (key != NULL && key_board(key).created) {
+        key = renew_board(database, name, key);
+    } else {
+        if (key != NULL)
+            database_remove(database, key);
+        if (zset_size(&set) == 0)
+            return;
+        key = add_board(database, name, definition_for(database, name));
+    }
     key->zset = set;
     database->zset_bytes += zset_memory(&set);
     struct zset_interval all = {0, zset_size(&set)};
     database_note_write(database, key, sum_of(&set, all) + all_links(&set));
+    if (key_has_parts(key))
+        alarm_renew(database, key);
 }
 
 void sorted_set_drop_if_empty(struct database *database, struct key *key)

@@ -37,7 +37,7 @@ void undo_open(struct keyspace *keyspace)
 
 static void close_log(struct undo_log *undo)
 {
-    undo->is_open = undo->is_running = false;
+    undo->is_open = false;
     undo->pending_bytes = undo->optional_bytes = 0;
     undo->records.size = undo->held.size = 0;
     if (undo->records.capacity + undo->held.capacity > KEPT_BYTES) {
@@ -78,11 +78,12 @@ void undo_roll_back(struct keyspace *keyspace)
 {
     struct undo_log *undo = &keyspace->undo;
     undo->is_open = false;
-    undo->is_running = true;
+    keyspace->is_restoring = true;
     struct walker *walker = keyspace->walker;
     keyspace->walker = NULL;
     for (const char *end = undo->records.data + undo->records.size; end != undo->records.data;)
         end = undo_run(keyspace, end);
+    keyspace->is_restoring = false;
     keyspace->walker = walker;
     if (walker != NULL)
         walk_roll_back(walker);

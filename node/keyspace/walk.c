@@ -152,7 +152,7 @@ void walk_note_move(struct walker *walker, const struct database *database, cons
     if (was_saved) {
         struct buffer *out = item_begin(walker->out, ITEM_MOVE);
         pack_varint(out, target->number);
-        pack_varint(out, board_code(key_board(moved)));
+        pack_board(out, key_board(moved));
         pack_bytes(out, key_name(moved));
         walker->selected = moved;
         walker->selected_database = target;

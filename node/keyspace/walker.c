@@ -47,7 +47,7 @@ static int64_t begin_key(struct walker *walker, const struct database *database,
     struct buffer *out = item_begin(walker->out, ITEM_KEY);
     pack_varint(out, database->number);
     pack_varint(out, key_type(key));
-    pack_varint(out, board_code(key_board(key)));
+    pack_board(out, key_board(key));
     pack_bytes(out, key_name(key));
     pack_varint(out, (uint64_t)deadline);
     pack_checked(walker, key->changed_at);

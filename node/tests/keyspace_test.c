@@ -10,7 +10,7 @@
 
 static void rename_key(struct database *database, struct key *key, struct slice name)
 {
-    database_move(database, key, database, name, key_board(key));
+    database_move(database, key, database, name);
 }
 
 static struct keyspace *first_keyspace(void **state)

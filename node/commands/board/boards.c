@@ -68,7 +68,7 @@ static void run_create(struct call *call)
     struct board_view view = board_view_of(call_key(call));
     if (!view.board.created) {
         sorted_set_make_board(call->database, call->argv[1], options->board);
-    } else if (board_code(view.board) != board_code(options->board)) {
+    } else if (!board_settings_are_equal(view.board, options->board)) {
         reply_error(call->reply, "ERR the board exists with other settings; LB.INFO shows them");
         return;
     }
@@ -154,7 +154,7 @@ static void run_submit(struct call *call)
 {
     const struct submit_options *options = (const void *)&call->options;
     struct slice member = call->argv[4];
-    struct key *key = call_key_or_new(call, KEY_SORTED_SET);
+    struct key *key = sorted_set_open(call->database, call->argv[1], call_key(call));
     if (misses_cap(key, member, options->score)) {
         reply_null_array(call->reply);
         return;

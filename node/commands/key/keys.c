@@ -2,6 +2,7 @@
 #include "node/commands/glob.h"
 #include "node/commands/limits.h"
 #include "node/commands/scan.h"
+#include "node/keyspace/parts.h"
 
 static void run_del(struct call *call)
 {
@@ -58,7 +59,7 @@ static void run_usage(struct call *call)
 {
     const struct key *key = call_key(call);
     if (key != NULL)
-        reply_integer(call->reply, (int64_t)key_memory(key));
+        reply_integer(call->reply, (int64_t)(key_memory(key) + parts_memory(call->database, key)));
     else
         reply_null(call->reply);
 }
@@ -89,7 +90,7 @@ static void run_rename(struct call *call)
     struct slice name = call->argv[2];
     bool moves = !slice_equal(call->argv[1], name) && vacate(call->database, name, replace);
     if (moves)
-        database_move(call->database, key, call->database, name, key_board(key));
+        database_move(call->database, key, call->database, name);
     if (replace)
         run_ok(call);
     else
@@ -152,6 +153,10 @@ static void run_copy(struct call *call)
         !call_admit(call, value_type_of(key), value_type_of(key)->bulk(key),
                     database_find(target, name), 0))
         return;
+    if (!parts_admit(source, key)) {
+        call_refuse_for_memory(call);
+        return;
+    }
     vacate(target, name, true);
     database_copy(source, key, target, name);
     reply_integer(call->reply, 1);
@@ -170,7 +175,7 @@ static void run_move(struct call *call)
     struct key *key = call_key(call);
     if (!may_transfer(call, target, call->argv[1], false))
         return;
-    database_move(call->database, key, target, call->argv[1], key_board(key));
+    database_move(call->database, key, target, call->argv[1]);
     reply_integer(call->reply, 1);
 }
 

@@ -213,7 +213,8 @@ static void put_unchanged_ahead(struct zset_list *list, const struct zset *old, 
 void zset_list_store(struct zset_list *list, struct call *call)
 {
     const struct key *old = call_key(call);
-    struct board board = old != NULL ? key_board(old) : (struct board){0};
+    struct slice name = call->argv[call->command->keys.first];
+    struct board board = sorted_set_settings_at(call->database, name, old);
     uint64_t text_bytes = 0; /* what a cap drops is still sorted and looked up */
     for (size_t i = 0; board.cap != 0 && i < list->count; i++)
         text_bytes += list->entries[i].size;
@@ -221,7 +222,7 @@ void zset_list_store(struct zset_list *list, struct call *call)
                       list->count + (board.ties_first ? key_count(old) : 0), text_bytes);
     if (!board.ties_first || !list->is_ranked)
         zset_list_sort(list);
-    if (board.ties_first && list->count > 0)
+    if (old != NULL && key_board(old).ties_first && list->count > 0)
         put_unchanged_ahead(list, &old->zset, board.ascending);
 
     struct zset_interval kept =
@@ -241,6 +242,6 @@ void zset_list_store(struct zset_list *list, struct call *call)
     struct zset set;
     bool built = zset_build_finish(&builder, &set);
     assert(built);
-    sorted_set_store(call->database, call->argv[call->command->keys.first], set, board);
+    sorted_set_store(call->database, name, set);
     reply_integer(call->reply, (int64_t)kept.count);
 }

@@ -128,8 +128,8 @@ static void run_add(struct call *call)
                     "ERR the sorted set has no room for these members; nothing has changed");
         return;
     }
-    if (key == NULL && (options->flags & ZSET_XX) == 0)
-        key = database_add(call->database, call->argv[1], KEY_SORTED_SET);
+    if (key != NULL || (options->flags & ZSET_XX) == 0)
+        key = sorted_set_open(call->database, call->argv[1], key);
     struct tally tally = {.last.outcome = ZSET_SKIPPED};
     if (key != NULL) {
         upsert_pairs(call, key, &tally);

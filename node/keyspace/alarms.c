@@ -1,0 +1,204 @@
+#include "node/keyspace/alarms.h"
+
+#include "node/keyspace/periods.h"
+#include "node/keyspace/rows.h"
+#include "node/keyspace/schedule.h"
+#include "node/keyspace/sorted_set.h"
+
+/* In the units of keyspace_advance(). */
+enum {
+    UNITS_PER_MEMBER = 3,
+    UNITS_PER_KEY = 8,
+    BYTES_PER_UNIT = 1024,
+};
+
+#define ALARMS slice_of("alarms")
+
+/* ---- The alarms ---- */
+
+static void follow_first_alarm(struct database *parts, struct key *alarms)
+{
+    if (key_count(alarms) == 0) {
+        database_remove(parts, alarms);
+        return;
+    }
+    int64_t first_ms = (int64_t)zset_at(&alarms->zset, 0).score;
+    if (first_ms != parts->next_deadline)
+        database_set_deadline(parts, alarms, first_ms);
+}
+
+/* No limit refuses it, since the key's own size bounds it. */
+static void put_alarm(struct database *database, const struct key *key, int64_t time_ms,
+                      unsigned flags)
+{
+    struct database *parts = parts_database(database);
+    bool begun = keyspace_begin_bounded(database->keyspace);
+    struct key *alarms = database_find_stored(parts, ALARMS);
+    if (alarms == NULL)
+        alarms = database_add(parts, ALARMS, KEY_SORTED_SET);
+    keyspace_spend_on(database->keyspace, 1, key_name(key).size);
+    sorted_set_upsert(parts, alarms, key_name(key), (double)time_ms, flags);
+    follow_first_alarm(parts, alarms);
+    keyspace_end_bounded(database->keyspace, begun);
+}
+
+void alarm_hasten(struct database *database, const struct key *key, int64_t time_ms)
+{
+    put_alarm(database, key, time_ms, ZSET_LT);
+}
+
+void alarm_clear(struct database *database, struct slice name)
+{
+    struct database *parts = parts_database(database);
+    struct key *alarms = database_find_stored(parts, ALARMS);
+    if (alarms != NULL && sorted_set_remove(parts, alarms, name))
+        follow_first_alarm(parts, alarms);
+}
+
+/* ---- A key's work ---- */
+
+struct work {
+    int64_t time_ms;         /* INT64_MAX if there is none */
+    const struct key *queue; /* the part whose first members it is for, or NULL to close a period */
+    int64_t slot;
+    int64_t until_ms; /* members that expire later outlast their period */
+};
+
+static struct work next_work(const struct database *database, const struct key *key)
+{
+    const struct board_extras *extras = key_extras(key);
+    if (extras->window_ms != 0) {
+        struct part_list slots = parts_list(database, extras->id, PART_SLOT);
+        if (slots.count == 0)
+            return (struct work){.time_ms = INT64_MAX};
+        int64_t slot = part_list_number(slots, 0);
+        return (struct work){window_slot_end_ms(key, slot),
+                             part_find(database, part_of(key, PART_SLOT, slot)), .slot = slot};
+    }
+    int64_t end_ms = schedule_is_set(extras) && key_count(key) > 0 ? extras->end_ms : INT64_MAX;
+    const struct key *deadlines = part_find(database, part_of(key, PART_DEADLINES, 0));
+    int64_t first_ms = deadlines != NULL ? (int64_t)zset_at(&deadlines->zset, 0).score : INT64_MAX;
+    if (deadlines != NULL && first_ms <= end_ms)
+        return (struct work){first_ms, deadlines, .until_ms = end_ms};
+    return (struct work){.time_ms = end_ms};
+}
+
+/* One that is still overdue goes behind the others that are. */
+void alarm_renew(struct database *database, const struct key *key)
+{
+    int64_t time_ms = next_work(database, key).time_ms;
+    if (time_ms == INT64_MAX)
+        alarm_clear(database, key_name(key));
+    else
+        put_alarm(database, key, MAX(time_ms, alarm_time_ms(database->keyspace)), 0);
+}
+
+bool key_is_overdue(const struct database *database, const struct key *key, int64_t time_ms)
+{
+    if (!key_has_parts(key) || time_ms < parts_database(database)->next_deadline)
+        return false;
+    return next_work(database, key).time_ms <= MIN(time_ms, ALARM_MAX_MS);
+}
+
+static size_t count_until(const struct key *deadlines, int64_t time_ms)
+{
+    struct zset_range due = {.by = ZSET_BY_SCORE, .score = {{0, false}, {(double)time_ms, false}}};
+    return zset_resolve(&deadlines->zset, &due, NULL).count;
+}
+
+size_t key_backlog(const struct database *database, const struct key *key, int64_t time_ms)
+{
+    if (!key_is_overdue(database, key, time_ms))
+        return 0;
+    const struct key *deadlines = part_find(database, part_of(key, PART_DEADLINES, 0));
+    size_t count = deadlines != NULL ? count_until(deadlines, time_ms) : 0;
+    struct part_list slots = parts_list(database, key_extras(key)->id, PART_SLOT);
+    for (size_t i = 0; i < slots.count; i++) {
+        int64_t slot = part_list_number(slots, i);
+        if (window_slot_end_ms(key, slot) > time_ms)
+            break;
+        count += key_count(part_find(database, part_of(key, PART_SLOT, slot)));
+    }
+    return count;
+}
+
+/* Does the work of a few members, whose cache misses overlap. Returns the units that it took. */
+static size_t serve_members(struct database *database, struct key *key, struct work work)
+{
+    bool slides = key_extras(key)->window_ms != 0;
+    int64_t until_ms = MIN(work.until_ms, alarm_time_ms(database->keyspace));
+    struct buffer names = {0}; /* the queue changes on the way */
+    size_t count = 0;
+    struct zset_cursor cursor = walk_all(&work.queue->zset);
+    for (struct zset_entry entry;
+         count < ZSET_BATCH && names.size < BYTES_PER_UNIT * ZSET_BATCH &&
+         zset_next(&cursor, &entry) && (slides || entry.score <= (double)until_ms);
+         count++)
+        pack_bytes(&names, entry_member(&entry));
+
+    struct zset_hint hints[ZSET_BATCH];
+    struct unpacker in = unpacker_of(buffer_slice(&names));
+    for (size_t i = 0; i < count; i++) {
+        struct slice member = unpack_bytes(&in);
+        hints[i] = (struct zset_hint){&key->zset, ZSET_HINT_REMOVE, member.data, member.size, 0};
+    }
+    zset_prefetch(&database->keyspace->zsets, hints, count);
+    for (size_t i = 0; i < count; i++) {
+        struct slice member = {hints[i].member, hints[i].size};
+        if (slides)
+            row_slide(database, key, work.slot, member);
+        else
+            sorted_set_remove(database, key, member);
+    }
+    size_t units = count * UNITS_PER_MEMBER + names.size / BYTES_PER_UNIT;
+    buffer_release(&names);
+    return units;
+}
+
+/* Adds to `units`, up to about `budget`. */
+static struct key *serve(struct database *database, struct key *key, size_t budget, size_t *units)
+{
+    struct keyspace *keyspace = database->keyspace;
+    bool begun = keyspace_begin_bounded(keyspace);
+    *units += UNITS_PER_KEY + key_name(key).size / BYTES_PER_UNIT;
+    struct work work = next_work(database, key);
+    while (work.time_ms <= alarm_time_ms(keyspace)) {
+        if (work.queue != NULL)
+            *units += serve_members(database, key, work);
+        else
+            key = period_catch_up(database, key);
+        if (*units >= budget)
+            break;
+        work = next_work(database, key);
+    }
+    keyspace_end_bounded(keyspace, begun);
+    if (key_count(key) == 0 && !key_board(key).created) {
+        database_remove(database, key);
+        return NULL;
+    }
+    alarm_renew(database, key);
+    return key;
+}
+
+struct key *key_catch_up(struct database *database, struct key *key)
+{
+    if (!key_is_overdue(database, key, database->keyspace->time_ms))
+        return key;
+    struct allowance left = database->keyspace->left;
+    key = serve(database, key, SIZE_MAX, &(size_t){0});
+    database->keyspace->left = left;
+    return key;
+}
+
+size_t alarms_ring(struct database *parts, size_t budget)
+{
+    struct database *database = &parts->keyspace->databases[parts->number - FIRST_PARTS_DATABASE];
+    struct zset_entry first = zset_at(&database_find_stored(parts, ALARMS)->zset, 0);
+    struct key *key = database_find_stored(database, entry_member(&first));
+    size_t units = 1;
+    if (database_key_is_due(database, key))
+        database_remove(database, key);
+    else
+        serve(database, key, budget, &units);
+    return units;
+}

@@ -1,0 +1,168 @@
+#include "node/keyspace/rows.h"
+
+#include <math.h>
+
+#include "node/keyspace/alarms.h"
+#include "node/keyspace/hash.h"
+#include "node/keyspace/sorted_set.h"
+
+enum {
+    WINDOW_SLOTS = 60
+};
+
+static struct part_id data_of(const struct key *key)
+{
+    return part_of(key, PART_DATA, key_extras(key)->period);
+}
+
+/* Returns false unless the part is there and has the member. */
+static bool score_in(const struct database *database, struct part_id id, struct slice member,
+                     double *score)
+{
+    const struct key *part = part_find(database, id);
+    return part != NULL && zset_score(&part->zset, member.data, member.size, score);
+}
+
+static void put_in(struct database *database, struct part_id id, struct slice member, double score,
+                   unsigned flags)
+{
+    sorted_set_upsert(parts_database(database), part_open(database, id, KEY_SORTED_SET), member,
+                      score, flags);
+}
+
+static void remove_from(struct database *database, struct part_id id, struct slice member)
+{
+    struct key *part = part_find(database, id);
+    if (part == NULL)
+        return;
+    keyspace_spend_on(database->keyspace, 1, member.size);
+    (key_type(part) == KEY_HASH ? hash_remove : sorted_set_remove)(parts_database(database), part,
+                                                                   member);
+    if (key_count(part) == 0)
+        part_remove(database, id);
+}
+
+struct key *row_set_data(struct database *database, struct key *key, struct slice member,
+                         struct slice data)
+{
+    key = parts_allow(database, key);
+    hash_set(parts_database(database), part_open(database, data_of(key), KEY_HASH), member, data);
+    database_touch(database, key);
+    return key;
+}
+
+int64_t row_deadline(const struct database *database, const struct key *key, struct slice member)
+{
+    double deadline = NO_DEADLINE;
+    score_in(database, part_of(key, PART_DEADLINES, 0), member, &deadline);
+    return (int64_t)deadline;
+}
+
+struct key *row_set_deadline(struct database *database, struct key *key, struct slice member,
+                             int64_t deadline)
+{
+    if (deadline == NO_DEADLINE) {
+        remove_from(database, part_of(key, PART_DEADLINES, 0), member);
+    } else {
+        key = parts_allow(database, key);
+        struct part_id id = part_of(key, PART_DEADLINES, 0);
+        const struct key *part = part_find(database, id);
+        if (part == NULL || (double)deadline < zset_at(&part->zset, 0).score)
+            alarm_hasten(database, key, deadline);
+        put_in(database, id, member, (double)deadline, 0);
+    }
+    database_touch(database, key);
+    return key;
+}
+
+static int64_t slot_ms(const struct key *key)
+{
+    return key_extras(key)->window_ms / WINDOW_SLOTS;
+}
+
+int64_t window_slot_end_ms(const struct key *key, int64_t slot)
+{
+    return (slot + 1) * slot_ms(key) + key_extras(key)->window_ms;
+}
+
+struct zset_change row_add_in_window(struct database *database, struct key *key,
+                                     struct slice member, int64_t amount)
+{
+    struct part_id slot = part_of(key, PART_SLOT, alarm_time_ms(database->keyspace) / slot_ms(key));
+    double gain = 0;
+    score_in(database, slot, member, &gain);
+    if (fabs(gain + (double)amount) > (double)WINDOW_MAX_GAIN)
+        return (struct zset_change){ZSET_SKIPPED, NAN, NAN};
+    struct zset_change change = sorted_set_upsert(database, key, member, (double)amount, ZSET_INCR);
+    if (change.outcome == ZSET_FULL)
+        return change;
+    if (part_find(database, slot) == NULL)
+        alarm_hasten(database, key, window_slot_end_ms(key, slot.number));
+    put_in(database, slot, member, (double)amount, ZSET_INCR);
+    put_in(database, part_of(key, PART_LAST_SLOTS, 0), member, (double)slot.number, ZSET_GT);
+    if (change.outcome == ZSET_UNCHANGED)
+        database_touch(database, key);
+    return change;
+}
+
+void row_slide(struct database *database, struct key *key, int64_t slot, struct slice member)
+{
+    double last_slot = 0, gain = 0;
+    score_in(database, part_of(key, PART_LAST_SLOTS, 0), member, &last_slot);
+    if (last_slot <= (double)slot) {
+        sorted_set_remove(database, key, member);
+        return;
+    }
+    score_in(database, part_of(key, PART_SLOT, slot), member, &gain);
+    sorted_set_upsert(database, key, member, -gain, ZSET_INCR);
+    remove_from(database, part_of(key, PART_SLOT, slot), member);
+}
+
+/* From the last down, since a slot that this empties leaves the list. */
+static void forget_gains(struct database *database, const struct key *key, struct slice member)
+{
+    int64_t owner = key_extras(key)->id;
+    double last_slot;
+    if (!score_in(database, part_of(key, PART_LAST_SLOTS, 0), member, &last_slot))
+        return;
+    struct part_list slots = parts_list(database, owner, PART_SLOT);
+    size_t count = 0;
+    while (count < slots.count && (double)part_list_number(slots, count) <= last_slot)
+        count++;
+    while (count-- > 0)
+        remove_from(database, part_of(key, PART_SLOT, part_list_number(slots, count)), member);
+    remove_from(database, part_of(key, PART_LAST_SLOTS, 0), member);
+}
+
+void rows_forget(struct database *database, const struct key *key, struct slice member)
+{
+    remove_from(database, data_of(key), member);
+    if (key_extras(key)->window_ms != 0)
+        forget_gains(database, key, member);
+    else
+        remove_from(database, part_of(key, PART_DEADLINES, 0), member);
+}
+
+static void forget_all(struct database *database, const struct key *key)
+{
+    part_remove(database, data_of(key));
+    part_remove(database, part_of(key, PART_DEADLINES, 0));
+    struct part_list slots = parts_list(database, key_extras(key)->id, PART_SLOT);
+    while (slots.count-- > 0)
+        part_remove(database, part_of(key, PART_SLOT, part_list_number(slots, slots.count)));
+    part_remove(database, part_of(key, PART_LAST_SLOTS, 0));
+}
+
+void rows_forget_interval(struct database *database, const struct key *key,
+                          struct zset_interval interval)
+{
+    if (interval.count == key_count(key)) {
+        forget_all(database, key);
+        return;
+    }
+    if (parts_count(database, key) == 0)
+        return;
+    struct zset_cursor cursor = zset_walk(&key->zset, interval, false);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        rows_forget(database, key, entry_member(&entry));
+}

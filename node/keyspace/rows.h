@@ -1,0 +1,51 @@
+/* What a member of a sorted set may have beside its score. All of it leaves with the member. */
+#pragma once
+
+#include "node/keyspace/parts.h"
+
+/* ---- Data ---- */
+
+/* The data of a period's members: a hash, or NULL if none has any. See periods.h. */
+static inline struct key *rows_data(const struct database *database, const struct key *key,
+                                    int64_t period)
+{
+    return part_find(database, part_of(key, PART_DATA, period));
+}
+
+/* For a member that is there. The key may be freed, and then its successor is returned. */
+struct key *row_set_data(struct database *database, struct key *key, struct slice member,
+                         struct slice data);
+
+/* ---- Deadlines ---- */
+
+/* In Unix milliseconds, or NO_DEADLINE. */
+int64_t row_deadline(const struct database *database, const struct key *key, struct slice member);
+
+/* Likewise, with a time after the log time and below 2^53, or NO_DEADLINE. Not on a board with a
+ * window. A deadline lasts until the member goes or its period closes. */
+struct key *row_set_deadline(struct database *database, struct key *key, struct slice member,
+                             int64_t deadline);
+
+/* ---- Windows ---- */
+
+/* A window is cut into sixty slots, each of which sums up a member's increments in its stretch of
+ * time, and is taken off the score once all of it is older than the window. Whole numbers up to
+ * this size keep any sum of slots exact. */
+#define WINDOW_MAX_GAIN (INT64_C(1) << 47)
+
+/* The only way to add to a board with a window. The outcome is ZSET_SKIPPED, and nothing changes,
+ * if the member's gain in this slot would be past WINDOW_MAX_GAIN either way. */
+struct zset_change row_add_in_window(struct database *database, struct key *key,
+                                     struct slice member, int64_t amount);
+
+/* ---- For the primitives and the alarms ---- */
+
+/* Call these before the members go. */
+void rows_forget(struct database *database, const struct key *key, struct slice member);
+void rows_forget_interval(struct database *database, const struct key *key,
+                          struct zset_interval interval);
+
+int64_t window_slot_end_ms(const struct key *key, int64_t slot);
+
+/* Takes the member's gain in the oldest slot off its score, or removes it if that was its last. */
+void row_slide(struct database *database, struct key *key, int64_t slot, struct slice member);
