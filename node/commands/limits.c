@@ -56,7 +56,7 @@ uint64_t call_scratch_room(const struct call *call)
 
 bool call_reserve(const struct call *call, uint64_t bytes)
 {
-    bool fits = bytes <= call_scratch_room(call);
+    bool fits = bytes <= FREE_SCRATCH_BYTES || bytes <= call_scratch_room(call);
     if (!fits)
         call->database->keyspace->left.stop = STOP_CEILING;
     return fits;

@@ -37,10 +37,9 @@ bool script_name_parse(struct slice text, struct script_name *name)
 {
     if (text.size != SCRIPT_NAME_SIZE)
         return false;
-    for (size_t i = 0; i < SCRIPT_NAME_SIZE; i++) {
-        char digit = text.data[i];
-        name->digits[i] = (char)(digit >= 'A' && digit <= 'F' ? digit - 'A' + 'a' : digit);
-    }
+    memcpy(name->digits, text.data, SCRIPT_NAME_SIZE); /* so that the loop is vectorized */
+    for (size_t i = 0; i < SCRIPT_NAME_SIZE; i++)
+        name->digits[i] |= (uint8_t)(name->digits[i] - 'A') <= 'F' - 'A' ? 'a' - 'A' : 0;
     return true;
 }
 

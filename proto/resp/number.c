@@ -33,9 +33,12 @@ bool resp_parse_integer(struct slice text, int64_t *value)
     return true;
 }
 
-static inline bool is_digit(char letter)
+/* Appends the digits at `at` to `number`, and returns where they end. */
+static inline const char *take_digits(const char *at, const char *end, uint64_t *number)
 {
-    return letter >= '0' && letter <= '9';
+    for (uint64_t digit; at < end && (digit = (uint64_t)(uint8_t)*at - '0') <= 9; at++)
+        *number = 10 * *number + digit;
+    return at;
 }
 
 /* Digits with at most one point. If they and the power of ten are both exact as doubles, then one
@@ -43,30 +46,27 @@ static inline bool is_digit(char letter)
 static inline bool parse_short(struct slice text, double *value)
 {
     static_assert(FLT_EVAL_METHOD == 0, "a quotient must be rounded only once");
+    static const double POWERS[] = {1,   1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,  1e8,
+                                    1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17};
     if (text.size == 0 || text.size > 19)
         return false;
-    bool negative = text.data[0] == '-';
-    const char *at = text.data + negative, *end = text.data + text.size;
-    uint64_t digits = 0, scale = 1;
-    if (at == end || !is_digit(*at))
+    const char *start = text.data + (text.data[0] == '-'), *end = text.data + text.size;
+    uint64_t digits = 0;
+    const char *point = take_digits(start, end, &digits);
+    if (point == start ||
+        (point < end && (*point != '.' || take_digits(point + 1, end, &digits) < end)) ||
+        digits > UINT64_C(1) << DBL_MANT_DIG)
         return false;
-    for (; at < end && is_digit(*at); at++)
-        digits = 10 * digits + (uint64_t)(*at - '0');
-    if (at < end && *at == '.') {
-        for (at++; at < end && is_digit(*at); at++, scale *= 10)
-            digits = 10 * digits + (uint64_t)(*at - '0');
-    }
-    if (at < end || digits > UINT64_C(1) << DBL_MANT_DIG)
-        return false;
-    double magnitude = scale == 1 ? (double)digits : (double)digits / (double)scale;
-    *value = negative ? -magnitude : magnitude;
+    double magnitude = (double)(int64_t)digits;
+    if (point < end)
+        magnitude /= POWERS[end - point - 1];
+    *value = start > text.data ? -magnitude : magnitude;
     return true;
 }
 
-static inline bool parse_plain(struct slice text, double *value)
+static bool parse_plain(struct slice text, double *value)
 {
-    return parse_short(text, value) ||
-           (text.size > 0 && charconv_parse(text.data, text.size, value));
+    return text.size > 0 && charconv_parse(text.data, text.size, value);
 }
 
 struct strtod_result {
@@ -101,7 +101,7 @@ static bool accept_unless_nan(double parsed, double *value)
     return true;
 }
 
-bool resp_parse_double(struct slice text, double *value)
+__attribute__((noinline)) static bool parse_any_double(struct slice text, double *value)
 {
     double plain;
     if (parse_plain(text, &plain))
@@ -113,8 +113,15 @@ bool resp_parse_double(struct slice text, double *value)
            accept_unless_nan(result.value, value);
 }
 
+bool resp_parse_double(struct slice text, double *value)
+{
+    return parse_short(text, value) || parse_any_double(text, value);
+}
+
 bool resp_parse_bound(struct slice text, double *value)
 {
+    if (parse_short(text, value))
+        return true;
     /* Half of all open ranges end in "+inf", which is not plain. */
     if (slice_equal(text, slice_of("+inf")))
         return accept_unless_nan(INFINITY, value);
