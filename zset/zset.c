@@ -177,13 +177,24 @@ struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *
     return tied;
 }
 
+/* For a sum that is itself whole as a double. What it loses is exact (Dekker's Fast2Sum), or
+ * infinite if it overflows. */
+__attribute__((cold)) static bool rounds_whole_sum(double a, double b)
+{
+    double lost = fabs(a) >= fabs(b) ? b - ((a + b) - a) : a - ((a + b) - b);
+    return isfinite(a) && isfinite(b) && lost != 0 && lost == floor(lost);
+}
+
 static struct zset_change decide(double old, double score, unsigned flags, bool full)
 {
     bool present = !isnan(old);
     if (flags & (present ? ZSET_NX : ZSET_XX))
         return (struct zset_change){ZSET_SKIPPED, old, old};
-    if (present && (flags & ZSET_INCR))
+    if (present && (flags & ZSET_INCR)) {
+        if ((flags & ZSET_EXACT) && fabs(old + score) >= 0x1p53 && rounds_whole_sum(old, score))
+            return (struct zset_change){ZSET_SKIPPED, old, old};
         score += old;
+    }
     if (isnan(score))
         return (struct zset_change){ZSET_NAN, old, old};
     score += 0.0; /* turns -0 into 0 */

@@ -126,11 +126,12 @@ void zset_set_ties(struct zset *set, enum zset_ties ties);
 /* ---- One member ---- */
 
 enum zset_flags {
-    ZSET_NX = 1 << 0,   /* only add */
-    ZSET_XX = 1 << 1,   /* only update */
-    ZSET_GT = 1 << 2,   /* update only to a greater score */
-    ZSET_LT = 1 << 3,   /* update only to a lesser score */
-    ZSET_INCR = 1 << 4, /* add `score` to the member's own, or to 0 if it is new */
+    ZSET_NX = 1 << 0,    /* only add */
+    ZSET_XX = 1 << 1,    /* only update */
+    ZSET_GT = 1 << 2,    /* update only to a greater score */
+    ZSET_LT = 1 << 3,    /* update only to a lesser score */
+    ZSET_INCR = 1 << 4,  /* add `score` to the member's own, or to 0 if it is new */
+    ZSET_EXACT = 1 << 5, /* with INCR: skip a sum that is a whole number and would be rounded */
 };
 
 /* Only the first two change the set. */
@@ -138,7 +139,7 @@ enum zset_outcome {
     ZSET_ADDED,
     ZSET_UPDATED,
     ZSET_UNCHANGED, /* the member has that score already */
-    ZSET_SKIPPED,   /* NX, XX, GT or LT said no */
+    ZSET_SKIPPED,   /* one of the flags said no */
     ZSET_NAN,       /* the score would not be a number */
     ZSET_FULL,      /* the set has ZSET_MAX_SIZE members */
 };

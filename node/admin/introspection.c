@@ -27,7 +27,9 @@ static struct words flags_of(const struct command *command)
     add_word_if(&flags, command->flags & COMMAND_BLOCKS, "blocking");
     add_word_if(&flags, command->flags & COMMAND_ADMIN, "admin");
     add_word_if(&flags, command->flags & COMMAND_OPEN, "no_auth");
-    add_word_if(&flags, command->keys.counted_at != 0 || command->keys.wrapped_at != NULL,
+    add_word_if(&flags,
+                command->keys.counted_at != 0 || command->keys.wrapped_at != NULL ||
+                    command->keys.optional_at != NULL,
                 "movablekeys");
     return flags;
 }
@@ -245,7 +247,7 @@ static const char *find_keyed_command(struct call *call)
     size_t counted_at = (size_t)keys->counted_at;
     if (keys->first == 0 && counted_at == 0)
         return "ERR The command has no key arguments";
-    if (!command_accepts_count(call->command, call->argc))
+    if (!call_count_is_valid(call))
         return "ERR Invalid number of arguments specified for command";
     int64_t count;
     if (counted_at != 0 &&

@@ -16,6 +16,8 @@
 static bool may_see_overdue_key(const struct instance *instance, const struct call *call)
 {
     int64_t clock_ms = instance->clock_us / 1000;
+    if (call->command->needs_time != NULL && call->command->needs_time(call, clock_ms))
+        return true;
     if (instance->keyspace->next_deadline > clock_ms)
         return false;
     size_t at = call_next_key(call, 0);

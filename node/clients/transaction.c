@@ -22,6 +22,8 @@ bool transaction_queue(struct transaction *transaction, const struct call *call,
     transaction->write_count += (flags & COMMAND_WRITE) != 0;
     transaction->grows |= may_grow(call);
     transaction->needs_time |= (flags & COMMAND_NEEDS_TIME) != 0;
+    if (call->command->needs_time != NULL) /* EXEC may come at any time */
+        transaction->needs_time |= call->command->needs_time(call, INT64_MAX);
     return (transaction->steps.command_bytes <= MAX_TRANSACTION_BYTES &&
             transaction->steps.count <= MAX_TRANSACTION_COMMANDS) ||
            error_set(error, 0, "ERR a transaction may hold at most %d commands and %d MB",

@@ -52,6 +52,8 @@ size_t call_next_key(const struct call *call, size_t previous)
         previous == 0 ? (size_t)command->keys.first : previous + (size_t)command->keys.step;
     if (command->keys.first > 0 && next < argc && next <= (last < 0 ? argc + last : (size_t)last))
         return next;
+    if (command->keys.optional_at != NULL)
+        return previous == (size_t)last ? command->keys.optional_at(call) : 0;
 
     size_t counted_at = (size_t)command->keys.counted_at;
     int64_t count;

@@ -10,6 +10,7 @@
 #pragma once
 
 #include <assert.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "node/commands/reply.h"
@@ -75,6 +76,9 @@ enum command_flags {
     /* It runs other commands. If it is a write, what it has done is undone when a limit stops it.
      */
     COMMAND_NESTS = 1 << 18,
+
+    /* A write that gives up when its steps are spent, and is then undone. */
+    COMMAND_STOPS = 1 << 19,
 };
 
 /* What a script paid for a call at cluster version 1, beyond its arguments and reply. Later the
@@ -130,6 +134,9 @@ struct key_spec {
     /* Optional. The handler runs only if the key at `first` is absent or has this type. */
     const struct value_type *type;
 
+    /* Optional. The place of one more key, which an option names, or 0. */
+    size_t (*optional_at)(const struct call *call);
+
     /* Optional. The keys are those of the command that starts at the place which this gives. */
     size_t (*wrapped_at)(const struct call *call);
 };
@@ -150,6 +157,13 @@ struct command {
     struct key_spec keys;
     const struct command *read_twin; /* optional: takes the same arguments, and only reads */
     const char *summary;
+
+    /* Optional. Names what version 2 added to a command that took exactly -arity words before. */
+    const char *new_options;
+
+    /* Optional. Whether this call, which may not have been parsed, is to be taken as if it had
+     * COMMAND_NEEDS_TIME, when the node's clock shows that time. */
+    bool (*needs_time)(const struct call *call, int64_t clock_ms);
 
     /* Optional. On the node that received the call, before it is parsed: settles what depends on
      * that node, by changing the call's row or arguments. New ones may live in `scratch`, which
@@ -227,11 +241,6 @@ struct call {
     uint64_t key_generation;
 };
 
-static inline bool command_accepts_count(const struct command *command, size_t argc)
-{
-    return command->arity >= 0 ? argc == (size_t)command->arity : argc >= (size_t)-command->arity;
-}
-
 /* The command's first key, or NULL if it does not exist. */
 static inline struct key *call_key(const struct call *call)
 {
@@ -247,6 +256,15 @@ static inline bool call_allows(const struct call *call, const char *name, uint32
     if (since > call->context->version)
         call->context->too_new = (struct feature){name, since};
     return since <= call->context->version;
+}
+
+static inline bool call_count_is_valid(const struct call *call)
+{
+    const struct command *command = call->command;
+    if (call->argc == (size_t)abs(command->arity))
+        return true;
+    return command->arity < 0 && call->argc > (size_t)-command->arity &&
+           (command->new_options == NULL || call_allows(call, command->new_options, 2));
 }
 
 /* Log time stands still while nobody writes, so a read that takes no entry goes by the clock. */

@@ -240,7 +240,7 @@ bool call_select(struct call *call, struct error *error)
 bool call_resolve(struct call *call, struct error *error)
 {
     return call_select(call, error) &&
-           (command_accepts_count(call->command, call->argc) || refuse_count(call->command, error));
+           (call_count_is_valid(call) || refuse_count(call->command, error));
 }
 
 bool call_unwrap(const struct call *call, struct call *inner, struct error *error)

@@ -384,6 +384,12 @@ static bool is_ordered(const struct key *key)
     return true;
 }
 
+static bool has_member(const struct key *key, struct slice member)
+{
+    double score;
+    return zset_score(&key->zset, member.data, member.size, &score);
+}
+
 /* A small set may be in the large form for its history alone, which no charge could know of. */
 static void copy(struct keyspace *keyspace, struct key *key, const struct key *source)
 {
@@ -506,6 +512,7 @@ const struct value_type sorted_set_type = {
     .bulk = bulk,
     .scan = scan,
     .is_ordered = is_ordered,
+    .has_member = has_member,
     .copy = copy,
     .release = release,
     .form = form,

@@ -39,6 +39,10 @@ struct value_type {
                      void *argument);
     bool (*is_ordered)(const struct key *key);
 
+    /* Only for a type whose elements are members. The names that its scan visits must last until
+     * the value changes. */
+    bool (*has_member)(const struct key *key, struct slice member);
+
     /* Fills the empty value of `key`, and leaves its sum alone. */
     void (*copy)(struct keyspace *keyspace, struct key *key, const struct key *source);
 

@@ -90,7 +90,7 @@ bool call_decode_write(struct call *call, struct keyspace *keyspace, struct buff
     if (command == NULL || !call_allows(call, command->name, command->since))
         return error_set(error, 0, "command %" PRIu64 " is unknown to this release", code);
     call->command = command;
-    return (command_accepts_count(command, call->argc) && call_parse(call, error)) ||
+    return (call_count_is_valid(call) && call_parse(call, error)) ||
            error_set(error, 0, "this release does not accept the arguments of a %s", command->name);
 }
 

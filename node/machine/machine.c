@@ -13,7 +13,7 @@
 enum {
     /* More than a write is charged for each argument, unless it asks keyspace_admit() first. */
     WORST_ARGUMENT_BYTES = 32 << 10,
-    WORST_GROWTH_PER_BYTE = 4,
+    WORST_GROWTH_PER_BYTE = 5,
 };
 
 /* One pass over an entry's writes and a sink's calls. */
@@ -75,7 +75,7 @@ static bool fill_batch(struct pass *pass, struct error *error)
 static bool may_be_stopped(const struct call *call)
 {
     const struct slice *last = &call->argv[call->argc - 1];
-    if (call->body_length > 0 || (call->command->flags & COMMAND_NESTS) != 0)
+    if (call->body_length > 0 || (call->command->flags & (COMMAND_NESTS | COMMAND_STOPS)) != 0)
         return true;
     return call->argc > 1 && (call->command->flags & COMMAND_INTERNAL) == 0 &&
            keyspace_room(call->database->keyspace) <

@@ -46,7 +46,7 @@ static bool resolve_write(const struct call *once, size_t added, struct call *wr
     if (!call_unwrap(&sent, write, error))
         return false;
     const struct command *command = write->command;
-    if (!command_accepts_count(command, write->argc))
+    if (!call_count_is_valid(write))
         return refuse_count(command, error);
     if (command == once->command)
         return error_set(error, 0, "ERR ONCE calls can not be nested");

@@ -41,7 +41,7 @@ static bool admit(const struct script_caller *caller, struct call *call, struct 
             error_set(error, 0, "ERR Unknown Redis command called from script");
         return false;
     }
-    if (!command_accepts_count(call->command, call->argc))
+    if (!call_count_is_valid(call))
         return error_set(error, 0, "ERR Wrong number of args calling Redis command from script");
     if ((call->command->flags & COMMAND_SCRIPT) == 0)
         return error_set(error, 0, "ERR This Redis command is not allowed from script");

@@ -1,15 +1,19 @@
 #include "node/server/families.h"
 
-extern const struct command board_commands[], client_commands[], config_commands[],
-    connection_commands[], expiry_commands[], hash_commands[], info_commands[],
-    introspection_commands[], key_commands[], mailbox_commands[], once_commands[], raft_commands[],
-    script_commands[], read_level_commands[], sentinel_commands[], server_commands[],
-    setting_commands[], slowlog_commands[], subscription_commands[], transaction_commands[],
-    transaction_header_commands[], unsupported_commands[], zset_combine_commands[],
-    zset_member_commands[], zset_pop_commands[], zset_range_commands[], zset_sample_commands[];
+extern const struct command board_period_commands[], board_read_commands[], board_setup_commands[],
+    board_submit_commands[], client_commands[], config_commands[], connection_commands[],
+    expiry_commands[], hash_commands[], info_commands[], introspection_commands[], key_commands[],
+    mailbox_commands[], once_commands[], raft_commands[], script_commands[], read_level_commands[],
+    sentinel_commands[], server_commands[], setting_commands[], slowlog_commands[],
+    subscription_commands[], transaction_commands[], transaction_header_commands[],
+    unsupported_commands[], zset_combine_commands[], zset_member_commands[], zset_pop_commands[],
+    zset_range_commands[], zset_sample_commands[];
 
 const struct command_family command_families[] = {
-    {board_commands, "sorted-set", "@sortedset"},
+    {board_period_commands, "sorted-set", "@sortedset"},
+    {board_read_commands, "sorted-set", "@sortedset"},
+    {board_setup_commands, "sorted-set", "@sortedset"},
+    {board_submit_commands, "sorted-set", "@sortedset"},
     {client_commands, "connection", "@connection"},
     {config_commands, "server", NULL},
     {connection_commands, "connection", "@connection"},

@@ -156,7 +156,11 @@ static void submit(struct model *model)
     static const char *const modes[] = {"SET", "INCR", "BEST"};
     int mode = draw(model, 3), id = draw(model, model->ids), place = place_of(model, id);
     int score = mode == 1 ? draw(model, 3) - 1 : draw(model, model->scores);
-    ask(model->state, "LB.SUBMIT b %s %d p%03d", modes[mode], score, id);
+    const char *reply = ask(model->state, "LB.SUBMIT b %s %d p%03d", modes[mode], score, id);
+    if (mode == 2 && !model->created && model->size == 0) {
+        assert_non_null(strstr(reply, "-ERR BEST needs"));
+        return;
+    }
     if (place >= 0 && mode == 1)
         score += model->players[place].score;
     if (place < 0 || mode != 2 || beats(model, score, model->players[place].score))

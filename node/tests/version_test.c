@@ -121,9 +121,10 @@ static uint64_t hash_row(const struct command *row)
     const unsigned meaning = COMMAND_WRITE | COMMAND_GROWS | COMMAND_SCRIPT | COMMAND_RANDOM |
                              COMMAND_DIFFERS | COMMAND_CONTAINER | COMMAND_INTERNAL;
     bool is_out_of_scope = row->arity == 0;
+    int arity = row->new_options != NULL ? -row->arity : row->arity;
     struct buffer text = {0};
-    buffer_printf(&text, "%s %d %u %u %d %s", row->name, row->arity, row->flags & meaning,
-                  row->code, row->price, is_out_of_scope ? row->summary : "");
+    buffer_printf(&text, "%s %d %u %u %d %s", row->name, arity, row->flags & meaning, row->code,
+                  row->price, is_out_of_scope ? row->summary : "");
     uint64_t hash = XXH3_64bits(text.data, text.size);
     buffer_release(&text);
     return hash;

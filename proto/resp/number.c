@@ -9,6 +9,7 @@
 #include <float.h>
 #include <locale.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "proto/resp/charconv.h"
@@ -116,6 +117,31 @@ __attribute__((noinline)) static bool parse_any_double(struct slice text, double
 bool resp_parse_double(struct slice text, double *value)
 {
     return parse_short(text, value) || parse_any_double(text, value);
+}
+
+/* Goes through the text's digits beside the exact ones of `value`, whose number says where the
+ * point is, whatever the exponent. */
+bool resp_rounds_whole_number(struct slice text, double value)
+{
+    if (isinf(value))
+        return false;
+    char exact[DBL_MAX_10_EXP + 2];
+    size_t whole_digits = (size_t)snprintf(exact, sizeof exact, "%.0f", fabs(value)), seen = 0;
+    bool differs = false;
+    for (size_t at = 0; at < text.size && (text.data[at] | 0x20) != 'e'; at++) {
+        char digit = text.data[at];
+        if ((digit | 0x20) == 'x')
+            return true;
+        if (digit < (seen == 0 ? '1' : '0') || digit > '9')
+            continue;
+        if (seen == 0 && abs(digit - exact[0]) == 8) /* rounding has crossed a power of ten */
+            whole_digits = digit == '1' ? whole_digits + 1 : whole_digits - 1;
+        if (seen >= whole_digits && digit != '0')
+            return false;
+        differs = differs || (seen < whole_digits && digit != exact[seen]);
+        seen++;
+    }
+    return differs || (seen < whole_digits && exact[seen + strspn(exact + seen, "0")] != '\0');
 }
 
 bool resp_parse_bound(struct slice text, double *value)

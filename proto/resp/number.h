@@ -21,6 +21,10 @@ bool resp_parse_integer(struct slice text, int64_t *value);
  * negative zero. (Redis 8.8 lets some near misses through, such as 2e308 and 1e-330.) */
 bool resp_parse_double(struct slice text, double *value);
 
+/* For a text that was read as `value`, which is at least 2^53 either way: whether it is a whole
+ * number other than that. One in hexadecimal counts as such. */
+bool resp_rounds_whole_number(struct slice text, double value);
+
 /* One end of a score range, after the caller has taken off any "(". Also accepts leading spaces,
  * reads the empty text as 0, stops at a NUL, and takes overflow as infinity and underflow as 0. */
 bool resp_parse_bound(struct slice text, double *value);

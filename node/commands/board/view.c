@@ -3,6 +3,26 @@
 #include <math.h>
 #include <sys/param.h>
 
+#include "node/keyspace/periods.h"
+#include "node/keyspace/rows.h"
+
+enum {
+    DATA_BATCH = 32, /* rows whose lookups of data overlap their cache misses */
+    PACKED_DATA_PER_STEP = 4,
+};
+
+struct board_view board_view_at(const struct database *database, const struct key *key,
+                                int64_t period, bool with_data)
+{
+    struct period found = key != NULL ? period_find(database, key, period) : (struct period){0};
+    struct board_view view = board_view_of(found.rows);
+    const struct key *data =
+        with_data && view.size > 0 ? rows_data(database, key, found.number) : NULL;
+    view.with_data = with_data;
+    view.data = data != NULL ? &data->fields : NULL;
+    return view;
+}
+
 bool board_view_find(const struct board_view *view, struct slice member, struct row *row)
 {
     size_t rank;
@@ -10,6 +30,7 @@ bool board_view_find(const struct board_view *view, struct slice member, struct 
     if (!zset_rank(view->set, member.data, member.size, &rank, &row->entry.score))
         return false;
     row->place = view->board.ascending ? rank : view->size - 1 - rank;
+    row->rank = row->place + 1;
     return true;
 }
 
@@ -40,31 +61,114 @@ size_t board_view_rank(const struct board_view *view, const struct row *row, enu
            zset_distinct_scores(set, view->size - row->place) + 1;
 }
 
-void reply_row(struct reply *reply, size_t rank, const struct zset_entry *entry)
+static inline void begin_row(struct reply *reply, const struct row *row, size_t more)
 {
-    reply_array(reply, 3);
-    reply_integer(reply, (int64_t)rank);
-    reply_entry(reply, entry, ENTRY_FLAT);
+    reply_array(reply, 3 + more);
+    reply_integer(reply, (int64_t)row->rank);
+    reply_entry(reply, &row->entry, ENTRY_FLAT);
+}
+
+static struct field_place find_data(const struct board_view *view, const struct row *row)
+{
+    return view->data != NULL ? fields_find(view->data, entry_member(&row->entry))
+                              : (struct field_place){0};
+}
+
+static void reply_data(struct reply *reply, struct field_place data)
+{
+    if (data.found)
+        reply_bulk(reply, data.value);
+    else
+        reply_null(reply);
+}
+
+void reply_row(struct reply *reply, const struct board_view *view, const struct row *row,
+               size_t more)
+{
+    begin_row(reply, row, view->with_data + more);
+    if (view->with_data)
+        reply_data(reply, find_data(view, row));
+}
+
+/* Up to DATA_BATCH rows of a view that has data. */
+static void reply_batch(struct reply *reply, const struct board_view *view, const struct row *rows,
+                        size_t count)
+{
+    uint64_t started[DATA_BATCH];
+    struct field_place data[DATA_BATCH];
+    for (size_t i = 0; i < count; i++)
+        started[i] = fields_prefetch_start(view->data, entry_member(&rows[i].entry));
+    for (size_t i = 0; i < count; i++)
+        fields_prefetch_finish(view->data, started[i]);
+    for (size_t i = 0; i < count; i++) {
+        data[i] = find_data(view, &rows[i]);
+        if (data[i].found)
+            __builtin_prefetch(data[i].value.data + data[i].value.size);
+    }
+    for (size_t i = 0; i < count; i++) {
+        begin_row(reply, &rows[i], 1);
+        reply_data(reply, data[i]);
+    }
+}
+
+/* Packed data is searched from the front for each row, which can take longer than the board is
+ * large. So this stops the call, and returns false, if it cannot pay for the lookups. */
+static bool begin_rows(struct call *call, const struct board_view *view, size_t count)
+{
+    struct keyspace *keyspace = call->database->keyspace;
+    reply_array(call->reply, count);
+    if (view->data == NULL)
+        return true;
+    size_t searched = fields_are_packed(view->data) ? fields_count(view->data) : 0;
+    keyspace_spend(keyspace, count * (STEPS_PER_VISIT + searched / PACKED_DATA_PER_STEP));
+    if (keyspace->left.steps < 0)
+        keyspace->left.stop = STOP_WORK;
+    return keyspace->left.steps >= 0;
+}
+
+void reply_rows(struct call *call, const struct board_view *view, const struct row *rows,
+                size_t count)
+{
+    if (!begin_rows(call, view, count))
+        return;
+    size_t step = view->data != NULL ? DATA_BATCH : 1;
+    for (size_t i = 0; i < count && reply_is_wanted(call->reply); i += step) {
+        if (view->data != NULL)
+            reply_batch(call->reply, view, &rows[i], MIN(step, count - i));
+        else
+            reply_row(call->reply, view, &rows[i], 0);
+    }
 }
 
 /* Only the first row's rank needs a search. */
-void reply_page(struct reply *reply, const struct board_view *view, size_t first, size_t count,
+void reply_page(struct call *call, const struct board_view *view, size_t first, size_t count,
                 enum rank_style style)
 {
+    struct reply *reply = call->reply;
     first = MIN(first, view->size);
     count = MIN(count, view->size - first);
-    reply_array(reply, count);
+    if (!begin_rows(call, view, count))
+        return;
     struct zset_interval interval = board_interval(view->board, view->size, first, count);
     struct zset_cursor cursor = zset_walk(view->set, interval, !view->board.ascending);
-    size_t rank = 0;
-    double score = 0;
+    struct row batch[DATA_BATCH], previous = {0};
+    size_t batched = 0;
+    const bool with_data = view->with_data;
     for (struct row row = {.place = first};
          reply_is_wanted(reply) && zset_next(&cursor, &row.entry); row.place++) {
-        if (row.place == first)
-            rank = board_view_rank(view, &row, style);
-        else if (style == RANKS_ORDINAL || row.entry.score != score)
-            rank = style == RANKS_DENSE ? rank + 1 : row.place + 1;
-        score = row.entry.score;
-        reply_row(reply, rank, &row.entry);
+        row.rank = row.place == first ? board_view_rank(view, &row, style)
+                                      : rank_after(&previous, &row, row.place, style);
+        previous = row;
+        if (!with_data) {
+            begin_row(reply, &row, 0);
+        } else if (view->data == NULL) {
+            reply_row(reply, view, &row, 0);
+        } else {
+            batch[batched++] = row;
+            if (batched == DATA_BATCH || row.place + 1 == first + count) {
+                reply_batch(reply, view, batch, batched);
+                batched = 0;
+            }
+        }
     }
 }

@@ -2,6 +2,7 @@
 #include "node/commands/glob.h"
 #include "node/commands/limits.h"
 #include "node/commands/scan.h"
+#include "node/keyspace/alarms.h"
 #include "node/keyspace/parts.h"
 
 static void run_del(struct call *call)
@@ -128,13 +129,16 @@ static bool parse_copy(struct call *call, struct error *error)
 static bool may_transfer(struct call *call, struct database *target, struct slice name,
                          bool replace)
 {
+    struct key *old = database_find(target, name);
+    if (old != NULL) /* in another database, it is not among the call's keys */
+        old = key_catch_up(target, old);
     const struct key *key = call_key(call);
     if (target == call->database && slice_equal(call->argv[1], name))
         reply_error(call->reply, "ERR source and destination objects are the same");
     else if (key != NULL && !database_has_room_for_deadline(target) &&
              database_deadline(call->database, key) != NO_DEADLINE)
         reply_error(call->reply, "ERR the destination database has too many keys with an expiry");
-    else if (key == NULL || (!replace && database_find(target, name) != NULL))
+    else if (key == NULL || (!replace && old != NULL))
         reply_integer(call->reply, 0);
     else
         return true;

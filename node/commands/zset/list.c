@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "node/commands/limits.h"
+#include "node/commands/zset/window.h"
 
 enum {
     INSERTION_MAX = 20,
@@ -215,6 +216,10 @@ void zset_list_store(struct zset_list *list, struct call *call)
     const struct key *old = call_key(call);
     struct slice name = call->argv[call->command->keys.first];
     struct board board = sorted_set_settings_at(call->database, name, old);
+    if (board_extras(board)->window_ms != 0) {
+        reply_error(call->reply, WINDOW_TAKES_INCREMENTS);
+        return;
+    }
     uint64_t text_bytes = 0; /* what a cap drops is still sorted and looked up */
     for (size_t i = 0; board.cap != 0 && i < list->count; i++)
         text_bytes += list->entries[i].size;

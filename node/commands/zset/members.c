@@ -1,5 +1,6 @@
 /* Sorted-set commands that name their members. */
 #include "node/commands/zset/access.h"
+#include "node/commands/zset/window.h"
 
 enum {
     ZADD_CH = 1 << 16, /* beside the zset_flags */
@@ -128,8 +129,15 @@ static void run_add(struct call *call)
                     "ERR the sorted set has no room for these members; nothing has changed");
         return;
     }
+    if (!window_accepts(call, key, (options->flags & ZSET_INCR) != 0, options->first_score))
+        return;
     if (key != NULL || (options->flags & ZSET_XX) == 0)
         key = sorted_set_open(call->database, call->argv[1], key);
+    if (key != NULL && key_has_window(key)) {
+        window_increment(call, key, call->argv[options->first_pair + 1], options->first_score,
+                         options->flags);
+        return;
+    }
     struct tally tally = {.last.outcome = ZSET_SKIPPED};
     if (key != NULL) {
         upsert_pairs(call, key, &tally);
