@@ -1,16 +1,29 @@
 #include "node/clients/waiters.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "node/clients/answers.h"
 #include "node/clients/budget.h"
 #include "node/clients/resends.h"
+#include "node/commands/zset/access.h"
+#include "node/keyspace/alarms.h"
 #include "node/machine/mailbox.h"
 #include "zset/heap.h"
 
 enum {
     ROUND_BYTES = 256 << 10,
     LARGE_MAILBOX_BYTES = 64 << 10,
+
+    DUE_QUEUE =
+        0x80, /* in the first byte of a queue's name, if its waiters take only what is due */
+
+    /* A look at all such queues is followed by a rest of a millisecond for this much of their
+     * names, which holds it to about a tenth of the time however many they are. */
+    LOOKED_BYTES_PER_MS = 64 << 10,
+    LOOKED_BYTES_PER_KEY = 64,
+
+    LAG_MEMORY_MS = 1000,
 };
 
 struct place {
@@ -22,6 +35,7 @@ struct place {
 struct key_queue {
     TAILQ_HEAD(, place) places;
     TAILQ_ENTRY(key_queue) in_ready;
+    LIST_ENTRY(key_queue) in_due;
     bool is_ready;
     struct table_entry entry; /* its name is the database's number and then the key */
 };
@@ -52,6 +66,18 @@ struct waiters {
     struct buffer queue_name;
     struct keyspace_observer observer;
 
+    /* Any write may make a member due, so these queues are looked at after writes, which then need
+     * tell nobody. */
+    LIST_HEAD(, key_queue) due_queues;
+    uint64_t seen_change_count; /* at the last look */
+    uint64_t rest_until_ms;
+    int64_t next_score_ms; /* the first that was not due then */
+
+    /* Of the last round: when it was proposed, and the log time that it got. */
+    uint64_t proposed_ms;
+    int64_t round_time_ms;
+    uint64_t lag_known_until_ms;
+
     enum {
         ROUND_NONE,
         ROUND_PROPOSED,
@@ -67,10 +93,15 @@ struct waiters {
 
 /* Queues */
 
-/* Leaves the name in `queue_name`. */
-static struct key_queue *find_queue(struct waiters *waiters, unsigned database, struct slice key)
+static bool is_due_queue(const struct key_queue *queue)
 {
-    uint8_t number = (uint8_t)database;
+    return (*table_entry_name(&queue->entry).data & DUE_QUEUE) != 0;
+}
+
+/* Leaves the name in `queue_name`. */
+static struct key_queue *find_queue(struct waiters *waiters, unsigned first_byte, struct slice key)
+{
+    uint8_t number = (uint8_t)first_byte;
     waiters->queue_name.size = 0;
     buffer_append(&waiters->queue_name, &number, 1);
     buffer_append(&waiters->queue_name, key.data, key.size);
@@ -80,15 +111,17 @@ static struct key_queue *find_queue(struct waiters *waiters, unsigned database, 
     return entry != NULL ? CONTAINER_OF(entry, struct key_queue, entry) : NULL;
 }
 
-static void join_queue(struct waiters *waiters, struct waiter *waiter, unsigned database,
+static void join_queue(struct waiters *waiters, struct waiter *waiter, unsigned first_byte,
                        struct slice key)
 {
-    struct key_queue *queue = find_queue(waiters, database, key);
+    struct key_queue *queue = find_queue(waiters, first_byte, key);
     if (queue == NULL) {
         queue = must_calloc(1, sizeof *queue + table_name_room(waiters->queue_name.size));
         TAILQ_INIT(&queue->places);
         table_entry_init(&queue->entry, buffer_slice(&waiters->queue_name));
         table_insert(&waiters->queues, &queue->entry);
+        if (is_due_queue(queue))
+            LIST_INSERT_HEAD(&waiters->due_queues, queue, in_due);
     }
     struct place *place = &waiter->places[waiter->place_count++];
     *place = (struct place){.waiter = waiter, .queue = queue};
@@ -120,14 +153,92 @@ static void on_key_added(struct keyspace_observer *observer, struct database *da
         set_ready(waiters, queue, true);
 }
 
-/* How many elements the place's key has that its waiter could take. */
-static size_t members_for(const struct waiters *waiters, const struct place *place)
+static const struct database *database_of(const struct waiters *waiters,
+                                          const struct key_queue *queue)
 {
-    struct slice name = table_entry_name(&place->queue->entry);
+    uint8_t first_byte = (uint8_t)*table_entry_name(&queue->entry).data;
+    return &waiters->instance->keyspace->databases[first_byte & ~DUE_QUEUE];
+}
+
+/* NULL unless the queue's key is there, and of the type that its waiters take. */
+static const struct key *key_for(const struct waiters *waiters, const struct key_queue *queue)
+{
+    struct slice name = table_entry_name(&queue->entry);
     const struct key *key =
-        database_find(&waiters->instance->keyspace->databases[(uint8_t)*name.data],
-                      (struct slice){name.data + 1, name.size - 1});
-    return key != NULL && value_type_of(key) == place->waiter->type ? key_count(key) : 0;
+        database_find(database_of(waiters, queue), (struct slice){name.data + 1, name.size - 1});
+    return key != NULL && value_type_of(key) == TAILQ_FIRST(&queue->places)->waiter->type ? key
+                                                                                          : NULL;
+}
+
+/* The log time that a round would get now. If the leader's clock is behind this node's, the last
+ * round has shown by how much, so one that came too early is not followed by another. */
+static int64_t expected_time_ms(const struct waiters *waiters)
+{
+    const struct instance *instance = waiters->instance;
+    int64_t time_ms =
+        cluster_time_at(applier_status(instance->applier)->time, instance->now_ms).time_ms;
+    if (instance->now_ms < waiters->lag_known_until_ms)
+        time_ms = MIN(time_ms,
+                      waiters->round_time_ms + (int64_t)(instance->now_ms - waiters->proposed_ms));
+    return MAX(MIN(time_ms, ALARM_MAX_MS), alarm_time_ms(instance->keyspace));
+}
+
+static size_t count_available(const struct waiters *waiters, const struct key *key, bool only_due)
+{
+    return only_due ? count_due(zset_of(key), expected_time_ms(waiters)) : key_count(key);
+}
+
+/* How many elements the queue's key has that its waiters could take. */
+static size_t members_for(const struct waiters *waiters, const struct key_queue *queue)
+{
+    return count_available(waiters, key_for(waiters, queue), is_due_queue(queue));
+}
+
+/* Members that fall due */
+
+/* Makes the queue ready if a member is due, and otherwise notes when one will be. */
+static void look_at_due_queue(struct waiters *waiters, struct key_queue *queue, int64_t time_ms)
+{
+    const struct key *key = key_for(waiters, queue);
+    double first = key_count(key) > 0 ? zset_at(&key->zset, 0).score : INFINITY;
+    if (first <= (double)time_ms)
+        set_ready(waiters, queue, true);
+    else if (first < (double)waiters->next_score_ms && first < (double)ALARM_MAX_MS)
+        waiters->next_score_ms = (int64_t)ceil(first);
+}
+
+/* When they must next be looked at. The clocks may step meanwhile, so no sleep is long. */
+static uint64_t next_look_ms(const struct waiters *waiters)
+{
+    const struct instance *instance = waiters->instance;
+    if (LIST_EMPTY(&waiters->due_queues))
+        return NEVER;
+    if (waiters->seen_change_count != instance->keyspace->change_count)
+        return waiters->rest_until_ms;
+    if (waiters->next_score_ms == INT64_MAX)
+        return NEVER;
+    int64_t time_ms = expected_time_ms(waiters);
+    int64_t left_ms = MIN(MAX(waiters->next_score_ms - time_ms, 0), LAG_MEMORY_MS);
+    return MAX(instance->now_ms + (uint64_t)left_ms, waiters->rest_until_ms);
+}
+
+static void look_at_due_queues(struct waiters *waiters)
+{
+    int64_t time_ms = expected_time_ms(waiters);
+    size_t bytes = 0;
+    waiters->next_score_ms = INT64_MAX;
+    for (struct key_queue *queue = LIST_FIRST(&waiters->due_queues); queue != NULL;
+         queue = LIST_NEXT(queue, in_due)) {
+        look_at_due_queue(waiters, queue, time_ms);
+        bytes += LOOKED_BYTES_PER_KEY + table_entry_name(&queue->entry).size;
+    }
+    waiters->seen_change_count = waiters->instance->keyspace->change_count;
+    waiters->rest_until_ms = waiters->instance->now_ms + bytes / LOOKED_BYTES_PER_MS;
+}
+
+static bool takes_due(const struct call *pop)
+{
+    return (pop->command->flags & COMMAND_TAKES_DUE) != 0;
 }
 
 /* Coming and going */
@@ -154,7 +265,8 @@ static bool add_waiter(struct connection *connection, const struct call *pop, st
     waiter->is_owed_a_try = has_found_members;
     buffer_append(&waiter->call, encoded.data, encoded.size);
     for (size_t at = 0; (at = call_next_key(pop, at)) != 0;)
-        join_queue(waiters, waiter, pop->database->number, pop->argv[at]);
+        join_queue(waiters, waiter, pop->database->number | (takes_due(pop) ? DUE_QUEUE : 0),
+                   pop->argv[at]);
     TAILQ_INSERT_TAIL(&waiters->all, waiter, in_all);
     look_again_at_keys_of(waiters, waiter);
     if (waiter->deadline_ms < waiters->next_deadline_ms)
@@ -176,8 +288,9 @@ static void run_wait(struct call *call, struct connection *connection)
     const struct key *found = NULL;
     for (size_t at = 0; key_count(found) == 0 && (at = call_next_key(&pop, at)) != 0;)
         found = database_find(pop.database, pop.argv[at]);
-    bool has_members = key_count(found) > 0;
-    if (!has_members || call_accepts(call, found, pop.command->keys.type)) {
+    if (key_count(found) == 0 || call_accepts(call, found, pop.command->keys.type)) {
+        bool has_members =
+            count_available(connection->instance->waiters, found, takes_due(&pop)) > 0;
         if (connection->reply.out == NULL || (!has_members && connection->input_ended))
             connection->ending = MAX(connection->ending, ENDING_AFTER_REPLIES);
         else if (!add_waiter(connection, &pop, call->argv[1], has_members))
@@ -210,6 +323,8 @@ static void remove_waiter(struct waiters *waiters, struct waiter *waiter)
         if (TAILQ_EMPTY(&queue->places)) {
             set_ready(waiters, queue, false);
             table_remove(&waiters->queues, &queue->entry);
+            if (is_due_queue(queue))
+                LIST_REMOVE(queue, in_due);
             free(queue);
         }
     }
@@ -256,10 +371,11 @@ static void choose_waiters(struct waiters *waiters)
     struct buffer chosen = {0};
     for (struct key_queue *queue; (queue = TAILQ_FIRST(&waiters->ready)) != NULL;) {
         set_ready(waiters, queue, false);
-        size_t promised = 0;
+        size_t promised = 0, available = members_for(waiters, queue);
+        if (available == 0 && is_due_queue(queue))
+            look_at_due_queue(waiters, queue, expected_time_ms(waiters));
         for (struct place *place = TAILQ_FIRST(&queue->places);
-             place != NULL && promised < members_for(waiters, place);
-             place = TAILQ_NEXT(place, in_queue)) {
+             place != NULL && promised < available; place = TAILQ_NEXT(place, in_queue)) {
             if (!place->waiter->is_trying) {
                 place->waiter->is_trying = true;
                 buffer_append(&chosen, &place->waiter, sizeof(struct waiter *));
@@ -297,6 +413,8 @@ static void begin_round(struct waiters *waiters)
                           count, &proposal);
     applier_propose(instance->applier, buffer_slice(&proposal), &waiters->request.request);
     waiters->stage = ROUND_PROPOSED;
+    waiters->proposed_ms = instance->now_ms;
+    waiters->lag_known_until_ms = 0;
     buffer_release(&proposal);
     free(attempts);
 }
@@ -344,6 +462,8 @@ static void end_round(struct proposal_request *request, enum outcome outcome)
         size_t bytes = mailbox_read(instance->keyspace, applier_status(instance->applier)->node_id,
                                     waiters->round, deliver, waiters);
         waiters->mailbox_is_large = bytes > LARGE_MAILBOX_BYTES;
+        waiters->round_time_ms = alarm_time_ms(instance->keyspace);
+        waiters->lag_known_until_ms = instance->host->monotonic_ms(instance->host) + LAG_MEMORY_MS;
         close_round(waiters, NULL);
     } else if (outcome == OUTCOME_REFUSED && waiters->stage == ROUND_PROPOSED) {
         waiters->mailbox_is_large = false;
@@ -358,7 +478,7 @@ static void end_round(struct proposal_request *request, enum outcome outcome)
 static bool has_members_waiting(const struct waiters *waiters, const struct waiter *waiter)
 {
     for (size_t i = 0; i < waiter->place_count; i++) {
-        if (members_for(waiters, &waiter->places[i]) > 0)
+        if (members_for(waiters, waiter->places[i].queue) > 0)
             return true;
     }
     return false;
@@ -407,6 +527,8 @@ uint64_t waiters_turn(struct waiters *waiters)
     }
     if (applier_is_loading(instance->applier) && !instance->refusing)
         return NEVER;
+    if (next_look_ms(waiters) <= instance->now_ms)
+        look_at_due_queues(waiters);
     if (waiters->stage == ROUND_NONE && !instance->refusing)
         begin_round(waiters);
     if (TAILQ_EMPTY(&waiters->all))
@@ -415,7 +537,7 @@ uint64_t waiters_turn(struct waiters *waiters)
     uint64_t now_ms = instance->host->monotonic_ms(instance->host);
     if (instance->refusing || now_ms >= waiters->next_deadline_ms)
         end_overdue_waits(waiters, now_ms);
-    return waiters->next_deadline_ms;
+    return MIN(waiters->next_deadline_ms, next_look_ms(waiters));
 }
 
 struct waiters *waiters_create(struct instance *instance)
@@ -423,6 +545,7 @@ struct waiters *waiters_create(struct instance *instance)
     struct waiters *waiters = must_malloc(sizeof *waiters);
     *waiters = (struct waiters){.instance = instance,
                                 .next_deadline_ms = NEVER,
+                                .next_score_ms = INT64_MAX,
                                 .queues = {.seed = instance->host->random(instance->host)},
                                 .observer = {on_key_added},
                                 .request = {.request = {end_round}}};

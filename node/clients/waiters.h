@@ -5,7 +5,10 @@
  * queue has members, the node proposes a round in which the first waiters try again, without
  * blocking. There is one round at a time. If its fate is unknown, the node proposes nothing until
  * that is applied, which settles it; a waiter that may have taken something waits for that, even
- * past its own timeout. */
+ * past its own timeout.
+ *
+ * Those that take only what is due have queues of their own, which also become ready when the
+ * cluster's clock reaches the lowest score. The round itself then brings log time that far. */
 #pragma once
 
 #include "node/clients/connection.h"

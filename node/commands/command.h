@@ -79,6 +79,9 @@ enum command_flags {
 
     /* A write that gives up when its steps are spent, and is then undone. */
     COMMAND_STOPS = 1 << 19,
+
+    /* With COMMAND_BLOCKS: only those members count whose score is not after log time. */
+    COMMAND_TAKES_DUE = 1 << 20,
 };
 
 /* What a script paid for a call at cluster version 1, beyond its arguments and reply. Later the

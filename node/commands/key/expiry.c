@@ -1,50 +1,36 @@
-/* The EXPIRE and TTL families. A relative time goes into the log as the client gave it, and every
- * replica adds it to the same log time. */
-#include "node/commands/command.h"
-
-/* A row's variant. Otherwise its time is in milliseconds, and counts from now. */
-enum {
-    IN_SECONDS = 1 << 0,
-    UNIX_TIME = 1 << 1,
-};
-
-enum condition {
-    IF_NONE = 1 << 0,    /* NX */
-    IF_ANY = 1 << 1,     /* XX */
-    IF_LATER = 1 << 2,   /* GT */
-    IF_EARLIER = 1 << 3, /* LT */
-};
-
-struct OPTIONS_LAYOUT expire_options {
-    int64_t ms;
-    unsigned conditions;
-};
-OPTIONS_FIT(struct expire_options);
-
-static int64_t unit_ms(const struct call *call)
-{
-    return (call->command->variant & IN_SECONDS) != 0 ? 1000 : 1;
-}
+/* The EXPIRE and TTL families. */
+#include "node/commands/key/expiry.h"
 
 static bool refuse_time(const struct call *call, struct error *error)
 {
     return error_set(error, 0, "ERR invalid expire time in '%s' command", call->command->name);
 }
 
+unsigned expiry_condition(struct slice word)
+{
+    if (argument_is(word, "nx"))
+        return IF_NONE;
+    if (argument_is(word, "xx"))
+        return IF_ANY;
+    if (argument_is(word, "gt"))
+        return IF_LATER;
+    return argument_is(word, "lt") ? IF_EARLIER : 0;
+}
+
+bool expiry_parse_time(const struct call *call, int64_t *ms, struct error *error)
+{
+    return parse_integer(call->argv[2], ms, error) &&
+           (!__builtin_mul_overflow(*ms, expiry_unit_ms(call), ms) || refuse_time(call, error));
+}
+
 static bool parse_conditions(const struct call *call, unsigned *conditions, struct error *error)
 {
     for (size_t at = 3; at < call->argc; at++) {
         struct slice word = call->argv[at];
-        if (argument_is(word, "nx"))
-            *conditions |= IF_NONE;
-        else if (argument_is(word, "xx"))
-            *conditions |= IF_ANY;
-        else if (argument_is(word, "gt"))
-            *conditions |= IF_LATER;
-        else if (argument_is(word, "lt"))
-            *conditions |= IF_EARLIER;
-        else
+        unsigned condition = expiry_condition(word);
+        if (condition == 0)
             return error_set(error, 0, "ERR Unsupported option %.*s", quoted_size(word), word.data);
+        *conditions |= condition;
     }
     if ((*conditions & IF_NONE) != 0 && *conditions != IF_NONE)
         return error_set(error, 0,
@@ -56,19 +42,14 @@ static bool parse_conditions(const struct call *call, unsigned *conditions, stru
 
 static bool parse_expire(struct call *call, struct error *error)
 {
-    unsigned conditions = 0;
-    int64_t time;
-    if (!parse_conditions(call, &conditions, error) || !parse_integer(call->argv[2], &time, error))
-        return false;
-    if (__builtin_mul_overflow(time, unit_ms(call), &time))
-        return refuse_time(call, error);
     struct expire_options *options = (void *)&call->options;
-    *options = (struct expire_options){time, conditions};
-    return true;
+    *options = (struct expire_options){0};
+    return parse_conditions(call, &options->conditions, error) &&
+           expiry_parse_time(call, &options->ms, error);
 }
 
 /* Having no deadline counts as having the latest of all. */
-static bool conditions_hold(unsigned conditions, int64_t old, int64_t deadline)
+bool expiry_conditions_hold(unsigned conditions, int64_t old, int64_t deadline)
 {
     unsigned true_ones = IF_NONE | IF_EARLIER;
     if (old != NO_DEADLINE)
@@ -85,18 +66,26 @@ static bool find_deadline(const struct call *call, int64_t *deadline)
                                    deadline);
 }
 
+bool expiry_find_deadline(struct call *call, int64_t latest, int64_t *deadline)
+{
+    if (find_deadline(call, deadline) && *deadline <= latest)
+        return true;
+    struct error error;
+    refuse_time(call, &error);
+    reply_error(call->reply, error.text);
+    return false;
+}
+
 static void run_expire(struct call *call)
 {
     const struct expire_options *options = (const void *)&call->options;
     struct database *database = call->database;
     struct key *key = call_key(call);
     int64_t deadline;
-    struct error error;
-    if (!find_deadline(call, &deadline)) {
-        refuse_time(call, &error);
-        reply_error(call->reply, error.text);
-    } else if (key == NULL || (options->conditions != 0 &&
-                               !conditions_hold(options->conditions,
+    if (!expiry_find_deadline(call, INT64_MAX, &deadline))
+        return;
+    if (key == NULL || (options->conditions != 0 &&
+                        !expiry_conditions_hold(options->conditions,
                                                 database_deadline(database, key), deadline))) {
         reply_integer(call->reply, 0);
     } else if (deadline <= database->keyspace->time_ms) {
@@ -138,7 +127,7 @@ static void run_persist(struct call *call)
 static void run_deadline(struct call *call)
 {
     int64_t origin_ms = (call->command->variant & UNIX_TIME) != 0 ? 0 : call_time_ms(call);
-    uint64_t unit = (uint64_t)unit_ms(call);
+    uint64_t unit = (uint64_t)expiry_unit_ms(call);
     const struct key *key = call_key(call);
     int64_t deadline = key != NULL ? database_deadline(call->database, key) : NO_DEADLINE;
     if (deadline == NO_DEADLINE)

@@ -1,6 +1,8 @@
 /* What the families of sorted-set commands share. */
 #pragma once
 
+#include <math.h>
+
 #include "node/commands/command.h"
 #include "node/keyspace/sorted_set.h"
 
@@ -23,6 +25,14 @@ static inline const struct zset *call_zset_at(struct call *call, size_t place)
 {
     const struct key *key = database_find(call->database, call->argv[place]);
     return call_accepts(call, key, &sorted_set_type) ? zset_of(key) : NULL;
+}
+
+/* How many members have a score, taken as Unix milliseconds, that is not after that time. */
+static inline size_t count_due(const struct zset *set, int64_t time_ms)
+{
+    struct zset_range due = {.by = ZSET_BY_SCORE,
+                             .score = {{-INFINITY, false}, {(double)time_ms, false}}};
+    return zset_resolve(set, &due, NULL).count;
 }
 
 static inline size_t hint_member(struct zset_hint *hint, int kind, struct slice member,

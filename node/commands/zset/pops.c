@@ -1,12 +1,16 @@
 /* Commands that take members off either end of a sorted set. The blocking ones only try once here;
  * see COMMAND_BLOCKS. */
+#include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
 #include "node/commands/zset/access.h"
+#include "node/keyspace/alarms.h"
 
 /* Low enough that adding the time of day cannot overflow. */
 #define MAX_TIMEOUT_MS (0x1p63 - 0x1p42)
+
+#define MAX_LEASE_MS (INT64_C(1) << 46)
 
 enum {
     HIGHEST = 1 /* a row's variant */
@@ -18,6 +22,7 @@ struct OPTIONS_LAYOUT pop_options {
     size_t first_key; /* places in argv */
     size_t end_of_keys;
     bool highest;
+    int64_t lease_ms; /* or 0 */
 };
 OPTIONS_FIT(struct pop_options);
 
@@ -102,6 +107,31 @@ static bool parse_bzmpop(struct call *call, struct error *error)
     return parse_zmpop(call, error) && parse_timeout(call->argv[1], (void *)&call->options, error);
 }
 
+static bool blocks(const struct call *call)
+{
+    return (call->command->flags & COMMAND_BLOCKS) != 0;
+}
+
+/* ZPOPDUE key count [LEASE ms], and BZPOPDUE key count timeout [LEASE ms] */
+static bool parse_due_pop(struct call *call, struct error *error)
+{
+    struct pop_options *options = (void *)&call->options;
+    *options = (struct pop_options){0};
+    if (!parse_at_least(call->argv[2], blocks(call), &options->count,
+                        "value is out of range, must be positive", error) ||
+        (blocks(call) && !parse_timeout(call->argv[3], options, error)))
+        return false;
+    size_t at = blocks(call) ? 4 : 3;
+    if (at == call->argc)
+        return true;
+    if (at + 2 != call->argc || !argument_is(call->argv[at], "lease"))
+        return refuse_syntax(error);
+    return (resp_parse_integer(call->argv[at + 1], &options->lease_ms) && options->lease_ms >= 1 &&
+            options->lease_ms <= MAX_LEASE_MS) ||
+           error_set(error, 0, "ERR LEASE must be a number of milliseconds from 1 to %" PRId64,
+                     MAX_LEASE_MS);
+}
+
 static size_t pop_count(const struct call *call, const struct key *key)
 {
     const struct pop_options *options = (const void *)&call->options;
@@ -161,6 +191,49 @@ static void run_multiple_pop(struct call *call)
         return;
     reply_entry_array(call->reply, pop_count(call, key), ENTRY_PAIR);
     pop(call, key, ENTRY_PAIR);
+}
+
+/* Gives the first `count` members a score that is after any that is due. */
+static void lease(struct database *database, struct key *key, size_t count, int64_t until_ms)
+{
+    struct buffer member = {0}; /* the set's own bytes move */
+    buffer_reserve(&member, 1);
+    while (count-- > 0) {
+        struct zset_entry first = zset_at(&key->zset, 0);
+        member.size = 0;
+        buffer_append(&member, first.member, first.size);
+        keyspace_spend_on(database->keyspace, 1, first.size);
+        sorted_set_upsert(database, key, buffer_slice(&member), (double)until_ms, 0);
+    }
+    buffer_release(&member);
+}
+
+static void run_due_pop(struct call *call)
+{
+    const struct pop_options *options = (const void *)&call->options;
+    struct key *key = call_key(call);
+    if (key != NULL && options->lease_ms != 0 && key_extras(key)->window_ms != 0) {
+        reply_error(call->reply, "ERR LEASE sets scores, and a board with WINDOW takes only "
+                                 "increments");
+        return;
+    }
+    int64_t time_ms = alarm_time_ms(call->database->keyspace);
+    size_t due_count = count_due(zset_of(key), time_ms);
+    struct zset_interval interval = {0, MIN(options->count, due_count)};
+    if (interval.count == 0 && blocks(call)) {
+        reply_null_array(call->reply);
+        return;
+    }
+    enum entry_form form = entry_form(call->reply, true);
+    reply_entry_array(call->reply, interval.count, form);
+    if (key == NULL)
+        return;
+    struct zset_cursor cursor = zset_walk(&key->zset, interval, false);
+    reply_walk(call->reply, &cursor, form);
+    if (options->lease_ms != 0)
+        lease(call->database, key, interval.count, time_ms + options->lease_ms);
+    else
+        sorted_set_remove_interval(call->database, key, interval);
 }
 
 const struct command zset_pop_commands[] = {
@@ -225,6 +298,29 @@ const struct command zset_pop_commands[] = {
         .summary = "Take members off one end of the first sorted set that has any, or wait.",
         .parse = parse_bzmpop,
         .run = run_multiple_pop,
+    },
+    {
+        .name = "zpopdue",
+        .arity = -3,
+        .flags = COMMAND_WRITE | COMMAND_SCRIPT,
+        .code = DUE_CODES + 0,
+        .since = 2,
+        .keys = ONE_KEY(&sorted_set_type),
+        .summary = "Take or lease the members whose score is a time that has come.",
+        .parse = parse_due_pop,
+        .run = run_due_pop,
+    },
+    {
+        .name = "bzpopdue",
+        .arity = -4,
+        .flags = COMMAND_WRITE | COMMAND_BLOCKS | COMMAND_TAKES_DUE | COMMAND_SCRIPT,
+        .code = DUE_CODES + 1,
+        .since = 2,
+        .keys = ONE_KEY(&sorted_set_type),
+        .summary =
+            "Take or lease the members whose score is a time that has come, or wait for one.",
+        .parse = parse_due_pop,
+        .run = run_due_pop,
     },
     {0},
 };

@@ -1,0 +1,44 @@
+/* What the expiry of keys shares with that of members. A relative time goes into the log as the
+ * client gave it, and every replica adds it to the same log time. */
+#pragma once
+
+#include "node/commands/command.h"
+
+/* A row's variant. Otherwise its time is in milliseconds, and counts from now. */
+enum {
+    IN_SECONDS = 1 << 0,
+    UNIX_TIME = 1 << 1,
+};
+
+enum condition {
+    IF_NONE = 1 << 0,    /* NX */
+    IF_ANY = 1 << 1,     /* XX */
+    IF_LATER = 1 << 2,   /* GT */
+    IF_EARLIER = 1 << 3, /* LT */
+};
+
+struct OPTIONS_LAYOUT expire_options {
+    int64_t ms;
+    unsigned conditions;
+
+    /* For a command that names members: their places in argv. */
+    size_t first;
+    size_t end;
+};
+OPTIONS_FIT(struct expire_options);
+
+static inline int64_t expiry_unit_ms(const struct call *call)
+{
+    return (call->command->variant & IN_SECONDS) != 0 ? 1000 : 1;
+}
+
+/* 0 if the word names none. */
+unsigned expiry_condition(struct slice word);
+
+bool expiry_conditions_hold(unsigned conditions, int64_t old, int64_t deadline);
+
+/* Takes the time that follows the key. */
+bool expiry_parse_time(const struct call *call, int64_t *ms, struct error *error);
+
+/* If it would be after `latest`, replies with the error and returns false. */
+bool expiry_find_deadline(struct call *call, int64_t latest, int64_t *deadline);
