@@ -1,6 +1,7 @@
 """What cluster version 2 adds. Every test of this package draws on this one table."""
 
 from typing import NamedTuple
+from unittest.mock import ANY
 
 # An example runs on a hash that has these fields.
 FIELDS = {"field": "value"}
@@ -13,14 +14,33 @@ class Feature(NamedTuple):
     option: str = ""  # if the release has the command, and lacks only this
     in_scripts: bool = True
     under_once: bool = False
+    setup: str = ""  # a command of version 1 that must come first
 
     def words(self, key: str) -> list[str]:
         return self.example.format(key=key).split()
+
+    def setup_commands(self, key: str) -> list[list[str]]:
+        hset = ["HSET", key, *(word for pair in FIELDS.items() for word in pair)]
+        return [hset, self.setup.format(key=key).split()] if self.setup else [hset]
 
 
 # By the name in COMMAND LIST.
 VERSION_2 = {
     "hstrlen": Feature("HSTRLEN {key} field", 5),
+    "lb.alter": Feature("LB.ALTER {key}:board KEEP 1", "OK", under_once=True,
+                        setup="LB.CREATE {key}:board"),
+    "lb.create": Feature("LB.CREATE {key}:board EVERY 1w", "OK", option="EVERY", under_once=True),
+    "lb.define": Feature("LB.DEFINE {key}:defined ASC", "OK", under_once=True),
+    "lb.definitions": Feature("LB.DEFINITIONS", ANY),
+    "lb.members": Feature("LB.MEMBERS {key}:board FROM {key}:friends", [], option="FROM"),
+    "lb.periods": Feature("LB.PERIODS {key}:board", []),
+    "lb.remove": Feature("LB.REMOVE {key}:board ann", 0, under_once=True),
+    "lb.reset": Feature("LB.RESET {key}:board", 2, under_once=True, setup="LB.CREATE {key}:board"),
+    "lb.submit": Feature("LB.SUBMIT {key}:board SET 5 ann DATA red WITHDATA",
+                         [1, "ann", "5", "red"], option="DATA, WITHDATA or WITHPREVIOUS",
+                         under_once=True),
+    "lb.top": Feature("LB.TOP {key}:board 0 1 PERIOD -1", [], option="PERIOD"),
+    "lb.undefine": Feature("LB.UNDEFINE {key}:absent", 0, under_once=True),
     "move": Feature("MOVE {key} 1", 1, changes_key=True, under_once=True),
     "once": Feature("ONCE token-{key} EX 3600 HINCRBY {key} count 7", 7, changes_key=True,
                     option="EX", in_scripts=False),

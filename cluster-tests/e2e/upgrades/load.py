@@ -54,15 +54,21 @@ class Operation:
         return self.reply is NO_REPLY or unavailable(self.reply)
 
     @property
+    def is_committed_transaction(self) -> bool:
+        return self.wrapper == "multi" and isinstance(self.reply, list)
+
+    @property
     def own_reply(self) -> Any:
         """That of the command or script, if in a transaction."""
-        return self.reply[-1] if isinstance(self.reply, list) else self.reply
+        return self.reply[-1] if self.is_committed_transaction else self.reply
 
     @property
     def has_run(self) -> bool:
         reply = self.own_reply
         if self.caller in SCRIPTS and isinstance(reply, str):
             reply = json.loads(reply)
+            if isinstance(reply, dict) and "err" not in reply:
+                reply = reply.get("ok", [])  # a status, or an empty array
         if isinstance(reply, (redis.ResponseError, dict)):
             return False
         assert reply == FEATURES[self.name].reply, self
@@ -100,13 +106,16 @@ class _Sender:
 
     def _send_one(self, client: Client) -> None:
         operation = Operation(f"{self._node.name}{len(self.operations)}", *next(self._kinds))
-        reply = client.attempt("HSET", operation.key, *itertools.chain(*FIELDS.items()))
-        if isinstance(reply, int):
+        for command in FEATURES[operation.name].setup_commands(operation.key):
+            reply = client.attempt(*command)
+            if isinstance(reply, Exception):
+                break
+        else:
             try:
                 reply = operation.reply = client.pipeline(operation.commands())[-1]
             finally:
                 self.operations.append(operation)
-        assert isinstance(reply, int) or self.may_fail or not unavailable(reply), (operation, reply)
+        assert self.may_fail or not unavailable(reply), (operation, reply)
 
 
 class Load:
@@ -170,5 +179,5 @@ class Load:
             assert (fields != FIELDS) == (each.has_run and feature.changes_key), (each, fields)
             assert fields.get("count") in (None, str(feature.reply)), (each, fields)
             assert (each.key in counts) == has_returned, each
-            assert (each.key in transactions) == isinstance(each.reply, list), each
+            assert (each.key in transactions) == each.is_committed_transaction, each
             assert stored == (each.own_reply if each.caller == "pcall" else None), each

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from e2e.fixtures.history import AFTER_SNAPSHOT, BEFORE_SNAPSHOT, describe
-from e2e.upgrades.features import FIELDS, VERSION_2
+from e2e.upgrades.features import VERSION_2
 from e2e.upgrades.mixed import (add_old_replica, joiner, make_leader, restart, set_binary,
                                 start_cluster, versions, wait_for_rise)
 from harness.client import Client, wait_until_serving
@@ -22,7 +22,8 @@ from harness.writer import Writer
 
 def check_features_work(client: Client) -> None:
     for name, feature in VERSION_2.items():
-        client.call("HSET", name, *itertools.chain(*FIELDS.items()))
+        for command in feature.setup_commands(name):
+            client.call(*command)
         assert client.call(*feature.words(name)) == feature.reply
 
 
