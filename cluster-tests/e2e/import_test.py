@@ -41,8 +41,8 @@ def redis_with(sandbox: Sandbox, commands: Sequence[Words], *flags: object) -> A
     return address
 
 
-def lone_node(sandbox: Sandbox, flags: dict[str, object] | None = None) -> Address:
-    node = Node(sandbox, "a")
+def lone_node(sandbox: Sandbox, flags: dict[str, object] | None = None, name: str = "a") -> Address:
+    node = Node(sandbox, name)
     del node.flags["--peer-listen"]
     node.flags.update(flags or {})
     wait_until_serving(node.start().address)
@@ -135,6 +135,19 @@ def test_existing_keys_stop_it_unless_it_is_told_what_to_do(sandbox: Sandbox) ->
     run_tool(sandbox, *command, "--replace")
     assert read_all(target) == read_all(source)
     assert "2 of the keys" in tool_failure(sandbox, *command)
+
+
+def test_a_key_of_another_rankd_is_refused_if_it_would_lose_more_than_its_order(
+        sandbox: Sandbox) -> None:
+    source, target = lone_node(sandbox, name="source"), lone_node(sandbox)
+    send(source, [["LB.SUBMIT", "data", "SET", "1", "ann", "DATA", "red"], fill("plain", 3),
+                  ["LB.CREATE", "weekly", "EVERY", "1w"], fill("weekly", 3),
+                  ["LB.CREATE", "closed"], fill("closed", 3), ["LB.RESET", "closed"]])
+    command = "import", f"redis://{source}", target, "--match"
+    for key in "data", "weekly", "closed":
+        assert f'"{key}" has periods, row data' in tool_failure(sandbox, *command, key)
+    run_tool(sandbox, *command, "plain")
+    assert read_all(target).keys() == {(0, "plain")}
 
 
 class Halfway:

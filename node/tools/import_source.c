@@ -31,12 +31,14 @@ static size_t adjust_count(size_t count, size_t reply_bytes, size_t most)
     return reply_bytes < REPLY_BYTES / 2 ? MIN(2 * count, most) : count;
 }
 
-/* An old server does not know the command. */
+/* An old server does not know the first command, and only rankd knows the second. */
 bool source_start(struct source *source, struct error *error)
 {
-    buffer_printf(&source->redis->out, "PEXPIRETIME rankd-probe\r\n");
+    buffer_printf(&source->redis->out, "PEXPIRETIME rankd-probe\r\nLB.PERIODS rankd-probe\r\n");
     const redisReply *reply = remote_receive(source->redis, error);
     source->has_absolute_deadlines = reply != NULL && reply->type == REDIS_REPLY_INTEGER;
+    reply = reply != NULL ? remote_receive(source->redis, error) : NULL;
+    source->is_rankd = reply != NULL && reply->type == REDIS_REPLY_ARRAY;
     source->group_size = 1;
     return reply != NULL;
 }
@@ -120,6 +122,27 @@ static bool sort_by_type(struct source *source, struct key_scan *scan, struct er
     return true;
 }
 
+/* The encoding of a sorted set that is more than its members and scores ends in "ex". */
+static bool refuse_boards(struct source *source, const struct import_keys *keys,
+                          struct error *error)
+{
+    for (size_t i = 0; i < keys->count; i++)
+        COMMAND(&source->redis->out, slice_of("OBJECT"), slice_of("ENCODING"), keys->items[i].name);
+    for (size_t i = 0; i < keys->count; i++) {
+        const redisReply *reply = remote_receive(source->redis, error);
+        if (reply == NULL || (reply->type != REDIS_REPLY_NIL &&
+                              !remote_check(source->redis, reply, REDIS_REPLY_STRING, error)))
+            return false;
+        if (reply->len > 2 && strcmp(reply->str + reply->len - 2, "ex") == 0)
+            return error_set(error, 0,
+                             "%s has periods, row data, a window, fields or members that "
+                             "expire, which an import would lose; use backup and restore, or "
+                             "leave it out with --match",
+                             quoted_text(keys->items[i].name).text);
+    }
+    return true;
+}
+
 bool source_scan(struct source *source, struct key_scan *scan, struct error *error)
 {
     char count[RESP_NUMBER_ROOM];
@@ -130,7 +153,8 @@ bool source_scan(struct source *source, struct key_scan *scan, struct error *err
     if (remote_receive(source->redis, error) == NULL)
         return false;
     scan->reply = remote_keep(source->redis);
-    return check_page(source, scan->reply, false, error) && sort_by_type(source, scan, error);
+    return check_page(source, scan->reply, false, error) && sort_by_type(source, scan, error) &&
+           (!source->is_rankd || refuse_boards(source, &scan->keys, error));
 }
 
 bool key_scan_is_over(const struct key_scan *scan)

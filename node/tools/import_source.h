@@ -27,6 +27,7 @@ struct source {
     struct source_counts counts;
     struct progress_line progress;
     bool has_absolute_deadlines;
+    bool is_rankd;
     size_t group_size; /* how many keys to ask for at once */
 };
 

@@ -1,4 +1,6 @@
 /* Commands on keys of any type, and on whole databases. */
+#include <stdio.h>
+
 #include "node/commands/glob.h"
 #include "node/commands/limits.h"
 #include "node/commands/scan.h"
@@ -32,13 +34,22 @@ static void run_type(struct call *call)
     reply_status(call->reply, key != NULL ? value_type_of(key)->name : "none");
 }
 
+/* As Redis's "listpackex" does, the suffix says that the elements are not all there is. */
 static void run_encoding(struct call *call)
 {
     const struct key *key = call_key(call);
-    if (key != NULL)
-        reply_text(call->reply, value_type_of(key)->encoding(key));
-    else
+    if (key == NULL) {
         reply_null(call->reply);
+        return;
+    }
+    struct board simple = key_board(key);
+    simple.extras = NULL;
+    bool has_more =
+        parts_count(call->database, key) > 0 || !board_settings_are_equal(key_board(key), simple);
+    char text[32];
+    (void)snprintf(text, sizeof text, "%s%s", value_type_of(key)->encoding(key),
+                   has_more ? "ex" : "");
+    reply_text(call->reply, text);
 }
 
 /* SAMPLES is checked and ignored, since every value knows its size. */
