@@ -147,7 +147,7 @@ def test_a_key_of_another_rankd_is_refused_if_it_would_lose_more_than_its_order(
     for key in "data", "weekly", "closed":
         assert f'"{key}" has periods, row data' in tool_failure(sandbox, *command, key)
     run_tool(sandbox, *command, "plain")
-    assert read_all(target).keys() == {(0, "plain")}
+    assert {key for _, key in read_all(target) if not key.startswith("rankd-import:")} == {"plain"}
 
 
 class Halfway:

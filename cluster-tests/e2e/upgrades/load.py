@@ -28,7 +28,11 @@ SCRIPTS = {
     "pcall": f"local reply = cjson.encode(redis.pcall(unpack(ARGV))) {COUNT} "
              "redis.call('HSET', 'replies', KEYS[1], reply) return reply",
 }
-KINDS = list(itertools.product(FEATURES, ["plain", *SCRIPTS], ["alone", "multi", "once"]))
+WAYS = list(itertools.product(["plain", *SCRIPTS], ["alone", "multi", "once"]))
+
+# One gate serves all commands, so the many that need a key beside the hash take turns at the ways.
+KINDS = [(name, *way) for number, (name, feature) in enumerate(FEATURES.items())
+         for way in ([WAYS[number % len(WAYS)]] if "{key}:" in feature.example else WAYS)]
 
 NO_REPLY = object()
 
