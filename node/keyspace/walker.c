@@ -43,6 +43,7 @@ static void pack_checked(struct walker *walker, uint64_t number)
 static int64_t begin_key(struct walker *walker, const struct database *database,
                          const struct key *key)
 {
+    walk_deselect(walker);
     int64_t deadline = database_deadline(database, key);
     struct buffer *out = item_begin(walker->out, ITEM_KEY);
     pack_varint(out, database->number);
@@ -114,8 +115,12 @@ static void walk_value(struct step *step)
     struct walker *walker = step->walker;
     struct walk_state *state = &walker->state;
     const struct key *key = state->partial;
+    size_t start = walker->out->bytes.size;
     reserve(walker, key_count(key));
-    if (!value_type_of(key)->save(key, &state->progress, walker->out, step->limit))
+
+    /* That may have repeated the key's name, which must not crowd the elements out. */
+    size_t limit = step->limit + 2 * (walker->out->bytes.size - start);
+    if (!value_type_of(key)->save(key, &state->progress, walker->out, limit))
         return;
     reserve(walker, 0);
     walk_deselect(walker);
@@ -148,6 +153,7 @@ static void save_change_count(struct walker *walker, enum item item, size_t plac
 static enum save_result finish(struct walker *walker, struct error *error)
 {
     const struct keyspace *keyspace = walker->keyspace;
+    walk_deselect(walker);
     uint64_t digest = 0;
     for (size_t i = 0; i < ALL_DATABASE_COUNT; i++) {
         digest += walker->state.digests[i];
@@ -177,7 +183,6 @@ enum save_result walker_step(struct walker *walker, size_t bytes, struct error *
         return SAVE_OVERFLOWED;
     size_t max_bytes = walker->max_bytes;
     walker->max_bytes = SIZE_MAX; /* only changes overflow */
-    walk_deselect(walker);
     struct step step = {walker, bytes, walker->out->bytes.size + bytes, 0};
     do {
         const struct database *database;

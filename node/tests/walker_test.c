@@ -234,6 +234,26 @@ static void no_step_is_long_and_no_rename_or_undone_removal_restarts_a_value(voi
     rig_destroy(&rig);
 }
 
+static void a_name_longer_than_a_step_is_repeated_only_after_changes_elsewhere(void **state)
+{
+    (void)state;
+    struct rig rig = rig_create(1);
+    run_script(&rig, fill_board);
+    run_script(&rig, "redis.call('rename', 'board', string.rep('n', 20000))");
+    run(&rig, "ZADD other 1 a\n");
+    size_t size = undisturbed_size(&rig);
+    for (int writes = 1; writes <= 100; writes *= 100) {
+        begin(&rig, SIZE_MAX);
+        for (int steps = 0; step(&rig, 16000) == SAVE_GOES_ON; steps++) {
+            assert_in_range(rig.saved_bytes, 0, writes == 1 ? size + 21000 : 2 * size);
+            if (steps < writes)
+                run(&rig, "ZINCRBY other 1 a\n");
+        }
+        check_and_end(&rig);
+    }
+    rig_destroy(&rig);
+}
+
 static void a_set_that_was_loaded_in_pieces_keeps_no_room_that_it_did_not_use(void **state)
 {
     (void)state;
@@ -289,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_snapshot_under_writes_loads_as_the_state_at_its_end),
         cmocka_unit_test(no_step_is_long_and_no_rename_or_undone_removal_restarts_a_value),
+        cmocka_unit_test(a_name_longer_than_a_step_is_repeated_only_after_changes_elsewhere),
         cmocka_unit_test(a_set_that_was_loaded_in_pieces_keeps_no_room_that_it_did_not_use),
         cmocka_unit_test(changes_past_the_limit_end_the_walk_unless_they_are_undone),
         cmocka_unit_test(damage_ahead_of_a_disturbed_walk_is_noticed),
