@@ -21,7 +21,7 @@ enum {
 /* What counts against the memory limit. It differs between nodes. */
 static inline uint64_t keyspace_used_bytes(const struct keyspace *keyspace)
 {
-    return sizeof *keyspace + keyspace_memory(keyspace);
+    return sizeof *keyspace + keyspace_footprint(keyspace);
 }
 
 static inline bool call_is_over_limit(const struct call *call)

@@ -22,6 +22,12 @@ enum {
     FREE_NAME_BYTES = 64,   /* a key may be given a name this long even at the ceiling */
 };
 
+/* Free slots between keys do not count up to this much, and this share of the whole. */
+enum {
+    GAP_BYTES = 1 << 20,
+    GAP_DIVISOR = 16,
+};
+
 size_t key_memory(const struct key *key)
 {
     return slabs_cost(key_size(key)) + value_type_of(key)->memory(key);
@@ -124,6 +130,14 @@ size_t keyspace_memory(const struct keyspace *keyspace)
     FOR_EACH_USED_DATABASE (keyspace, i)
         bytes += keyspace->databases[i].other_bytes + table_memory(&keyspace->databases[i].keys);
     return bytes;
+}
+
+/* The tolerance lets any removal make room. A flush leaves gaps only until it has been freed. */
+size_t keyspace_footprint(const struct keyspace *keyspace)
+{
+    size_t bytes = keyspace_memory(keyspace), gaps = slabs_free_bytes(keyspace->slabs);
+    size_t tolerated = GAP_BYTES + (bytes + gaps) / GAP_DIVISOR + keyspace_garbage(keyspace);
+    return bytes + gaps - MIN(gaps, tolerated);
 }
 
 void keyspace_keep_up(struct keyspace *keyspace)

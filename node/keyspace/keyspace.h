@@ -29,6 +29,9 @@ void keyspace_clear(struct keyspace *keyspace);
 /* The bytes that keys, values and deadlines have allocated, in O(1). */
 size_t keyspace_memory(const struct keyspace *keyspace);
 
+/* That, and the room between keys which nothing else can use, beyond a tolerance. */
+size_t keyspace_footprint(const struct keyspace *keyspace);
+
 /* Call it after each write, so that removed values are freed as fast as their room is reused. */
 void keyspace_keep_up(struct keyspace *keyspace);
 

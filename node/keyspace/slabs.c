@@ -1,6 +1,7 @@
 #include "node/keyspace/slabs.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 #include <sys/queue.h>
 
@@ -30,6 +31,7 @@ struct slabs {
     pthread_mutex_t lock;
     LIST_HEAD(slab_list, slab) with_room[SLAB_MAX_SIZE / SIZE_STEP + 1]; /* by size */
     size_t slab_count;
+    atomic_size_t free_bytes; /* written under the lock */
     bool is_destroyed;
 };
 
@@ -43,6 +45,12 @@ static bool is_empty(const struct slab *slab)
     return (slab->free[0] & slab->free[1]) == UINT64_MAX;
 }
 
+static void count_free(struct slabs *slabs, ptrdiff_t slots, size_t slot_size)
+{
+    size_t bytes = slabs_free_bytes(slabs) + (size_t)slots * slot_size;
+    atomic_store_explicit(&slabs->free_bytes, bytes, memory_order_relaxed);
+}
+
 static struct slab *add_slab(struct slabs *slabs, size_t slot_size)
 {
     size_t size = sizeof(struct slab) + SLOT_COUNT * slot_size;
@@ -51,13 +59,15 @@ static struct slab *add_slab(struct slabs *slabs, size_t slot_size)
     ASAN_POISON_MEMORY_REGION(slab + 1, size - sizeof *slab);
     LIST_INSERT_HEAD(&slabs->with_room[slot_size / SIZE_STEP], slab, in_list);
     slabs->slab_count++;
+    count_free(slabs, SLOT_COUNT, slot_size);
     return slab;
 }
 
-static void drop_slab(struct slabs *slabs, struct slab *slab)
+static void drop_slab(struct slabs *slabs, struct slab *slab, size_t slot_size)
 {
     LIST_REMOVE(slab, in_list);
     slabs->slab_count--;
+    count_free(slabs, -SLOT_COUNT, slot_size);
     free(slab);
 }
 
@@ -86,7 +96,7 @@ void slabs_destroy(struct slabs *slabs)
         for (struct slab *next, *slab = LIST_FIRST(&slabs->with_room[i]); slab; slab = next) {
             next = LIST_NEXT(slab, in_list);
             if (is_empty(slab))
-                drop_slab(slabs, slab);
+                drop_slab(slabs, slab, i * SIZE_STEP);
         }
     }
     unlock(slabs);
@@ -105,6 +115,7 @@ void *slabs_take(struct slabs *slabs, size_t size, unsigned *slot)
     unsigned word = slab->free[0] == 0;
     *slot = 64 * word + lowest_bit(slab->free[word]);
     slab->free[word] &= slab->free[word] - 1;
+    count_free(slabs, -1, slot_size);
     if (is_full(slab))
         LIST_REMOVE(slab, in_list);
     pthread_mutex_unlock(&slabs->lock);
@@ -130,10 +141,16 @@ void slabs_give(void *memory, size_t size, unsigned slot)
     if (is_full(slab))
         LIST_INSERT_HEAD(list, slab, in_list);
     slab->free[slot / 64] |= UINT64_C(1) << slot % 64;
+    count_free(slabs, 1, slot_size);
     if (is_empty(slab) &&
         (slabs->is_destroyed || LIST_FIRST(list) != slab || LIST_NEXT(slab, in_list) != NULL))
-        drop_slab(slabs, slab);
+        drop_slab(slabs, slab, slot_size);
     unlock(slabs);
+}
+
+size_t slabs_free_bytes(const struct slabs *slabs)
+{
+    return atomic_load_explicit(&slabs->free_bytes, memory_order_relaxed);
 }
 
 size_t slabs_cost(size_t size)

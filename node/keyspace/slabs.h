@@ -22,5 +22,8 @@ void *slabs_take(struct slabs *slabs, size_t size, unsigned *slot);
 /* On any thread. */
 void slabs_give(void *memory, size_t size, unsigned slot);
 
+/* Of the free slots, which serve only allocations of their own size. */
+size_t slabs_free_bytes(const struct slabs *slabs);
+
 /* What an allocation takes, with its share of the slab's own bytes. */
 size_t slabs_cost(size_t size);

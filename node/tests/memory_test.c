@@ -106,6 +106,33 @@ static void slots_are_used_again_and_empty_slabs_are_freed(void **state)
     }
 }
 
+static void the_room_between_keys_counts_while_only_keys_of_their_size_can_use_it(void **state)
+{
+    (void)state;
+    struct host host = {.random = draw};
+    struct keyspace *keyspace = keyspace_create(&host);
+    struct database *database = keyspace->databases;
+    const unsigned count = 10 * COUNT;
+    for (unsigned number = 0; number < count; number++)
+        add(database, &shapes[0], number);
+    size_t full = keyspace_footprint(keyspace);
+    assert_int_equal(full, keyspace_memory(keyspace));
+
+    char text[LONGEST + 1];
+    for (unsigned number = 0; number < count; number++) {
+        if (number % 50 != 0)
+            database_remove(database, database_find(database, numbered(text, 16, number)));
+    }
+    assert_in_range(keyspace_footprint(keyspace), full / 2, full - full / 16);
+    for (unsigned number = 0; number < count; number++)
+        add(database, &shapes[0], number);
+    assert_int_equal(keyspace_footprint(keyspace), full);
+    for (unsigned number = 0; number < count; number++)
+        database_remove(database, database_find(database, numbered(text, 16, number)));
+    assert_int_equal(keyspace_footprint(keyspace), 0);
+    keyspace_destroy(keyspace);
+}
+
 static void names_and_boards_are_kept_on_both_sides_of_each_change_of_layout(void **state)
 {
     (void)state;
@@ -148,6 +175,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_shape_is_small_and_is_counted_as_the_allocator_counts_it),
         cmocka_unit_test(slots_are_used_again_and_empty_slabs_are_freed),
+        cmocka_unit_test(the_room_between_keys_counts_while_only_keys_of_their_size_can_use_it),
         cmocka_unit_test(names_and_boards_are_kept_on_both_sides_of_each_change_of_layout),
         CLUSTER_TEST(the_encoding_follows_the_limit_on_members_and_is_undone_with_them),
     };
