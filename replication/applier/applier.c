@@ -221,6 +221,7 @@ static void take_view(struct applier *applier, const struct view *view)
     uint64_t commit_index = applier->status.commit_index;
     applier->view = *view;
     applier->snapshots.wanted_index = view->snapshot_wanted;
+    applier->snapshots.stream.room_for_two = view->snapshots_room;
     applier->snapshots.peer_is_taking_one = view->peer_is_taking_snapshot;
     applier->status = view->status;
     applier->status.commit_index = commit_index;

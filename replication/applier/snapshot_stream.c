@@ -27,6 +27,10 @@ enum {
     OVERFLOW_BYTES = 32 << 20,
     OVERFLOW_DIVISOR = 16,
 
+    /* Entries also wait once the stream is so many times the state's size. The state alone makes
+     * less: up to 1.7 times, if it is packed sets of tiny members. */
+    MAX_GROWTH = 2,
+
     /* It doubles with each snapshot that is given up, so that a slow disk gets there in the end. */
     FIRST_PATIENCE_MS = 2000,
 
@@ -121,6 +125,7 @@ void snapshot_stream_init(struct snapshot_stream *stream, struct host *host, str
         .disk = disk,
         .machine = machine,
         .state = state,
+        .room_for_two = UINT64_MAX,
         .patience_ms = FIRST_PATIENCE_MS,
         .job = {.run = run_job, .done = end_job},
     };
@@ -158,7 +163,7 @@ void snapshot_stream_start(struct snapshot_stream *stream)
         header.version >= STREAM_CLUSTER_VERSION ? header : apply_state_to_header(stream->state));
     stream->stage = STREAM_WALKING;
     stream->is_paused = snapshot_stream_would_pause(stream);
-    stream->must_pause = false;
+    stream->must_pause = stream->holds_changes = false;
     stream->taken_bytes = 0;
     stream->largest_size = stream->machine->size(stream->machine);
     stream->machine->begin_save(stream->machine, &stream->queued,
@@ -233,6 +238,25 @@ static void watch_job(struct snapshot_stream *stream, struct alarm *alarm)
     snapshot_stream_abandon(stream, &error);
 }
 
+/* A file that changes have made larger than the state must still leave room for the next one. */
+static void watch_size(struct snapshot_stream *stream)
+{
+    uint64_t size = stream->largest_size =
+        MAX(stream->largest_size, stream->machine->size(stream->machine));
+    uint64_t bytes = stream->taken_bytes + stream->queued.bytes.size;
+    if (stream->stage != STREAM_WALKING || !stream->holds_changes || bytes <= size + JOB_BYTES)
+        return;
+    stream->is_paused |= bytes > size * MAX_GROWTH + JOB_BYTES;
+    if (bytes + size <= stream->room_for_two)
+        return;
+    struct error error;
+    error_set(&error, ENOBUFS,
+              "the disk has no room for what changed meanwhile, so the next attempt will keep "
+              "writes waiting");
+    stream->must_pause = true;
+    snapshot_stream_abandon(stream, &error);
+}
+
 static void walk(struct snapshot_stream *stream, uint64_t weight, uint64_t applied_ms)
 {
     struct host *host = stream->host;
@@ -260,11 +284,9 @@ void snapshot_stream_turn(struct snapshot_stream *stream, struct alarm *alarm, u
                           uint64_t applied_ms)
 {
     start_job_if_due(stream);
+    stream->holds_changes |= weight > 0;
     walk(stream, weight, applied_ms);
-
-    /* The state alone makes fewer bytes than it takes in memory. */
-    stream->largest_size = MAX(stream->largest_size, stream->machine->size(stream->machine));
-    stream->is_paused |= stream->taken_bytes > stream->largest_size * 3 / 2 + JOB_BYTES;
+    watch_size(stream);
     watch_job(stream, alarm);
     if (may_walk(stream) || stream->stage != STREAM_WALKING) /* entries may have been waiting */
         alarm_set(alarm, alarm->now_ms + stream->is_resting);

@@ -30,6 +30,8 @@ struct snapshot_stream {
     struct error error;      /* its code is 0 if the state is damaged */
     bool is_paused;          /* no entry is applied until the walk has ended */
     bool must_pause;         /* the next time, since this one failed for the entries applied */
+    bool holds_changes;      /* entries have been applied during the walk */
+    uint64_t room_for_two;   /* snapshots, on the disk; the owner keeps it up */
     uint64_t patience_ms;    /* with a job that keeps entries waiting */
     uint64_t largest_size;   /* of the state, during the walk */
     uint64_t taken_bytes;    /* by the jobs so far */

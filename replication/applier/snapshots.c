@@ -243,8 +243,10 @@ static bool may_start(struct snapshots *snapshots, struct alarm *alarm)
     bool takes_turns =
         size >= SMALL_STATE_BYTES && applier_status(snapshots->applier)->member_count > 1;
     enum urgency need = urgency(snapshots, alarm, size, takes_turns);
-    if (need == NOT_DUE || !takes_turns)
+    if (need == NOT_DUE || !takes_turns) {
+        snapshots->turn_ms = snapshots->last_turn_ms = 0; /* an install can end a wait */
         return need != NOT_DUE;
+    }
     if (snapshot_stream_would_pause(&snapshots->stream))
         return has_its_turn(snapshots, alarm, size) && has_stepped_down(snapshots);
     return need == URGENT || has_its_turn(snapshots, alarm, size);

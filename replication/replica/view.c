@@ -18,6 +18,7 @@ static bool differ(const struct view *a, const struct view *b)
            a->status.time.is_confirmed != b->status.time.is_confirmed ||
            a->status.stall != b->status.stall || a->status.disk_full != b->status.disk_full ||
            a->disk_is_tight != b->disk_is_tight || a->snapshot_wanted != b->snapshot_wanted ||
+           a->snapshots_room != b->snapshots_room ||
            a->peer_is_taking_snapshot != b->peer_is_taking_snapshot ||
            a->status.own_room != b->status.own_room ||
            a->status.cluster_room != b->status.cluster_room ||
@@ -57,6 +58,7 @@ void view_publish(struct published_view *published, struct core *core,
         .forwarder_epoch = forwarder->epoch,
         .disk_is_tight = peers->space.last.is_tight,
         .snapshot_wanted = peers->space.snapshot_index,
+        .snapshots_room = disk_space_for_snapshots(&peers->space),
         .peer_is_taking_snapshot = peers->taking_snapshots != 0 &&
                                    (peers->taking_snapshots & core_linked_peers(core)) != 0,
     };

@@ -101,8 +101,25 @@ static void a_walk_that_has_written_far_more_than_the_state_keeps_writes_waiting
     struct toy_cluster *cluster = create(1, 2, UINT64_MAX);
     cluster->snapshot_padding = 3 * PADDING_BYTES;
     uint64_t unhindered = writes_during_a_walk(cluster, 0);
-    cluster->state_size = 4 << 20;
+    cluster->state_size = 3 << 20;
     assert_in_range(writes_during_a_walk(cluster, 0), 1, unhindered / 2);
+    toy_destroy(cluster);
+}
+
+static void a_walk_under_writes_that_would_crowd_the_disk_is_done_again_without_them(void **state)
+{
+    (void)state;
+    struct toy_cluster *cluster = create(1, 2, UINT64_MAX);
+    cluster->state_size = 8 << 20;
+    cluster->snapshot_padding = 16 << 20;
+    struct sim_disk *disk = toy_node(cluster, 0)->disk;
+    sim_disk_set_size(disk, 25 << 20);
+    sim_world_run(cluster->world, 200); /* the next write has the disk measured */
+    toy_commit(cluster, 0);
+    sim_world_run(cluster->world, 200);
+    writes_during_a_walk(cluster, 0);
+    assert_int_equal(toy_status(cluster, 0)->snapshots.failed, 1);
+    assert_false(sim_disk_faults_met(disk).no_space);
     toy_destroy(cluster);
 }
 
@@ -155,6 +172,26 @@ static void nodes_that_find_one_due_together_take_turns(void **state)
     }
 }
 
+static void a_wait_for_a_turn_that_came_to_nothing_does_not_shorten_the_next(void **state)
+{
+    (void)state;
+    struct toy_cluster *cluster = create(NODE_COUNT, 2, 1);
+    cluster->state_size = cluster->snapshot_padding = 16 << 20;
+    for (int i = 0; i < 4; i++)
+        toy_await(cluster, toy_write(cluster, 0, 4 << 20));
+    await_walk(cluster, 0);
+    sim_world_run(cluster->world, 150);
+    cluster->state_size = 20 << 20; /* so the others' are no longer due */
+    sim_world_run(cluster->world, 6000);
+    assert_int_equal(toy_status(cluster, 1)->snapshots.written, 0);
+    toy_await(cluster, toy_write(cluster, 0, 4 << 20));
+    uint64_t limit_us = cluster->world->clock.now_us + 3000 * US_PER_MS;
+    while (sim_world_step(cluster->world, limit_us))
+        assert_false(is_walking(cluster, 1) && is_walking(cluster, 2));
+    assert_int_equal(toy_status(cluster, 2)->snapshots.written, 1);
+    toy_destroy(cluster);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,9 +199,11 @@ int main(void)
         cmocka_unit_test(at_version_1_writes_wait_and_a_leader_steps_down_first),
         cmocka_unit_test(after_an_overflow_the_next_attempt_keeps_writes_waiting),
         cmocka_unit_test(a_walk_that_has_written_far_more_than_the_state_keeps_writes_waiting),
+        cmocka_unit_test(a_walk_under_writes_that_would_crowd_the_disk_is_done_again_without_them),
         cmocka_unit_test(a_hung_disk_keeps_entries_waiting_only_for_a_while),
         cmocka_unit_test(a_node_that_is_stopped_gives_its_snapshot_up),
         cmocka_unit_test(nodes_that_find_one_due_together_take_turns),
+        cmocka_unit_test(a_wait_for_a_turn_that_came_to_nothing_does_not_shorten_the_next),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -129,6 +129,12 @@ static int64_t log_room(const struct disk_space *space, const struct core *core)
     return spare_bytes(space, core) - (int64_t)(space->budget_bytes / REMOVALS_DIVISOR);
 }
 
+uint64_t disk_space_for_snapshots(const struct disk_space *space)
+{
+    return space->last.is_tight ? space->budget_bytes - space->budget_bytes / RESERVE_DIVISOR
+                                : UINT64_MAX;
+}
+
 /* Entries that are yet to be applied may all be growth, and it is too late to refuse them. */
 static bool has_outgrown_budget(const struct disk_space *space, const struct log *log)
 {
@@ -138,7 +144,7 @@ static bool has_outgrown_budget(const struct disk_space *space, const struct log
          index > space->report.applied_index && (entry = log_cached(log, index)) != NULL; index--)
         data_bytes += entry->size;
     return MAX(space->last.snapshot_bytes, data_bytes) + data_bytes >
-           space->budget_bytes - space->budget_bytes / RESERVE_DIVISOR;
+           disk_space_for_snapshots(space);
 }
 
 /* Half of the budget is kept free, for the next snapshot or for a larger one from the leader. */

@@ -44,6 +44,9 @@ size_t disk_space_segment_size(struct disk *disk, size_t configured);
  * the applier has been given. Returns whether `room` has changed. */
 bool disk_space_turn(struct disk_space *space, struct core *core, uint64_t queued_index);
 
+/* What two snapshots may take together before the data must stop growing. */
+uint64_t disk_space_for_snapshots(const struct disk_space *space);
+
 /* The last entry that the applier may be given. A snapshot counts only once the log on disk reaches
  * it, so one that ran ahead would need the very space that it is to free. */
 uint64_t disk_space_last_to_apply(const struct disk_space *space, const struct core *core);
