@@ -56,6 +56,16 @@ def test_waiters_are_counted_served_in_order_and_forgotten_when_they_leave(
     assert observer.call("BZPOPMAX", "jobs", 0.05) is None
 
 
+def test_a_job_whose_lease_ends_wakes_a_waiter_on_each_node_of_an_idle_cluster(
+        cluster: Cluster) -> None:
+    workers = [node.connect() for node in cluster.nodes]
+    workers[0].call("ZADD", "jobs", 0, "mail")
+    first_index = workers[0].call("RAFT", "INDEX")
+    scores = [int(worker.call("BZPOPDUE", "jobs", 1, 0, "LEASE", 100)[1]) for worker in workers * 2]
+    assert all(later >= earlier + 100 for earlier, later in zip(scores, scores[1:]))
+    assert workers[-1].call("RAFT", "INDEX") - first_index <= 4 * len(scores)
+
+
 def test_client_kill_ends_a_waiter(cluster: Cluster) -> None:
     node = cluster.nodes[0]
     observer, waiter = node.connect(), node.connect()

@@ -31,3 +31,17 @@ def test_keys_expire_with_nobody_asking_and_stay_gone_after_a_restart(cluster: C
     cluster.start()
     assert [node.connect().call("DBSIZE") for node in cluster.nodes] == [0, 0, 0]
     cluster.check_digests_agree()
+
+
+def test_no_node_shows_members_that_have_expired_in_a_crowd(cluster: Cluster) -> None:
+    clients = [node.connect() for node in cluster.nodes]
+    members = range(20000)
+    clients[0].call("ZADD", "board", 1, "ann", *(word for n in members for word in (0, n)))
+    clients[0].call("ZPEXPIRE", "board", 20, "MEMBERS", len(members), *members)
+    time.sleep(0.023)
+    for client in clients:
+        client.send(("ZCARD", "board"), ("MULTI",), ("ZRANK", "board", "ann"),
+                    ("ZINCRBY", "other", 0, "ann"), ("EXEC",), ("ZADD", "board", 1, "ann"))
+    for client in clients:
+        assert [client.receive() for _ in range(6)] == [1, "OK", "QUEUED", "QUEUED", [0, "0"], 0]
+    cluster.check_digests_agree()

@@ -1,5 +1,6 @@
 #include "node/clients/answers.h"
 
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "node/clients/resends.h"
 #include "node/commands/limits.h"
@@ -169,9 +170,8 @@ static bool may_wait(const struct answers *answers, const struct burst *burst)
 {
     if (answers->waiting != WAIT_AFTER_WRITES)
         return answers->waiting == WAIT_ALWAYS;
-    const struct burst *later = TAILQ_NEXT(burst, in_pipeline);
-    return burst->answered_bytes >= burst->writes_end &&
-           (later == NULL || later->fate == FATE_PENDING);
+    const struct burst *writing = burst->pipeline->writing;
+    return writing == NULL || writing->answered_bytes >= writing->writes_end;
 }
 
 /* Not in the middle of a transaction, whose reads must all see one state. Nothing is sent during a
@@ -249,8 +249,9 @@ static struct connection *go_back_to_header(const struct answers *answers)
     return connection;
 }
 
-/* The read will run again when there is room, with all of its transaction if it is in one. */
-static void put_off(struct answers *answers, struct answer answer)
+/* The read will run again, with all of its transaction if it is in one. Returns how much had been
+ * written. */
+static size_t put_off(struct answers *answers, struct answer answer)
 {
     struct connection *connection = answer.connection;
     if (answers->sink.in_transaction) {
@@ -265,7 +266,7 @@ static void put_off(struct answers *answers, struct answer answer)
     connection->output.size = answer.start;
     buffer_trim(&connection->output);
     budget_count(connection);
-    budget_wait(connection, written + written / 4);
+    return written;
 }
 
 /* Returns false if it was put off. A local call may have done more than reply, so it never is. */
@@ -277,7 +278,15 @@ static bool run_or_put_off(struct answers *answers, struct call *call, const str
         call, connection, is_patient ? budget_patient_limit(connection) : budget_limit(connection));
     if (has_overflowed(connection) && is_patient && !is_past_own_limit(connection) &&
         budget_is_worth_waiting(connection)) {
+        size_t written = put_off(answers, answer);
+        budget_wait(connection, written + written / 4);
+        return false;
+    }
+    const struct allowance *left = &answers->instance->keyspace->left;
+    if (left->stop == STOP_OVERDUE && is_patient &&
+        backlogs_are_worth_waiting_for(answers->instance)) {
         put_off(answers, answer);
+        backlog_pause(connection, (size_t)(left->budget - left->steps) * BYTES_PER_STEP, true);
         return false;
     }
     end(answer, call, &read_errors);

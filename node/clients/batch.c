@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/clients/backlogs.h"
 #include "node/clients/resends.h"
 
 enum {
@@ -26,6 +27,7 @@ struct batch {
     uint64_t started_ms;
     uint64_t submitted; /* by the stopwatch */
     size_t step_count;
+    bool catches_up;
 };
 
 struct batches {
@@ -37,6 +39,7 @@ struct batches {
     struct batch *reads;
     struct batch *writes;
     struct buffer proposal;
+    struct buffer catch_ups;
     uint64_t waited_ms; /* for room */
 
     uint64_t proposals_submitted;
@@ -66,6 +69,7 @@ void batches_destroy(struct batches *batches)
         free(batch);
     }
     buffer_release(&batches->proposal);
+    buffer_release(&batches->catch_ups);
     free(batches);
 }
 
@@ -115,11 +119,14 @@ static void decide_proposal(struct batch *batch, enum fate fate)
         else if (fate == FATE_UNKNOWN && burst_has_writes(burst))
             pipeline->unsettled = true;
 
-        /* Reads alone may run at any later time, and do so at the end of the turn. */
-        if (!burst_has_writes(burst))
+        /* Reads alone may run at any later time, and do so at the end of the turn, unless their
+         * keys could be overdue again by then. */
+        if (!burst_has_writes(burst) && !(batch->catches_up && fate == FATE_RUN))
             continue;
-        if (fate != FATE_REFUSED)
+        if (burst_has_writes(burst) && fate != FATE_REFUSED) {
             resends_forbid(pipeline->connection);
+            pipeline->writing = burst;
+        }
         answers_add(batch->batches->answers, pipeline);
     }
 }
@@ -184,6 +191,9 @@ static void submit_proposal(struct batches *batches)
 {
     struct instance *instance = batches->instance;
     struct batch *batch = batches->writes;
+    batch->catches_up = batches->catch_ups.size > 0;
+    if (batch->catches_up)
+        proposal_add_catch_ups(&batches->proposal, &batches->catch_ups);
     batch->write = (struct write_request){{end_proposal}, open_sink};
     batch->submitted = stopwatch_start(&instance->process.stopwatch);
     histogram_add(&instance->activity.batch_commands, batch->step_count, 1);
@@ -246,9 +256,11 @@ void batches_add(struct batches *batches, struct burst *burst)
         break;
     case NEEDS_PROPOSAL:
         join(batches, &batches->writes, burst);
+        if (batches->instance->backlogs.has_work_ahead)
+            backlog_name_keys(burst, &batches->catch_ups);
         burst->pipeline->open_proposals++;
         burst->pipeline->last_proposal = batches->proposals_submitted + 1;
-        if (batches->proposal.size >= PROPOSAL_BYTES)
+        if (batches->proposal.size + batches->catch_ups.size >= PROPOSAL_BYTES)
             submit_proposal(batches);
         break;
     }

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "node/clients/read_levels.h"
 #include "node/clients/resends.h"
@@ -85,6 +86,7 @@ void client_free(struct client *client)
 {
     struct connection *connection = &client->connection;
     pipeline_release(&client->pipeline);
+    backlog_end_pause(connection);
     client_drop_input(client);
     budget_empty(connection);
     free(connection->name);

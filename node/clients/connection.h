@@ -60,6 +60,13 @@ struct resends {
     LIST_ENTRY(connection) siblings;
 };
 
+/* What backlogs.h keeps for a connection. All zeros is none. */
+struct pause {
+    bool holds_answers;
+    uint64_t until_ms;
+    LIST_ENTRY(connection) siblings;
+};
+
 /* What budget.h keeps for a connection. */
 struct share {
     size_t bytes; /* in all, as last counted */
@@ -99,6 +106,7 @@ struct connection {
     struct buffer sending; /* lent to the transport */
     struct resends resends;
     struct share share;
+    struct pause pause;
 
     const struct user *user; /* NULL unless it has given a password */
     unsigned database;
@@ -180,10 +188,11 @@ static inline bool connection_is_backed_up(const struct connection *connection)
            (unread >= UNREAD_PAUSE_BYTES || connection_is_unauthenticated(connection));
 }
 
-/* Whether its calls wait, for itself or for others to read their replies. */
+/* Whether its calls wait, for itself or for others to read their replies, or for a backlog. */
 static inline bool connection_must_wait(const struct connection *connection)
 {
-    return connection->share.is_waiting || connection_is_backed_up(connection);
+    return connection->share.is_waiting || connection->pause.holds_answers ||
+           connection_is_backed_up(connection);
 }
 
 /* The input that has not been taken. */

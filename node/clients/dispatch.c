@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "node/clients/subscriptions.h"
 #include "node/clients/waiters.h"
@@ -21,7 +22,7 @@ static bool may_see_overdue_key(const struct instance *instance, const struct ca
     if (instance->keyspace->next_deadline > clock_ms)
         return false;
     size_t at = call_next_key(call, 0);
-    if (at == 0)
+    if (at == 0 || applier_is_loading(instance->applier))
         return true;
     while (at != 0 && !database_is_due(call->database, call->argv[at], clock_ms))
         at = call_next_key(call, at);
@@ -277,6 +278,12 @@ static enum hold take_call(struct dispatch *dispatch, struct call *call)
     enum disk_room room = applier_status(connection->instance->applier)->cluster_room;
     bool lacks_space = lacks_disk_space(connection, call, room);
     unavailable |= lacks_space && room == ROOM_TO_REMOVE;
+    if (connection->instance->backlogs.may_be_large && !unavailable && flags != 0) {
+        if (need == NEEDS_PROPOSAL && backlog_is_in_way_of(call, connection, &dispatch->horizon_ms))
+            return HOLD_BACKLOG;
+        /* With no write behind it, a read can be put off if need be. */
+        alone |= need != NEEDS_PROPOSAL && backlog_is_in_way_of(call, connection, &(int64_t){0});
+    }
     if (!unavailable && alone && !TAILQ_EMPTY(&dispatch->pipeline->bursts))
         return HOLD_UNANSWERED;
     if (!unavailable && need == NEEDS_PROPOSAL && !dispatch->has_room)

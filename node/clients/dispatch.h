@@ -13,6 +13,7 @@ enum hold {
     HOLD_UNANSWERED, /* until earlier commands are answered */
     HOLD_UNREAD,     /* until the client reads, or others do and so make room */
     HOLD_ROOM,       /* until replication has room; the client is in the `crowded` queue */
+    HOLD_BACKLOG,    /* until the backlog of one of its keys is done: see backlogs.h */
 };
 
 /* For one client, in one turn. */
@@ -23,6 +24,7 @@ struct dispatch {
     bool has_room;            /* in replication, for writes */
     bool is_overdue;          /* what needs the cluster gets TRYAGAIN */
     bool has_checked_version; /* the command was held for that, and is being taken again */
+    int64_t horizon_ms;       /* see backlog_is_in_way() */
     struct burst *burst;      /* NULL until a call has to wait */
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "node/clients/read_levels.h"
 #include "node/clients/resends.h"
@@ -115,6 +116,7 @@ void frontend_turn(struct frontend *frontend)
                                              instance->host, instance->now_ms);
     struct alarm alarm = {instance->now_ms, NEVER};
 
+    backlogs_turn(instance);
     clients_break_deadlocks(&frontend->clients);
     resends_turn(instance);
     budget_turn(instance);
@@ -134,6 +136,7 @@ void frontend_turn(struct frontend *frontend)
     if (!TAILQ_EMPTY(&instance->awake))
         alarm_set(&alarm, alarm.now_ms);
     alarm_set(&alarm, index_waits_next_ms(instance->index_waits));
+    alarm_set(&alarm, backlogs_next_ms(instance));
     alarm_set(&alarm, budget_next_ms(instance));
     alarm_set(&alarm, resends_next_ms(instance));
     alarm_set(&alarm, admission_next_ms(&frontend->admission));
@@ -164,6 +167,7 @@ void frontend_finish(struct frontend *frontend)
     struct instance *instance = frontend->instance;
     instance->refusing = true;
     instance->flush = client_flush;
+    backlogs_turn(instance);
     index_waits_turn(instance);
     for (struct client *client = LIST_FIRST(&frontend->clients.all); client != NULL;
          client = LIST_NEXT(client, in_clients))

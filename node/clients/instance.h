@@ -56,6 +56,20 @@ struct budget {
     uint64_t next_check_ms;
 };
 
+/* What backlogs.h keeps for the node. */
+struct backlogs {
+    /* As of this turn. The two flags spare commands a look at their keys. */
+    int64_t time_ms; /* the stamp that an entry would get */
+    bool has_work_ahead;
+    bool may_be_large;
+
+    LIST_HEAD(, connection) paused;
+    size_t paused_count;
+    uint64_t next_ms;
+    uint64_t seen_index; /* the last applied one that somebody has waited at, and since when */
+    uint64_t seen_ms;
+};
+
 struct instance {
     struct machine *machine;
     struct keyspace *keyspace;   /* the machine's */
@@ -82,6 +96,7 @@ struct instance {
 
     struct pool pool;
     struct budget budget;
+    struct backlogs backlogs;
     TAILQ_HEAD(, connection) connections;         /* those that are open, oldest first */
     TAILQ_HEAD(, connection) awake;               /* those with something to do in the next turn */
     void (*flush)(struct connection *connection); /* set once there will be no next turn */

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "replication/io/alarm.h"
 
@@ -110,6 +111,18 @@ static uint64_t patience_ms(const struct intake *intake)
     return limit_ms - MIN(waited_ms(intake), limit_ms);
 }
 
+static void wait_for_backlog(struct intake *intake)
+{
+    struct connection *connection = intake->pipeline->connection;
+    if (backlogs_are_worth_waiting_for(connection->instance))
+        backlog_pause(connection,
+                      connection_backlog(connection).size +
+                          steps_weight(&connection->transaction.steps),
+                      false);
+    else
+        mark_overdue(intake);
+}
+
 static void take_input(struct intake *intake)
 {
     struct admission *admission = intake->admission;
@@ -128,6 +141,7 @@ static void take_input(struct intake *intake)
         .is_overdue = instance->refusing || instance->now_ms < intake->overdue_until_ms ||
                       (is_retaken && patience_ms(intake) == 0),
         .has_checked_version = intake->has_checked_version,
+        .horizon_ms = intake->horizon_ms,
     };
     set_hold(intake, take_commands(intake, &dispatch));
     dispatch_finish(&dispatch);
@@ -136,6 +150,9 @@ static void take_input(struct intake *intake)
     if (!is_retaken || connection->taken_bytes != taken_before)
         intake->waiting_since_ms = applier_waiting_clock_ms(instance->applier);
     intake->has_checked_version = dispatch.has_checked_version;
+    intake->horizon_ms = intake->hold == HOLD_BACKLOG ? dispatch.horizon_ms : 0;
+    if (intake->hold == HOLD_BACKLOG)
+        wait_for_backlog(intake);
 
     if (connection->taken_bytes >= connection->input.size) {
         intake->overdue_until_ms = 0;

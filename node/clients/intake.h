@@ -14,6 +14,7 @@ struct intake {
     /* Private. */
     struct resp_parser parser;
     bool has_checked_version; /* for the command that is next */
+    int64_t horizon_ms;       /* likewise */
     TAILQ_ENTRY(intake) in_crowded;
     uint64_t taken_in_turn;    /* the last in which it left the `crowded` queue */
     uint64_t waiting_since_ms; /* for room or for the version, by applier_waiting_clock_ms() */

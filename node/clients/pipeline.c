@@ -115,6 +115,8 @@ static void free_bursts(struct pipeline *pipeline, bool all)
         TAILQ_REMOVE(&pipeline->bursts, burst, in_pipeline);
         pool_reclaim(&pipeline->connection->instance->pool, &burst->steps.bytes);
         burst->pipeline = NULL;
+        if (burst == pipeline->writing)
+            pipeline->writing = NULL;
         if (burst != &pipeline->resident)
             free(burst);
     }

@@ -53,7 +53,8 @@ struct burst {
 struct pipeline {
     struct connection *connection;
     struct burst_queue bursts;
-    struct burst resident; /* saves most an allocation; it is free if it has no pipeline */
+    struct burst resident;       /* saves most an allocation; it is free if it has no pipeline */
+    const struct burst *writing; /* the latest whose writes are or were applied, or NULL */
     size_t unanswered_commands;
     size_t unanswered_bytes;
     size_t open_proposals;

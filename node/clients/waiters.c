@@ -4,6 +4,7 @@
 #include <sys/param.h>
 
 #include "node/clients/answers.h"
+#include "node/clients/backlogs.h"
 #include "node/clients/budget.h"
 #include "node/clients/resends.h"
 #include "node/commands/zset/access.h"
@@ -48,6 +49,7 @@ struct waiter {
     struct buffer call;
     const struct value_type *type; /* that it can pop from */
     size_t reserved_bytes;
+    int64_t horizon_ms; /* see backlog_is_in_way() */
     bool is_trying;
     bool is_served;     /* by the round that is being closed */
     bool is_owed_a_try; /* it found members when it came, and has not tried for them yet */
@@ -366,22 +368,43 @@ static int compare_arrivals(const void *a, const void *b)
     return first->arrival < second->arrival ? -1 : 1;
 }
 
+static bool waits_for_backlog(const struct waiters *waiters, struct waiter *waiter)
+{
+    struct instance *instance = waiters->instance;
+    for (size_t i = 0; instance->backlogs.may_be_large && i < waiter->place_count; i++) {
+        const struct key_queue *queue = waiter->places[i].queue;
+        if (backlog_is_in_way(database_of(waiters, queue), key_for(waiters, queue), instance,
+                              &waiter->horizon_ms) &&
+            backlogs_are_worth_waiting_for(instance))
+            return true;
+    }
+    waiter->horizon_ms = 0;
+    return false;
+}
+
+/* A queue whose next waiter waits for a backlog stays ready. Each entry brings another turn. */
 static void choose_waiters(struct waiters *waiters)
 {
     struct buffer chosen = {0};
-    for (struct key_queue *queue; (queue = TAILQ_FIRST(&waiters->ready)) != NULL;) {
-        set_ready(waiters, queue, false);
+    for (struct key_queue *next, *queue = TAILQ_FIRST(&waiters->ready); queue != NULL;
+         queue = next) {
+        next = TAILQ_NEXT(queue, in_ready);
+        bool is_held = false;
         size_t promised = 0, available = members_for(waiters, queue);
         if (available == 0 && is_due_queue(queue))
             look_at_due_queue(waiters, queue, expected_time_ms(waiters));
         for (struct place *place = TAILQ_FIRST(&queue->places);
              place != NULL && promised < available; place = TAILQ_NEXT(place, in_queue)) {
-            if (!place->waiter->is_trying) {
-                place->waiter->is_trying = true;
-                buffer_append(&chosen, &place->waiter, sizeof(struct waiter *));
-                promised++;
-            }
+            if (place->waiter->is_trying)
+                continue;
+            is_held = waits_for_backlog(waiters, place->waiter);
+            if (is_held)
+                break;
+            place->waiter->is_trying = true;
+            buffer_append(&chosen, &place->waiter, sizeof(struct waiter *));
+            promised++;
         }
+        set_ready(waiters, queue, is_held);
     }
     waiters->trying = (void *)chosen.data;
     waiters->trying_count = chosen.size / sizeof(struct waiter *);

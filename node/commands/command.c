@@ -72,7 +72,7 @@ bool call_catch_up(struct call *call)
         if (key == NULL || !key_is_overdue(database, key, database->keyspace->time_ms))
             continue;
         if (!call->context->is_logged) {
-            reply_error(call->reply, "TIMEOUT members of this key are still being expired");
+            database->keyspace->left.stop = STOP_OVERDUE;
             return false;
         }
         key_catch_up(database, key);

@@ -294,7 +294,7 @@ static inline bool call_accepts(struct call *call, const struct key *key,
 }
 
 /* Sees to it that the call finds none of its keys overdue (alarms.h). One that is not logged cannot
- * do their work: it gets an error, and this returns false. */
+ * do their work: it is stopped, and this returns false. */
 bool call_catch_up(struct call *call);
 
 /* Runs a parsed call's handler, unless its key has the wrong type. */

@@ -91,6 +91,9 @@ void call_describe_stop(const struct call *call, struct error *error)
     else if (left->stop == STOP_MEMORY)
         error_set(error, 0, "ERR the script was stopped at its budget of %d MB of memory%s",
                   SCRIPT_HEAP_MB, outcome);
+    else if (left->stop == STOP_OVERDUE)
+        error_set(error, 0,
+                  "TIMEOUT members of a key are still being expired; the read did not run");
     else if (!call->context->is_logged)
         error_set(error, 0, "OOM this read needs more memory than the node has left");
     else

@@ -12,6 +12,10 @@ enum {
     BYTES_PER_UNIT = 1024,
 };
 
+enum {
+    MAX_SURVEYED_KEYS = 8
+};
+
 #define ALARMS slice_of("alarms")
 
 /* ---- The alarms ---- */
@@ -120,6 +124,37 @@ size_t key_backlog(const struct database *database, const struct key *key, int64
         count += key_count(part_find(database, part_of(key, PART_SLOT, slot)));
     }
     return count;
+}
+
+int64_t alarms_first_ms(const struct keyspace *keyspace)
+{
+    int64_t first_ms = INT64_MAX;
+    FOR_EACH_USED_DATABASE (keyspace, i) {
+        if (i >= FIRST_PARTS_DATABASE)
+            first_ms = MIN(first_ms, keyspace->databases[i].next_deadline);
+    }
+    return first_ms;
+}
+
+size_t alarms_bound_backlog(const struct keyspace *keyspace, int64_t time_ms)
+{
+    size_t largest = 0, surveyed = 0;
+    FOR_EACH_USED_DATABASE (keyspace, i) {
+        const struct database *parts = &keyspace->databases[i];
+        if (i < FIRST_PARTS_DATABASE || parts->next_deadline > time_ms)
+            continue;
+        const struct database *database = &keyspace->databases[i - FIRST_PARTS_DATABASE];
+        struct zset_cursor cursor = walk_all(&database_find_stored(parts, ALARMS)->zset);
+        for (struct zset_entry alarm;
+             zset_next(&cursor, &alarm) && alarm.score <= (double)time_ms;) {
+            if (++surveyed > MAX_SURVEYED_KEYS || alarm.size > BYTES_PER_UNIT)
+                return SIZE_MAX;
+            const struct key *key = database_find_stored(database, entry_member(&alarm));
+            size_t backlog = key_backlog(database, key, time_ms);
+            largest = MAX(largest, backlog);
+        }
+    }
+    return largest;
 }
 
 /* Does the work of a few members, whose cache misses overlap. Returns the units that it took. */

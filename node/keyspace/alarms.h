@@ -26,6 +26,12 @@ bool key_is_overdue(const struct database *database, const struct key *key, int6
 /* How many members have work by that time. O(log n). */
 size_t key_backlog(const struct database *database, const struct key *key, int64_t time_ms);
 
+/* No key has work before this time, which is INT64_MAX if none has any. */
+int64_t alarms_first_ms(const struct keyspace *keyspace);
+
+/* No key's backlog is larger. It looks at a few keys, and is SIZE_MAX if more have work by then. */
+size_t alarms_bound_backlog(const struct keyspace *keyspace, int64_t time_ms);
+
 /* Does all that is overdue, outside the running command's budget. Call it only where every replica
  * does. The key may be freed: this returns its successor, or NULL if it has gone. */
 struct key *key_catch_up(struct database *database, struct key *key);

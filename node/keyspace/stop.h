@@ -6,4 +6,5 @@ enum stop {
     STOP_WORK,
     STOP_MEMORY,  /* a script's own */
     STOP_CEILING, /* the node's */
+    STOP_OVERDUE, /* a read has met a key that it may not see: see alarms.h */
 };

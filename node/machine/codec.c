@@ -5,7 +5,8 @@
 #include "node/commands/table.h"
 
 enum {
-    PROPOSAL_FORMAT = 1
+    PROPOSAL_FORMAT = 1,
+    CATCH_UP_FORMAT = 2,
 };
 
 struct buffer *proposal_open(struct buffer *proposal)
@@ -15,12 +16,43 @@ struct buffer *proposal_open(struct buffer *proposal)
     return proposal;
 }
 
-bool proposal_check_format(struct unpacker *in, struct error *error)
+void catch_ups_add(struct buffer *catch_ups, const struct database *database, struct slice key)
+{
+    pack_varint(catch_ups, database->number);
+    pack_bytes(catch_ups, key);
+}
+
+bool catch_ups_take(struct unpacker *in, unsigned *database, struct slice *key)
+{
+    if (in->left == 0)
+        return false;
+    uint64_t number = unpack_varint(in);
+    *database = (unsigned)number;
+    *key = unpack_bytes(in);
+    return !in->failed && number < DATABASE_COUNT;
+}
+
+void proposal_add_catch_ups(struct buffer *proposal, struct buffer *catch_ups)
+{
+    struct buffer whole = {0};
+    pack_varint(&whole, CATCH_UP_FORMAT);
+    pack_bytes(&whole, buffer_slice(catch_ups));
+    if (proposal->size > 0) /* its own format is one byte */
+        buffer_append(&whole, proposal->data + 1, proposal->size - 1);
+    buffer_release(proposal);
+    buffer_release(catch_ups);
+    *proposal = whole;
+}
+
+bool proposal_take_head(struct unpacker *in, uint32_t version, struct slice *catch_ups,
+                        struct error *error)
 {
     uint64_t format = in->left > 0 ? unpack_varint(in) : PROPOSAL_FORMAT;
-    return format == PROPOSAL_FORMAT ||
-           error_set(error, 0, "its commands have format %" PRIu64 ", and this release reads %d",
-                     format, PROPOSAL_FORMAT);
+    bool has_catch_ups = format == CATCH_UP_FORMAT && version >= 2;
+    *catch_ups = has_catch_ups ? unpack_bytes(in) : (struct slice){"", 0};
+    return format == PROPOSAL_FORMAT || (has_catch_ups && !in->failed) ||
+           error_set(error, 0, "this release cannot read its commands, which have format %" PRIu64,
+                     format);
 }
 
 static inline char *put_head(char *at, const struct command *command, unsigned database,

@@ -2,7 +2,9 @@
  *
  * A call is stored as its code, its database, the number of arguments after the name, and those
  * arguments as the client sent them. The commands of a proposal are a format number and then its
- * writes. A proposal with no writes is empty. */
+ * writes. A proposal with no writes is empty. In format 2, the writes come after a list of
+ * *catch-ups*: keys whose overdue work (keyspace/alarms.h) is to be done first, for the sake of the
+ * origin's reads. Such keys exist only from cluster version 2 on. */
 #pragma once
 
 #include "node/commands/command.h"
@@ -11,8 +13,17 @@
 /* Returns the proposal, ready for writes to be appended. */
 struct buffer *proposal_open(struct buffer *proposal);
 
-/* Takes the format number off the commands of a proposal, and checks it. */
-bool proposal_check_format(struct unpacker *in, struct error *error);
+void catch_ups_add(struct buffer *catch_ups, const struct database *database, struct slice key);
+
+/* Takes the next, or returns false. */
+bool catch_ups_take(struct unpacker *in, unsigned *database, struct slice *key);
+
+/* For a proposal that has all its writes. It leaves `catch_ups` empty. */
+void proposal_add_catch_ups(struct buffer *proposal, struct buffer *catch_ups);
+
+/* Takes what comes before the writes off the commands of a proposal, and checks the format. */
+bool proposal_take_head(struct unpacker *in, uint32_t version, struct slice *catch_ups,
+                        struct error *error);
 
 void call_encode(const struct call *call, struct buffer *out);
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "node/commands/limits.h"
+#include "node/keyspace/alarms.h"
 #include "node/keyspace/undo.h"
 #include "node/machine/codec.h"
 #include "node/machine/settings.h"
@@ -203,6 +204,18 @@ static bool run_pass(struct pass *pass, struct error *error)
     return is_whole;
 }
 
+/* Log time stands still within an entry, so these keys stay caught up until its end. */
+static void catch_up(struct keyspace *keyspace, struct slice catch_ups)
+{
+    struct unpacker in = unpacker_of(catch_ups);
+    unsigned number;
+    for (struct slice name; catch_ups_take(&in, &number, &name);) {
+        struct key *key = database_find(&keyspace->databases[number], name);
+        if (key != NULL)
+            key_catch_up(&keyspace->databases[number], key);
+    }
+}
+
 bool machine_apply(struct machine *machine, const struct committed *entry, struct sink *sink,
                    struct error *error)
 {
@@ -213,7 +226,12 @@ bool machine_apply(struct machine *machine, const struct committed *entry, struc
     keyspace_advance(machine->keyspace, entry->time_ms);
     tokens_sweep(machine->keyspace);
     struct pass pass = {.machine = machine, .sink = sink, .writes = unpacker_of(entry->commands)};
-    return proposal_check_format(&pass.writes, error) && run_pass(&pass, error);
+    struct slice catch_ups;
+    if (!proposal_take_head(&pass.writes, entry->version, &catch_ups, error))
+        return false;
+    if (keyspace_holds_due_keys(machine->keyspace))
+        catch_up(machine->keyspace, catch_ups);
+    return run_pass(&pass, error);
 }
 
 void machine_read(struct machine *machine, struct sink *sink)

@@ -210,7 +210,8 @@ static void an_entry_that_is_not_understood_stops_the_node(void **state)
 {
     (void)state;
     const struct slice proposals[] = {
-        BYTES("\2"),                  /* a later format */
+        BYTES("\3"),                  /* a later format */
+        BYTES("\2\5\0"),              /* its catch-ups are cut short */
         BYTES("\1\177\0\1\1z"),       /* an unknown code */
         BYTES("\1\41\20\1\1z"),       /* no such database */
         BYTES("\1\41\0\1\5z"),        /* cut short */

@@ -26,6 +26,7 @@ class Feature(NamedTuple):
 
 # By the name in COMMAND LIST.
 VERSION_2 = {
+    "bzpopdue": Feature("BZPOPDUE {key}:jobs 1 5", ["mail", "1"], setup="ZADD {key}:jobs 1 mail"),
     "hstrlen": Feature("HSTRLEN {key} field", 5),
     "lb.alter": Feature("LB.ALTER {key}:board KEEP 1", "OK", under_once=True,
                         setup="LB.CREATE {key}:board"),
@@ -45,4 +46,12 @@ VERSION_2 = {
     "once": Feature("ONCE token-{key} EX 3600 HINCRBY {key} count 7", 7, changes_key=True,
                     option="EX", in_scripts=False),
     "touch": Feature("TOUCH {key} absent", 1),
+    **{name: Feature(f"{name} {{key}}:set 9999999999 MEMBERS 1 ann", [reply], under_once=True,
+                     setup="ZADD {key}:set 1 ann")
+       for name, reply in [("zexpire", 1), ("zexpireat", 1), ("zpexpire", 1), ("zpexpireat", 2)]},
+    "zpersist": Feature("ZPERSIST {key}:set MEMBERS 1 ann", [-2], under_once=True),
+    "zpopdue": Feature("ZPOPDUE {key}:jobs 1 LEASE 1000", ["mail", "1"], under_once=True,
+                       setup="ZADD {key}:jobs 1 mail"),
+    "zpttl": Feature("ZPTTL {key}:set MEMBERS 1 ann", [-2]),
+    "zttl": Feature("ZTTL {key}:set MEMBERS 1 ann", [-2]),
 }
