@@ -42,7 +42,7 @@ PACKAGE_LIBS = $(UNPACKED_RAFT) $(shell pkg-config --libs $(PACKAGES))
 
 # A command passes through many small files, so rankd is optimized as a whole when it is linked.
 # Tests and tools would take too long that way, and use the ordinary code in the same objects.
-CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O2 -g -flto=auto -ffat-lto-objects)
+CFLAGS ?= $(if $(SANITIZE),-O1 -g1,-O3 -g -flto=auto -ffat-lto-objects)
 WITHOUT_LTO := -fno-lto
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE_THREADS),-fsanitize=thread,$(if $(SANITIZE),-fsanitize=address \

@@ -22,12 +22,12 @@ struct pass {
     struct machine *machine;
     struct sink *sink;
     struct unpacker writes;
+    int64_t budget; /* not beside read_steps, or one load takes both and stalls behind its store */
 
     /* What is left of a transaction's body, and what its header decided. */
     size_t body_left;
     bool body_runs;
 
-    int64_t budget;
     int64_t read_steps; /* that the unit has left */
 };
 

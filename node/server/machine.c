@@ -90,7 +90,7 @@ static uint64_t least_limit_above(const char *mount, char *group)
     uint64_t least = UINT64_MAX;
     for (char *cut = strchr(group, '\0'); cut != NULL; cut = strrchr(group, '/')) {
         *cut = '\0';
-        char version_1[PATH_MAX];
+        char version_1[PATH_MAX - NAME_MAX];
         (void)snprintf(version_1, sizeof version_1, "/memory%s", group);
         uint64_t limits[] = {read_limit(mount, group, "memory.max"),
                              read_limit(mount, version_1, "memory.limit_in_bytes")};
