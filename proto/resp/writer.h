@@ -20,7 +20,7 @@ enum {
 
 static inline char *resp_put_line_end(char *at)
 {
-    memcpy(at, "\r\n", 2);
+    memcpy(at, (char[]){'\r', '\n'}, 2);
     return at + 2;
 }
 
