@@ -9,7 +9,8 @@ struct ticker {
     struct write_request write;
     uint64_t advanced_ms; /* when log time was last seen or asked to move, by the monotonic clock */
     int64_t seen_time_ms;
-    bool is_open;
+    uint64_t proposed_ms;
+    unsigned open_count; /* of proposals, which share the one request */
 };
 
 void ticker_turn(struct ticker *ticker, struct instance *instance);

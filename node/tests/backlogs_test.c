@@ -207,6 +207,20 @@ static void a_node_that_stops_answers_those_that_wait(void **state)
     assert_received(read, "-TIMEOUT");
 }
 
+static void an_idle_leader_overlaps_a_few_entries_while_commits_are_slow(void **state)
+{
+    struct fake_cluster *cluster = *state;
+    cluster->applier.status.role = ROLE_LEADER;
+    add_set(cluster, "big", CROWD, DUE_MS);
+    reach(cluster, DUE_MS);
+    fake_wait(cluster, 1);
+    assert_int_equal(cluster->applier.proposals.count, 1);
+    fake_wait(cluster, 100);
+    assert_int_equal(cluster->applier.proposals.count, 8);
+    fake_settle(cluster);
+    assert_int_equal(backlog_of(cluster, "big"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -220,6 +234,7 @@ int main(void)
         CLUSTER_TEST(a_blocked_pop_waits_and_takes_nothing_that_has_expired),
         CLUSTER_TEST(a_node_that_applies_nothing_gives_up_within_the_timeout),
         CLUSTER_TEST(a_node_that_stops_answers_those_that_wait),
+        CLUSTER_TEST(an_idle_leader_overlaps_a_few_entries_while_commits_are_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
