@@ -145,7 +145,7 @@ static void name_keys_of_burst(struct naming *naming, const struct burst *burst)
         call.command =
             steps_take(&steps, &call, naming->instance->keyspace, &naming->argument_list).command;
         call.context = &naming->instance->context;
-        if ((call.command->flags & (COMMAND_READ | COMMAND_WRITE)) == COMMAND_READ)
+        if ((call.command->flags & COMMAND_WRITE) == 0)
             name_keys_of_call(naming, &call);
     }
 }
