@@ -330,7 +330,7 @@ static bool may_append(const struct zset_builder *builder, const struct zset_ent
 {
     const struct zset *set = &builder->set;
     return !isnan(entry->score) && zset_size(set) < ZSET_MAX_SIZE && comes_last(builder, entry) &&
-           (set->large || packed_find(set, entry->member, entry->size) < 0);
+           (set->large || builder->is_distinct || packed_find(set, entry->member, entry->size) < 0);
 }
 
 bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score)
@@ -385,7 +385,7 @@ bool zset_append(struct zset_context *context, struct zset *set, const struct zs
     assert(count <= ZSET_APPEND_BATCH);
     size_t size = zset_size(set), done = 0;
     struct zset_builder builder = {context, *set, size > 0 ? zset_at(set, size - 1).score : 0,
-                                   false};
+                                   false, false};
     for (; done < count && !set->large; builder.set = *set, done++) {
         if (!may_append(&builder, &entries[done]))
             return false;

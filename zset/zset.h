@@ -285,11 +285,18 @@ struct zset_builder {
     struct zset_context *context;
     struct zset set;
     double last_score;
+    bool is_distinct;
     bool failed;
 };
 
 /* Every builder must be ended by zset_build_finish or zset_build_cancel. */
 struct zset_builder zset_build_start(struct zset_context *context, enum zset_ties ties);
+
+/* The caller vouches that no member is repeated, which spares a search for each. */
+static inline void zset_build_distinct(struct zset_builder *builder)
+{
+    builder->is_distinct = true;
+}
 
 /* Copies in the entry of the next rank. Under arrival order, equal scores may come with their
  * members in any order, and keep it. Returns false, now and from then on, for an entry that is out

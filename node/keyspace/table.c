@@ -95,7 +95,7 @@ static size_t array_bytes(const struct table *table)
 
 size_t table_memory(const struct table *table)
 {
-    return heap_cost(array_bytes(table));
+    return table->capacity == 0 ? 0 : heap_cost(array_bytes(table)); /* as in most databases */
 }
 
 /* The allocator moves a large array by remapping its pages, so this does not pause either. */

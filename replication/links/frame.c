@@ -12,14 +12,18 @@ struct __attribute__((packed)) frame_header {
     uint64_t checksum;
 };
 
-static Wire__Message wrap(const ProtobufCMessage *body)
+/* protobuf-c would go through every kind of body, so `type` is cut down to this one. */
+static Wire__Message wrap(const ProtobufCMessage *body, ProtobufCMessageDescriptor *type)
 {
     const ProtobufCFieldDescriptor *field = wire__message__descriptor.fields;
     while (field->descriptor != body->descriptor) {
         field++;
         assert(field < wire__message__descriptor.fields + wire__message__descriptor.n_fields);
     }
-    Wire__Message message = WIRE__MESSAGE__INIT;
+    *type = wire__message__descriptor;
+    type->fields = field;
+    type->n_fields = 1;
+    Wire__Message message = {.base = PROTOBUF_C_MESSAGE_INIT(type)};
     message.body_case = (Wire__Message__BodyCase)field->id;
     message.hello = (Wire__Hello *)body; /* every kind of body shares this pointer */
     return message;
@@ -27,7 +31,8 @@ static Wire__Message wrap(const ProtobufCMessage *body)
 
 void frame_append(struct buffer *out, const ProtobufCMessage *body)
 {
-    Wire__Message message = wrap(body);
+    ProtobufCMessageDescriptor type;
+    Wire__Message message = wrap(body, &type);
     struct frame_header header = {0};
     size_t header_at = out->size;
     buffer_append(out, &header, sizeof header);

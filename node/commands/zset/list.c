@@ -240,6 +240,7 @@ void zset_list_store(struct zset_list *list, struct call *call)
 
     struct zset_builder builder =
         zset_build_start(&call->database->keyspace->zsets, board_ties(board));
+    zset_build_distinct(&builder);
     for (size_t i = kept.first; i < kept.first + kept.count; i++) {
         const struct zset_entry *entry = read_ahead(list, i);
         zset_build_add(&builder, entry->member, entry->size, entry->score);
