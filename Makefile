@@ -132,7 +132,7 @@ $(BUILD)/%.o: %.cc | prerequisites
 $(GENERATED)/%.pb-c.o: $(GENERATED)/%.pb-c.c | $(SCHEMAS)
 	$(CC) $(C_DIALECT) $(COMPILE) -c -o $@ $<
 
-$(GENERATED)/%.pb-c.c: %.proto | prerequisites
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: %.proto | prerequisites
 	@mkdir -p $(GENERATED)
 	protoc --c_out=$(GENERATED) $<
 

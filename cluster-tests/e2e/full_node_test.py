@@ -1,6 +1,6 @@
 """Nodes that are filled to the default limit stay within their machine's memory, whatever is done
-with their snapshots. MACHINE_MB in the environment gives them a larger machine, and tries every shape
-of data."""
+with their snapshots. MACHINE_MB in the environment sets that memory, and has every shape of data
+tried."""
 
 import os
 import subprocess

@@ -16,51 +16,6 @@ enum {
     MAX_SURVEYED_KEYS = 8
 };
 
-#define ALARMS slice_of("alarms")
-
-/* ---- The alarms ---- */
-
-static void follow_first_alarm(struct database *parts, struct key *alarms)
-{
-    if (key_count(alarms) == 0) {
-        database_remove(parts, alarms);
-        return;
-    }
-    int64_t first_ms = (int64_t)zset_at(&alarms->zset, 0).score;
-    if (first_ms != parts->next_deadline)
-        database_set_deadline(parts, alarms, first_ms);
-}
-
-/* No limit refuses it, since the key's own size bounds it. */
-static void put_alarm(struct database *database, const struct key *key, int64_t time_ms,
-                      unsigned flags)
-{
-    struct database *parts = parts_database(database);
-    bool begun = keyspace_begin_bounded(database->keyspace);
-    struct key *alarms = database_find_stored(parts, ALARMS);
-    if (alarms == NULL)
-        alarms = database_add(parts, ALARMS, KEY_SORTED_SET);
-    keyspace_spend_on(database->keyspace, 1, key_name(key).size);
-    sorted_set_upsert(parts, alarms, key_name(key), (double)time_ms, flags);
-    follow_first_alarm(parts, alarms);
-    keyspace_end_bounded(database->keyspace, begun);
-}
-
-void alarm_hasten(struct database *database, const struct key *key, int64_t time_ms)
-{
-    put_alarm(database, key, time_ms, ZSET_LT);
-}
-
-void alarm_clear(struct database *database, struct slice name)
-{
-    struct database *parts = parts_database(database);
-    struct key *alarms = database_find_stored(parts, ALARMS);
-    if (alarms != NULL && sorted_set_remove(parts, alarms, name))
-        follow_first_alarm(parts, alarms);
-}
-
-/* ---- A key's work ---- */
-
 struct work {
     int64_t time_ms;         /* INT64_MAX if there is none */
     const struct key *queue; /* the part whose first members it is for, or NULL to close a period */
@@ -94,7 +49,7 @@ void alarm_renew(struct database *database, const struct key *key)
     if (time_ms == INT64_MAX)
         alarm_clear(database, key_name(key));
     else
-        put_alarm(database, key, MAX(time_ms, alarm_time_ms(database->keyspace)), 0);
+        alarm_set_to(database, key, MAX(time_ms, alarm_time_ms(database->keyspace)));
 }
 
 bool key_is_overdue(const struct database *database, const struct key *key, int64_t time_ms)
@@ -144,7 +99,7 @@ size_t alarms_bound_backlog(const struct keyspace *keyspace, int64_t time_ms)
         if (i < FIRST_PARTS_DATABASE || parts->next_deadline > time_ms)
             continue;
         const struct database *database = &keyspace->databases[i - FIRST_PARTS_DATABASE];
-        struct zset_cursor cursor = walk_all(&database_find_stored(parts, ALARMS)->zset);
+        struct zset_cursor cursor = walk_all(alarms_of(database));
         for (struct zset_entry alarm;
              zset_next(&cursor, &alarm) && alarm.score <= (double)time_ms;) {
             if (++surveyed > MAX_SURVEYED_KEYS || alarm.size > BYTES_PER_UNIT)
@@ -228,7 +183,7 @@ struct key *key_catch_up(struct database *database, struct key *key)
 size_t alarms_ring(struct database *parts, size_t budget)
 {
     struct database *database = &parts->keyspace->databases[parts->number - FIRST_PARTS_DATABASE];
-    struct zset_entry first = zset_at(&database_find_stored(parts, ALARMS)->zset, 0);
+    struct zset_entry first = zset_at(alarms_of(database), 0);
     struct key *key = database_find_stored(database, entry_member(&first));
     size_t units = 1;
     if (database_key_is_due(database, key))

@@ -3,22 +3,10 @@
  * of its times. A key with work left that the log time has reached is *overdue*, and no command may
  * see it so.
  *
- * Each database's alarms are one hidden sorted set of key names, scored by a time that is no later
- * than their next work. That set's own deadline is its lowest score, so whatever waits for keys to
- * expire waits for alarms too. keyspace_advance() does a bounded share, key by key in turn. */
+ * keyspace_advance() does a bounded share, key by key in turn. */
 #pragma once
 
-#include <sys/param.h>
-
-#include "node/keyspace/keyspace.h"
-
-/* Times up to this, and well beyond, are exact as scores. */
-#define ALARM_MAX_MS (INT64_C(1) << 52)
-
-static inline int64_t alarm_time_ms(const struct keyspace *keyspace)
-{
-    return MIN(keyspace->time_ms, ALARM_MAX_MS);
-}
+#include "node/keyspace/alarm_list.h"
 
 /* Whether it will be at that time, if nothing is done. O(1). */
 bool key_is_overdue(const struct database *database, const struct key *key, int64_t time_ms);
@@ -38,12 +26,8 @@ struct key *key_catch_up(struct database *database, struct key *key);
 
 /* ---- For the primitives ---- */
 
-/* The key has work at that time. */
-void alarm_hasten(struct database *database, const struct key *key, int64_t time_ms);
-
 /* Sets the key's alarm for its next work, if it has any. */
 void alarm_renew(struct database *database, const struct key *key);
-void alarm_clear(struct database *database, struct slice name);
 
 /* Serves the first alarm in a database of parts, for about `budget` units of keyspace_advance()'s.
  * Returns how many it took. */

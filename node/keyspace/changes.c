@@ -3,7 +3,8 @@
 #include <assert.h>
 #include <xxhash.h>
 
-#include "node/keyspace/alarms.h"
+#include "node/keyspace/deadlines.h"
+#include "node/keyspace/owner.h"
 #include "node/keyspace/undo.h"
 
 enum {
@@ -78,7 +79,7 @@ bool database_changed_since(const struct database *database, struct slice name,
     const struct key *key = database_find_stored(database, name);
     if (key != NULL)
         return key->changed_at > change_count || database_key_is_due(database, key) ||
-               key_is_overdue(database, key, database->keyspace->time_ms);
+               owner_hooks.is_overdue(database, key, database->keyspace->time_ms);
     const uint64_t *removed_at = database->keyspace->removed_at;
     return database->flushed_at > change_count ||
            (removed_at != NULL && removed_at[bucket_of(database, name)] > change_count);

@@ -5,8 +5,8 @@
 
 #include <assert.h>
 
-#include "node/keyspace/alarms.h"
 #include "node/keyspace/digest.h"
+#include "node/keyspace/owner.h"
 #include "node/keyspace/undo.h"
 #include "node/keyspace/walk.h"
 
@@ -172,7 +172,7 @@ bool database_is_due(const struct database *database, struct slice name, int64_t
     if (key == NULL || (deadline != NO_DEADLINE && deadline <= database->keyspace->time_ms))
         return false;
     return (deadline != NO_DEADLINE && deadline <= time_ms) ||
-           key_is_overdue(database, key, time_ms);
+           owner_hooks.is_overdue(database, key, time_ms);
 }
 
 struct key *deadlines_first_key(struct keyspace *keyspace, struct database **database)

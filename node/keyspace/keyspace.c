@@ -4,9 +4,8 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-#include "node/keyspace/alarms.h"
 #include "node/keyspace/digest.h"
-#include "node/keyspace/parts.h"
+#include "node/keyspace/owner.h"
 #include "node/keyspace/undo.h"
 #include "node/keyspace/walk.h"
 
@@ -161,10 +160,10 @@ void keyspace_advance(struct keyspace *keyspace, int64_t time_ms)
         if (key == NULL)
             return; /* the time is INT64_MAX */
         if (database->number >= FIRST_PARTS_DATABASE) {
-            work += alarms_ring(database, ADVANCE_BUDGET - work);
+            work += owner_hooks.ring_alarm(database, ADVANCE_BUDGET - work);
             continue;
         }
-        work += 1 + key_count(key) / ELEMENTS_PER_UNIT + parts_count(database, key);
+        work += 1 + key_count(key) / ELEMENTS_PER_UNIT + owner_hooks.count_parts(database, key);
         database_remove(database, key);
     }
 }
@@ -346,10 +345,8 @@ void database_remove_alone(struct database *database, struct key *key)
 
 void database_remove(struct database *database, struct key *key)
 {
-    if (key_has_parts(key)) {
-        alarm_clear(database, key_name(key));
-        parts_remove_all(database, key);
-    }
+    if (key_has_parts(key))
+        owner_hooks.will_go(database, key);
     database_remove_alone(database, key);
 }
 
@@ -436,13 +433,9 @@ struct key *database_move(struct database *database, struct key *key, struct dat
 {
     if (!key_has_parts(key))
         return database_move_alone(database, key, target, name, key_board(key));
-    bool begun = keyspace_begin_bounded(database->keyspace);
-    alarm_clear(database, key_name(key));
-    if (target != database)
-        parts_move_all(database, key, target);
-    keyspace_end_bounded(database->keyspace, begun);
+    owner_hooks.will_move(database, key, target);
     key = database_move_alone(database, key, target, name, key_board(key));
-    alarm_renew(target, key);
+    owner_hooks.has_moved(target, key);
     return key;
 }
 
@@ -468,10 +461,8 @@ void database_copy(const struct database *database, const struct key *key, struc
         value_type_of(copy)->memory(copy);
     database_note_write(target, copy, key->sum - deadline_hash(deadline));
     database_set_deadline(target, copy, deadline);
-    if (key_has_parts(key)) {
-        parts_copy_all(database, key, target, copy);
-        alarm_renew(target, copy);
-    }
+    if (key_has_parts(key))
+        owner_hooks.was_copied(database, key, target, copy);
 }
 
 /* Version 1 went by other figures, and took no account of the old value's being there meanwhile. */

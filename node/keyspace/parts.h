@@ -7,6 +7,7 @@
 #pragma once
 
 #include "node/keyspace/keyspace.h"
+#include "node/keyspace/owner.h"
 
 /* Snapshots and the digest hold these numbers. */
 enum part_kind {
@@ -23,20 +24,9 @@ struct part_id {
     int64_t number; /* not negative; 0 for a kind that has only one */
 };
 
-static inline struct database *parts_database(const struct database *database)
-{
-    return &database->keyspace->databases[FIRST_PARTS_DATABASE + database->number];
-}
-
 static inline struct part_id part_of(const struct key *owner, enum part_kind kind, int64_t number)
 {
     return (struct part_id){key_extras(owner)->id, kind, number};
-}
-
-/* For a key that is about to be added. It is the same on every replica, and never used again. */
-static inline int64_t parts_new_id(const struct keyspace *keyspace)
-{
-    return (int64_t)keyspace->change_count + 1;
 }
 
 /* Lets the key have parts. If it could not yet, it is freed, and its successor is returned. */

@@ -1,6 +1,6 @@
 #include "node/keyspace/periods.h"
 
-#include "node/keyspace/alarms.h"
+#include "node/keyspace/alarm_list.h"
 #include "node/keyspace/hash.h"
 #include "node/keyspace/schedule.h"
 #include "node/keyspace/sorted_set.h"

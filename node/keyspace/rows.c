@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "node/keyspace/alarms.h"
+#include "node/keyspace/alarm_list.h"
 #include "node/keyspace/hash.h"
 #include "node/keyspace/sorted_set.h"
 

@@ -3,11 +3,7 @@
 
 #include <math.h>
 
-#include "node/keyspace/alarms.h"
-#include "node/keyspace/definitions.h"
-#include "node/keyspace/periods.h"
-#include "node/keyspace/rows.h"
-#include "node/keyspace/schedule.h"
+#include "node/keyspace/owner.h"
 #include "node/keyspace/sorted_set_items.h"
 #include "node/keyspace/sorted_set_sum.h"
 #include "node/keyspace/undo.h"
@@ -21,8 +17,8 @@ static bool tells_parts(const struct database *database, const struct key *key)
 static void note_first_member(struct database *database, const struct key *key)
 {
     database_tell_observer(database, key_name(key));
-    if (tells_parts(database, key) && schedule_is_set(key_extras(key)))
-        alarm_hasten(database, key, key_extras(key)->end_ms);
+    if (tells_parts(database, key))
+        owner_hooks.has_first_member(database, key);
 }
 
 /* Where a member was before a change. */
@@ -161,7 +157,7 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
         sorted_set_note_member(database, key, member, share, NAN);
     database_note_write(database, key, -element_hash(member_hash(member), score) - links);
     if (tells_parts(database, key))
-        rows_forget(database, key, member);
+        owner_hooks.has_lost_member(database, key, member);
     return true;
 }
 
@@ -192,7 +188,7 @@ void sorted_set_remove_interval(struct database *database, struct key *key,
     if (interval.count == 0)
         return;
     if (tells_parts(database, key))
-        rows_forget_interval(database, key, interval);
+        owner_hooks.will_lose_interval(database, key, interval);
     if (database->keyspace->walker != NULL)
         sorted_set_note_interval(database, key, interval);
     struct zset *set = &key->zset;
@@ -237,92 +233,23 @@ static void restore_ties(struct database *database, struct key *key, const void 
     zset_set_ties(&key->zset, ZSET_TIES_BY_MEMBER);
 }
 
-/* The settings of a new board, whose extras go in `extras`. It takes over the parts of `old`. */
-static struct board instantiate(struct keyspace *keyspace, struct board board,
-                                const struct key *old, struct board_extras *extras)
+struct key *sorted_set_convert(struct database *database, struct key *key, struct board board)
 {
-    bool takes_over = old != NULL && key_has_parts(old);
-    if (board.extras == NULL && !takes_over)
-        return board;
-    *extras = *board_extras(board);
-    extras->id = takes_over ? key_extras(old)->id : parts_new_id(keyspace);
-    extras->period = 1;
-    if (schedule_is_set(extras))
-        schedule_start(extras, alarm_time_ms(keyspace));
-    board.extras = extras;
-    return board;
-}
-
-static struct key *add_board(struct database *database, struct slice name, struct board board)
-{
-    struct board_extras extras;
-    return database_add_with(database, name, KEY_SORTED_SET,
-                             instantiate(database->keyspace, board, NULL, &extras));
-}
-
-struct key *sorted_set_open_slowly(struct database *database, struct slice name, struct key *key)
-{
-    return key != NULL ? period_catch_up(database, key)
-                       : add_board(database, name, definition_for(database, name));
-}
-
-void sorted_set_make_board(struct database *database, struct slice name, struct board board)
-{
-    struct key *key = database_find(database, name);
-    if (key == NULL) {
-        add_board(database, name, board);
-        return;
-    }
-    struct board_extras extras;
-    key = database_change_settings(database, key,
-                                   instantiate(database->keyspace, board, key, &extras));
+    key = database_change_settings(database, key, board);
     sorted_set_apply_cap(database, key);
     keyspace_spend_on(database->keyspace, board.ties_first ? zset_size(&key->zset) : 0, 0);
     if (database->keyspace->undo.is_open)
         undo_add(database, (struct undo_record){.action = restore_ties, .key = key});
     sorted_set_adopt_ties(database, key);
-    if (key_has_parts(key))
-        alarm_renew(database, key);
+    return key;
 }
 
-struct board sorted_set_settings_at(const struct database *database, struct slice name,
-                                    const struct key *key)
+void sorted_set_fill(struct database *database, struct key *key, struct zset set)
 {
-    return key != NULL && key_board(key).created ? key_board(key) : definition_for(database, name);
-}
-
-/* Returns a successor with the same settings and closed periods, but no members and no deadline. */
-static struct key *renew_board(struct database *database, struct slice name, struct key *key)
-{
-    key = period_catch_up(database, key);
-    struct board board = key_board(key);
-    struct board_extras extras = *board_extras(board);
-    if (board.extras != NULL) {
-        rows_forget_interval(database, key, (struct zset_interval){0, zset_size(&key->zset)});
-        board.extras = &extras;
-    }
-    database_remove_alone(database, key);
-    return database_add_with(database, name, KEY_SORTED_SET, board);
-}
-
-void sorted_set_store(struct database *database, struct slice name, struct zset set)
-{
-    struct key *key = database_find(database, name);
-    if (key != NULL && key_board(key).created) {
-        key = renew_board(database, name, key);
-    } else {
-        if (key != NULL)
-            database_remove(database, key);
-        if (zset_size(&set) == 0)
-            return;
-        key = add_board(database, name, definition_for(database, name));
-    }
     key->zset = set;
     database->zset_bytes += zset_memory(&set);
     struct zset_interval all = {0, zset_size(&set)};
     database_note_write(database, key, sum_of(&set, all) + all_links(&set));
-    if (key_has_parts(key))
-        alarm_renew(database, key);
 }
 
 void sorted_set_drop_if_empty(struct database *database, struct key *key)

@@ -4,7 +4,7 @@
 #include <math.h>
 
 #include "node/commands/command.h"
-#include "node/keyspace/sorted_set.h"
+#include "node/keyspace/boards.h"
 
 #define SCORE_IS_NAN "ERR resulting score is not a number (NaN)"
 

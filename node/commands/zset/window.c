@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "node/keyspace/boards.h"
 #include "node/keyspace/rows.h"
 #include "node/keyspace/sorted_set.h"
 
