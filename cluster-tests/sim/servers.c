@@ -376,8 +376,9 @@ static void ignore_outcome(struct change_request *request, enum change_outcome o
 
 void server_request_change(struct run *run, int node, const struct change *change)
 {
-    static struct change_request unreported = {ignore_outcome};
-    applier_request_change(run_node(run, node)->applier, change, &unreported);
+    struct change_request *request = &server_of(run, node)->change;
+    request->ended = ignore_outcome;
+    applier_request_change(run_node(run, node)->applier, change, request);
     sim_loop_wake(&run_node(run, node)->applier_loop);
 }
 

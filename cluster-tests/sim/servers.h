@@ -43,6 +43,7 @@ struct sim_server {
     /* Of its last process, whose replies may still be on their way. */
     uint64_t ended_us;
     struct sim_disk_faults faults_at_end;
+    struct change_request change; /* one at a time, for server_request_change() */
 };
 
 struct servers {

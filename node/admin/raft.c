@@ -21,7 +21,7 @@ static void run_snapshot(struct call *call, struct connection *connection)
 {
     (void)call;
     connection->suspended = true;
-    connection->awaited.snapshot = (struct snapshot_request){answer_snapshot};
+    connection->awaited.snapshot = (struct snapshot_request){.ended = answer_snapshot};
     applier_request_snapshot(connection->instance->applier, &connection->awaited.snapshot);
 }
 
@@ -121,7 +121,7 @@ static void request_change(struct call *call, struct connection *connection, enu
         const struct member *member = &status->members[i].member;
         if (slice_equal(name, slice_of(member->name))) {
             connection->suspended = true;
-            connection->awaited.change = (struct change_request){answer_change};
+            connection->awaited.change = (struct change_request){.ended = answer_change};
             applier_request_change(connection->instance->applier, &(struct change){kind, *member},
                                    &connection->awaited.change);
             return;

@@ -213,7 +213,7 @@ static void submit_read_index(struct batches *batches)
 {
     struct instance *instance = batches->instance;
     struct batch *batch = batches->reads;
-    batch->read_index = (struct read_index_request){end_read_index};
+    batch->read_index = (struct read_index_request){.ended = end_read_index};
     batch->submitted = stopwatch_start(&instance->process.stopwatch);
     applier_request_read_index(instance->applier, &batch->read_index);
     instance->freshness.asked_ms = instance->now_ms;

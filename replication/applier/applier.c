@@ -89,8 +89,8 @@ struct applier *applier_create(const struct applier_options *options, struct hos
         options->request_timeout_ms - options->request_timeout_ms / TIMEOUT_MARGIN_DIVISOR;
     applier->alarm.next_ms = NEVER;
     applier->state.cluster_version = CLUSTER_VERSION_OLDEST;
-    proposals_init(&applier->proposals);
-    read_requests_init(&applier->reads);
+    STAILQ_INIT(&applier->proposals.open);
+    STAILQ_INIT(&applier->reads.open);
     snapshots_init(&applier->snapshots, applier, host, disk, machine, &applier->state, options);
     return applier;
 }
@@ -98,15 +98,13 @@ struct applier *applier_create(const struct applier_options *options, struct hos
 void applier_destroy(struct applier *applier)
 {
     proposals_release(&applier->proposals);
-    read_requests_release(&applier->reads);
-    snapshots_release(&applier->snapshots);
-    change_requests_release(&applier->changes);
+    snapshot_stream_release(&applier->snapshots.stream);
+    mail_free_all(&applier->changes.unsent);
     buffer_release(&applier->members);
     mail_free_all(&applier->backlog);
     buffer_release(&applier->reports.digests);
     apply_state_release(&applier->state);
-    if (applier->loading != NULL)
-        snapshot_reader_close(applier->loading);
+    snapshot_reader_close(applier->loading);
     free(applier);
 }
 
@@ -509,7 +507,7 @@ static void refuse_if_out_of_space(struct applier *applier)
 static bool has_open_requests(const struct applier *applier)
 {
     return !STAILQ_EMPTY(&applier->proposals.open) || !STAILQ_EMPTY(&applier->reads.open) ||
-           applier->changes.open != NULL;
+           !SLIST_EMPTY(&applier->changes.open);
 }
 
 /* Each turn may bring new requests, so no stage waits for a turn that has none. */

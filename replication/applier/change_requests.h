@@ -7,7 +7,7 @@
 
 /* All zeros is none. */
 struct change_requests {
-    struct open_change *open;
+    SLIST_HEAD(, change_request) open;
     uint64_t last_number;
     struct mail_queue unsent;
 };
@@ -18,4 +18,3 @@ void change_requests_take_end(struct change_requests *requests, const struct mai
 
 /* For when the Raft node will say no more. */
 void change_requests_fail(struct change_requests *requests, const struct error *error);
-void change_requests_release(struct change_requests *requests);

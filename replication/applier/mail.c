@@ -55,8 +55,7 @@ void mail_free(struct mail *mail)
     buffer_release(&mail->bytes);
     if (mail->entry != NULL)
         entry_release(mail->entry);
-    if (mail->snapshot != NULL)
-        snapshot_reader_close(mail->snapshot);
+    snapshot_reader_close(mail->snapshot);
     free(mail->view);
     free(mail->error);
     free(mail);

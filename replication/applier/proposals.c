@@ -23,12 +23,6 @@ struct proposal {
     char commands[];
 };
 
-void proposals_init(struct proposals *proposals)
-{
-    *proposals = (struct proposals){0};
-    STAILQ_INIT(&proposals->open);
-}
-
 /* Returns its request. */
 static struct proposal_request *close_oldest(struct proposals *proposals)
 {

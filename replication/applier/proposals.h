@@ -15,7 +15,6 @@ struct proposals {
     size_t bytes;
 };
 
-void proposals_init(struct proposals *proposals);
 void proposals_release(struct proposals *proposals);
 
 bool proposals_have_room(const struct proposals *proposals);

@@ -1,57 +1,20 @@
 #include "replication/applier/read_requests.h"
 
-#include <stdlib.h>
-
-#include "proto/base/memory.h"
-
-struct open_read {
-    STAILQ_ENTRY(open_read) siblings;
-    uint64_t number; /* of the first question that is asked after it */
-    uint64_t index;  /* UINT64_MAX until it is answered */
-    uint64_t deadline_ms;
-    struct read_index_request *request;
-};
-
-void read_requests_init(struct read_requests *reads)
+static void end_oldest(struct read_requests *reads, bool passed)
 {
-    *reads = (struct read_requests){0};
-    STAILQ_INIT(&reads->open);
-}
-
-/* Returns its request. */
-static struct read_index_request *close_oldest(struct read_requests *reads)
-{
-    struct open_read *oldest = STAILQ_FIRST(&reads->open);
-    struct read_index_request *request = oldest->request;
+    struct read_index_request *oldest = STAILQ_FIRST(&reads->open);
     if (reads->first_unanswered == oldest)
         reads->first_unanswered = STAILQ_NEXT(oldest, siblings);
     STAILQ_REMOVE_HEAD(&reads->open, siblings);
-    free(oldest);
-    return request;
+    oldest->ended(oldest, passed);
 }
 
-static void end_oldest(struct read_requests *reads, bool passed)
-{
-    struct read_index_request *request = close_oldest(reads);
-    request->ended(request, passed);
-}
-
-void read_requests_release(struct read_requests *reads)
-{
-    while (!STAILQ_EMPTY(&reads->open))
-        close_oldest(reads);
-}
-
-void read_requests_add(struct read_requests *reads, struct read_index_request *request,
+void read_requests_add(struct read_requests *reads, struct read_index_request *read,
                        uint64_t deadline_ms)
 {
-    struct open_read *read = must_malloc(sizeof *read);
-    *read = (struct open_read){
-        .number = reads->asked_number + 1,
-        .index = UINT64_MAX,
-        .deadline_ms = deadline_ms,
-        .request = request,
-    };
+    read->number = reads->asked_number + 1;
+    read->index = UINT64_MAX;
+    read->deadline_ms = deadline_ms;
     STAILQ_INSERT_TAIL(&reads->open, read, siblings);
     if (reads->first_unanswered == NULL)
         reads->first_unanswered = read;
@@ -72,7 +35,7 @@ void read_requests_mark_unasked(struct read_requests *reads)
 
 void read_requests_take_answer(struct read_requests *reads, uint64_t number, uint64_t index)
 {
-    struct open_read *read = reads->first_unanswered;
+    struct read_index_request *read = reads->first_unanswered;
     for (; read != NULL && read->number <= number; read = STAILQ_NEXT(read, siblings))
         read->index = index;
     reads->first_unanswered = read;
@@ -92,7 +55,7 @@ void read_requests_expire(struct read_requests *reads, struct alarm *alarm)
 
 void read_requests_postpone(struct read_requests *reads, uint64_t delay_ms)
 {
-    for (struct open_read *each = STAILQ_FIRST(&reads->open); each;
+    for (struct read_index_request *each = STAILQ_FIRST(&reads->open); each;
          each = STAILQ_NEXT(each, siblings))
         each->deadline_ms += delay_ms;
 }

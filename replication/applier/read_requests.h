@@ -2,22 +2,18 @@
  * leader to name its read index, and then for the state to reach that index. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "replication/applier/mail.h"
 #include "replication/applier/state_machine.h"
 #include "replication/io/alarm.h"
 
 struct read_requests {
-    STAILQ_HEAD(, open_read) open;
-    struct open_read *first_unanswered;
+    STAILQ_HEAD(, read_index_request) open;
+    struct read_index_request *first_unanswered;
     uint64_t asked_number;
     bool must_ask;
 };
 
-void read_requests_init(struct read_requests *reads);
-void read_requests_release(struct read_requests *reads);
-void read_requests_add(struct read_requests *reads, struct read_index_request *request,
+void read_requests_add(struct read_requests *reads, struct read_index_request *read,
                        uint64_t deadline_ms);
 
 /* One question serves every read that was added before it. */

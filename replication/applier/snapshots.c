@@ -1,7 +1,6 @@
 #include "replication/applier/snapshots.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/param.h>
 
 #include "proto/base/memory.h"
@@ -18,12 +17,6 @@ enum {
 
     /* Turns are this far apart, which gives the others time to hear that one has begun. */
     TURN_GAP_MS = 200,
-};
-
-struct open_snapshot {
-    STAILQ_ENTRY(open_snapshot) siblings;
-    uint64_t index;
-    struct snapshot_request *request;
 };
 
 static void end_step_down(struct change_request *request, enum change_outcome outcome,
@@ -44,34 +37,16 @@ void snapshots_init(struct snapshots *snapshots, struct applier *applier, struct
         .state = state,
         .min_log_size = options->snapshot_log_size,
         .min_replay_ms = options->snapshot_replay_ms,
-        .step_down = {end_step_down},
+        .step_down = {.ended = end_step_down},
     };
     snapshot_stream_init(&snapshots->stream, host, disk, machine, state);
     STAILQ_INIT(&snapshots->requests);
 }
 
-/* Returns what was given with it. */
-static struct snapshot_request *close_oldest(struct snapshots *snapshots)
-{
-    struct open_snapshot *oldest = STAILQ_FIRST(&snapshots->requests);
-    struct snapshot_request *request = oldest->request;
-    STAILQ_REMOVE_HEAD(&snapshots->requests, siblings);
-    free(oldest);
-    return request;
-}
-
-void snapshots_release(struct snapshots *snapshots)
-{
-    while (!STAILQ_EMPTY(&snapshots->requests))
-        close_oldest(snapshots);
-    snapshot_stream_release(&snapshots->stream);
-}
-
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request)
 {
-    struct open_snapshot *added = must_malloc(sizeof *added);
-    *added = (struct open_snapshot){.index = snapshots->state->applied.index, .request = request};
-    STAILQ_INSERT_TAIL(&snapshots->requests, added, siblings);
+    request->index = snapshots->state->applied.index;
+    STAILQ_INSERT_TAIL(&snapshots->requests, request, siblings);
 }
 
 static void end_requests_through(struct snapshots *snapshots, uint64_t index,
@@ -79,7 +54,8 @@ static void end_requests_through(struct snapshots *snapshots, uint64_t index,
 {
     while (!STAILQ_EMPTY(&snapshots->requests) &&
            STAILQ_FIRST(&snapshots->requests)->index <= index) {
-        struct snapshot_request *request = close_oldest(snapshots);
+        struct snapshot_request *request = STAILQ_FIRST(&snapshots->requests);
+        STAILQ_REMOVE_HEAD(&snapshots->requests, siblings);
         request->ended(request, error);
     }
 }

@@ -9,8 +9,6 @@
  * turns, so that a majority stays at full speed. */
 #pragma once
 
-#include <sys/queue.h>
-
 #include "replication/applier/applier.h"
 #include "replication/applier/mail.h"
 #include "replication/applier/snapshot_stream.h"
@@ -31,7 +29,7 @@ struct snapshots {
     uint64_t replay_ms;     /* what applying that took */
     uint64_t pass_ms;       /* what the last one took to walk or to load */
     uint64_t hold_until_ms; /* 0 if no hold has begun; a node holds once for each snapshot */
-    STAILQ_HEAD(, open_snapshot) requests;
+    STAILQ_HEAD(, snapshot_request) requests;
 
     bool peer_is_taking_one;
     uint64_t turn_ms;      /* when this node's turn comes; 0 if it is not waiting for that */
@@ -58,7 +56,6 @@ struct snapshots {
 void snapshots_init(struct snapshots *snapshots, struct applier *applier, struct host *host,
                     struct disk *disk, struct state_machine *machine,
                     const struct apply_state *state, const struct applier_options *options);
-void snapshots_release(struct snapshots *snapshots);
 
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request *request);
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/queue.h>
 
 #include "proto/base/buffer.h"
 #include "proto/base/error.h"
@@ -19,7 +20,7 @@ enum outcome {
 };
 
 /* The requests of applier.h. A caller embeds one in a struct of its own, sets the callback, and
- * keeps it alive until the request has ended. */
+ * keeps it alive and in place until the request has ended. The other fields are the applier's. */
 
 /* Proposals end in the order proposed. One that is applied is left for apply() to end. */
 struct proposal_request {
@@ -30,17 +31,25 @@ struct proposal_request {
  * Otherwise the time ran out. These end in the order requested. */
 struct read_index_request {
     void (*ended)(struct read_index_request *request, bool passed);
+    STAILQ_ENTRY(read_index_request) siblings;
+    uint64_t number; /* of the first question that is asked after it */
+    uint64_t index;  /* UINT64_MAX until it is answered */
+    uint64_t deadline_ms;
 };
 
 /* `error` is NULL if a snapshot that is no older than the request is durable. */
 struct snapshot_request {
     void (*ended)(struct snapshot_request *request, const struct error *error);
+    STAILQ_ENTRY(snapshot_request) siblings;
+    uint64_t index;
 };
 
 /* Unless the change was made, `reason` says why not. */
 struct change_request {
     void (*ended)(struct change_request *request, enum change_outcome outcome,
                   const struct error *reason);
+    SLIST_ENTRY(change_request) siblings;
+    uint64_t number;
 };
 
 /* One proposal, at its place in the log. Every node gets the same ones in the same order, each

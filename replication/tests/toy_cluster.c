@@ -317,9 +317,9 @@ struct toy_request *toy_request(struct toy_cluster *cluster, int node)
     struct toy_request *request = must_malloc(sizeof *request);
     *request = (struct toy_request){
         .write = {proposal_failed},
-        .read = {read_ended},
-        .snapshot = {snapshot_ended},
-        .change = {change_ended},
+        .read = {.ended = read_ended},
+        .snapshot = {.ended = snapshot_ended},
+        .change = {.ended = change_ended},
         .cluster = cluster,
         .older = cluster->newest,
         .serial = cluster->newest != NULL ? cluster->newest->serial + 1 : 1,
