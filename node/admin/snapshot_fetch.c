@@ -49,11 +49,11 @@ static void free_fetch(struct job *job)
 static void snapshot_fetch_end(struct connection *connection)
 {
     struct snapshot_fetch *fetch = connection->fetch;
-    if (fetch == NULL || fetch->job.run != NULL)
+    if (fetch == NULL || fetch->job.is_running)
         return;
     connection->fetch = NULL;
     fetch->job = (struct job){.run = close_file, .done = free_fetch};
-    fetch->instance->host->start_job(fetch->instance->host, &fetch->job);
+    host_start_job(fetch->instance->host, &fetch->job);
 }
 
 static bool read_piece(struct snapshot_fetch *fetch, struct error *error)
@@ -96,7 +96,6 @@ static void answer(struct job *job)
     }
     buffer_release(&fetch->piece);
     budget_release(connection, fetch->piece_bytes);
-    fetch->job.run = NULL;
     if (is_over)
         snapshot_fetch_end(connection);
     connection->suspended = false;
@@ -132,5 +131,5 @@ void snapshot_fetch_run(struct call *call, struct connection *connection)
     fetch->offset = (uint64_t)options->offset;
     fetch->job = (struct job){.run = run_job, .done = answer};
     connection->suspended = true;
-    connection->instance->host->start_job(connection->instance->host, &fetch->job);
+    host_start_job(connection->instance->host, &fetch->job);
 }

@@ -81,7 +81,7 @@ static void start_job(struct disposer *disposer)
     disposer->freed_bytes += disposer->waiting_bytes;
     disposer->waiting_bytes = 0;
     if (is_busy(disposer))
-        disposer->host->start_job(disposer->host, &disposer->job);
+        host_start_job(disposer->host, &disposer->job);
 }
 
 static void end_job(struct job *job)

@@ -31,7 +31,7 @@ static void finish_job(struct patient_host *patient)
     assert(job != NULL);
     patient->job = NULL;
     job->run(job);
-    job->done(job);
+    job_finish(job);
 }
 
 static void fill_and_flush_each_database(struct keyspace *keyspace)

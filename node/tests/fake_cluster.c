@@ -138,7 +138,7 @@ static void start_job(struct host *host, struct job *job)
 {
     cluster_of(host)->job_count++;
     job->run(job);
-    job->done(job);
+    job_finish(job);
 }
 
 static void ignore_log(struct host *host, enum log_level level, const char *text)

@@ -526,7 +526,7 @@ static void wind_down(struct applier *applier, struct mail_queue *outbox)
     }
     if (applier->stage >= APPLIER_STOPPING)
         snapshots_abandon(&applier->snapshots);
-    if (applier->stage == APPLIER_RAFT_STOPPED && !applier->snapshots.stream.is_busy) {
+    if (applier->stage == APPLIER_RAFT_STOPPED && !applier->snapshots.stream.job.is_running) {
         expire_requests(applier);
         applier->stage = APPLIER_STOPPED;
         applier->machine->stopped(applier->machine, applier->failed ? &applier->failure : NULL);

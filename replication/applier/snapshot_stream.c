@@ -69,7 +69,7 @@ static void run_job(struct job *job)
 
 static void start_job_if_due(struct snapshot_stream *stream)
 {
-    if (stream->is_busy ||
+    if (stream->job.is_running ||
         (stream->stage == STREAM_WALKING && stream->queued.bytes.size < JOB_BYTES))
         return;
     struct record_list spare = stream->taken;
@@ -77,11 +77,10 @@ static void start_job_if_due(struct snapshot_stream *stream)
     stream->queued = spare;
     stream->job_bytes = stream->taken.bytes.size;
     stream->taken_bytes += stream->job_bytes;
-    stream->is_busy = true;
     stream->job_failed = false;
     stream->job_stage = stream->stage;
     stream->job_started_ms = stream->host->monotonic_ms(stream->host);
-    stream->host->start_job(stream->host, &stream->job);
+    host_start_job(stream->host, &stream->job);
 }
 
 static void release_buffers(struct snapshot_stream *stream)
@@ -96,7 +95,6 @@ static void release_buffers(struct snapshot_stream *stream)
 static void end_job(struct job *job)
 {
     struct snapshot_stream *stream = CONTAINER_OF(job, struct snapshot_stream, job);
-    stream->is_busy = false;
     stream->job_bytes = 0;
     if (stream->job_failed) /* a disk that fills may have had room for the state alone */
         stream->must_pause |= stream->taken_bytes > stream->largest_size;
@@ -228,7 +226,7 @@ static void step(struct snapshot_stream *stream)
 
 static void watch_job(struct snapshot_stream *stream, struct alarm *alarm)
 {
-    if (!stream->is_busy || !snapshot_stream_holds_entries(stream) ||
+    if (!stream->job.is_running || !snapshot_stream_holds_entries(stream) ||
         !alarm_due(alarm, stream->job_started_ms + stream->patience_ms))
         return;
     struct error error;

@@ -47,7 +47,6 @@ struct snapshot_stream {
 
     /* The job's own while it runs. */
     struct job job;
-    bool is_busy;
     enum stream_stage job_stage;
     uint64_t job_started_ms;
     size_t job_bytes;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "proto/base/error.h"
@@ -13,11 +14,12 @@ enum log_level {
     LOG_WARNING,
 };
 
-/* Work that may block. `run` is called off the loop, and `done` later on the loop. */
+/* Work that may block. `run` is called off the loop, and `done`, if any, later on the loop. */
 struct job {
     void (*run)(struct job *job);
     void (*done)(struct job *job);
-    bool urgent; /* commits wait for it; only the Raft node has such jobs, and one at a time */
+    bool urgent;     /* commits wait for it; only the Raft node has such jobs, and one at a time */
+    bool is_running; /* from host_start_job() until just before `done` */
 };
 
 struct host {
@@ -27,6 +29,20 @@ struct host {
     void (*start_job)(struct host *host, struct job *job);
     void (*log)(struct host *host, enum log_level level, const char *line);
 };
+
+static inline void host_start_job(struct host *host, struct job *job)
+{
+    job->is_running = true;
+    host->start_job(host, job);
+}
+
+/* For a host, on its loop, once the job has run. */
+static inline void job_finish(struct job *job)
+{
+    job->is_running = false;
+    if (job->done != NULL)
+        job->done(job);
+}
 
 static inline int64_t host_wall_ms(struct host *host)
 {

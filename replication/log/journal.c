@@ -69,7 +69,6 @@ static void finish_job(struct job *job)
 {
     struct journal *journal = CONTAINER_OF(job, struct journal, work.job);
     struct journal_job *work = &journal->work;
-    work->running = false;
     if (work->failed)
         return;
 
@@ -146,11 +145,6 @@ static void run_chore(struct job *job)
     store_chore_run(CONTAINER_OF(job, struct journal, chore_job)->chore);
 }
 
-static void finish_chore(struct job *job)
-{
-    CONTAINER_OF(job, struct journal, chore_job)->chore_running = false;
-}
-
 static void collect_chore(struct journal *journal)
 {
     if (journal->chore != NULL)
@@ -160,21 +154,20 @@ static void collect_chore(struct journal *journal)
 
 static void tend_chores(struct journal *journal)
 {
-    if (journal->chore_running)
+    if (journal->chore_job.is_running)
         return;
     collect_chore(journal);
     store_limit_spares(journal->store, journal->max_spares);
     journal->chore = store_next_chore(journal->store);
-    journal->chore_running = journal->chore != NULL;
     journal->is_tidy |= journal->chore == NULL;
-    if (journal->chore_running)
-        journal->host->start_job(journal->host, &journal->chore_job);
+    if (journal->chore != NULL)
+        host_start_job(journal->host, &journal->chore_job);
 }
 
 void journal_turn(struct journal *journal, struct alarm *alarm)
 {
     struct journal_job *work = &journal->work;
-    if (work->running || work->failed)
+    if (work->job.is_running || work->failed)
         return;
     tend_chores(journal);
 
@@ -183,11 +176,10 @@ void journal_turn(struct journal *journal, struct alarm *alarm)
         return;
     plan_read(journal);
     work->writes = plan_writes(journal, alarm);
-    work->running = work->writes || work->cursor != NULL;
     work->started_ms = alarm->now_ms;
     work->disk_full = false;
-    if (work->running)
-        journal->host->start_job(journal->host, &work->job);
+    if (work->writes || work->cursor != NULL)
+        host_start_job(journal->host, &work->job);
     else
         journal->retry_ms = 0; /* nothing waits for space any more */
 }
@@ -206,7 +198,7 @@ void journal_init(struct journal *journal, struct host *host, struct store *stor
         .usage = store != NULL ? store_usage(store) : (struct store_usage){0},
         .last_to_write = UINT64_MAX,
         .max_spares = SIZE_MAX,
-        .chore_job = {.run = run_chore, .done = finish_chore},
+        .chore_job = {.run = run_chore},
     };
     log_init(&journal->log, contents);
 }
@@ -223,12 +215,12 @@ void journal_release(struct journal *journal)
 
 const struct error *journal_failure(const struct journal *journal)
 {
-    return !journal->work.running && journal->work.failed ? &journal->work.error : NULL;
+    return !journal->work.job.is_running && journal->work.failed ? &journal->work.error : NULL;
 }
 
 bool journal_is_busy(const struct journal *journal)
 {
-    return journal->work.running || journal->chore_running;
+    return journal->work.job.is_running || journal->chore_job.is_running;
 }
 
 void journal_state_changed(struct journal *journal)
@@ -289,7 +281,7 @@ void log_cursor_release(struct log_cursor *cursor)
 
 bool journal_save_state_now(struct journal *journal, struct error *error)
 {
-    assert(!journal->work.running);
+    assert(!journal->work.job.is_running);
     if (!store_save_state(journal->store, &journal->state, error))
         return false;
     journal->durable_state = journal->state;
@@ -298,7 +290,7 @@ bool journal_save_state_now(struct journal *journal, struct error *error)
 
 bool journal_write_now(struct journal *journal, struct error *error)
 {
-    assert(!journal->work.running);
+    assert(!journal->work.job.is_running);
     struct log *log = &journal->log;
     size_t count = log->last.index - log->durable_index;
     if (!store_append(journal->store, log->cache.items + log->cache.count - count, count, error))
@@ -309,7 +301,7 @@ bool journal_write_now(struct journal *journal, struct error *error)
 
 bool journal_seal_now(struct journal *journal, struct error *error)
 {
-    assert(!journal->work.running);
+    assert(!journal->work.job.is_running);
     store_amend_state(journal->store, &journal->state);
     return store_seal(journal->store, error);
 }

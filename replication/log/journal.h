@@ -26,7 +26,6 @@ struct adoption {
 
 struct journal_job {
     struct job job;
-    bool running;
     uint64_t started_ms;
     struct store *store;
 
@@ -72,7 +71,6 @@ struct journal {
 
     struct job chore_job;
     struct store_chore *chore;
-    bool chore_running;
 };
 
 /* Takes over the store. */

@@ -410,7 +410,7 @@ static void wind_down(struct raft_node *node)
     struct core *core = &node->core;
     links_close_all(core->links);
     if (journal_is_busy(&core->journal) || snapshot_sender_is_busy(&node->snapshot_sender) ||
-        node->snapshot_receiver.job_running || node->peers.space.job_running)
+        node->snapshot_receiver.job.is_running || node->peers.space.job.is_running)
         return;
     if (node->stage == RAFT_NODE_STOPPING && !core->identity.is_damaged &&
         !journal_seal_now(&core->journal, &node->failure))

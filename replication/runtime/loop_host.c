@@ -45,7 +45,7 @@ static void finish_work(uv_work_t *work, int status)
     (void)status;
     struct job *job = work->data;
     free(work);
-    job->done(job);
+    job_finish(job);
 }
 
 static void start_job(struct host *host, struct job *job)

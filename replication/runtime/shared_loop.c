@@ -67,7 +67,7 @@ static void visit(struct shared_loop *shared, struct job *ended)
     shared_loop_enter(shared);
     if (ended != NULL) {
         shared->job = NULL;
-        ended->done(ended);
+        job_finish(ended);
     }
     uv_run(&shared->loop, UV_RUN_NOWAIT);
     shared_loop_leave(shared);

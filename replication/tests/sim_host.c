@@ -85,7 +85,7 @@ static void finish_job(struct sim_job *job)
     LIST_REMOVE(job, siblings);
     if (!job->has_run)
         job->job->run(job->job);
-    job->job->done(job->job);
+    job_finish(job->job);
     sim_loop_wake(job->loop);
     free(job);
 }

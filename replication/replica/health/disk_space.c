@@ -85,7 +85,6 @@ static void measure(struct job *job)
 static void take_measurement(struct job *job)
 {
     struct disk_space *space = CONTAINER_OF(job, struct disk_space, job);
-    space->job_running = false;
     space->budget_bytes = MAX(space->measuring.budget_bytes, space->last.budget_bytes);
     space->last = space->measuring;
 }
@@ -97,7 +96,7 @@ static void measure_if_due(struct disk_space *space, struct core *core)
     bool is_due = space->last.is_tight ? snapshot_index != space->last.snapshot_index ||
                                              alarm_due(&core->alarm, space->next_ms)
                                        : core->alarm.now_ms >= space->next_ms;
-    if (space->job_running || !is_due)
+    if (space->job.is_running || !is_due)
         return;
     space->next_ms = core->alarm.now_ms + MEASURE_INTERVAL_MS;
     space->measuring = (struct disk_measurement){
@@ -106,8 +105,7 @@ static void measure_if_due(struct disk_space *space, struct core *core)
     };
     space->disk = core->disk;
     space->job = (struct job){.run = measure, .done = take_measurement};
-    space->job_running = true;
-    core->host->start_job(core->host, &space->job);
+    host_start_job(core->host, &space->job);
 }
 
 /* ---- Deciding ---- */

@@ -22,7 +22,6 @@ struct disk_space {
 
     struct job job;
     struct disk *disk;
-    bool job_running;
     uint64_t next_ms;
     struct disk_measurement measuring;
     struct disk_measurement last;

@@ -52,7 +52,7 @@ static bool needs_new_timing(const struct stopwatch *disk, const struct core *co
 static void time_disk(struct stopwatch *disk, struct core *core, const struct peer_statuses *peers)
 {
     struct journal *journal = &core->journal;
-    disk->is_running = journal->work.running;
+    disk->is_running = journal->work.job.is_running;
     disk->current_ms = disk->is_running ? core->alarm.now_ms - journal->work.started_ms : 0;
     disk->last_ms = journal->last_write_ms;
     if (!disk->is_running && has_rested(disk, core) && needs_new_timing(disk, core, peers))

@@ -58,19 +58,9 @@ static void become_idle(struct snapshot_receiver *receiver)
     buffer_release(&receiver->writing);
 }
 
-static void finish_job(struct job *job)
+static void finish_removal(struct job *job)
 {
-    struct snapshot_receiver *receiver = CONTAINER_OF(job, struct snapshot_receiver, job);
-    receiver->job_running = false;
-    if (job->run == run_removal)
-        become_idle(receiver);
-}
-
-static void start_job(struct snapshot_receiver *receiver, void (*run)(struct job *job))
-{
-    receiver->job = (struct job){.run = run, .done = finish_job};
-    receiver->job_running = true;
-    receiver->core->host->start_job(receiver->core->host, &receiver->job);
+    become_idle(CONTAINER_OF(job, struct snapshot_receiver, job));
 }
 
 /* On the lane that the chunks come by, so that it cannot be lost without the sender noticing. */
@@ -189,7 +179,8 @@ static void write_more(struct snapshot_receiver *receiver)
     receiver->writing = receiver->unwritten;
     receiver->unwritten = emptied;
     receiver->writes_last = receiver->has_all;
-    start_job(receiver, run_write);
+    receiver->job = (struct job){.run = run_write};
+    host_start_job(receiver->core->host, &receiver->job);
 }
 
 static void go_on_receiving(struct snapshot_receiver *receiver)
@@ -213,10 +204,12 @@ static void go_on_receiving(struct snapshot_receiver *receiver)
 
 void snapshot_receiver_turn(struct snapshot_receiver *receiver)
 {
-    if (receiver->job_running)
+    if (receiver->job.is_running)
         return;
     if (receiver->stage == RECEIVER_RECEIVING)
         go_on_receiving(receiver);
-    if (receiver->stage == RECEIVER_DISCARDING)
-        start_job(receiver, run_removal);
+    if (receiver->stage == RECEIVER_DISCARDING) {
+        receiver->job = (struct job){.run = run_removal, .done = finish_removal};
+        host_start_job(receiver->core->host, &receiver->job);
+    }
 }

@@ -27,7 +27,6 @@ struct snapshot_receiver {
 
     /* The job's, while it runs. */
     struct job job;
-    bool job_running;
     bool writes_last;
     struct buffer writing;
     struct file_writer download;

@@ -32,32 +32,28 @@ static bool read_chunk(struct snapshot_transfer *transfer)
     return snapshot_reader_copy(transfer->file, transfer->offset, room, size, &transfer->error);
 }
 
-/* Closing is a job too: it frees the blocks of a snapshot that has been replaced meanwhile. */
-static void run_job(struct job *job)
+static void run_read(struct job *job)
 {
     struct snapshot_transfer *transfer = CONTAINER_OF(job, struct snapshot_transfer, job);
-    if (transfer->closing)
-        close_file(transfer);
-    else
-        transfer->failed = !read_chunk(transfer);
+    transfer->failed = !read_chunk(transfer);
 }
 
-static void finish_job(struct job *job)
+/* Closing is a job too: it frees the blocks of a snapshot that has been replaced meanwhile. */
+static void run_close(struct job *job)
 {
-    CONTAINER_OF(job, struct snapshot_transfer, job)->job_running = false;
+    close_file(CONTAINER_OF(job, struct snapshot_transfer, job));
 }
 
 static void start_job(struct snapshot_transfer *transfer, struct core *core)
 {
-    transfer->job_running = true;
-    transfer->closing = !transfer->active;
-    core->host->start_job(core->host, &transfer->job);
+    transfer->job.run = transfer->active ? run_read : run_close;
+    host_start_job(core->host, &transfer->job);
 }
 
 void snapshot_sender_request(struct snapshot_sender *sender, struct core *core, int peer)
 {
     struct snapshot_transfer *transfer = &sender->to[peer];
-    if (transfer->active || transfer->job_running || transfer->file != NULL ||
+    if (transfer->active || transfer->job.is_running || transfer->file != NULL ||
         core->host->monotonic_ms(core->host) < transfer->not_before_ms ||
         !links_is_up(core->links, peer, LANE_BULK))
         return;
@@ -66,7 +62,6 @@ void snapshot_sender_request(struct snapshot_sender *sender, struct core *core, 
         .id = core->host->random(core->host),
         .term = core_term(core),
         .position = core->journal.log.snapshot,
-        .job = {.run = run_job, .done = finish_job},
         .disk = core->disk,
     };
 }
@@ -169,7 +164,7 @@ void snapshot_sender_turn(struct snapshot_sender *sender, struct core *core)
         if (!core_is_leader(core) || transfer->term != core_term(core) ||
             !peer_set_has(core->identity.members, peer))
             transfer->active = false;
-        if (!transfer->job_running)
+        if (!transfer->job.is_running)
             advance(transfer, core, peer);
     }
 }
@@ -185,7 +180,7 @@ peer_set snapshot_sender_in_use(const struct snapshot_sender *sender, const stru
 {
     peer_set in_use = 0;
     FOR_EACH_PEER (core, peer) {
-        if (sender->to[peer].job_running || sender->to[peer].file != NULL)
+        if (sender->to[peer].job.is_running || sender->to[peer].file != NULL)
             in_use |= peer_bit(peer);
     }
     return in_use;
@@ -194,7 +189,7 @@ peer_set snapshot_sender_in_use(const struct snapshot_sender *sender, const stru
 bool snapshot_sender_is_busy(const struct snapshot_sender *sender)
 {
     for (int peer = 0; peer < PEERS_MAX; peer++) {
-        if (sender->to[peer].job_running)
+        if (sender->to[peer].job.is_running)
             return true;
     }
     return false;

@@ -18,8 +18,6 @@ struct snapshot_transfer {
 
     /* The job's, while it runs. It opens the file, reads a chunk, or closes the file. */
     struct job job;
-    bool job_running;
-    bool closing;
     struct disk *disk;
     struct snapshot_reader *file;
     uint64_t offset;
