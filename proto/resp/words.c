@@ -1,5 +1,8 @@
 #include "proto/resp/words.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 static bool ends_word(char byte)
 {
     return byte == ' ' || byte == '\t' || byte == '\r';
@@ -11,26 +14,15 @@ static bool is_space(char byte)
     return ends_word(byte) || byte == '\v' || byte == '\f';
 }
 
-/* The digit's value, or -1. */
-static int hex_digit(char byte)
-{
-    if (byte >= '0' && byte <= '9')
-        return byte - '0';
-    int lower = byte | 0x20;
-    return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
-}
-
 /* Takes what follows a backslash between double quotes. */
 static char take_escape(struct resp_words *words)
 {
     char byte = *words->at++;
-    if (byte == 'x' && words->end - words->at >= 2) {
-        int high = hex_digit(words->at[0]);
-        int low = hex_digit(words->at[1]);
-        if (high >= 0 && low >= 0) {
-            words->at += 2;
-            return (char)(16 * high + low);
-        }
+    if (byte == 'x' && words->end - words->at >= 2 && isxdigit((unsigned char)words->at[0]) &&
+        isxdigit((unsigned char)words->at[1])) {
+        const char digits[] = {words->at[0], words->at[1], '\0'};
+        words->at += 2;
+        return (char)strtol(digits, NULL, 16);
     }
     static const char NAMES[] = "nrtba";
     static const char BYTES[] = "\n\r\t\b\a";
