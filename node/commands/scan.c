@@ -147,11 +147,8 @@ static bool parse_cursor(struct slice text, uint64_t *cursor)
 bool scan_parse(struct call *call, struct error *error)
 {
     struct scan_options *options = (void *)&call->options;
-    uint64_t cursor;
-    if (!parse_cursor(call->argv[cursor_place(call)], &cursor))
-        return error_set(error, 0, "ERR invalid cursor");
-    options->cursor = cursor;
-    return true;
+    return parse_cursor(call->argv[cursor_place(call)], &options->cursor) ||
+           error_set(error, 0, "ERR invalid cursor");
 }
 
 static bool parse_count(struct slice text, size_t *count, struct error *error)

@@ -47,11 +47,7 @@ OPTIONS_FIT(struct increment_options);
 static bool parse_hincrby(struct call *call, struct error *error)
 {
     struct increment_options *options = (void *)&call->options;
-    int64_t increment;
-    if (!parse_integer(call->argv[3], &increment, error))
-        return false;
-    options->increment = increment;
-    return true;
+    return parse_integer(call->argv[3], &options->increment, error);
 }
 
 static void run_hincrby(struct call *call)
