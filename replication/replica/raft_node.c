@@ -474,7 +474,7 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
     core->links = links_create(&core->identity, host, network, &node->link_events,
                                options->founders, options->contact);
     node->peers.memory.first_usable = core->journal.log.last;
-    forwarder_init(&node->forwarder);
+    node->forwarder = (struct forwarder){.leader = NO_PEER, .retry_ms = NEVER};
     read_index_init(&node->reads);
     snapshot_receiver_init(&node->snapshot_receiver, core, &node->apply_queue);
     compaction_init(&node->compaction, core, &node->snapshot_sender, &node->peers);
@@ -518,8 +518,8 @@ void raft_node_close(struct raft_node *node)
     read_index_release(&node->reads);
     snapshot_sender_release(&node->snapshot_sender);
     membership_requests_release(&node->membership_requests);
-    member_health_release(&node->peers.health);
-    consistency_check_release(&node->consistency_check);
+    buffer_release(&node->peers.health.published);
+    buffer_release(&node->consistency_check.digests);
     snapshot_receiver_release(&node->snapshot_receiver);
     log_cursor_release(&node->apply_queue.cursor);
     journal_release(&core->journal);

@@ -115,8 +115,3 @@ void consistency_check_turn(struct consistency_check *check, struct core *core)
     if (has_news && alarm_repeat(&core->alarm, &check->ask_ms, ASK_INTERVAL_MS))
         ask(check, core);
 }
-
-void consistency_check_release(struct consistency_check *check)
-{
-    buffer_release(&check->digests);
-}

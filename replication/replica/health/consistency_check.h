@@ -30,5 +30,3 @@ void consistency_check_answer_query(const struct consistency_check *check, struc
 void consistency_check_take_report(struct consistency_check *check, int peer,
                                    const Wire__DigestReport *report);
 void consistency_check_turn(struct consistency_check *check, struct core *core);
-
-void consistency_check_release(struct consistency_check *check);

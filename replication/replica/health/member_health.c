@@ -158,8 +158,3 @@ void member_health_publish(struct member_health *health, struct core *core)
     buffer_release(&health->published);
     health->published = reports;
 }
-
-void member_health_release(struct member_health *health)
-{
-    buffer_release(&health->published);
-}

@@ -53,5 +53,3 @@ void member_health_from_wire(struct member_health *health, const struct core *co
 
 /* Posts MAIL_MEMBERS if there is news. */
 void member_health_publish(struct member_health *health, struct core *core);
-
-void member_health_release(struct member_health *health);

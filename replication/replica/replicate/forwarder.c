@@ -9,11 +9,6 @@ enum {
     FORWARD_BACKLOG_BYTES = 16 << 20,
 };
 
-void forwarder_init(struct forwarder *forwarder)
-{
-    *forwarder = (struct forwarder){.leader = NO_PEER, .retry_ms = NEVER};
-}
-
 void forwarder_update(struct forwarder *forwarder, struct core *core)
 {
     int leader = consensus_leader(core->consensus);

@@ -13,8 +13,6 @@ struct forwarder {
     uint64_t retry_ms;
 };
 
-void forwarder_init(struct forwarder *forwarder);
-
 /* Call it before each use, since the leader may have changed. */
 void forwarder_update(struct forwarder *forwarder, struct core *core);
 
