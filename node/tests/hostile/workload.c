@@ -57,7 +57,8 @@ const char *const templates[] = {
     /* Too rare to be left to chance. "#1" is a key of that shape, X a huge word, and W one that is
      * just too long to be packed. */
     "ZADD X N N *2", "HSET X N N *2", "ZADD #1 1 W", "ZADD #0 S W *2", "ZADD #2 1 W",
-    "COPY #11 #9 REPLACE", "HVALS #13",
+    "COPY #13 #11 REPLACE", "HVALS #15", "LB.TOP #8 0 999 WITHDATA", "LB.REMOVE #8 N +1",
+    "LB.RESET #8", "COPY #8 D", "LB.SUBMIT #9 INCR N M DATA W", "ZREMRANGEBYRANK #9 1 N",
     "ZRANGESTORE #7 #5 0 -1", "ONCE token ZPOPMIN #3 1500",
     NULL,
 };
@@ -72,6 +73,11 @@ static const char *const recipes[] = {
     [ARRIVAL_BOARD] = ("redis.call('lb.create', k, 'ties', 'first') "
                        "for i = 1, 200 do redis.call('zadd', k, i % 2, i < 9 and long .. i or i) end"),
     [CAPPED_BOARD] = "redis.call('lb.create', k, 'ties', 'first', 'cap', 1) redis.call('zadd', k, 9, 1)",
+    [SEASON_BOARD] = ("redis.call('lb.create', k, 'every', '100w') "
+                      "for i = 1, 700 do redis.call('lb.submit', k, 'set', i % 5, i > 30 and i or 1, 'data', i) "
+                      "if i <= 30 or i == 190 then redis.call('lb.reset', k) end end"),
+    [WINDOW_BOARD] = ("redis.call('lb.create', k, 'window', '100w') "
+                      "for i = 1, 128 do redis.call('zincrby', k, i % 5, i) end"),
     [TINY_HASH] = "redis.call('hset', k, 1, 1)",
     [FULL_PACKED_HASH] = "for i = 1, 512 do redis.call('hset', k, i, '') end",
     [SMALL_TABLE_HASH] = "redis.call('hset', k, 1, ('x'):rep(65))",
