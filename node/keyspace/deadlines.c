@@ -106,20 +106,42 @@ static int64_t drop_deadline(struct database *database, struct key *key)
     return deadline_of(score);
 }
 
+struct __attribute__((packed)) saved_deadline {
+    int64_t deadline;
+    uint8_t form; /* of the set of deadlines */
+};
+
+/* Undo takes back the charge for the large form, so the form must go too. */
+static void pack_deadlines(struct database *database)
+{
+    struct zset_context *zsets = &database->keyspace->zsets;
+    struct zset *set = &database->deadlines;
+    struct zset_builder builder = zset_build_start(zsets, ZSET_TIES_BY_MEMBER);
+    struct zset_cursor cursor = zset_walk(set, (struct zset_interval){0, zset_size(set)}, false);
+    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+        zset_build_add(&builder, entry.member, entry.size, entry.score);
+    database->zset_bytes -= zset_memory(set);
+    zset_free(zset_detach(zsets, set));
+    zset_build_finish(&builder, set);
+    database->zset_bytes += zset_memory(set);
+}
+
 static void restore_deadline(struct database *database, struct key *key, const void *saved,
                              struct slice text)
 {
     (void)text;
-    int64_t deadline;
-    memcpy(&deadline, saved, sizeof deadline);
-    database_set_deadline(database, key, deadline);
+    const struct saved_deadline *old = saved;
+    database_set_deadline(database, key, old->deadline);
+    if (old->deadline == NO_DEADLINE && zset_form(&database->deadlines) > old->form)
+        pack_deadlines(database);
 }
 
-static void account_for(struct database *database, struct key *key, int64_t old, bool is_removal)
+static void account_for(struct database *database, struct key *key, struct saved_deadline old,
+                        bool is_removal)
 {
     struct keyspace *keyspace = database->keyspace;
     keyspace_spend(keyspace, STEPS_PER_CHANGE);
-    if (old == NO_DEADLINE)
+    if (old.deadline == NO_DEADLINE)
         keyspace_charge_bounded(keyspace,
                                 member_bytes(key_name(key).size, zset_size(&database->deadlines)));
     if (keyspace->undo.is_open)
@@ -133,10 +155,11 @@ void database_set_deadline(struct database *database, struct key *key, int64_t d
     if (deadline == NO_DEADLINE && (key->entry.tag & KEY_HAS_DEADLINE) == 0)
         return;
     size_t bytes = database->keyspace->zsets.bytes;
+    uint8_t old_form = zset_form(&database->deadlines);
     int64_t old = deadline != NO_DEADLINE ? put_deadline(database, key, deadline)
                                           : drop_deadline(database, key);
     database->zset_bytes += database->keyspace->zsets.bytes - bytes;
-    account_for(database, key, old, deadline == NO_DEADLINE);
+    account_for(database, key, (struct saved_deadline){old, old_form}, deadline == NO_DEADLINE);
     struct walker *walker = database->keyspace->walker;
     if (walker != NULL && walk_select(walker, database, key))
         pack_varint(item_begin(walker->out, ITEM_DEADLINE), (uint64_t)deadline);
