@@ -107,6 +107,6 @@ bool period_has_ended(const struct call *call, int64_t clock_ms)
 
 bool other_period_needs_time(const struct call *call, int64_t clock_ms)
 {
-    size_t at = find_value(call, OPTION_PERIOD);
+    size_t at = call->argc > call->command->variant ? find_value(call, OPTION_PERIOD) : 0;
     return at != 0 && !argument_is(call->argv[at], "0") && period_has_ended(call, clock_ms);
 }
