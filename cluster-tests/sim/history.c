@@ -219,10 +219,9 @@ static void enter_entry(struct history *history, const struct committed *committ
         committed->version == state_at(history, history->position)->version)
         return;
     struct model_state *draft = draft_from(history, history->position);
-    for (const struct workload *const *each = workloads; committed->rewinds && *each != NULL;
-         each++) {
-        if ((*each)->expire != NULL)
-            (*each)->expire(draft->parts + part_offset(*each), time_ms);
+    for (const struct workload *const *each = workloads; *each != NULL; each++) {
+        if ((*each)->advance != NULL)
+            (*each)->advance(draft->parts + part_offset(*each), committed->time_ms);
     }
     draft->time_ms = committed->time_ms;
     draft->version = committed->version;

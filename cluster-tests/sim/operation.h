@@ -90,6 +90,6 @@ struct workload {
     size_t state_size;                   /* a state starts as zeros */
     const struct action *const *actions; /* up to a NULL; the first reads the whole state */
 
-    /* Optional. Drops what has expired by this time, before log time is rewound. */
-    void (*expire)(void *state, int64_t time_ms);
+    /* Optional. Does what the log time brings, before each entry's writes. A rewind lowers it. */
+    void (*advance)(void *state, int64_t time_ms);
 };

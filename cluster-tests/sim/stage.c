@@ -140,10 +140,13 @@ static bool serves(struct run *run, int node)
         return false;
     struct sim_client *client = traffic_connect(run, node);
     const struct operation *first = sim_client_send(client, &board_increment);
-    if (versions_current(run) == CLUSTER_VERSION_NEWEST)
+    bool has_risen = versions_current(run) == CLUSTER_VERSION_NEWEST;
+    if (has_risen)
         sim_client_send(client, &parcel_transaction);
-    for (const struct workload *const *each = workloads; *each != NULL; each++)
-        sim_client_send(client, (*each)->actions[0]);
+    for (const struct workload *const *each = workloads; *each != NULL; each++) {
+        if (has_risen || ((*each)->actions[0]->flags & ACTION_NEEDS_VERSION_2) == 0)
+            sim_client_send(client, (*each)->actions[0]);
+    }
     for (const struct operation *each = first; each != NULL; each = each->next) {
         if (stage_await(run, each) != RESULT_DONE)
             return false;

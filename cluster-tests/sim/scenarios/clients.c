@@ -140,6 +140,28 @@ static void links_clog_one_by_one(struct run *run)
     stage_wait(run, 1000);
 }
 
+/* Commands at every read level, and faults, meet a key while its members are being removed. */
+static void crowds_expire_under_faults(struct run *run)
+{
+    struct sim_options options = stage_options(3);
+    options.applier.snapshot_log_size = 16 << 10;
+    stage_open_running(run, options);
+    nemesis_start(run,
+                  FAULT_BIT(FAULT_KILL) | FAULT_BIT(FAULT_PAUSE) | FAULT_BIT(FAULT_ISOLATION) |
+                      FAULT_BIT(FAULT_TRANSFER),
+                  300);
+    traffic_start(run, (struct traffic_options){.generator_count = 6,
+                                                .bursts_per_second = 1000,
+                                                .longest_burst = 3,
+                                                .workloads = workload_bit(&crowd_workload) |
+                                                             workload_bit(&session_workload),
+                                                .nodes = EVERY});
+    for (int round = 0; round < 4; round++) {
+        sim_client_send(traffic_connect(run, draw_node(run)), &crowd_gather_large);
+        stage_wait(run, 250);
+    }
+}
+
 const struct scenario client_scenarios[] = {
     {"one-write-through-a-follower", one_write_through_a_follower, 4},
     {"read-after-restart-of-all", read_after_restart_of_all, 40},
@@ -150,5 +172,6 @@ const struct scenario client_scenarios[] = {
     {"pipelines-under-partitions", pipelines_under_partitions, 20},
     {"leader-dies-unnoticed", leader_dies_unnoticed, 100},
     {"links-clog-one-by-one", links_clog_one_by_one, 40},
+    {"crowds-expire-under-faults", crowds_expire_under_faults, 6},
     {0},
 };

@@ -35,7 +35,6 @@ static void expire(void *state, int64_t time_ms)
 
 static struct lease *find_lease(const struct trial *trial, unsigned key)
 {
-    expire(trial->state, trial->time_ms);
     return (struct lease *)trial->state + key;
 }
 

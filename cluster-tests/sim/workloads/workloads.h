@@ -5,13 +5,16 @@
 
 extern const struct workload board_workload;
 extern const struct workload contest_workload;
+extern const struct workload crowd_workload;
 extern const struct workload hash_workload;
 extern const struct workload hoard_workload; /* only under a memory limit */
 extern const struct workload lease_workload;
 extern const struct workload parcel_workload;
 extern const struct workload queue_workload;
 extern const struct workload register_workload;
+extern const struct workload season_workload;
 extern const struct workload session_workload;
+extern const struct workload trend_workload;
 extern const struct workload wallet_workload;
 
 /* Each node has its own, which the others must honour. */
@@ -23,8 +26,12 @@ static inline int64_t once_retention_ms(int node)
 /* Up to a NULL. The board comes first. */
 extern const struct workload *const workloads[];
 
+/* As in traffic_options. */
+unsigned workload_bit(const struct workload *workload);
+
 extern const struct action board_increment;
 extern const struct action board_list;
+extern const struct action crowd_gather_large;
 extern const struct action hash_set_long;
 extern const struct action hoard_seed; /* what its copies are made of */
 extern const struct action hoard_fill;
