@@ -196,7 +196,7 @@ command_line_option = $(if $(filter command line,$(origin $(1))),\
 	--$(shell echo $(1) | tr A-Z a-z)='$($(1))')
 
 # The simulator, the history checker and the other tools of cluster-tests/ bring their own rules.
-include $(wildcard cluster-tests/*/rules.mk) node/tests/hostile/rules.mk
+include $(wildcard cluster-tests/*/rules.mk node/tests/*/rules.mk)
 
 # Linting
 

@@ -1,356 +1,373 @@
-/* Random LB and Z commands on one key, against a model that stamps each score with the time that it
- * was reached, sorts after every write, and finds ranks by counting. */
+/* Random commands on boards and sorted sets, with every reply compared with that of the naive model
+ * in model/. They go singly, under ONCE, from scripts, and in transactions that commit or are
+ * undone, while log time jumps and the node is replaced by snapshots.
+ *
+ * MODEL_SEEDS=1000 runs more seeds, and MODEL_SEED=7 prints all the commands of one. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 #include "node/tests/both_forms.h"
+#include "node/tests/model/game.h"
 
 enum {
-    MAX_PLAYERS = 300,
-    SEEDS = 12,
-    STEPS = 400,
+    SEEDS = 24,
+    STEPS = 500,
+    LONGEST_TRANSACTION = 6,
+    CROWD_DATABASE = 9,
+    CROWD = 5000, /* more keys than two entries remove */
 };
 
-struct player {
-    int id; /* its member is p and three digits, so members are in order of id */
-    int score;
-    int reached_at;
+struct match {
+    void *cluster; /* as ask() takes it */
+    uint64_t seed;
+    bool is_traced;
+    int step;
+    struct game game;
+    struct model saved;
 };
 
-struct model {
-    void **state;
-    struct random random;
-    int ids, scores; /* how many there are to draw from */
-    int clock;
-    bool created, ascending, ties_first;
-    int cap;
-    int size;
-    struct player players[MAX_PLAYERS]; /* best first */
-    struct buffer expected;
-};
+/* ---- Exchanges ---- */
 
-static const char *const styles[] = {"ORDINAL", "SHARED", "DENSE"};
-
-static int draw(struct model *model, int bound)
+/* Into the notation of a game's `expected`. */
+static void abridge(const char *reply, struct buffer *out)
 {
-    return (int)random_below(&model->random, (uint64_t)bound);
-}
-
-/* ---- The model ---- */
-
-static bool beats(const struct model *model, int score, int other)
-{
-    return model->ascending ? score < other : score > other;
-}
-
-static int compare_players(const void *first, const void *second, void *argument)
-{
-    const struct model *model = argument;
-    const struct player *a = first, *b = second;
-    if (a->score != b->score)
-        return beats(model, a->score, b->score) ? -1 : 1;
-    if (model->ties_first)
-        return a->reached_at - b->reached_at;
-    return model->ascending ? a->id - b->id : b->id - a->id;
-}
-
-static void end_write(struct model *model)
-{
-    qsort_r(model->players, (size_t)model->size, sizeof(struct player), compare_players, model);
-    if (model->cap > 0)
-        model->size = MIN(model->size, model->cap);
-}
-
-static int place_of(const struct model *model, int id)
-{
-    int place = model->size - 1;
-    while (place >= 0 && model->players[place].id != id)
-        place--;
-    return place;
-}
-
-static void set_score(struct model *model, int id, int score)
-{
-    int place = place_of(model, id);
-    if (place < 0 || model->players[place].score != score)
-        model->players[place < 0 ? model->size++ : place] =
-            (struct player){id, score, ++model->clock};
-}
-
-static void remove_places(struct model *model, int first, int count)
-{
-    model->size -= count;
-    memmove(&model->players[first], &model->players[first + count],
-            (size_t)(model->size - first) * sizeof(struct player));
-}
-
-/* The player that ZRANGE has at `rank`. */
-static struct player at_rank(const struct model *model, int rank)
-{
-    return model->players[model->ascending ? rank : model->size - 1 - rank];
-}
-
-/* ---- Replies ---- */
-
-static void expect_player(struct model *model, struct player player)
-{
-    buffer_printf(&model->expected, " $4 p%03d $%d %d", player.id,
-                  snprintf(NULL, 0, "%d", player.score), player.score);
-}
-
-static void expect_row(struct model *model, int place, int style)
-{
-    const struct player *players = model->players;
-    int ranks[] = {place + 1, 1, 1};
-    for (int i = 0; i < place; i++) {
-        ranks[1] += players[i].score != players[place].score;
-        ranks[2] += players[i].score != players[i + 1].score;
-    }
-    buffer_printf(&model->expected, " *3 :%d", ranks[style]);
-    expect_player(model, players[place]);
-}
-
-static void expect_rows(struct model *model, int first, int end, int style)
-{
-    buffer_printf(&model->expected, " *%d", MAX(end - first, 0));
-    for (int place = first; place < end; place++)
-        expect_row(model, place, style);
-}
-
-/* Compares what was expected with the reply to the last command. */
-static void check(struct model *model)
-{
-    buffer_append(&model->expected, "", 1);
-    assert_received(client_of(model->state), model->expected.data + 1);
-    model->expected.size = 0;
-}
-
-/* ---- Writes ---- */
-
-static void create(struct model *model)
-{
-    bool ascending = draw(model, 2), ties_first = draw(model, 3) > 0;
-    int cap = draw(model, 2) ? 1 + draw(model, model->ids) : 0;
-    char words[32] = "";
-    if (cap > 0)
-        (void)snprintf(words, sizeof words, "CAP %d", cap);
-    const char *reply = ask(model->state, "LB.CREATE b %s TIES %s %s", ascending ? "ASC" : "DESC",
-                            ties_first ? "FIRST" : "MEMBER", words);
-    bool same =
-        ascending == model->ascending && ties_first == model->ties_first && cap == model->cap;
-    assert_int_equal(*reply, !model->created || same ? '+' : '-');
-    if (model->created)
-        return;
-    model->created = true;
-    model->ascending = ascending;
-    model->cap = cap;
-    end_write(model);
-    model->ties_first = ties_first;
-    for (int place = 0; place < model->size; place++)
-        model->players[place].reached_at = ++model->clock;
-}
-
-static void submit(struct model *model)
-{
-    static const char *const modes[] = {"SET", "INCR", "BEST"};
-    int mode = draw(model, 3), id = draw(model, model->ids), place = place_of(model, id);
-    int score = mode == 1 ? draw(model, 3) - 1 : draw(model, model->scores);
-    const char *reply = ask(model->state, "LB.SUBMIT b %s %d p%03d", modes[mode], score, id);
-    if (mode == 2 && !model->created && model->size == 0) {
-        assert_non_null(strstr(reply, "-ERR BEST needs"));
-        return;
-    }
-    if (place >= 0 && mode == 1)
-        score += model->players[place].score;
-    if (place < 0 || mode != 2 || beats(model, score, model->players[place].score))
-        set_score(model, id, score);
-    end_write(model);
-    if (place_of(model, id) >= 0)
-        expect_row(model, place_of(model, id), 0);
-    else
-        buffer_printf(&model->expected, " *-1");
-    check(model);
-}
-
-static void add_several(struct model *model)
-{
-    struct buffer pairs = {0};
-    for (int left = 1 + draw(model, model->ids / 2); left > 0; left--) {
-        int id = draw(model, model->ids), score = draw(model, model->scores);
-        buffer_printf(&pairs, " %d p%03d", score, id);
-        set_score(model, id, score);
-    }
-    ask(model->state, "ZADD b%.*s", (int)pairs.size, pairs.data);
-    buffer_release(&pairs);
-}
-
-static void increment(struct model *model)
-{
-    int id = draw(model, model->ids), place = place_of(model, id), amount = draw(model, 3) - 1;
-    ask(model->state, "ZINCRBY b %d p%03d", amount, id);
-    set_score(model, id, amount + (place >= 0 ? model->players[place].score : 0));
-}
-
-static void remove_one(struct model *model)
-{
-    int id = draw(model, model->ids);
-    ask(model->state, "ZREM b p%03d", id);
-    if (place_of(model, id) >= 0)
-        remove_places(model, place_of(model, id), 1);
-}
-
-static void remove_several(struct model *model)
-{
-    int first = draw(model, 2) ? 0 : draw(model, model->size);
-    int asked = 1 + draw(model, draw(model, 4) ? 3 : 2 * model->ids);
-    int count = MIN(asked, model->size - first);
-    if (first == 0)
-        ask(model->state, "ZPOPMIN b %d", asked);
-    else
-        ask(model->state, "ZREMRANGEBYRANK b %d %d", first, first + asked - 1);
-    remove_places(model, model->ascending ? first : model->size - first - count, count);
-}
-
-/* The result keeps some of the scores, changes some, adds members and leaves others out. */
-static void store(struct model *model)
-{
-    struct buffer pairs = {0};
-    for (int i = 0; i < model->ids; i++) {
-        int id = model->ascending ? i : model->ids - 1 - i;
-        int place = place_of(model, id), score = draw(model, model->scores);
-        if (draw(model, 5) > 0) {
-            score = place >= 0 && draw(model, 2) ? model->players[place].score : score;
-            buffer_printf(&pairs, " %d p%03d", score, id);
-            set_score(model, id, score);
-        } else if (place >= 0) {
-            remove_places(model, place, 1);
+    for (const char *end; (end = strchr(reply, '\r')) != NULL; reply = end + 2) {
+        if (strncmp(reply + 1, "-1\r", 3) == 0 && (*reply == '$' || *reply == '*')) {
+            buffer_printf(out, " nil");
+        } else if (*reply == '$') {
+            reply = end + 2;
+            end = strchr(reply, '\r');
+            buffer_printf(out, " %.*s", (int)(end - reply), reply);
+        } else {
+            bool is_refusal = strncmp(reply, "-ERR ", 5) == 0 ||
+                              strncmp(reply, "-WRONGTYPE ", 11) == 0 ||
+                              strncmp(reply, "-EXECABORT ", 11) == 0;
+            buffer_printf(out, " %.*s", is_refusal ? 1 : (int)(end - reply), reply);
         }
     }
-    end_write(model);
-    ask(model->state, "DEL source\nZADD source%.*s", (int)pairs.size, pairs.data);
-    ask(model->state, draw(model, 2) ? "ZUNIONSTORE b 1 source" : "ZRANGESTORE b source 0 -1");
-    buffer_printf(&model->expected, " :%d", model->size);
-    check(model);
-    buffer_release(&pairs);
 }
 
-/* Each of these leaves the key as it was. */
-static void travel(struct model *model)
+/* Sends what the moves have said, and compares the replies with what they want. */
+static void exchange(struct match *match)
 {
-    static const char *const trips[] = {
-        "COPY b c\nRENAME c b",
-        "ZUNIONSTORE b 1 b",
-        "ZRANGESTORE b b 0 -1 REV",
-        "COPY b c\nZREMRANGEBYSCORE b -inf inf\nZRANGESTORE b c 0 -1\nDEL c",
-    };
-    ask(model->state, "%s", trips[draw(model, COUNT_OF(trips))]);
+    struct game *game = &match->game;
+    struct buffer got = {0};
+    buffer_append(&game->command, "", 1);
+    buffer_append(&game->expected, "", 1);
+    if (match->is_traced)
+        printf("at %" PRId64 ": %s\n ->%s\n", game->model.time_ms, game->command.data,
+               game->expected.data);
+    const char *reply = ask(&match->cluster, "%s", game->command.data);
+    abridge(reply, &got);
+    buffer_append(&got, "", 1);
+    if (strcmp(got.data, game->expected.data) != 0) {
+        (void)fprintf(stderr, "%s\nwanted:%s\ngot:   %s\n%s", game->command.data,
+                      game->expected.data, got.data, strchr(reply, ' ') != NULL ? reply : "");
+        fail_msg("seed %" PRIu64 " differs from the model at step %d", match->seed, match->step);
+    }
+    buffer_release(&got);
+    game->command.size = game->expected.size = 0;
 }
 
-static void load_snapshot(struct model *model)
+static void play(struct match *match, game_move *move)
 {
-    struct fake_cluster *cluster = *model->state;
-    fake_send(client_of(model->state), "DEL source\n");
+    move(&match->game);
+    exchange(match);
+}
+
+/* Moves stay with a key for a while, so that it gets somewhere. */
+static game_move *draw_write(struct game *game)
+{
+    if (one_in(game, 6))
+        game->name = draw(game, MODEL_KEYS);
+    return one_in(game, 4) ? move_on_keys : move_on_members;
+}
+
+static game_move *draw_move(struct game *game)
+{
+    return one_in(game, 3) ? move_that_reads : draw_write(game);
+}
+
+/* ---- Ways to send ---- */
+
+static void play_singly(struct match *match)
+{
+    play(match, draw_write(&match->game));
+}
+
+static void play_pipeline(struct match *match)
+{
+    struct game *game = &match->game;
+    for (int left = draw(game, LONGEST_TRANSACTION); left > 0; left--) {
+        draw_move(game)(game);
+        SAY("\n");
+    }
+    play_singly(match);
+}
+
+static void play_in_script(struct match *match)
+{
+    struct game *game = &match->game;
+    SAY("EVAL \"return redis.pcall(unpack(ARGV))\" 0 ");
+    play(match, draw_move(game));
+}
+
+static void play_once_twice(struct match *match)
+{
+    struct game *game = &match->game;
+    SAY("ONCE t%d%s ", match->step, one_in(game, 2) ? " EX 5" : "");
+    draw_write(game)(game);
+    buffer_append(&game->command, "\n", 1);
+    struct buffer *both[] = {&game->command, &game->expected};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        buffer_reserve(both[i], both[i]->size);
+        buffer_append(both[i], both[i]->data, both[i]->size);
+    }
+    exchange(match);
+}
+
+/* Leaves it open, with the replies to the moves at the end of what is wanted. */
+static void begin_transaction(struct game *game, bool commits)
+{
+    int count = 1 + draw(game, LONGEST_TRANSACTION);
+    SAY("MULTI\n");
+    WANT("+OK");
+    for (int i = 0; i < count; i++)
+        WANT("+QUEUED");
+    size_t queued_size = game->expected.size;
+    WANT("*%d", count);
+    while (count-- > 0) {
+        draw_move(game)(game);
+        SAY("\n");
+    }
+    if (!commits)
+        game->expected.size = queued_size;
+}
+
+static void play_transaction(struct match *match)
+{
+    struct game *game = &match->game;
+    begin_transaction(game, true);
+    SAY("EXEC");
+    exchange(match);
+}
+
+static void play_undone_transaction(struct match *match)
+{
+    struct game *game = &match->game;
+    match->saved = game->model;
+    begin_transaction(game, false);
+    SAY("EVAL \"string.rep('x', 1e9)\" 0\nEXEC");
+    WANT("+QUEUED -");
+    exchange(match);
+    game->model = match->saved;
+}
+
+/* The node misses the write, and gets its effect from the replica's snapshot. */
+static void play_through_snapshot(struct match *match)
+{
+    struct game *game = &match->game;
+    struct fake_cluster *cluster = match->cluster;
+    SAY("EVAL \"redis.pcall(unpack(ARGV))\" 0 ");
+    draw_write(game)(game);
+    buffer_append(&game->command, "\n", 2);
+    if (match->is_traced)
+        printf("by a snapshot: %s", game->command.data);
+    fake_send(client_of(&match->cluster), game->command.data);
     fake_turn(cluster);
     fake_skip_by_snapshot(cluster);
     struct buffer skipped = fake_fail_proposal(cluster, OUTCOME_UNKNOWN);
     buffer_release(&skipped);
     fake_settle(cluster);
+    game->command.size = game->expected.size = 0;
 }
 
-/* ---- Reads ---- */
-
-static void check_order(struct model *model)
+static void select_database(struct match *match, int database)
 {
-    ask(model->state, "ZRANGE b 0 -1 WITHSCORES\nEXISTS b");
-    buffer_printf(&model->expected, " *%d", 2 * model->size);
-    for (int rank = 0; rank < model->size; rank++)
-        expect_player(model, at_rank(model, rank));
-    buffer_printf(&model->expected, " :%d", model->created || model->size > 0);
-    check(model);
+    struct game *game = &match->game;
+    SAY("SELECT %d", game->database = database);
+    WANT("+OK");
+    exchange(match);
 }
 
-static void check_pages(struct model *model, int style)
+/* ---- Time ---- */
+
+static int64_t draw_time(struct game *game)
 {
-    int offset = draw(model, model->size + 2), count = draw(model, 12);
-    int id = draw(model, model->ids), place = place_of(model, id), radius = draw(model, 5);
-    ask(model->state, "LB.TOP b %d %d RANKS %s\nLB.AROUND b p%03d %d RANKS %s", offset, count,
-        styles[style], id, radius, styles[style]);
-    expect_rows(model, offset, MIN(offset + count, model->size), style);
-    int first = place - radius, end = place + radius + 1;
-    for (; first < 0; first++)
-        end++;
-    for (; end > model->size; end--)
-        first -= first > 0;
-    if (place >= 0)
-        expect_rows(model, first, end, style);
+    static const int64_t longest_ms[] = {20, 20, 300, 300, 300, 2000, 2000, 70000};
+    int64_t time_ms = game->model.time_ms, event_ms = model_next_event_ms(subject_of(game));
+    if (event_ms != INT64_MAX && one_in(game, 4))
+        return event_ms - draw(game, 2);
+    if (one_in(game, 40))
+        return time_ms + INT64_C(3600000) * draw(game, 24 * 70);
+    return time_ms + draw(game, (int)PICK(longest_ms));
+}
+
+static void pass_time(struct match *match)
+{
+    struct fake_cluster *cluster = match->cluster;
+    model_advance(&match->game.model, draw_time(&match->game));
+    do
+        fake_advance(cluster, match->game.model.time_ms);
+    while (keyspace_holds_due_keys(node_keyspace(cluster->node)));
+}
+
+/* Other keys expire first, so the next commands find their keys with their work still to do. */
+static void pass_time_behind_a_crowd(struct match *match)
+{
+    struct fake_cluster *cluster = match->cluster;
+    struct game *game = &match->game;
+    struct node *nodes[] = {cluster->node, cluster->replica};
+    for (int i = 0; i < 2 * CROWD; i++) {
+        struct database *database = &node_keyspace(nodes[i % 2])->databases[CROWD_DATABASE];
+        int name = i / 2;
+        struct key *key =
+            database_add(database, (struct slice){(char *)&name, sizeof name}, KEY_HASH);
+        database_set_deadline(database, key, game->model.time_ms + 1);
+    }
+    model_advance(&game->model, 2 + draw_time(game));
+    fake_advance(cluster, game->model.time_ms);
+    void (*const ways[])(struct match *) = {
+        play_singly,      play_pipeline,           play_in_script,
+        play_transaction, play_undone_transaction, play_once_twice};
+    PICK(ways)(match);
+    while (keyspace_holds_due_keys(node_keyspace(cluster->node)))
+        fake_advance(cluster, game->model.time_ms);
+}
+
+/* ---- The game ---- */
+
+static void check_key(struct match *match)
+{
+    struct game *game = &match->game;
+    play(match, move_to_list_periods);
+    for (int i = 0; i <= subject_of(game)->closed_count; i++) {
+        move_to_list_rows(game, i > 0 ? subject_of(game)->closed[i - 1].number : 0);
+        exchange(match);
+    }
+}
+
+static void for_each_key(struct match *match, void (*visit)(struct match *))
+{
+    struct game *game = &match->game;
+    int database = game->database, name = game->name;
+    for (int i = 0; i < MODEL_DATABASES; i++) {
+        select_database(match, i);
+        for (game->name = 0; game->name < MODEL_KEYS; game->name++)
+            visit(match);
+    }
+    select_database(match, database);
+    game->name = name;
+}
+
+static bool is_nearly_full(const struct model_key *key)
+{
+    return key->closed_count + LONGEST_TRANSACTION + 1 >= MODEL_MAX_CLOSED;
+}
+
+static void make_room(struct match *match)
+{
+    if (is_nearly_full(subject_of(&match->game)))
+        play(match, move_to_keep_fewer);
+}
+
+static void take_step(struct match *match)
+{
+    static void (*const ways[])(struct match *) = {
+        play_singly,     play_singly, play_singly, play_pipeline, play_pipeline,   play_in_script,
+        play_once_twice, pass_time,   pass_time,   pass_time,     play_transaction};
+    struct game *game = &match->game;
+    for (int i = 0; i < MODEL_DATABASES * MODEL_KEYS; i++) {
+        if (is_nearly_full(&game->model.databases[i / MODEL_KEYS].keys[i % MODEL_KEYS]))
+            for_each_key(match, make_room);
+    }
+    if (one_in(game, 50))
+        select_database(match, draw(game, MODEL_DATABASES));
+    if (one_in(game, 150))
+        pass_time_behind_a_crowd(match);
+    else if (one_in(game, 30))
+        play_through_snapshot(match);
+    else if (one_in(game, 20))
+        play_undone_transaction(match);
     else
-        buffer_printf(&model->expected, " *-1");
-    check(model);
+        PICK(ways)(match);
+
+    play(match, move_that_reads);
+    if (one_in(game, 50))
+        for_each_key(match, check_key);
+    else if (one_in(game, 4))
+        check_key(match);
 }
 
-static void check_members(struct model *model, int style)
+static void delete_key(struct match *match)
 {
-    struct buffer names = {0};
-    bool named[MAX_PLAYERS] = {false};
-    int present = 0;
-    for (int left = 1 + draw(model, 20); left > 0; left--) {
-        int id = draw(model, model->ids);
-        buffer_printf(&names, " p%03d", id);
-        present += !named[id] && place_of(model, id) >= 0;
-        named[id] = true;
-    }
-    ask(model->state, "LB.MEMBERS b RANKS %s MEMBERS%.*s", styles[style], (int)names.size,
-        names.data);
-    buffer_printf(&model->expected, " *%d", present);
-    for (int place = 0; place < model->size; place++) {
-        if (named[model->players[place].id])
-            expect_row(model, place, style);
-    }
-    check(model);
-    buffer_release(&names);
+    ask(&match->cluster, "DEL %s", name_of(&match->game));
 }
 
-static void check_percentile(struct model *model)
+/* A flush would hide a part or an alarm that has lost its owner. */
+static void check_that_nothing_is_left(struct match *match)
 {
-    int id = draw(model, model->ids), place = place_of(model, id), worse = 0;
-    const char *reply = ask(model->state, "LB.PERCENTILE b p%03d", id);
-    if (place < 0) {
-        assert_string_equal(reply, "$-1\r\n");
-        return;
+    const struct keyspace *keyspace = node_keyspace(((struct fake_cluster *)match->cluster)->node);
+    for_each_key(match, delete_key);
+    for (int i = 0; i < MODEL_DATABASES; i++) {
+        const struct database *parts = &keyspace->databases[FIRST_PARTS_DATABASE + i];
+        assert_int_equal(parts->keys.size, 0);
+        assert_int_equal(parts->zset_bytes + parts->other_bytes, 0);
     }
-    for (int i = 0; i < model->size; i++)
-        worse += beats(model, model->players[place].score, model->players[i].score);
-    assert_true(strtod(strchr(reply, '\n'), NULL) == 100.0 * worse / model->size);
+    select_database(match, 0);
+    for (int i = 0; i < MODEL_DATABASES * MODEL_PREFIXES; i++)
+        ask(&match->cluster, "SELECT %d\nLB.UNDEFINE %s", i / MODEL_PREFIXES,
+            model_prefixes[i % MODEL_PREFIXES]);
+    assert_int_equal(keyspace->databases[DEFINITIONS_DATABASE].keys.size, 0);
+}
+
+static void play_seed(uint64_t seed, bool is_traced)
+{
+    struct match *match = must_calloc(1, sizeof *match);
+    struct game *game = &match->game;
+    match->seed = game->random.state = seed;
+    match->is_traced = is_traced;
+    game->ids = seed % 4 < 3 ? 8 : MODEL_MAX_PLAYERS;
+    game->scores = seed % 5 == 0 ? 50 : 3;
+    struct fake_cluster *cluster = match->cluster = fake_cluster_create(seed);
+    node_keyspace(seed % 3 == 0 ? cluster->node : cluster->replica)->zsets.packed_max_members = 0;
+    fake_connect(cluster);
+    ask(&match->cluster, "CONFIG SET work-budget 1000000");
+    model_advance(&game->model, INT64_C(1706659200000) - draw(game, 100000));
+    fake_advance(cluster, game->model.time_ms);
+
+    for (; match->step < STEPS; match->step++) {
+        take_step(match);
+        assert_int_equal(node_keyspace(cluster->node)->digest,
+                         node_keyspace(cluster->replica)->digest);
+    }
+    for_each_key(match, check_key);
+    check_that_nothing_is_left(match);
+    fake_cluster_teardown(&match->cluster);
+    buffer_release(&game->command);
+    buffer_release(&game->expected);
+    free(match);
+}
+
+static uint64_t setting(const char *name, uint64_t otherwise)
+{
+    const char *text = getenv(name);
+    return text != NULL ? strtoull(text, NULL, 10) : otherwise;
 }
 
 static void boards_agree_with_the_model(void **state)
 {
-    static void (*const writes[])(struct model *) = {
-        submit,     submit,         submit, submit, submit,        add_several, increment,
-        remove_one, remove_several, store,  travel, load_snapshot, create};
-    struct fake_cluster *cluster = *state;
-    for (int seed = 0; seed < SEEDS; seed++) {
-        struct model model = {.state = state, .random = {(uint64_t)seed}};
-        model.ids = seed % 2 == 0 ? 8 : MAX_PLAYERS;
-        model.scores = seed % 3 == 0 ? 50 : 3;
-        ask(state, "FLUSHALL");
-        for (int step = 0; step < STEPS; step++) {
-            writes[draw(&model, COUNT_OF(writes))](&model);
-            end_write(&model);
-            check_order(&model);
-            check_pages(&model, draw(&model, COUNT_OF(styles)));
-            check_members(&model, draw(&model, COUNT_OF(styles)));
-            check_percentile(&model);
-            assert_int_equal(node_keyspace(cluster->node)->digest,
-                             node_keyspace(cluster->replica)->digest);
-        }
-        buffer_release(&model.expected);
-    }
+    (void)state;
+    uint64_t only = setting("MODEL_SEED", 0);
+    uint64_t last = only != 0 ? only : setting("MODEL_SEEDS", SEEDS);
+    for (uint64_t seed = MAX(only, 1); seed <= last; seed++)
+        play_seed(seed, only != 0);
 }
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {IN_BOTH_FORMS(boards_agree_with_the_model)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(boards_agree_with_the_model)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
