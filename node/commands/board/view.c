@@ -17,7 +17,7 @@ struct board_view board_view_at(const struct database *database, const struct ke
     struct period found = key != NULL ? period_find(database, key, period) : (struct period){0};
     struct board_view view = board_view_of(found.rows);
     const struct key *data =
-        with_data && view.size > 0 ? rows_data(database, key, found.number) : NULL;
+        with_data && found.rows != NULL ? rows_data(database, key, found.number) : NULL;
     view.with_data = with_data;
     view.data = data != NULL ? &data->fields : NULL;
     return view;
