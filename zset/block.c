@@ -18,7 +18,7 @@ enum {
 
 static size_t capacity_for(size_t needed)
 {
-    if (needed + HEAP_HEADER <= 64)
+    if (needed <= BLOCK_TINY_BYTES)
         return heap_cost(needed) - HEAP_HEADER;
     size_t roomy = heap_round(needed);
     size_t snug = roundup(needed + HEAP_HEADER, SMALL_STEP) - HEAP_HEADER;

@@ -17,6 +17,7 @@
 
 enum {
     BLOCK_MAX_BYTES = 48 * 1024,
+    BLOCK_TINY_BYTES = 56, /* a block up to this size gets only what it needs */
     BLOCK_MAX_INLINE = 64, /* a longer member is kept out of the block */
     BLOCK_MAX_TEXT = 0x7f, /* of one entry */
     BLOCK_LONG = 0x80,     /* in a size byte: the text points to a long_member */

@@ -34,12 +34,14 @@ static inline uint64_t fingerprint(const uint8_t *text, size_t size)
     return head * 3 + tail;
 }
 
-static int find_short(const struct zset_block *block, const char *member, size_t size)
+/* `mask` is a constant, which lets a block without long members skip a step for each entry. */
+static inline __attribute__((always_inline)) int
+find_short(const struct zset_block *block, const char *member, size_t size, unsigned mask)
 {
     uint64_t wanted = fingerprint((const uint8_t *)member, size);
     const uint8_t *sizes = block->data, *text = block_text_end(block, 0);
     for (int position = 0, count = block->count; position < count; position++) {
-        text -= sizes[position] & BLOCK_MAX_TEXT;
+        text -= sizes[position] & mask;
         if (sizes[position] == size && fingerprint(text, size) == wanted &&
             (size == 0 || memcmp(text, member, size) == 0))
             return position;
@@ -47,15 +49,20 @@ static int find_short(const struct zset_block *block, const char *member, size_t
     return -1;
 }
 
-static int find_long(const struct zset_block *block, const char *member, size_t size)
+static __attribute__((noinline)) int find_long(const struct zset_block *block, const char *member,
+                                               size_t size)
 {
     uint32_t wanted = hash_of(member, size);
     const uint8_t *sizes = block->data, *text = block_text_end(block, 0);
+#pragma GCC unroll 4
     for (int position = 0, count = block->count; position < count; position++) {
-        text -= sizes[position] & BLOCK_MAX_TEXT;
-        const struct reference *reference = (const void *)text;
-        if (sizes[position] == REFERENCE_SIZE_BYTE && reference->hash == wanted &&
-            reference->member->size == size && memcmp(reference->member->bytes, member, size) == 0)
+        if (__builtin_expect(sizes[position] != REFERENCE_SIZE_BYTE, false)) {
+            text -= sizes[position];
+            continue;
+        }
+        const struct reference *reference = (const void *)(text -= sizeof *reference);
+        if (__builtin_expect(reference->hash == wanted, false) && reference->member->size == size &&
+            memcmp(reference->member->bytes, member, size) == 0)
             return position;
     }
     return -1;
@@ -69,8 +76,10 @@ int packed_find(const struct zset *set, const char *member, size_t size)
     }
     if (set->block.count == 0 || size > ZSET_MAX_PACKED_MEMBER)
         return -1;
-    return size > BLOCK_MAX_INLINE ? find_long(&set->block, member, size)
-                                   : find_short(&set->block, member, size);
+    if (size > BLOCK_MAX_INLINE)
+        return find_long(&set->block, member, size);
+    return set->long_bytes == 0 ? find_short(&set->block, member, size, UINT8_MAX)
+                                : find_short(&set->block, member, size, BLOCK_MAX_TEXT);
 }
 
 /* ---- Singles ---- */
@@ -103,11 +112,17 @@ static void insert_short(struct zset *set, unsigned position, const struct zset_
     block_insert(&set->block, position, entry->member, (uint8_t)entry->size, entry->score, bytes);
 }
 
-static void single_to_block(struct zset *set, size_t *bytes)
+/* With room for a few more, the next of which has `next_score`. */
+static void single_to_block(struct zset *set, double next_score, size_t *bytes)
 {
     const struct zset old = *set;
     struct zset_entry entry = packed_single(&old);
     make_empty(set);
+    set->block = (struct zset_block){
+        .data = heap_allocate(bytes, BLOCK_TINY_BYTES),
+        .capacity = BLOCK_TINY_BYTES,
+        .score_size = MAX(block_score_width(entry.score), block_score_width(next_score)),
+    };
     insert_short(set, 0, &entry, bytes);
 }
 
@@ -161,7 +176,7 @@ void packed_insert(const struct zset_context *context, struct zset *set, unsigne
 {
     bool is_past_limit = entry->size > MIN(context->packed_max_member_size, BLOCK_MAX_TEXT);
     if (packed_is_single(set)) {
-        single_to_block(set, bytes);
+        single_to_block(set, entry->score, bytes);
     } else if (set->block.count == 0 && !is_past_limit && fits_single(set, entry)) {
         set_single(set, entry);
         return;

@@ -114,8 +114,8 @@ struct zset zset_copy(struct zset_context *context, const struct zset *set)
 
 /* Returns the member's score, or NaN if it is absent. For a packed set, only the position of
  * `lookup` means anything. */
-static inline double find(const struct zset *set, const char *member, size_t size,
-                          struct lookup *lookup)
+static inline __attribute__((always_inline)) double find(const struct zset *set, const char *member,
+                                                         size_t size, struct lookup *lookup)
 {
     if (set->large) {
         skiplist_find(set->list, member, size, lookup);

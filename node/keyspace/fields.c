@@ -114,12 +114,13 @@ static void packed_put(struct fields *fields, struct field_place place, struct s
         return;
     }
     size_t offset = place.found ? (size_t)((char *)place.at - run.data) : run.size;
-    size_t old_size = place.found ? packed_size(place.at) : 0;
     if (fields->is_single) {
-        char *copy = memcpy(must_malloc(run.size), run.data, run.size);
-        *fields = (struct fields){.packed = copy, .packed_size = run.size, .packed_count = 1};
+        char *copy = must_malloc(offset + size);
+        copy_bytes(copy, run.data, offset);
+        *fields = (struct fields){.packed = copy, .packed_size = offset + size, .packed_count = 1};
+    } else {
+        packed_resize(fields, offset, place.found ? packed_size(place.at) : 0, size);
     }
-    packed_resize(fields, offset, old_size, size);
     assert(fields->packed != NULL);
     write_packed(fields->packed + offset, name, value);
     fields->packed_count += !place.found;

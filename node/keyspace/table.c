@@ -20,8 +20,9 @@ enum {
     SPARSEST = 2,            /* buckets per entry */
     TYPICAL_OWNER_SIZE = 36, /* before its entry */
     TYPICAL_NAME_SIZE = 16,
-    WALK_LEAD = 8,   /* buckets */
-    SPLIT_LEAD = 4,  /* buckets */
+    WALK_LEAD = 8,  /* buckets */
+    SPLIT_LEAD = 4, /* buckets */
+    CACHED_ENTRIES = 1 << 14,
     SPLIT_DEPTH = 3, /* entries */
 };
 
@@ -99,7 +100,7 @@ size_t table_memory(const struct table *table)
 }
 
 /* The allocator moves a large array by remapping its pages, so this does not pause either. */
-static void set_bucket_count(struct table *table, size_t count)
+static inline void set_bucket_count(struct table *table, size_t count)
 {
     size_t old_bytes = array_bytes(table);
     table->bucket_count = count;
@@ -115,7 +116,8 @@ static void set_bucket_count(struct table *table, size_t count)
  */
 static void prefetch_splits(const struct table *table, size_t split)
 {
-    if (split + (size_t)SPLIT_DEPTH * SPLIT_LEAD >= table->capacity / 2)
+    if (table->size < CACHED_ENTRIES ||
+        split + (size_t)SPLIT_DEPTH * SPLIT_LEAD >= table->capacity / 2)
         return;
 #pragma GCC unroll 4
     for (size_t depth = 0; depth < SPLIT_DEPTH; depth++) {
