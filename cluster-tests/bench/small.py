@@ -1,19 +1,26 @@
-"""Memory with many small sets, on servers that have held nothing else."""
+"""Memory with many small keys, on servers that have held nothing else."""
 
-from bench.data import scattered
+from bench.data import Collection, scattered
 from bench.lab import Lab
 from bench.rows import Experiments, Goal, Row
 from bench.servers import rankd_and_singles
 
 
-def memory(lab: Lab) -> Row:
-    sets = scattered("small", 20, keys=lab.settings.large // 100)
+def memory(lab: Lab, data: Collection, title: str, goal: Goal) -> Row:
     servers = rankd_and_singles(lab)
-    sets.fill_all(lab, servers)
-    return Row(f"Resident memory at {sets.keys:,} sets of {sets.size}", "bytes a set",
-               Goal(0.9, peers="single"),
-               {server.name: [server.grown_bytes() / sets.keys] for server in servers})
+    data.fill_all(lab, servers)
+    return Row(f"Resident memory at {data.keys:,} {title}", "bytes a key", goal,
+               {server.name: [server.grown_bytes() / data.keys] for server in servers})
 
 
 def experiments(lab: Lab) -> Experiments:
-    return {"memory-small-sets": lambda: memory(lab)}
+    large = lab.settings.large
+    sets = scattered("small", 20, keys=large // 100)
+    long = Collection("key", 1, "1", keys=large // 10, prefix="x" * 53)
+    hashes = Collection("key", 1, "value", keys=large * 2 // 5, prefix="", hash=True)
+    return {
+        "memory-small-sets": lambda: memory(lab, sets, "sets of 20", Goal(0.9, peers="single")),
+        "memory-long-member": lambda: memory(lab, long, "sets of one member of 65 bytes", Goal(250)),
+        "memory-tiny-hashes": lambda: memory(lab, hashes, "hashes of one field",
+                                             Goal(1, peers="single")),
+    }
