@@ -11,7 +11,7 @@ enum {
     SHRINK_MARGIN = 64,
 
     /* Small sets come in large numbers and are cheap to copy, so they get little room to spare.
-     * With malloc's own word, such a block fills a whole number of steps. */
+     * With malloc's own word, a block fills a whole number of steps, and so do the gaps. */
     SMALL_BYTES = 512,
     SMALL_STEP = 32,
 };
@@ -20,9 +20,9 @@ static size_t capacity_for(size_t needed)
 {
     if (needed <= BLOCK_TINY_BYTES)
         return heap_cost(needed) - HEAP_HEADER;
-    size_t roomy = heap_round(needed);
-    size_t snug = roundup(needed + HEAP_HEADER, SMALL_STEP) - HEAP_HEADER;
-    return roomy <= SMALL_BYTES ? MIN(snug, roomy) : roomy;
+    if (needed <= SMALL_BYTES)
+        return MIN(roundup(needed + HEAP_HEADER, SMALL_STEP) - HEAP_HEADER, heap_round(needed));
+    return MIN(heap_round(needed + HEAP_HEADER) - HEAP_HEADER, BLOCK_MAX_BYTES);
 }
 
 struct long_member *long_member_create(const char *member, size_t size, uint64_t hash,
@@ -87,11 +87,19 @@ static void copy_scores(struct zset_block *block, unsigned position,
         store_score(block, position + i, block_score(source, from + i));
 }
 
+/* A block grows by realloc, which can take in a gap beside it that is too small for any block. */
 static void reallocate(struct zset_block *block, size_t capacity, unsigned score_size,
                        size_t *bytes)
 {
     assert(capacity <= BLOCK_MAX_BYTES);
     struct zset_block old = *block;
+    if (capacity > old.capacity && score_size == old.score_size) {
+        block->data = heap_resize(bytes, old.data, old.capacity, capacity);
+        block->capacity = (uint16_t)capacity;
+        memmove(block_text_end(block, old.text_size), block->data + old.capacity - old.text_size,
+                old.text_size);
+        return;
+    }
     block->data = heap_allocate(bytes, capacity);
     block->capacity = (uint16_t)capacity;
     block->score_size = (uint8_t)score_size;

@@ -16,15 +16,19 @@
 #endif
 
 enum {
-    SLOT_COUNT = 1 << SLAB_SLOT_BITS,
     SIZE_STEP = 8,
+    SLAB_BYTES_PER_SLOT = 1, /* of its own, on average */
 };
 
-/* The slots follow, so one of 64 bytes is exactly a cache line. */
-struct __attribute__((aligned(CACHE_LINE))) slab {
+/* Slabs that were all large would leave malloc with the ends of its gaps, where none of them fits:
+ * a sixth as much again, if log entries come and go between them. The small ones fill those. */
+static const unsigned slot_counts[] = {64, 32, 64, 16, 64, 32, 64, 8};
+
+/* The slots follow. */
+struct slab {
     LIST_ENTRY(slab) in_list;
     struct slabs *owner;
-    uint64_t free[2]; /* a bit for each slot */
+    uint64_t all, free; /* a bit for each slot */
 };
 
 struct slabs {
@@ -35,16 +39,6 @@ struct slabs {
     bool is_destroyed;
 };
 
-static bool is_full(const struct slab *slab)
-{
-    return (slab->free[0] | slab->free[1]) == 0;
-}
-
-static bool is_empty(const struct slab *slab)
-{
-    return (slab->free[0] & slab->free[1]) == UINT64_MAX;
-}
-
 static void count_free(struct slabs *slabs, ptrdiff_t slots, size_t slot_size)
 {
     size_t bytes = slabs_free_bytes(slabs) + (size_t)slots * slot_size;
@@ -53,13 +47,13 @@ static void count_free(struct slabs *slabs, ptrdiff_t slots, size_t slot_size)
 
 static struct slab *add_slab(struct slabs *slabs, size_t slot_size)
 {
-    size_t size = sizeof(struct slab) + SLOT_COUNT * slot_size;
-    struct slab *slab = must_aligned_alloc(CACHE_LINE, size);
-    *slab = (struct slab){.owner = slabs, .free = {UINT64_MAX, UINT64_MAX}};
-    ASAN_POISON_MEMORY_REGION(slab + 1, size - sizeof *slab);
+    unsigned count = slot_counts[slabs->slab_count % COUNT_OF(slot_counts)];
+    struct slab *slab = must_malloc(sizeof *slab + count * slot_size);
+    *slab = (struct slab){.owner = slabs, .all = low_bits(count), .free = low_bits(count)};
+    ASAN_POISON_MEMORY_REGION(slab + 1, count * slot_size);
     LIST_INSERT_HEAD(&slabs->with_room[slot_size / SIZE_STEP], slab, in_list);
     slabs->slab_count++;
-    count_free(slabs, SLOT_COUNT, slot_size);
+    count_free(slabs, count, slot_size);
     return slab;
 }
 
@@ -67,7 +61,7 @@ static void drop_slab(struct slabs *slabs, struct slab *slab, size_t slot_size)
 {
     LIST_REMOVE(slab, in_list);
     slabs->slab_count--;
-    count_free(slabs, -SLOT_COUNT, slot_size);
+    count_free(slabs, -__builtin_popcountll(slab->all), slot_size);
     free(slab);
 }
 
@@ -95,7 +89,7 @@ void slabs_destroy(struct slabs *slabs)
     for (size_t i = 0; i < COUNT_OF(slabs->with_room); i++) {
         for (struct slab *next, *slab = LIST_FIRST(&slabs->with_room[i]); slab; slab = next) {
             next = LIST_NEXT(slab, in_list);
-            if (is_empty(slab))
+            if (slab->free == slab->all)
                 drop_slab(slabs, slab, i * SIZE_STEP);
         }
     }
@@ -112,11 +106,10 @@ void *slabs_take(struct slabs *slabs, size_t size, unsigned *slot)
     struct slab *slab = LIST_FIRST(&slabs->with_room[slot_size / SIZE_STEP]);
     if (slab == NULL)
         slab = add_slab(slabs, slot_size);
-    unsigned word = slab->free[0] == 0;
-    *slot = 64 * word + lowest_bit(slab->free[word]);
-    slab->free[word] &= slab->free[word] - 1;
+    *slot = lowest_bit(slab->free);
+    slab->free &= slab->free - 1;
     count_free(slabs, -1, slot_size);
-    if (is_full(slab))
+    if (slab->free == 0)
         LIST_REMOVE(slab, in_list);
     pthread_mutex_unlock(&slabs->lock);
 
@@ -138,11 +131,11 @@ void slabs_give(void *memory, size_t size, unsigned slot)
     struct slabs *slabs = slab->owner;
     struct slab_list *list = &slabs->with_room[slot_size / SIZE_STEP];
     pthread_mutex_lock(&slabs->lock);
-    if (is_full(slab))
+    if (slab->free == 0)
         LIST_INSERT_HEAD(list, slab, in_list);
-    slab->free[slot / 64] |= UINT64_C(1) << slot % 64;
+    slab->free |= UINT64_C(1) << slot;
     count_free(slabs, 1, slot_size);
-    if (is_empty(slab) &&
+    if (slab->free == slab->all &&
         (slabs->is_destroyed || LIST_FIRST(list) != slab || LIST_NEXT(slab, in_list) != NULL))
         drop_slab(slabs, slab, slot_size);
     unlock(slabs);
@@ -157,5 +150,5 @@ size_t slabs_cost(size_t size)
 {
     if (size > SLAB_MAX_SIZE)
         return heap_cost(size);
-    return roundup(size, SIZE_STEP) + heap_cost_of_lines(sizeof(struct slab)) / SLOT_COUNT;
+    return roundup(size, SIZE_STEP) + SLAB_BYTES_PER_SLOT;
 }

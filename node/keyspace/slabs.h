@@ -1,13 +1,13 @@
 /* A slab allocator, for keys. malloc adds a header to each allocation and rounds it up to 16 bytes,
- * which would make the smallest keys a quarter larger. A slab is one allocation with 128 slots of
- * one size, and is freed once they are all free. */
+ * which would make the smallest keys a quarter larger. A slab is one allocation with up to 64
+ * slots of one size, and is freed once they are all free. */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    SLAB_SLOT_BITS = 7,
+    SLAB_SLOT_BITS = 6,
     SLAB_MAX_SIZE = 128, /* anything larger comes from malloc */
 };
 

@@ -46,11 +46,6 @@ void *must_realloc(void *old, size_t size)
     return checked(realloc(old, at_least_one(size)), size);
 }
 
-void *must_aligned_alloc(size_t alignment, size_t size)
-{
-    return checked(aligned_alloc(alignment, size), size);
-}
-
 char *must_strdup(const char *text)
 {
     return checked(strdup(text), strlen(text) + 1);

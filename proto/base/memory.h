@@ -7,7 +7,6 @@
 void *must_malloc(size_t size) __attribute__((malloc, returns_nonnull));
 void *must_calloc(size_t count, size_t size) __attribute__((malloc, returns_nonnull));
 void *must_realloc(void *old, size_t size) __attribute__((returns_nonnull));
-void *must_aligned_alloc(size_t alignment, size_t size) __attribute__((malloc, returns_nonnull));
 char *must_strdup(const char *text) __attribute__((malloc, returns_nonnull));
 
 /* Sets the allocator up for a long-lived process. Call it before there are threads. */
