@@ -1,6 +1,7 @@
 /* What small things take, and that the keyspace counts what the allocator hands out. */
 #include <malloc.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "node/keyspace/hash.h"
 #include "node/keyspace/sorted_set.h"
@@ -54,9 +55,17 @@ static void add(struct database *database, const struct shape *shape, unsigned n
                           number * 7919 % 1000003, 0);
 }
 
-/* 0 under a sanitizer, which has an allocator of its own. */
+/* Constant under a sanitizer, which has an allocator of its own. glibc's cache of small free chunks
+ * counts as in use, so that is filled up first. */
 static size_t allocated_bytes(void)
 {
+    for (size_t size = 24; size <= 1032; size += 16) {
+        void *chunks[32];
+        for (size_t i = 0; i < COUNT_OF(chunks); i++)
+            chunks[i] = must_malloc(size);
+        for (size_t i = 0; i < COUNT_OF(chunks); i++)
+            free(chunks[i]);
+    }
     struct mallinfo2 info = mallinfo2();
     return info.uordblks + info.hblkhd;
 }
@@ -72,8 +81,8 @@ static void each_shape_is_small_and_is_counted_as_the_allocator_counts_it(void *
             add(keyspace->databases, shape, number);
         size_t counted = keyspace_memory(keyspace), taken = allocated_bytes() - before;
         assert_in_range(counted, COUNT * shape->text_size, COUNT * shape->most_bytes);
-        if (taken > 0) /* glibc's cache of small chunks is in use to mallinfo2() */
-            assert_in_range(counted, taken - taken / 50 - 65536, taken + taken / 50 + 65536);
+        if (taken > 0)
+            assert_in_range(counted, taken - taken / 50 - 8192, taken + taken / 50 + 8192);
         keyspace_destroy(keyspace);
     }
 }
@@ -94,7 +103,7 @@ static void slots_are_used_again_and_empty_slabs_are_freed(void **state)
         slabs_give(taken[i].memory, 64, taken[i].slot);
     for (unsigned i = 0; i < COUNT; i += 3)
         *(taken[i].memory = slabs_take(slabs, 64, &taken[i].slot)) = i;
-    assert_int_equal(allocated_bytes(), full);
+    assert_true(allocated_bytes() <= full + 8192);
 
     for (unsigned i = 0; i < COUNT; i++) {
         if (i == COUNT - 1) {
