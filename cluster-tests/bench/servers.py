@@ -217,7 +217,7 @@ def nodes_by_build(lab: Lab, prefix: str = "") -> dict[str, list[Node]]:
             for name, binary in builds.items() if binary}
 
 
-def rankd_and_singles(lab: Lab) -> Sequence[Server]:
+def rankd_and_singles(lab: Lab, prefix: str = "") -> Sequence[Server]:
     return [*(Rankd(Cluster(lab.sandbox, nodes=nodes), name)
-              for name, nodes in nodes_by_build(lab).items()),
+              for name, nodes in nodes_by_build(lab, prefix).items()),
             *(Peer(lab, program) for program in lab.settings.peers)]

@@ -7,7 +7,7 @@ from bench.servers import rankd_and_singles
 
 
 def memory(lab: Lab, data: Collection, title: str, goal: Goal) -> Row:
-    servers = rankd_and_singles(lab)
+    servers = rankd_and_singles(lab, f"{data.keys}-")
     data.fill_all(lab, servers)
     return Row(f"Resident memory at {data.keys:,} {title}", "bytes a key", goal,
                {server.name: [server.grown_bytes() / data.keys] for server in servers})
@@ -20,7 +20,8 @@ def experiments(lab: Lab) -> Experiments:
     hashes = Collection("key", 1, "value", keys=large * 2 // 5, prefix="", hash=True)
     return {
         "memory-small-sets": lambda: memory(lab, sets, "sets of 20", Goal(0.9, peers="single")),
-        "memory-long-member": lambda: memory(lab, long, "sets of one member of 65 bytes", Goal(250)),
+        "memory-long-member": lambda: memory(lab, long, "sets of one member of 65 bytes",
+                                             Goal(250)),
         "memory-tiny-hashes": lambda: memory(lab, hashes, "hashes of one field",
                                              Goal(1, peers="single")),
     }
