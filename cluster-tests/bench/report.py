@@ -37,7 +37,7 @@ def _cells(row: Row) -> dict[str, str]:
         cells["Times better"] = "-" if math.isnan(row.over_released) else f"{row.over_released:.2f}"
     if row.best_peer:
         cells["Best peer"] = f"{_amount(medians[row.best_peer], row.unit)} ({row.best_peer})"
-        cells["Ratio"] = f"{row.reached:.2f}x"
+        cells["Ratio"] = f"{row.over_best_peer:.2f}x"
     if row.is_judged:
         cells |= {"Goal": goal_text(row), "Met": "yes" if row.met else "**no**"}
     for column, other in (RELEASED, RELEASED), ("peer", row.best_peer):

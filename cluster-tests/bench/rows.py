@@ -43,8 +43,10 @@ class Row:
     @property
     def reached(self) -> float:
         """What the goal bounds."""
-        if not self.goal.peers:
-            return self.medians[RANKD]
+        return self.over_best_peer if self.goal.peers else self.medians[RANKD]
+
+    @property
+    def over_best_peer(self) -> float:
         peer = self.best_peer
         return _ratio(self.medians[RANKD], self.medians[peer]) if peer else math.nan
 
