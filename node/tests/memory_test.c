@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "node/keyspace/boards.h"
 #include "node/keyspace/hash.h"
 #include "node/keyspace/sorted_set.h"
 #include "node/tests/fake_cluster.h"
