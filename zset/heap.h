@@ -45,8 +45,9 @@ static inline void *heap_require(void *memory, size_t size)
 
 static inline void *heap_allocate(size_t *total, size_t size)
 {
+    void *memory = heap_require(malloc(size), size);
     *total += heap_cost(size);
-    return heap_require(malloc(size), size);
+    return memory;
 }
 
 /* Starts on a cache line. `size` is a multiple of one. */

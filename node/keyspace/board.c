@@ -26,7 +26,7 @@ struct board unpack_board(struct unpacker *in, struct board_extras *extras)
 {
     uint64_t code = unpack_varint(in), words[WORD_COUNT] = {0};
     struct board board = board_of_code((uint32_t)code, extras);
-    for (size_t i = 0; board.extras != NULL && i < WORD_COUNT; i++)
+    for (size_t i = 0; (code & BOARD_HAS_EXTRAS) != 0 && i < WORD_COUNT; i++)
         words[i] = unpack_varint(in);
     memcpy(extras, words, sizeof words);
     in->failed |= code > UINT32_MAX || board.cap > ZSET_MAX_SIZE ||

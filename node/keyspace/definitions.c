@@ -40,15 +40,15 @@ void definition_put(struct database *database, struct slice prefix, struct board
                       KEY_SORTED_SET, board);
 }
 
-struct board definition_for(const struct database *database, struct slice key)
+struct board definition_for(const struct database *database, struct slice name)
 {
     const struct database *definitions = definitions_of(database);
     if (definitions->keys.size == 0 || database->number >= DATABASE_COUNT)
         return (struct board){0};
-    for (struct definition_name name = name_of(database, key); name.size > 0; name.size--) {
+    for (struct definition_name tried = name_of(database, name); tried.size > 0; tried.size--) {
         keyspace_spend(database->keyspace, 3);
         const struct key *found =
-            database_find_stored(definitions, (struct slice){name.bytes, name.size});
+            database_find_stored(definitions, (struct slice){tried.bytes, tried.size});
         if (found != NULL)
             return key_board(found);
     }

@@ -321,8 +321,8 @@ uint64_t fields_scan(const struct fields *fields, uint64_t cursor, size_t count,
                      field_visitor *visit, void *argument)
 {
     if (fields->large)
-        return table_scan_some(&fields->table->table, cursor, count, visit_field,
-                               &(struct scan){visit, argument});
+        return table_scan(&fields->table->table, cursor, count, visit_field,
+                          &(struct scan){visit, argument});
     fields_visit(fields, visit, argument);
     return 0;
 }

@@ -85,7 +85,7 @@ typedef void field_visitor(void *argument, struct slice name, struct slice value
 
 void fields_visit(const struct fields *fields, field_visitor *visit, void *argument);
 
-/* As table_scan_some(). Packed fields are visited whole, whatever the cursor. */
+/* As table_scan(). Packed fields are visited whole, whatever the cursor. */
 uint64_t fields_scan(const struct fields *fields, uint64_t cursor, size_t count,
                      field_visitor *visit, void *argument);
 

@@ -208,8 +208,8 @@ static void visit_unless_due(void *argument, struct table_entry *entry)
 uint64_t database_scan(const struct database *database, uint64_t cursor, size_t count,
                        key_visitor *visit, void *argument)
 {
-    return table_scan_some(&database->keys, cursor, count, visit_unless_due,
-                           &(struct key_walk){database, visit, argument});
+    return table_scan(&database->keys, cursor, count, visit_unless_due,
+                      &(struct key_walk){database, visit, argument});
 }
 
 void database_tell_observer(struct database *database, struct slice name)
@@ -451,7 +451,7 @@ void database_copy(const struct database *database, const struct key *key, struc
     struct board board = key_board(key);
     struct board_extras extras;
     if (key_has_parts(key)) {
-        extras = *board.extras;
+        extras = *board_extras(board);
         extras.id = parts_new_id(target->keyspace);
         board.extras = &extras;
     }

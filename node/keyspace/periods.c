@@ -46,7 +46,7 @@ static struct key *close_at(struct database *database, struct key *key, int64_t 
         board.extras = next;
         return database_change_settings(database, key, board);
     }
-    struct board_extras closed = *board.extras;
+    struct board_extras closed = *board_extras(board);
     struct part_id id = part_of(key, PART_PERIOD, closed.period);
     closed.id = 0;
     closed.end_ms = end_ms;

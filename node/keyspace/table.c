@@ -20,8 +20,8 @@ enum {
     SPARSEST = 2,            /* buckets per entry */
     TYPICAL_OWNER_SIZE = 36, /* before its entry */
     TYPICAL_NAME_SIZE = 16,
-    WALK_LEAD = 8,  /* buckets */
-    SPLIT_LEAD = 4, /* buckets */
+    WALK_BATCH = 32, /* buckets */
+    SPLIT_LEAD = 4,  /* buckets */
     CACHED_ENTRIES = 1 << 14,
     SPLIT_DEPTH = 3, /* entries */
 };
@@ -182,14 +182,14 @@ struct table_entry *table_find(const struct table *table, struct slice name, uin
 void table_prefetch_bucket(const struct table *table, uint64_t hash)
 {
     if (table->size > 0)
-        __builtin_prefetch(bucket_for(table, hash));
+        prefetch(bucket_for(table, hash));
 }
 
-static inline __attribute__((always_inline)) void prefetch_entry(const struct table_entry *entry)
+static inline void prefetch_entry(const struct table_entry *entry)
 {
     if (entry != NULL) {
-        __builtin_prefetch((const char *)entry - TYPICAL_OWNER_SIZE);
-        __builtin_prefetch(entry->text + TYPICAL_NAME_SIZE - 1);
+        prefetch((const char *)entry - TYPICAL_OWNER_SIZE);
+        prefetch(entry->text + TYPICAL_NAME_SIZE - 1);
     }
 }
 
@@ -227,15 +227,6 @@ void table_remove(struct table *table, struct table_entry *entry)
         drop_bucket(table);
 }
 
-static void visit_chain(struct table_entry *chain, table_visitor *visit, void *argument)
-{
-    while (chain != NULL) {
-        struct table_entry *next = next_of(chain);
-        visit(argument, chain);
-        chain = next;
-    }
-}
-
 /* Adds one at the top bit of the bucket's mask, and carries downwards. */
 static uint64_t next_cursor(const struct table *table, uint64_t cursor)
 {
@@ -245,69 +236,84 @@ static uint64_t next_cursor(const struct table *table, uint64_t cursor)
     return cursor | bit;
 }
 
-uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *visit,
-                    void *argument)
+/* The order of a scan is random in memory, so it fetches a batch of chains a level at a time. */
+static size_t fetch_chains(const struct table *table, uint64_t cursors[WALK_BATCH + 1])
 {
-    if (table->size == 0)
-        return 0;
-    visit_chain(first_of(bucket_for(table, cursor)), visit, argument);
-    return next_cursor(table, cursor);
+    size_t count = 0;
+    do {
+        prefetch(bucket_for(table, cursors[count]));
+        cursors[count + 1] = next_cursor(table, cursors[count]);
+    } while (cursors[++count] != 0 && count < WALK_BATCH);
+    const struct table_entry *entries[WALK_BATCH];
+    size_t left = 0;
+    for (size_t i = 0; i < count; i++) {
+        entries[left] = first_of(bucket_for(table, cursors[i]));
+        left += entries[left] != NULL;
+    }
+    while (left > 0) {
+        size_t level = left;
+        for (size_t i = 0; i < level; i++)
+            prefetch_entry(entries[i]);
+        for (size_t i = left = 0; i < level; i++) {
+            entries[left] = next_of(entries[i]);
+            left += entries[left] != NULL;
+        }
+    }
+    return count;
 }
 
-/* The order of a scan is random in memory, so two more cursors run ahead and prefetch. */
 uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *visit, void *argument)
 {
     if (table->size == 0)
         return 0;
-    uint64_t near = cursor, far = cursor;
     bool wants_more = true;
-    for (size_t done = 0; wants_more; done++) {
-        for (int i = done < WALK_LEAD ? 3 : 1; i > 0; i--)
-            table_prefetch_bucket(table, far = next_cursor(table, far));
-        for (int i = done < WALK_LEAD ? 2 : 1; i > 0; i--)
-            prefetch_entry(first_of(bucket_for(table, near = next_cursor(table, near))));
-        for (struct table_entry *entry = first_of(bucket_for(table, cursor)); entry;
-             entry = next_of(entry)) {
-            if (!table_scan_has_passed(cursor, entry->hash))
-                wants_more &= visit(argument, entry);
+    do {
+        uint64_t cursors[WALK_BATCH + 1];
+        cursors[0] = cursor;
+        size_t count = fetch_chains(table, cursors);
+        for (size_t i = 0; i < count && wants_more; cursor = cursors[++i]) {
+            for (struct table_entry *entry = first_of(bucket_for(table, cursor)); entry;
+                 entry = next_of(entry)) {
+                if (!table_scan_has_passed(cursor, entry->hash))
+                    wants_more &= visit(argument, entry);
+            }
         }
-        cursor = next_cursor(table, cursor);
-        wants_more &= cursor != 0;
-    }
+    } while (wants_more && cursor != 0);
     return cursor;
 }
 
 struct counted_visit {
     table_visitor *visit;
     void *argument;
-    size_t count;
+    size_t left;
 };
 
-static void visit_and_count(void *argument, struct table_entry *entry)
+static bool visit_and_count(void *argument, struct table_entry *entry)
 {
     struct counted_visit *counted = argument;
-    counted->count++;
     counted->visit(counted->argument, entry);
+    return counted->left-- > 1;
 }
 
-uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t count,
-                         table_visitor *visit, void *argument)
+uint64_t table_scan(const struct table *table, uint64_t cursor, size_t count, table_visitor *visit,
+                    void *argument)
 {
-    if (cursor == 0 && count >= table->size) {
-        table_visit(table, visit, argument); /* which reads the buckets in the order of memory */
-        return 0;
-    }
-    struct counted_visit counted = {visit, argument, 0};
-    do {
-        cursor = table_scan(table, cursor, visit_and_count, &counted);
-    } while (cursor != 0 && counted.count < count);
-    return cursor;
+    if (cursor != 0 || count < table->size)
+        return table_walk(table, cursor, visit_and_count,
+                          &(struct counted_visit){visit, argument, count});
+    table_visit(table, visit, argument); /* which reads the buckets in the order of memory */
+    return 0;
 }
 
 void table_visit(const struct table *table, table_visitor *visit, void *argument)
 {
-    for (size_t bucket = 0; bucket < table->bucket_count; bucket++)
-        visit_chain(first_of(&table->buckets[bucket]), visit, argument);
+    for (size_t bucket = 0; bucket < table->bucket_count; bucket++) {
+        for (struct table_entry *next, *entry = first_of(&table->buckets[bucket]); entry;
+             entry = next) {
+            next = next_of(entry);
+            visit(argument, entry);
+        }
+    }
 }
 
 void table_clear(struct table *table, table_visitor *release, void *argument)

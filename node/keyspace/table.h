@@ -76,16 +76,11 @@ void table_remove(struct table *table, struct table_entry *entry);
 /* Must not change the table. */
 typedef void table_visitor(void *argument, struct table_entry *entry);
 
-/* Visits one bucket and returns the next cursor. A scan starts at 0 and is over when 0 comes back.
- * An entry that is present throughout is visited at least once, and exactly once unless the table
- * shrinks meanwhile. Any cursor is safe. */
-uint64_t table_scan(const struct table *table, uint64_t cursor, table_visitor *visit,
+/* Visits `count` entries, or the few more that finish a bucket, and returns the next cursor. A scan
+ * starts at 0 and is over when 0 comes back. An entry that is present throughout is visited exactly
+ * once, however the table changes meanwhile. Any cursor is safe. */
+uint64_t table_scan(const struct table *table, uint64_t cursor, size_t count, table_visitor *visit,
                     void *argument);
-
-/* Goes on with a scan until it is over or has visited `count` entries, or the few more that finish
- * a bucket. */
-uint64_t table_scan_some(const struct table *table, uint64_t cursor, size_t count,
-                         table_visitor *visit, void *argument);
 
 /* Whether a scan that is not over, and has come to `cursor`, has passed the place of that hash. */
 static inline bool table_scan_has_passed(uint64_t cursor, uint64_t hash)
@@ -97,8 +92,7 @@ static inline bool table_scan_has_passed(uint64_t cursor, uint64_t hash)
 /* Returns false once it has had enough. */
 typedef bool table_walker(void *argument, struct table_entry *entry);
 
-/* Goes on with a scan until it is over, or to the end of the bucket in which `visit` has had
- * enough. It skips what it has passed before, so no entry is visited twice. */
+/* The same, up to the end of the bucket in which `visit` has had enough. */
 uint64_t table_walk(const struct table *table, uint64_t cursor, table_walker *visit,
                     void *argument);
 

@@ -18,7 +18,7 @@ struct shape {
     enum key_type type;
     size_t name_size; /* of a key */
     size_t text_size; /* of a member, or of a field and its value together */
-    unsigned elements_per_key;
+    size_t elements_per_key;
     size_t most_bytes; /* for each element, with its share of its key */
 };
 

@@ -100,15 +100,15 @@ static void a_scan_sees_all_that_stays_while_the_table_grows_and_shrinks(void **
         uint64_t percent = seed % 3 == 0 ? 100 : random_below(&world->random, 30);
         uint64_t cursor = 0;
         do {
-            cursor = table_scan(&world->table, cursor, count_visit, NULL);
+            cursor = table_scan(&world->table, cursor, 1, count_visit, NULL);
             churn(world, percent, random_below(&world->random, 12));
         } while (cursor != 0);
 
         for (size_t i = 0; i < ITEMS; i++) {
             if (world->items[i]->stayed)
-                assert_in_range(world->items[i]->visits, 1, percent == 100 ? 1 : ITEMS);
+                assert_int_equal(world->items[i]->visits, 1);
         }
-        table_scan(&world->table, random_next(&world->random), count_visit, NULL);
+        table_scan(&world->table, random_next(&world->random), 1, count_visit, NULL);
         world_destroy(world);
     }
 }
@@ -124,7 +124,7 @@ static void growing_and_shrinking_reads_no_other_name(void **state)
     struct table_entry *entries[COUNT];
     for (uint32_t i = 0; i < COUNT; i++) {
         entries[i] = must_malloc(sizeof *entries[i] + sizeof i);
-        table_entry_init(entries[i], (struct slice){(char *)&i, sizeof i});
+        table_entry_init(entries[i], (struct slice){(char *)&(uint32_t){i}, sizeof i});
         table_insert(&table, entries[i]);
         entries[i]->text[3] ^= 1;
     }
