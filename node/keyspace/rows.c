@@ -77,7 +77,8 @@ struct key *row_set_deadline(struct database *database, struct key *key, struct 
 
 static int64_t slot_ms(const struct key *key)
 {
-    return MAX(key_extras(key)->window_ms / WINDOW_SLOTS, 1);
+    int64_t window_ms = key_extras(key)->window_ms;
+    return window_ms > WINDOW_SLOTS ? window_ms / WINDOW_SLOTS : 1;
 }
 
 int64_t window_slot_end_ms(const struct key *key, int64_t slot)
