@@ -25,13 +25,14 @@ static size_t capacity_for(size_t needed)
     return MIN(heap_round(needed + HEAP_HEADER) - HEAP_HEADER, BLOCK_MAX_BYTES);
 }
 
-struct long_member *long_member_create(const char *member, size_t size, uint64_t hash,
-                                       size_t *bytes)
+struct long_member *long_member_create(const struct zset_entry *entry, uint64_t hash, size_t *bytes)
 {
+    uint32_t size = entry->tiebreak_size + entry->size;
     struct long_member *copy = heap_allocate(bytes, sizeof *copy + size);
     copy->hash = hash;
     copy->size = size;
-    memcpy(copy->bytes, member, size);
+    copy->tiebreak_size = entry->tiebreak_size;
+    memcpy(copy->bytes, zset_tiebreak(entry), size);
     return copy;
 }
 
@@ -158,6 +159,27 @@ void block_insert(struct zset_block *block, unsigned position, const void *text,
         memmove(gap, text, text_size); /* GCC would make memcpy a slow "rep movs" here */
 }
 
+void block_insert_with_tiebreak(struct zset_block *block, unsigned position,
+                                const struct zset_entry *entry, size_t *bytes)
+{
+    uint8_t text[BLOCK_MAX_INLINE + ZSET_MAX_TIEBREAK + 2];
+    unsigned size = entry->tiebreak_size + entry->size, padding = size % 2;
+    assert(entry->tiebreak_size <= ZSET_MAX_TIEBREAK);
+    memmove(text, zset_tiebreak(entry), size);
+    text[size] = 0;
+    text[size + padding] = (uint8_t)(2 * entry->tiebreak_size + padding);
+    block_insert(block, position, text, BLOCK_MARKED | (size + padding + 1), entry->score, bytes);
+}
+
+bool block_has_tiebreak(const struct zset_block *block, unsigned position,
+                        const struct zset_entry *entry)
+{
+    struct zset_entry own;
+    block_read(block, position, block_text_offset(block, position), false, &own);
+    return own.tiebreak_size == entry->tiebreak_size &&
+           memcmp(zset_tiebreak(&own), zset_tiebreak(entry), own.tiebreak_size) == 0;
+}
+
 void block_append(struct zset_block *block, const struct zset_block *source, unsigned position,
                   size_t *bytes)
 {
@@ -237,7 +259,7 @@ unsigned block_search(const struct zset_block *block, const struct key *key)
     while (low < high) {
         unsigned middle = (low + high) / 2;
         struct zset_entry entry;
-        block_member(block, middle, block_text_offset(block, middle), &entry);
+        block_read(block, middle, block_text_offset(block, middle), true, &entry);
         if (key_follows_member(key, &entry))
             low = middle + 1;
         else

@@ -5,9 +5,14 @@
  *
  * An entry has one size byte, and its text is found by adding up the sizes before it. All scores
  * of a block have one width, so that they can be searched: integers of 1 to 7 bytes while that
- * holds them all exactly, and otherwise doubles, coded as integers in the same order. The text is
- * the member itself, or ends in a pointer to a long member, which the block does not own. All zeros
- * is an empty block. */
+ * holds them all exactly, and otherwise doubles, coded as integers in the same order. All zeros is
+ * an empty block.
+ *
+ * An entry's text is the member itself, unless its size byte has BLOCK_MARKED. A marked text of an
+ * even size ends in a pointer to a long member, which the block does not own. One of an odd size is
+ *
+ *     | tiebreak | member | a byte of padding, if needed | 2 * tiebreak size + padding size |
+ */
 #pragma once
 
 #include "zset/key.h"
@@ -20,18 +25,24 @@ enum {
     BLOCK_TINY_BYTES = 56, /* a block up to this size gets only what it needs */
     BLOCK_MAX_INLINE = 64, /* a longer member is kept out of the block */
     BLOCK_MAX_TEXT = 0x7f, /* of one entry */
-    BLOCK_LONG = 0x80,     /* in a size byte: the text points to a long_member */
+    BLOCK_MARKED = 0x80,   /* in a size byte */
 };
 
 /* Kept apart with its hash, so that moving the entry never reads the member. */
 struct long_member {
     uint64_t hash;
-    size_t size;
+    uint32_t size; /* of the member and the tiebreak before it */
+    uint32_t tiebreak_size;
     char bytes[];
 };
 
-struct long_member *long_member_create(const char *member, size_t size, uint64_t hash,
+struct long_member *long_member_create(const struct zset_entry *entry, uint64_t hash,
                                        size_t *bytes);
+
+static inline bool block_is_long(const struct zset_block *block, unsigned position)
+{
+    return block->data[position] & BLOCK_MARKED && block->data[position] % 2 == 0;
+}
 
 /* The bytes of text before `position`. Reads whole groups of 64 size bytes, which any capacity of
  * 64 or more covers, since it is at least two bytes an entry. */
@@ -104,32 +115,58 @@ static inline struct long_member *block_long_member(const struct zset_block *blo
                                                     unsigned position, unsigned offset)
 {
     void *member = NULL;
-    if (block->data[position] & BLOCK_LONG)
+    if (block_is_long(block, position))
         memcpy(&member, block_text_end(block, offset) - sizeof member, sizeof member);
     return member;
 }
 
-/* Fills in the member of `entry`, and not its score. */
-static inline void block_member(const struct zset_block *block, unsigned position, unsigned offset,
-                                struct zset_entry *entry)
+/* Fills in all of `entry` but its double. If `joined`, it is as entry_joined gives it. */
+static inline __attribute__((always_inline)) void block_read(const struct zset_block *block,
+                                                             unsigned position, unsigned offset,
+                                                             bool joined, struct zset_entry *entry)
 {
-    size_t size = block->data[position];
-    const char *member = (char *)block_text_end(block, offset) - (size & BLOCK_MAX_TEXT);
-    if (size & BLOCK_LONG) {
-        const struct long_member *long_member = block_long_member(block, position, offset);
-        member = long_member->bytes;
-        size = long_member->size;
+    size_t size = block->data[position], skipped = 0;
+    const uint8_t *end = block_text_end(block, offset);
+    const char *start;
+    if (__builtin_expect(size < BLOCK_MARKED, true)) {
+        start = (const char *)end - size;
+    } else {
+        if (size % 2 == 0) {
+            const struct long_member *long_member = block_long_member(block, position, offset);
+            start = long_member->bytes;
+            size = long_member->size;
+            skipped = joined ? 0 : long_member->tiebreak_size;
+        } else {
+            size -= BLOCK_MARKED;
+            start = (const char *)end - size;
+            size -= 1 + end[-1] % 2;
+            skipped = joined ? 0 : end[-1] / 2;
+        }
+        start += skipped;
+        size -= skipped;
     }
-    entry->member = member;
-    entry->size = size;
+    entry->member = start;
+    entry->size = (uint32_t)size;
+    entry->tiebreak_size = (uint32_t)skipped;
 }
 
 static inline struct zset_entry block_entry(const struct zset_block *block, unsigned position)
 {
     struct zset_entry entry;
-    block_member(block, position, block_text_offset(block, position), &entry);
+    block_read(block, position, block_text_offset(block, position), false, &entry);
     entry.score = block_score(block, position);
     return entry;
+}
+
+bool block_has_tiebreak(const struct zset_block *block, unsigned position,
+                        const struct zset_entry *entry);
+
+/* Whether the entry at `position` has the whole score of `entry`. */
+static inline bool block_ties_with(const struct zset_block *block, unsigned position,
+                                   const struct zset_entry *entry)
+{
+    return block_score(block, position) == entry->score &&
+           (entry->tiebreak_size == 0 || block_has_tiebreak(block, position, entry));
 }
 
 /* A guess at block_text_end that does not wait for the sizes; exact if they are all equal. */
@@ -165,6 +202,19 @@ bool block_has_room(const struct zset_block *block, size_t text_size);
 void block_insert(struct zset_block *block, unsigned position, const void *text, uint8_t size_byte,
                   double score, size_t *bytes);
 void block_erase(struct zset_block *block, unsigned position, unsigned count, size_t *bytes);
+
+void block_insert_with_tiebreak(struct zset_block *block, unsigned position,
+                                const struct zset_entry *entry, size_t *bytes);
+
+/* For a member of up to BLOCK_MAX_INLINE. */
+static inline void block_insert_short(struct zset_block *block, unsigned position,
+                                      const struct zset_entry *entry, size_t *bytes)
+{
+    if (entry->tiebreak_size > 0)
+        block_insert_with_tiebreak(block, position, entry, bytes);
+    else
+        block_insert(block, position, entry->member, (uint8_t)entry->size, entry->score, bytes);
+}
 
 /* Appends copies of the entries of `source` from `position` on, of which there must be some. */
 void block_append(struct zset_block *block, const struct zset_block *source, unsigned position,

@@ -1,5 +1,8 @@
 /* The order of entries, and a key: a point in that order to search for. A search counts the
- * entries that come before the key, so one search serves for insertion and for every bound. */
+ * entries that come before the key, so one search serves for insertion and for every bound.
+ *
+ * No tiebreak is a prefix of another, so one comparison of tiebreak and member together orders
+ * entries with the same double. To a search, and in a key, those bytes are simply the member. */
 #pragma once
 
 #include "zset/zset.h"
@@ -53,10 +56,46 @@ static inline void key_for_arrival(struct key *key, const char *member, size_t s
 {
     key->entry.member = member;
     key->entry.size = size;
+    key->entry.tiebreak_size = 0;
     key->entry.score = score;
     key->side = ties == ZSET_TIES_BY_MEMBER      ? KEY_BEFORE_MEMBER
                 : ties == ZSET_TIES_OLDEST_FIRST ? KEY_AFTER_SCORE
                                                  : KEY_BEFORE_SCORE;
+}
+
+/* The entry as a search sees it. */
+static inline struct zset_entry entry_joined(const struct zset_entry *entry)
+{
+    return (struct zset_entry){zset_tiebreak(entry), entry->size + entry->tiebreak_size, 0,
+                               entry->score};
+}
+
+/* The point before or after all entries with the whole score of `entry`. The one after is just
+ * before the next possible tiebreak, which is made in `room`. */
+static inline void key_for_score(struct key *key, const struct zset_entry *entry, bool after,
+                                 char room[ZSET_MAX_TIEBREAK])
+{
+    const char *tiebreak = zset_tiebreak(entry);
+    uint32_t size = entry->tiebreak_size;
+    while (after && size > 0 && (uint8_t)tiebreak[size - 1] == UINT8_MAX)
+        size--;
+    *key = (struct key){{tiebreak, size, 0, entry->score}, KEY_BEFORE_MEMBER};
+    if (size == 0) {
+        key->side = after ? KEY_AFTER_SCORE : KEY_BEFORE_SCORE;
+    } else if (after) {
+        key->entry.member = memcpy(room, tiebreak, size);
+        ((uint8_t *)room)[size - 1]++;
+    }
+}
+
+/* As key_for_arrival, for an entry that may have a tiebreak. */
+static inline void key_for_entry(struct key *key, const struct zset_entry *entry,
+                                 enum zset_ties ties, char room[ZSET_MAX_TIEBREAK])
+{
+    if (ties == ZSET_TIES_BY_MEMBER)
+        *key = (struct key){entry_joined(entry), KEY_BEFORE_MEMBER};
+    else
+        key_for_score(key, entry, ties == ZSET_TIES_OLDEST_FIRST, room);
 }
 
 static inline bool key_has_member(const struct key *key)

@@ -38,7 +38,10 @@ struct zset_entry lane_first_entry(const struct lane *lane, unsigned slot)
     union child child = lane->children[slot];
     for (unsigned level = lane->level; level > 0; level--)
         child = child.lane->children[0];
-    return block_entry(&child.leaf->block, 0);
+    struct zset_entry first;
+    block_read(&child.leaf->block, 0, 0, true, &first);
+    first.score = block_score(&child.leaf->block, 0);
+    return first;
 }
 
 /* 0 if the member starts with the bytes that `lane` shares, or else its side of those that do. */

@@ -50,7 +50,7 @@ struct lanes {
 /* For a member that starts with the bytes that `lane` shares. */
 excerpt_t lane_excerpt(const struct lane *lane, const struct zset_entry *entry);
 
-/* The first entry that a link leads to. */
+/* The first entry that a link leads to, as entry_joined gives it. */
 struct zset_entry lane_first_entry(const struct lane *lane, unsigned slot);
 
 /* Starts with a link to one empty leaf. */

@@ -117,11 +117,14 @@ void leaves_hash_entries(const struct leaves *leaves, struct place from, unsigne
     const struct zset_block *block = &from.leaf->block;
     unsigned offset = block_text_offset(block, from.position);
     for (unsigned position = from.position; position < from.position + count; position++) {
-        const struct long_member *long_member = block_long_member(block, position, offset);
-        unsigned size = block_text_size(block, position);
-        offset += size;
-        *hashes++ = long_member ? long_member->hash
-                                : leaves_hash(leaves, (char *)block_text_end(block, offset), size);
+        struct zset_entry entry;
+        if (block_is_long(block, position)) {
+            *hashes++ = block_long_member(block, position, offset)->hash;
+        } else {
+            block_read(block, position, offset, false, &entry);
+            *hashes++ = leaves_hash(leaves, entry.member, entry.size);
+        }
+        offset += block_text_size(block, position);
     }
 }
 
@@ -130,14 +133,14 @@ struct long_member *leaves_keep_if_long(struct leaves *leaves, const struct zset
 {
     if (entry->size <= LEAF_MAX_INLINE)
         return NULL;
-    return long_member_create(entry->member, entry->size, hash, &leaves->bytes);
+    return long_member_create(entry, hash, &leaves->bytes);
 }
 
 void leaves_free_long(struct leaves *leaves, struct place from, unsigned count)
 {
     const struct zset_block *block = &from.leaf->block;
     for (unsigned position = from.position; position < from.position + count; position++) {
-        if (block->data[position] & BLOCK_LONG) {
+        if (block_is_long(block, position)) {
             struct long_member *member =
                 block_long_member(block, position, block_text_offset(block, position));
             heap_free(&leaves->bytes, member, sizeof *member + member->size);
@@ -155,9 +158,11 @@ void leaves_insert(struct leaves *leaves, struct place at, const struct zset_ent
     uint64_t earlier = low_bits(at.position);
     leaf->run_starts = (leaf->run_starts & earlier) | (leaf->run_starts & ~earlier) << 1;
 
-    const void *text = long_member ? (const void *)&long_member : entry->member;
-    uint8_t size_byte = long_member ? BLOCK_LONG | sizeof(void *) : entry->size;
-    block_insert(&leaf->block, at.position, text, size_byte, entry->score, &leaves->bytes);
+    if (long_member)
+        block_insert(&leaf->block, at.position, &(const void *){long_member},
+                     BLOCK_MARKED | sizeof(void *), entry->score, &leaves->bytes);
+    else
+        block_insert_short(&leaf->block, at.position, entry, &leaves->bytes);
 }
 
 void leaves_erase(struct leaves *leaves, struct place from, unsigned count)

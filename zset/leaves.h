@@ -21,7 +21,7 @@ struct __attribute__((aligned(CACHE_LINE))) leaf {
     struct zset_block block;
     uint8_t slot;        /* of the link to this leaf in `parent` */
     struct lane *parent; /* see lanes.h */
-    uint64_t run_starts; /* bit i: entry i is the first in the whole set to have its score */
+    uint64_t run_starts; /* bit i: entry i is the first in the whole set with its whole score */
     uint32_t previous, next;
     uint32_t id;
 };
@@ -86,7 +86,7 @@ static inline int leaf_find(const struct leaf *leaf, uint8_t tag, const char *me
         unsigned position = lowest_bit(matches);
         unsigned offset = block_text_offset(&leaf->block, position);
         struct zset_entry entry;
-        block_member(&leaf->block, position, offset, &entry);
+        block_read(&leaf->block, position, offset, false, &entry);
         if (member_equal(&entry, member, size))
             return (int)position;
     }

@@ -12,7 +12,7 @@ struct __attribute__((packed)) reference {
 };
 
 enum {
-    REFERENCE_SIZE_BYTE = BLOCK_LONG | sizeof(struct reference)
+    REFERENCE_SIZE_BYTE = BLOCK_MARKED | sizeof(struct reference)
 };
 
 /* It needs no seed: members that collide cost a comparison each, and there are few. */
@@ -68,6 +68,20 @@ static __attribute__((noinline)) int find_long(const struct zset_block *block, c
     return -1;
 }
 
+/* For what those two cannot find. */
+static __attribute__((noinline)) int find_behind_tiebreak(const struct zset_block *block,
+                                                          const char *member, size_t size)
+{
+    for (unsigned position = 0, offset = 0; position < block->count; position++) {
+        struct zset_entry entry;
+        block_read(block, position, offset, false, &entry);
+        if (member_equal(&entry, member, size))
+            return (int)position;
+        offset += block_text_size(block, position);
+    }
+    return -1;
+}
+
 int packed_find(const struct zset *set, const char *member, size_t size)
 {
     if (packed_is_single(set)) {
@@ -76,6 +90,8 @@ int packed_find(const struct zset *set, const char *member, size_t size)
     }
     if (set->block.count == 0 || size > ZSET_MAX_PACKED_MEMBER)
         return -1;
+    if (set->has_tiebreaks)
+        return find_behind_tiebreak(&set->block, member, size);
     if (size > BLOCK_MAX_INLINE)
         return find_long(&set->block, member, size);
     return set->long_bytes == 0 ? find_short(&set->block, member, size, UINT8_MAX)
@@ -86,7 +102,8 @@ int packed_find(const struct zset *set, const char *member, size_t size)
 
 static bool fits_single(const struct zset *set, const struct zset_entry *entry)
 {
-    return entry->size + block_score_width(entry->score) <= sizeof set->single;
+    return entry->size + block_score_width(entry->score) <= sizeof set->single &&
+           entry->tiebreak_size == 0;
 }
 
 static void set_single(struct zset *set, const struct zset_entry *entry)
@@ -106,12 +123,6 @@ static void make_empty(struct zset *set)
     *set = (struct zset){.ties = set->ties};
 }
 
-static void insert_short(struct zset *set, unsigned position, const struct zset_entry *entry,
-                         size_t *bytes)
-{
-    block_insert(&set->block, position, entry->member, (uint8_t)entry->size, entry->score, bytes);
-}
-
 /* With room for a few more, the next of which has `next_score`. */
 static void single_to_block(struct zset *set, double next_score, size_t *bytes)
 {
@@ -123,7 +134,7 @@ static void single_to_block(struct zset *set, double next_score, size_t *bytes)
         .capacity = BLOCK_TINY_BYTES,
         .score_size = MAX(block_score_width(entry.score), block_score_width(next_score)),
     };
-    insert_short(set, 0, &entry, bytes);
+    block_insert_short(&set->block, 0, &entry, bytes);
 }
 
 /* So that an addition which is undone leaves nothing behind. */
@@ -144,17 +155,18 @@ static struct reference *reference_at(const struct zset_block *block, unsigned p
     return (void *)block_text_end(block, block_text_offset(block, position + 1));
 }
 
-static struct long_member *keep_long(struct zset *set, const char *member, size_t size,
+static struct long_member *keep_long(struct zset *set, const struct zset_entry *entry,
                                      size_t *bytes)
 {
-    set->long_bytes += heap_cost(sizeof(struct long_member) + size);
-    return long_member_create(member, size, 0, bytes);
+    struct long_member *member = long_member_create(entry, 0, bytes);
+    set->long_bytes += heap_cost(sizeof *member + member->size);
+    return member;
 }
 
 static void free_long(struct zset *set, unsigned position, unsigned count, size_t *bytes)
 {
     for (unsigned end = position + count; set->long_bytes > 0 && position < end; position++) {
-        if (set->block.data[position] & BLOCK_LONG) {
+        if (block_is_long(&set->block, position)) {
             struct long_member *member = reference_at(&set->block, position)->member;
             set->long_bytes -= heap_cost(sizeof *member + member->size);
             heap_free(bytes, member, sizeof *member + member->size);
@@ -164,9 +176,13 @@ static void free_long(struct zset *set, unsigned position, unsigned count, size_
 
 /* ---- Changes ---- */
 
-bool packed_has_room(const struct zset_context *context, const struct zset *set, size_t size)
+bool packed_has_room(const struct zset_context *context, const struct zset *set,
+                     const struct zset_entry *entry)
 {
-    size_t text_size = size > BLOCK_MAX_INLINE ? sizeof(struct reference) : size;
+    size_t size = entry->size;
+    size_t text_size = size > BLOCK_MAX_INLINE    ? sizeof(struct reference)
+                       : entry->tiebreak_size > 0 ? BLOCK_MAX_TEXT
+                                                  : size;
     return packed_count(set) < context->packed_max_members && size <= ZSET_MAX_PACKED_MEMBER &&
            (packed_is_single(set) || block_has_room(&set->block, text_size));
 }
@@ -183,12 +199,14 @@ void packed_insert(const struct zset_context *context, struct zset *set, unsigne
     }
     if (is_past_limit)
         set->past_value_limit = true;
+    if (entry->tiebreak_size > 0)
+        set->has_tiebreaks = true;
     if (entry->size <= BLOCK_MAX_INLINE) {
-        insert_short(set, position, entry, bytes);
+        block_insert_short(&set->block, position, entry, bytes);
         return;
     }
     struct reference reference = {hash_of(entry->member, entry->size),
-                                  keep_long(set, entry->member, entry->size, bytes)};
+                                  keep_long(set, entry, bytes)};
     block_insert(&set->block, position, &reference, REFERENCE_SIZE_BYTE, entry->score, bytes);
 }
 
@@ -211,10 +229,10 @@ void packed_move(struct zset *set, unsigned position, const struct key *key, siz
         set_single(set, entry);
     } else if (packed_is_single(set)) {
         make_empty(set);
-        insert_short(set, 0, entry, bytes);
+        block_insert_short(&set->block, 0, entry, bytes);
     } else if (entry->size <= BLOCK_MAX_INLINE) {
         block_erase(&set->block, position, 1, bytes);
-        insert_short(set, block_search(&set->block, key), entry, bytes);
+        block_insert_short(&set->block, block_search(&set->block, key), entry, bytes);
         if (set->block.count == 1)
             block_to_single_if_it_fits(set, bytes);
     } else {
@@ -229,13 +247,14 @@ struct zset packed_copy(const struct zset *set, size_t *bytes)
 {
     if (packed_is_single(set) || set->block.count == 0)
         return *set;
-    struct zset copy = {.ties = set->ties, .past_value_limit = set->past_value_limit};
+    struct zset copy = {.ties = set->ties,
+                        .has_tiebreaks = set->has_tiebreaks,
+                        .past_value_limit = set->past_value_limit};
     block_append(&copy.block, &set->block, 0, bytes);
     for (unsigned position = 0; copy.long_bytes < set->long_bytes; position++) {
-        if (copy.block.data[position] & BLOCK_LONG) {
-            struct reference *reference = reference_at(&copy.block, position);
-            reference->member =
-                keep_long(&copy, reference->member->bytes, reference->member->size, bytes);
+        if (block_is_long(&copy.block, position)) {
+            struct zset_entry entry = block_entry(&copy.block, position);
+            reference_at(&copy.block, position)->member = keep_long(&copy, &entry, bytes);
         }
     }
     return copy;

@@ -1,7 +1,8 @@
 /* The packed form of a set: a list that is searched from the front.
  *
- * A set of one short member, the commonest kind, allocates nothing. It is a *single*, and lies in
- * the handle: its score in as many bytes as the member leaves, and then the member.
+ * A set of one short member with no tiebreak, the commonest kind, allocates nothing. It is a
+ * *single*, and lies in the handle: its score in as many bytes as the member leaves, and then the
+ * member.
  *
  * Any other is one block. It keeps a long member apart, as a leaf does, with a few bytes of its
  * hash beside the pointer, so that a search reads only the member that it finds. */
@@ -18,7 +19,7 @@ static inline bool packed_is_single(const struct zset *set)
 static inline struct zset_entry packed_single(const struct zset *set)
 {
     unsigned width = set->single_score_size;
-    struct zset_entry entry = {(const char *)set->single + width, sizeof set->single - width, 0};
+    struct zset_entry entry = {(const char *)set->single + width, sizeof set->single - width, 0, 0};
     if (width >= sizeof(double))
         memcpy(&entry.score, set->single, sizeof(double));
     else
@@ -60,15 +61,16 @@ static inline unsigned packed_search(const struct zset *set, const struct key *k
 /* The position of `member`, or -1. */
 int packed_find(const struct zset *set, const char *member, size_t size);
 
-/* Whether the set can stay packed with one more member of this size. */
-bool packed_has_room(const struct zset_context *context, const struct zset *set, size_t size);
+/* Whether the set can stay packed with one more entry. */
+bool packed_has_room(const struct zset_context *context, const struct zset *set,
+                     const struct zset_entry *entry);
 
 /* These add the change in packed_memory to `*bytes`. */
 void packed_insert(const struct zset_context *context, struct zset *set, unsigned position,
                    const struct zset_entry *entry, size_t *bytes);
 void packed_erase(struct zset *set, unsigned position, unsigned count, size_t *bytes);
 
-/* Moves the entry at `position` to `key`, which has its member. */
+/* Moves the entry at `position` to `key`, which has its member. For no tiebreaks. */
 void packed_move(struct zset *set, unsigned position, const struct key *key, size_t *bytes);
 
 struct zset packed_copy(const struct zset *set, size_t *bytes);

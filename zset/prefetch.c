@@ -26,6 +26,7 @@ struct flight {
     int level;          /* of `toward`; -1 for a leaf */
     union child toward; /* the block on the way to the key that was last prefetched */
     struct key key;
+    char joined[BLOCK_MAX_INLINE]; /* the start of that key's tiebreak and member */
 };
 
 static bool has_member(const struct zset_hint *hint)
@@ -132,6 +133,20 @@ static double target_score(const struct flight *flight)
     return hint->score;
 }
 
+/* Under arrival order this may pick the wrong end of a long run of ties, which only costs time. */
+static void aim_at_tiebreak(struct flight *flight)
+{
+    const struct zset_hint *hint = flight->hint;
+    size_t size = MIN(hint->size, sizeof flight->joined - sizeof hint->tiebreak);
+    if (!key_has_member(&flight->key))
+        size = 0;
+    memcpy(flight->joined, hint->tiebreak, sizeof hint->tiebreak);
+    memmove(flight->joined + hint->tiebreak_size, hint->member, size);
+    flight->key.entry.member = flight->joined;
+    flight->key.entry.size = hint->tiebreak_size + size;
+    flight->key.side = KEY_BEFORE_MEMBER;
+}
+
 /* Returns whether there is a key to search for. */
 static bool start_descent(struct flight *flight)
 {
@@ -140,6 +155,8 @@ static bool start_descent(struct flight *flight)
     key_for_arrival(&flight->key, hint->member, hint->size, score, hint->set->ties);
     if (!has_member(hint))
         flight->key.side = KEY_BEFORE_SCORE;
+    else if (hint->tiebreak_size > 0)
+        aim_at_tiebreak(flight);
     flight->toward.lane = flight->list->lanes.top;
     flight->level = flight->toward.lane->level;
     return !isnan(score);

@@ -86,7 +86,7 @@ bool zset_next(struct zset_cursor *cursor, struct zset_entry *entry)
         cursor->position++;
     }
     cursor->remaining--;
-    block_member(block, position, offset, entry);
+    block_read(block, position, offset, false, entry);
     entry->score = block_score(block, position);
     return true;
 }
@@ -112,6 +112,11 @@ size_t zset_distinct_scores(const struct zset *set, size_t count)
     size_t distinct = 1;
     for (unsigned i = 1; i < count; i++)
         distinct += block_score(&set->block, i) != block_score(&set->block, i - 1);
+    for (unsigned i = 1; i < count && set->has_tiebreaks; i++) {
+        struct zset_entry entry = block_entry(&set->block, i);
+        distinct += block_score(&set->block, i - 1) == entry.score &&
+                    !block_ties_with(&set->block, i - 1, &entry);
+    }
     return distinct;
 }
 
@@ -142,6 +147,14 @@ static struct boundary score_boundary(const struct zset *set, struct zset_score_
     return seek(set, &key, near);
 }
 
+size_t zset_count_below(const struct zset *set, const struct zset_entry *entry, bool or_equal)
+{
+    char room[ZSET_MAX_TIEBREAK];
+    struct key key;
+    key_for_score(&key, entry, or_equal, room);
+    return seek(set, &key, NULL).rank;
+}
+
 /* Probes ranks, and not blocks, so that the answer on unordered members is the same in any form. */
 static size_t bisect_members(const struct zset *set, const struct key *key)
 {
@@ -162,7 +175,7 @@ static struct boundary member_boundary(const struct zset *set, struct zset_membe
 {
     if (bound.kind == ZSET_LOWEST || bound.kind == ZSET_HIGHEST)
         return (struct boundary){.rank = bound.kind == ZSET_LOWEST ? 0 : zset_size(set)};
-    struct key key = {{bound.member, bound.size, zset_at(set, 0).score},
+    struct key key = {{bound.member, bound.size, 0, zset_at(set, 0).score},
                       upper != (bound.kind == ZSET_EXCLUSIVE) ? KEY_AFTER_MEMBER
                                                               : KEY_BEFORE_MEMBER};
     if (set->ties == ZSET_TIES_BY_MEMBER &&

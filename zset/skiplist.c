@@ -185,11 +185,6 @@ static struct place entry_at(const struct skiplist *list, struct place place)
     return (struct place){leaves_find(&list->leaves, place.leaf->next), 0};
 }
 
-static double score_at(struct place entry)
-{
-    return block_score(&entry.leaf->block, entry.position);
-}
-
 static bool starts_run(struct place entry)
 {
     return entry.leaf->run_starts >> entry.position & 1;
@@ -207,9 +202,9 @@ static struct leaf *insert(struct skiplist *list, struct place gap, const struct
     if (gap.leaf->block.count == LEAF_CAPACITY)
         gap = split(list, gap);
     bool first_of_run =
-        gap.position == 0 || block_score(&gap.leaf->block, gap.position - 1) != entry->score;
+        gap.position == 0 || !block_ties_with(&gap.leaf->block, gap.position - 1, entry);
     struct place next = entry_at(list, gap);
-    if (first_of_run && next.leaf && score_at(next) == entry->score) {
+    if (first_of_run && next.leaf && block_ties_with(&next.leaf->block, next.position, entry)) {
         toggle_run_start(next);
         lanes_add_span(next.leaf, span_negated((struct span){.runs = 1}));
     }
@@ -247,26 +242,38 @@ void skiplist_append(struct skiplist *list, const struct zset_entry *entry)
 
 /* ---- Entries, in the index too ---- */
 
-void skiplist_put(struct skiplist *list, const struct lookup *lookup, const struct key *key,
-                  uint32_t likely_leaf)
+/* The long member at `old`, for `entry` to take over. One with a tiebreak is made anew. */
+static struct long_member *reuse_long(struct skiplist *list, struct place old,
+                                      const struct zset_entry *entry)
+{
+    const struct zset_block *block = &old.leaf->block;
+    struct long_member *member =
+        block_long_member(block, old.position, block_text_offset(block, old.position));
+    if (member->tiebreak_size == 0 && entry->tiebreak_size == 0)
+        return member;
+    member = leaves_keep_if_long(&list->leaves, entry, member->hash);
+    leaves_free_long(&list->leaves, old, 1);
+    return member;
+}
+
+void skiplist_put(struct skiplist *list, const struct lookup *lookup,
+                  const struct zset_entry *entry, const struct key *key, uint32_t likely_leaf)
 {
     struct place old = lookup->place;
     struct long_member *long_member = NULL;
     uint32_t old_id = old.leaf ? old.leaf->id : LEAF_NONE;
     if (old.leaf) {
-        const struct zset_block *block = &old.leaf->block;
-        if (key->entry.size > LEAF_MAX_INLINE)
-            long_member =
-                block_long_member(block, old.position, block_text_offset(block, old.position));
+        if (entry->size > LEAF_MAX_INLINE)
+            long_member = reuse_long(list, old, entry);
         if (likely_leaf >= list->leaves.count)
             likely_leaf = old_id;
         erase(list, old, 1);
         settle(list, old.leaf);
     } else {
-        long_member = leaves_keep_if_long(&list->leaves, &key->entry, lookup->hash);
+        long_member = leaves_keep_if_long(&list->leaves, entry, lookup->hash);
     }
     struct place gap = skiplist_seek(list, key, likely_leaf);
-    struct leaf *leaf = insert(list, gap, &key->entry, lookup->hash, long_member);
+    struct leaf *leaf = insert(list, gap, entry, lookup->hash, long_member);
     if (!old.leaf) {
         member_index_add(&list->index, lookup->hash, leaf->id);
         member_index_tidy(&list->index, &list->leaves, lookup->hash);

@@ -54,9 +54,9 @@ struct place skiplist_seek(const struct skiplist *list, const struct key *key,
 /* The entry at `rank`, which must exist. */
 struct place skiplist_select(const struct skiplist *list, size_t rank);
 
-/* Adds the entry of `key`, or moves it there if `lookup` found its member. */
-void skiplist_put(struct skiplist *list, const struct lookup *lookup, const struct key *key,
-                  uint32_t likely_leaf);
+/* Adds `entry` at `key`, or moves it there if `lookup` found its member. */
+void skiplist_put(struct skiplist *list, const struct lookup *lookup,
+                  const struct zset_entry *entry, const struct key *key, uint32_t likely_leaf);
 
 /* Adds an entry whose member is absent, at a rank that keeps the scores in order. */
 void skiplist_insert_at(struct skiplist *list, const struct zset_entry *entry, size_t rank);

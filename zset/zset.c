@@ -71,9 +71,9 @@ static void clear(struct zset_context *context, struct zset *set)
 /* ---- From one form to the other ---- */
 
 static bool stays_packed(const struct zset_context *context, const struct zset *set,
-                         size_t member_size)
+                         const struct zset_entry *entry)
 {
-    return !set->large && packed_has_room(context, set, member_size);
+    return !set->large && packed_has_room(context, set, entry);
 }
 
 /* A copy in the large form, not yet indexed. */
@@ -148,11 +148,25 @@ bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *
     return true;
 }
 
-/* Reads the member only if the score matches. */
-static struct zset_entry entry_if_tied(const struct zset_block *block, unsigned position,
-                                       double score)
+bool zset_find(const struct zset *set, const char *member, size_t size, size_t *rank,
+               struct zset_entry *entry)
 {
-    if (position >= block->count || block_score(block, position) != score)
+    struct lookup lookup;
+    if (isnan(find(set, member, size, &lookup)))
+        return false;
+    struct place place = lookup.place;
+    if (rank)
+        *rank = set->large ? lanes_rank(place) : place.position;
+    *entry = set->large ? block_entry(&place.leaf->block, place.position)
+                        : packed_entry(set, place.position);
+    return true;
+}
+
+/* Reads the member only if the score matches. */
+static inline struct zset_entry entry_if_tied(const struct zset_block *block, unsigned position,
+                                              const struct zset_entry *own)
+{
+    if (position >= block->count || !block_ties_with(block, position, own))
         return (struct zset_entry){0};
     return block_entry(block, position);
 }
@@ -166,14 +180,17 @@ struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *
     const struct leaf *leaf = lookup.place.leaf;
     const struct zset_block *block = set->large ? &leaf->block : &set->block;
     unsigned position = lookup.place.position;
-    struct zset_neighbours tied = {entry_if_tied(block, position - 1, score),
-                                   entry_if_tied(block, position + 1, score)};
+    struct zset_entry own = {.score = score};
+    if (block->data[position] & BLOCK_MARKED)
+        own = block_entry(block, position);
+    struct zset_neighbours tied = {entry_if_tied(block, position - 1, &own),
+                                   entry_if_tied(block, position + 1, &own)};
     if (set->large && position == 0 && leaf->previous != LEAF_NONE) {
         const struct zset_block *previous = &leaves_at(&set->list->leaves, leaf->previous)->block;
-        tied.below = entry_if_tied(previous, previous->count - 1U, score);
+        tied.below = entry_if_tied(previous, previous->count - 1U, &own);
     }
     if (set->large && position + 1 == block->count && leaf->next != LEAF_NONE)
-        tied.above = entry_if_tied(&leaves_at(&set->list->leaves, leaf->next)->block, 0, score);
+        tied.above = entry_if_tied(&leaves_at(&set->list->leaves, leaf->next)->block, 0, &own);
     return tied;
 }
 
@@ -206,6 +223,23 @@ static struct zset_change decide(double old, double score, unsigned flags, bool 
     return (struct zset_change){score == old ? ZSET_UNCHANGED : ZSET_UPDATED, old, score};
 }
 
+static inline __attribute__((always_inline)) void put_large(struct zset_context *context,
+                                                            struct zset *set, struct lookup *lookup,
+                                                            const struct zset_entry *entry,
+                                                            const struct key *key)
+{
+    context->bytes -= zset_memory(set);
+    if (!set->large) {
+        promote(context, set);
+        index_distinct_members(set);
+        find(set, entry->member, entry->size, lookup);
+    }
+    uint32_t *landing = plan_landing(&context->plan, lookup->hash);
+    skiplist_put(set->list, lookup, entry, key, *landing - 1);
+    *landing = 0;
+    context->bytes += zset_memory(set);
+}
+
 struct zset_change zset_upsert(struct zset_context *context, struct zset *set, const char *member,
                                size_t size, double score, unsigned flags)
 {
@@ -218,31 +252,34 @@ struct zset_change zset_upsert(struct zset_context *context, struct zset *set, c
 
     struct key key;
     key_for_arrival(&key, member, size, change.new_score, set->ties);
-    if (!set->large && (change.outcome == ZSET_UPDATED || stays_packed(context, set, size))) {
-        if (change.outcome == ZSET_UPDATED)
-            packed_move(set, lookup.place.position, &key, &context->bytes);
-        else
-            packed_insert(context, set, packed_search(set, &key), &key.entry, &context->bytes);
-        return change;
-    }
-
-    context->bytes -= zset_memory(set);
-    if (!set->large) {
-        promote(context, set);
-        index_distinct_members(set);
-        find(set, member, size, &lookup);
-    }
-    uint32_t *landing = plan_landing(&context->plan, lookup.hash);
-    skiplist_put(set->list, &lookup, &key, *landing - 1);
-    *landing = 0;
-    context->bytes += zset_memory(set);
+    if (!set->large && change.outcome == ZSET_UPDATED)
+        packed_move(set, lookup.place.position, &key, &context->bytes);
+    else if (stays_packed(context, set, &key.entry))
+        packed_insert(context, set, packed_search(set, &key), &key.entry, &context->bytes);
+    else
+        put_large(context, set, &lookup, &key.entry, &key);
     return change;
+}
+
+void zset_put(struct zset_context *context, struct zset *set, const struct zset_entry *entry)
+{
+    plan_prefetch_next(&context->plan);
+    struct lookup lookup;
+    if (!isnan(find(set, entry->member, entry->size, &lookup)) && !set->large)
+        packed_erase(set, lookup.place.position, 1, &context->bytes);
+    char room[ZSET_MAX_TIEBREAK];
+    struct key key;
+    key_for_entry(&key, entry, set->ties, room);
+    if (stays_packed(context, set, entry))
+        packed_insert(context, set, packed_search(set, &key), entry, &context->bytes);
+    else
+        put_large(context, set, &lookup, entry, &key);
 }
 
 void zset_insert_at(struct zset_context *context, struct zset *set, const struct zset_entry *entry,
                     size_t rank)
 {
-    if (stays_packed(context, set, entry->size)) {
+    if (stays_packed(context, set, entry)) {
         packed_insert(context, set, (unsigned)rank, entry, &context->bytes);
         return;
     }
@@ -322,7 +359,10 @@ static bool comes_last(const struct zset_builder *builder, const struct zset_ent
     if (entry->score < builder->last_score)
         return false;
     struct zset_entry last = zset_at(set, zset_size(set) - 1);
-    return set->ties != ZSET_TIES_BY_MEMBER || member_compare(&last, entry) < 0;
+    if (set->ties != ZSET_TIES_BY_MEMBER)
+        return zset_compare_scores(&last, entry) <= 0;
+    struct zset_entry before = entry_joined(&last), after = entry_joined(entry);
+    return member_compare(&before, &after) < 0;
 }
 
 /* A large set finds repeated members when it is indexed. */
@@ -333,15 +373,16 @@ static bool may_append(const struct zset_builder *builder, const struct zset_ent
            (set->large || builder->is_distinct || packed_find(set, entry->member, entry->size) < 0);
 }
 
-bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score)
+static inline __attribute__((always_inline)) bool build_add(struct zset_builder *builder,
+                                                            struct zset_entry entry)
 {
     struct zset *set = &builder->set;
-    struct zset_entry entry = {member, size, score + 0.0};
+    entry.score += 0.0;
     builder->failed = builder->failed || !may_append(builder, &entry);
     if (builder->failed)
         return false;
     builder->last_score = entry.score;
-    if (stays_packed(builder->context, set, size)) {
+    if (stays_packed(builder->context, set, &entry)) {
         size_t counted_at_finish = 0;
         packed_insert(builder->context, set, packed_count(set), &entry, &counted_at_finish);
         return true;
@@ -350,6 +391,16 @@ bool zset_build_add(struct zset_builder *builder, const char *member, size_t siz
         promote(builder->context, set);
     skiplist_append(set->list, &entry);
     return true;
+}
+
+bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score)
+{
+    return build_add(builder, (struct zset_entry){member, size, 0, score});
+}
+
+bool zset_build_add_entry(struct zset_builder *builder, const struct zset_entry *entry)
+{
+    return build_add(builder, *entry);
 }
 
 bool zset_build_finish(struct zset_builder *builder, struct zset *set)

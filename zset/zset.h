@@ -1,6 +1,7 @@
-/* One sorted set in memory: members (any bytes, up to 4 GB each) with scores (doubles; infinities
+/* One sorted set in memory: members (any bytes, up to 2 GB each) with scores (doubles; infinities
  * yes, NaN never, -0 is stored as 0), in order of score and then of member, as memcmp orders them.
- * A rank is a position in that order, from 0.
+ * A rank is a position in that order, from 0. A score that needs more than a double goes on in a
+ * tiebreak: see "Longer scores".
  *
  * A small set is a packed list; a large one is a blocked skiplist with a hash index. Costs
  * below are those of the large form. Every answer depends on the set's contents alone, never on
@@ -15,12 +16,14 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     ZSET_MAX_SIZE = 200000000, /* members in one set */
     ZSET_BATCH = 16,           /* operations that are worth prefetching together */
     ZSET_APPEND_BATCH = 64,
     ZSET_MAX_PACKED_MEMBER = 4096, /* bytes; leaving the packed form copies every member */
+    ZSET_MAX_TIEBREAK = 32,        /* bytes */
 };
 
 /* Private: see block.h. It is here so that a set can be embedded. */
@@ -62,7 +65,8 @@ struct __attribute__((packed, aligned(4))) zset {
     union __attribute__((packed)) {
         struct __attribute__((packed)) {
             struct zset_block block;
-            uint32_t long_bytes : 31;
+            uint32_t long_bytes : 30;
+            uint32_t has_tiebreaks : 1;
             uint32_t past_value_limit : 1;
         };
         uint8_t single[19];
@@ -75,7 +79,8 @@ struct __attribute__((packed, aligned(4))) zset {
 
 struct zset_entry {
     const char *member;
-    size_t size;
+    uint32_t size;
+    uint32_t tiebreak_size; /* its bytes lie just before the member's */
     double score;
 };
 
@@ -168,14 +173,49 @@ bool zset_score(const struct zset *set, const char *member, size_t size, double 
 bool zset_rank(const struct zset *set, const char *member, size_t size, size_t *rank,
                double *score);
 
-/* The entries on either side of a member, if they have its score. Where there is none, or the
- * member is absent, `member` is NULL. O(1). */
+/* The entries on either side of a member, if they have its score and tiebreak. Where there is
+ * none, or the member is absent, `member` is NULL. O(1). */
 struct zset_neighbours {
     struct zset_entry below, above;
 };
 
 struct zset_neighbours zset_tied_neighbours(const struct zset *set, const char *member,
                                             size_t size);
+
+/* ---- Longer scores ----
+ *
+ * A tiebreak is up to ZSET_MAX_TIEBREAK bytes that extend an entry's score. They are compared after
+ * the double, as memcmp does, and before the member or the order of arrival. Two entries tie only
+ * if both parts are equal. Among entries with the same double, no tiebreak may be a proper prefix
+ * of another, so either all of them have one or none has.
+ *
+ * zset_upsert and ranges by member are not for a set with tiebreaks. Whatever else takes or gives a
+ * score as a double knows only that part. */
+
+static inline const char *zset_tiebreak(const struct zset_entry *entry)
+{
+    return entry->member - entry->tiebreak_size;
+}
+
+/* Below, at or above 0, as the whole score of `a` is to that of `b`. */
+static inline int zset_compare_scores(const struct zset_entry *a, const struct zset_entry *b)
+{
+    if (a->score != b->score)
+        return a->score < b->score ? -1 : 1;
+    size_t size = a->tiebreak_size < b->tiebreak_size ? a->tiebreak_size : b->tiebreak_size;
+    return size > 0 ? memcmp(zset_tiebreak(a), zset_tiebreak(b), size) : 0;
+}
+
+/* As zset_rank, but gives the whole entry. `rank` may be NULL, and then it is O(1). */
+bool zset_find(const struct zset *set, const char *member, size_t size, size_t *rank,
+               struct zset_entry *entry);
+
+/* Adds the entry, or moves its member there: a new arrival, even if the score is the same. The
+ * score is not NaN or -0, and the set has room. O(log n). */
+void zset_put(struct zset_context *context, struct zset *set, const struct zset_entry *entry);
+
+/* How many entries have a lower whole score than `entry`, whose member is ignored. O(log n). */
+size_t zset_count_below(const struct zset *set, const struct zset_entry *entry, bool or_equal);
 
 /* ---- Ranges ---- */
 
@@ -261,8 +301,8 @@ struct zset_entry zset_at(const struct zset *set, size_t rank);
 void zset_remove_interval(struct zset_context *context, struct zset *set,
                           struct zset_interval interval);
 
-/* How many different scores the `count` lowest-ranked members have, for a count up to the size.
- * With count = rank + 1 that is a dense rank. O(log n). */
+/* How many different whole scores the `count` lowest-ranked members have, for a count up to the
+ * size. With count = rank + 1 that is a dense rank. O(log n). */
 size_t zset_distinct_scores(const struct zset *set, size_t count);
 
 /* ---- Scanning ---- */
@@ -302,6 +342,7 @@ static inline void zset_build_distinct(struct zset_builder *builder)
  * members in any order, and keep it. Returns false, now and from then on, for an entry that is out
  * of order, has a NaN score or is one too many. A repeated member fails here or at the finish. */
 bool zset_build_add(struct zset_builder *builder, const char *member, size_t size, double score);
+bool zset_build_add_entry(struct zset_builder *builder, const struct zset_entry *entry);
 
 /* Overwrites `*set` with the result, packed if it fits. If the input was bad, frees it all, leaves
  * `*set` alone and returns false. */
@@ -332,9 +373,11 @@ struct zset_hint {
         ZSET_HINT_BOUND,     /* zset_resolve with `score` as a bound; takes no member */
         ZSET_HINT_COUNT,     /* the same with no cursor, which needs less */
     } kind;
+    uint32_t size;
     const char *member;
-    size_t size;
     double score;
+    char tiebreak[7]; /* for a ZSET_HINT_SET that is a zset_put: as much as fits */
+    uint8_t tiebreak_size;
 };
 
 /* Draws what the operations will touch into the cache, overlapping their misses. Call it for about

@@ -281,7 +281,7 @@ static bool add_waiter(struct connection *connection, const struct call *pop, st
 
 static void run_wait(struct call *call, struct connection *connection)
 {
-    struct call pop;
+    struct call pop = {0};
     struct buffer argument_list = {0};
     struct error error;
     bool decoded = call_decode_blocking(&pop, call, &argument_list, call->argv[1], &error);
@@ -290,7 +290,9 @@ static void run_wait(struct call *call, struct connection *connection)
     const struct key *found = NULL;
     for (size_t at = 0; key_count(found) == 0 && (at = call_next_key(&pop, at)) != 0;)
         found = database_find(pop.database, pop.argv[at]);
-    if (key_count(found) == 0 || call_accepts(call, found, pop.command->keys.type)) {
+    pop.reply = call->reply;
+    if ((pop.command->needs_doubles == NULL || call_finds_doubles(&pop)) &&
+        (key_count(found) == 0 || call_accepts(call, found, pop.command->keys.type))) {
         bool has_members =
             count_available(connection->instance->waiters, found, takes_due(&pop)) > 0;
         if (connection->reply.out == NULL || (!has_members && connection->input_ended))

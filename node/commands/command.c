@@ -1,6 +1,7 @@
 #include "node/commands/command.h"
 
 #include "node/keyspace/alarms.h"
+#include "node/keyspace/boards.h"
 
 bool parse_integer(struct slice argument, int64_t *value, struct error *error)
 {
@@ -76,6 +77,40 @@ bool call_catch_up(struct call *call)
             return false;
         }
         key_catch_up(database, key);
+    }
+    return true;
+}
+
+bool always_needs_doubles(const struct call *call, size_t place)
+{
+    (void)call, (void)place;
+    return true;
+}
+
+/* Or would have, once the call has made or replaced it. A row with no type for it is a STORE. */
+static bool has_fields_at(const struct call *call, size_t place)
+{
+    const struct command *command = call->command;
+    struct slice name = call->argv[place];
+    bool is_first = place == (size_t)command->keys.first;
+    const struct key *key = is_first && command->keys.type != NULL
+                                ? call_key(call)
+                                : database_find(call->database, name);
+    if (is_first && (command->flags & COMMAND_GROWS) != 0 &&
+        (key == NULL || command->keys.type == NULL))
+        return board_extras(sorted_set_settings_at(call->database, name, key))->field_count != 0;
+    return key != NULL && key_has_fields(key);
+}
+
+bool call_finds_doubles(struct call *call)
+{
+    for (size_t at = 0; (at = call_next_key(call, at)) != 0;) {
+        if (call->command->needs_doubles(call, at) && has_fields_at(call, at)) {
+            reply_error(call->reply,
+                        "ERR a board with FIELDS has no scores of one number, and is not in order "
+                        "of member; use the LB commands, or ranks alone");
+            return false;
+        }
     }
     return true;
 }

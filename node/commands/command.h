@@ -14,6 +14,7 @@
 #include <strings.h>
 
 #include "node/commands/reply.h"
+#include "node/keyspace/exact.h"
 #include "node/keyspace/keyspace.h"
 #include "proto/base/error.h"
 #include "proto/base/random.h"
@@ -181,6 +182,10 @@ struct command {
      * returns how many. A `set` that is left out means the one at its first key. */
     size_t (*hint)(const struct call *call, struct zset_hint *hints);
 
+    /* Optional. Whether the parsed call needs the scores of the key at that place in argv to be
+     * doubles. If so, it is refused a board with FIELDS. */
+    bool (*needs_doubles)(const struct call *call, size_t place);
+
     void (*run)(struct call *call);
 
     /* Optional, and not for writes. A client's call gets these in place of `parse` and `run`. */
@@ -297,6 +302,12 @@ static inline bool call_accepts(struct call *call, const struct key *key,
  * do their work: it is stopped, and this returns false. */
 bool call_catch_up(struct call *call);
 
+/* For a row's needs_doubles. */
+bool always_needs_doubles(const struct call *call, size_t place);
+
+/* If the call needs doubles of a board with FIELDS, replies with the error and returns false. */
+bool call_finds_doubles(struct call *call);
+
 /* Runs a parsed call's handler, unless its key has the wrong type. */
 static inline void call_run(struct call *call)
 {
@@ -309,7 +320,10 @@ static inline void call_run(struct call *call)
         if (!call_accepts(call, call->key, keys->type))
             return;
     }
-    call->command->run(call);
+    bool is_one_plain_set =
+        keys->type != NULL && keys->last == 1 && call->key != NULL && !key_has_fields(call->key);
+    if (call->command->needs_doubles == NULL || is_one_plain_set || call_finds_doubles(call))
+        call->command->run(call);
 }
 
 /* Its first key, which is added if it is absent. */

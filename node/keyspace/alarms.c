@@ -130,7 +130,10 @@ static size_t serve_members(struct database *database, struct key *key, struct w
     struct unpacker in = unpacker_of(buffer_slice(&names));
     for (size_t i = 0; i < count; i++) {
         struct slice member = unpack_bytes(&in);
-        hints[i] = (struct zset_hint){&key->zset, ZSET_HINT_REMOVE, member.data, member.size, 0};
+        hints[i] = (struct zset_hint){.set = &key->zset,
+                                      .kind = ZSET_HINT_REMOVE,
+                                      .member = member.data,
+                                      .size = member.size};
     }
     zset_prefetch(&database->keyspace->zsets, hints, count);
     for (size_t i = 0; i < count; i++) {

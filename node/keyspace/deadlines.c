@@ -72,7 +72,10 @@ int64_t database_deadline(const struct database *database, const struct key *key
 struct zset_hint database_deadline_hint(const struct database *database, struct slice name,
                                         int64_t deadline)
 {
-    struct zset_hint hint = {&database->deadlines, ZSET_HINT_SCORE, name.data, name.size, 0};
+    struct zset_hint hint = {.set = &database->deadlines,
+                             .kind = ZSET_HINT_SCORE,
+                             .member = name.data,
+                             .size = name.size};
     if (deadline > NO_DEADLINE) {
         hint.kind = ZSET_HINT_SET;
         hint.score = score_of(deadline);

@@ -24,6 +24,7 @@ enum {
     MEMBER_BYTES = 32,
     LONG_MEMBER_BYTES = 24,   /* more, for one that has an allocation of its own */
     SECOND_MEMBER_BYTES = 32, /* more, since the first may have needed no block */
+    TIEBREAK_BYTES = 2,       /* more, for one that has a tiebreak, which counts as text */
     FIELD_BYTES = 64,
     LARGE_FORM_BYTES = 3 << 10, /* of a sorted set that leaves the packed form */
 

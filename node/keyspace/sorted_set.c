@@ -27,22 +27,31 @@ struct __attribute__((packed)) saved_member {
     uint32_t rank; /* saved only if the set has links */
 };
 
+static enum zset_outcome set_entry(struct database *database, struct key *key,
+                                   const struct zset_entry *entry)
+{
+    return key_has_fields(key)
+               ? sorted_set_put(database, key, entry)
+               : sorted_set_upsert(database, key, entry_member(entry), entry->score, 0).outcome;
+}
+
 static void restore_member(struct database *database, struct key *key, const void *saved,
-                           struct slice member)
+                           struct slice text)
 {
     const struct saved_member *old = saved;
+    struct zset_entry entry = {text.data, text.size, 0, old->score};
+    if (key_has_fields(key))
+        exact_split(key_extras(key), &entry);
     if (!has_links(&key->zset)) {
-        sorted_set_upsert(database, key, member, old->score, 0);
+        set_entry(database, key, &entry);
         return;
     }
+    struct slice member = entry_member(&entry);
     sorted_set_remove(database, key, member);
     database->zset_bytes -= zset_memory(&key->zset);
-    zset_insert_at(&database->keyspace->zsets, &key->zset,
-                   &(struct zset_entry){member.data, member.size, old->score}, old->rank);
+    zset_insert_at(&database->keyspace->zsets, &key->zset, &entry, old->rank);
     database->zset_bytes += zset_memory(&key->zset);
-    database_note_write(database, key,
-                        element_hash(member_hash(member), old->score) +
-                            links_through(&key->zset, member));
+    database_note_write(database, key, entry_hash(&entry) + links_through(&key->zset, member));
 }
 
 /* A copy that is packed if it fits. */
@@ -51,7 +60,7 @@ static struct zset rebuilt(struct zset_context *zsets, const struct zset *set)
     struct zset_builder builder = zset_build_start(zsets, zset_ties(set));
     struct zset_cursor cursor = walk_all(set);
     for (struct zset_entry entry; zset_next(&cursor, &entry);)
-        zset_build_add(&builder, entry.member, entry.size, entry.score);
+        zset_build_add_entry(&builder, &entry);
     struct zset copy = {0};
     zset_build_finish(&builder, &copy);
     return copy;
@@ -81,7 +90,8 @@ static uint32_t rank_to_restore(const struct database *database, const struct ke
     return (uint32_t)rank;
 }
 
-static void account_for(struct database *database, struct key *key, struct slice member,
+/* `text` is the old entry_text(). */
+static void account_for(struct database *database, struct key *key, struct slice text,
                         struct saved_member old, bool is_removal)
 {
     keyspace_spend(database->keyspace, STEPS_PER_CHANGE);
@@ -89,7 +99,7 @@ static void account_for(struct database *database, struct key *key, struct slice
         undo_add(database,
                  (struct undo_record){restore_member, key, is_removal, &old,
                                       has_links(&key->zset) ? sizeof old : sizeof old.score,
-                                      .text = member});
+                                      .text = text});
 }
 
 static void account_for_addition(struct database *database, struct key *key, struct slice member,
@@ -138,6 +148,50 @@ struct zset_change sorted_set_upsert(struct database *database, struct key *key,
     return change;
 }
 
+/* The old entry is accounted for before the change, which its tiebreak does not outlast. */
+enum zset_outcome sorted_set_put(struct database *database, struct key *key,
+                                 const struct zset_entry *entry)
+{
+    struct keyspace *keyspace = database->keyspace;
+    struct zset *set = &key->zset;
+    struct slice member = entry_member(entry);
+    struct zset_entry old = {0};
+    bool is_new = !zset_find(set, member.data, member.size, NULL, &old);
+    if (is_new ? zset_size(set) == ZSET_MAX_SIZE : zset_compare_scores(&old, entry) == 0)
+        return is_new ? ZSET_FULL : ZSET_UNCHANGED;
+    uint64_t lost = is_new ? 0 : entry_hash(&old) + links_through(set, member);
+    uint8_t old_form = zset_form(set);
+    struct saved_share share = keyspace->walker != NULL
+                                   ? saved_share_of(keyspace->walker, key, member)
+                                   : (struct saved_share){0};
+    if (!is_new)
+        account_for(database, key, entry_text(&old),
+                    (struct saved_member){old.score, rank_to_restore(database, key, member)},
+                    false);
+    if (entry->tiebreak_size > old.tiebreak_size)
+        keyspace_charge(keyspace,
+                        padded_bytes(entry->tiebreak_size - old.tiebreak_size + TIEBREAK_BYTES));
+    size_t bytes = keyspace->zsets.bytes;
+    zset_put(&keyspace->zsets, set, entry);
+    database->zset_bytes += keyspace->zsets.bytes - bytes;
+    if (is_new)
+        account_for_addition(database, key, member, old_form);
+    if (keyspace->walker != NULL)
+        sorted_set_note_member(database, key, member, share, entry->score);
+    database_note_write(database, key, entry_hash(entry) + links_through(set, member) - lost);
+    if (is_new && zset_size(set) == 1)
+        note_first_member(database, key);
+    return is_new ? ZSET_ADDED : ZSET_UPDATED;
+}
+
+/* Returns the hash that the entry had. */
+static uint64_t account_for_removal(struct database *database, struct key *key,
+                                    const struct zset_entry *old, uint32_t rank)
+{
+    account_for(database, key, entry_text(old), (struct saved_member){old->score, rank}, true);
+    return entry_hash(old);
+}
+
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member)
 {
     struct zset_context *zsets = &database->keyspace->zsets;
@@ -147,15 +201,20 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     struct walker *walker = database->keyspace->walker;
     struct saved_share share =
         walker != NULL ? saved_share_of(walker, key, member) : (struct saved_share){0};
-    double score;
-    bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &score);
+    struct zset_entry old = {.member = member.data, .size = member.size};
+    bool has_fields = key_has_fields(key);
+    uint64_t hash = 0;
+    if (has_fields && zset_find(&key->zset, member.data, member.size, NULL, &old))
+        hash = account_for_removal(database, key, &old, rank); /* while it has its tiebreak */
+    bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &old.score);
     database->zset_bytes += zsets->bytes - bytes;
     if (!removed)
         return false;
-    account_for(database, key, member, (struct saved_member){score, rank}, true);
+    if (!has_fields)
+        hash = account_for_removal(database, key, &old, rank);
     if (walker != NULL)
         sorted_set_note_member(database, key, member, share, NAN);
-    database_note_write(database, key, -element_hash(member_hash(member), score) - links);
+    database_note_write(database, key, -hash - links);
     if (tells_parts(database, key))
         owner_hooks.has_lost_member(database, key, member);
     return true;
@@ -177,7 +236,7 @@ static void account_for_interval(struct database *database, struct key *key,
     uint32_t rank = (uint32_t)(interval.first + interval.count);
     for (struct zset_entry entry; zset_next(&cursor, &entry);) {
         keyspace_spend(database->keyspace, entry.size / BYTES_PER_STEP);
-        account_for(database, key, entry_member(&entry), (struct saved_member){entry.score, --rank},
+        account_for(database, key, entry_text(&entry), (struct saved_member){entry.score, --rank},
                     true);
     }
 }
@@ -277,8 +336,10 @@ static struct bulk bulk(const struct key *key)
 {
     struct bulk sum = {0};
     struct zset_cursor cursor = walk_all(&key->zset);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);)
+    for (struct zset_entry entry; zset_next(&cursor, &entry);) {
         bulk_add(&sum, entry.size);
+        sum.text_bytes += entry.tiebreak_size > 0 ? entry.tiebreak_size + TIEBREAK_BYTES : 0;
+    }
     return sum;
 }
 
@@ -344,9 +405,9 @@ static void begin_load(struct value_loader *loader, uint64_t saved_form)
 
 static bool load_element(struct value_loader *loader, struct unpacker *in)
 {
-    struct zset_entry entry = unpack_entry(in);
+    struct zset_entry entry = unpack_entry(in, board_extras(loader->board));
     loader->sum += entry_hash(&entry);
-    return !in->failed && zset_build_add(&loader->zset, entry.member, entry.size, entry.score);
+    return !in->failed && zset_build_add_entry(&loader->zset, &entry);
 }
 
 static bool end_load(struct value_loader *loader, struct key *key)
@@ -369,11 +430,11 @@ static bool load_later_element(struct database *database, struct key *key, struc
     size_t taken = 0, size = count(key);
     uint64_t sum = 0;
     do {
-        entries[taken] = unpack_entry(in);
+        entries[taken] = unpack_entry(in, key_extras(key));
         sum += entry_hash(&entries[taken++]);
     } while (taken < ZSET_APPEND_BATCH && item_follows(in, ITEM_ELEMENT));
     database->zset_bytes -= memory(key);
-    bool fits = zset_append(&database->keyspace->zsets, &key->zset, entries, taken);
+    bool fits = !in->failed && zset_append(&database->keyspace->zsets, &key->zset, entries, taken);
     database->zset_bytes += memory(key);
     database_note_write(database, key, sum + links_among(&key->zset, size - (size > 0), SIZE_MAX));
     return fits;
@@ -386,9 +447,7 @@ static bool apply_change(struct database *database, struct key *key,
     struct zset_interval interval = change->interval;
     switch (change->kind) {
     case SET_PUT:
-        return sorted_set_upsert(database, key, entry_member(&change->entry), change->entry.score,
-                                 0)
-                   .outcome <= ZSET_UPDATED;
+        return set_entry(database, key, &change->entry) <= ZSET_UPDATED;
     case SET_REMOVE:
         return sorted_set_remove(database, key, entry_member(&change->entry));
     case SET_REMOVE_INTERVAL:
@@ -409,10 +468,13 @@ static bool load_change(struct database *database, struct key *key, struct unpac
     struct zset_hint hints[ZSET_BATCH];
     size_t taken = 0;
     do {
-        struct set_change change = changes[taken] = unpack_set_change(in);
-        hints[taken++] = (struct zset_hint){
-            &key->zset, change.kind == SET_PUT ? ZSET_HINT_SET : ZSET_HINT_REMOVE,
-            change.entry.member, change.entry.size, change.entry.score};
+        struct set_change change = changes[taken] = unpack_set_change(in, key_extras(key));
+        hints[taken++] =
+            (struct zset_hint){.set = &key->zset,
+                               .kind = change.kind == SET_PUT ? ZSET_HINT_SET : ZSET_HINT_REMOVE,
+                               .member = change.entry.member,
+                               .size = change.entry.size,
+                               .score = change.entry.score};
     } while (taken < ZSET_BATCH && item_follows(in, ITEM_CHANGE));
     zset_prefetch(&database->keyspace->zsets, hints, taken);
     for (size_t i = 0; i < taken; i++) {

@@ -1,6 +1,7 @@
 /* Changes to a key's sorted set, which also keep the digest. Read the set through zset.h. */
 #pragma once
 
+#include "node/keyspace/exact.h"
 #include "node/keyspace/keyspace.h"
 
 static inline struct slice entry_member(const struct zset_entry *entry)
@@ -22,6 +23,10 @@ void sorted_set_adopt_ties(struct database *database, struct key *key);
 /* As zset_upsert(). A command that may have added members ends with sorted_set_apply_cap(). */
 struct zset_change sorted_set_upsert(struct database *database, struct key *key,
                                      struct slice member, double score, unsigned flags);
+
+/* In its place for a board with FIELDS, with an entry that exact_encode() began. */
+enum zset_outcome sorted_set_put(struct database *database, struct key *key,
+                                 const struct zset_entry *entry);
 
 /* Drops the worst members of a board that has more than its cap. */
 void sorted_set_apply_cap(struct database *database, struct key *key);

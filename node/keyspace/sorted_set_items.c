@@ -7,29 +7,32 @@
 #include "node/keyspace/sorted_set_sum.h"
 
 /* A whole score ends in zero bytes, so reversed it makes a short varint. */
-static void pack_entry(struct buffer *out, struct slice member, double score)
+static void pack_entry(struct buffer *out, struct slice text, double score)
 {
-    pack_bytes(out, member);
+    pack_bytes(out, text);
     pack_varint(out, __builtin_bswap64((union score){.value = score}.bits));
 }
 
-struct zset_entry unpack_entry(struct unpacker *in)
+struct zset_entry unpack_entry(struct unpacker *in, const struct board_extras *extras)
 {
     struct slice member = unpack_bytes(in);
     double score = (union score){.bits = __builtin_bswap64(unpack_varint(in))}.value;
     in->failed |= score == 0 && signbit(score); /* no set holds that */
-    return (struct zset_entry){member.data, member.size, score + 0.0};
+    struct zset_entry entry = {member.data, member.size, 0, score + 0.0};
+    if (extras->field_count != 0 && !exact_split(extras, &entry))
+        in->failed = true;
+    return entry;
 }
 
-struct set_change unpack_set_change(struct unpacker *in)
+struct set_change unpack_set_change(struct unpacker *in, const struct board_extras *extras)
 {
     uint64_t kind = unpack_varint(in);
     struct set_change change = {.kind = MIN(kind, SET_REMOVE_INTERVAL), .entry.member = ""};
     if (kind == SET_PUT) {
-        change.entry = unpack_entry(in);
+        change.entry = unpack_entry(in, extras);
     } else if (kind == SET_REMOVE) {
         struct slice member = unpack_bytes(in);
-        change.entry = (struct zset_entry){member.data, member.size, 0};
+        change.entry = (struct zset_entry){.member = member.data, .size = member.size};
     } else {
         change.interval.first = unpack_varint(in);
         change.interval.count = unpack_varint(in);
@@ -45,8 +48,7 @@ bool sorted_set_save(const struct key *key, struct value_progress *progress,
     size_t first = progress->place, size = zset_size(set);
     struct zset_cursor cursor = zset_walk(set, (struct zset_interval){first, size - first}, false);
     for (struct zset_entry entry; zset_next(&cursor, &entry);) {
-        pack_entry(item_begin(out, ITEM_ELEMENT), (struct slice){entry.member, entry.size},
-                   entry.score);
+        pack_entry(item_begin(out, ITEM_ELEMENT), entry_text(&entry), entry.score);
         progress->sum += entry_hash(&entry);
         progress->score = entry.score;
         progress->place++;
@@ -57,10 +59,20 @@ bool sorted_set_save(const struct key *key, struct value_progress *progress,
     return progress->place == size;
 }
 
+/* The entry_text() of a member that is there. */
+static struct slice text_of(const struct key *key, struct slice member)
+{
+    struct zset_entry entry;
+    return key_has_fields(key) && zset_find(&key->zset, member.data, member.size, NULL, &entry)
+               ? entry_text(&entry)
+               : member;
+}
+
 /* For a member that is there. `next` is the rank from which its neighbour above is not saved. */
-static struct saved_share share_at(const struct zset *set, const struct value_progress *part,
+static struct saved_share share_at(const struct key *key, const struct value_progress *part,
                                    struct slice member, double score, size_t next)
 {
+    const struct zset *set = &key->zset;
     size_t rank = 0;
     bool is_tied = score == part->score;
     if (is_tied)
@@ -72,7 +84,7 @@ static struct saved_share share_at(const struct zset *set, const struct value_pr
         tied = zset_tied_neighbours(set, member.data, member.size);
     if (is_tied && rank + 1 >= next)
         tied.above.member = NULL;
-    return (struct saved_share){true, element_hash(member_hash(member), score) +
+    return (struct saved_share){true, element_hash(member_hash(text_of(key, member)), score) +
                                           links_between(tied, member)};
 }
 
@@ -82,7 +94,7 @@ struct saved_share saved_share_of(struct walker *walker, const struct key *key, 
     double score;
     if (part == NULL || !zset_score(&key->zset, member.data, member.size, &score))
         return (struct saved_share){0};
-    return share_at(&key->zset, part, member, score, part->place);
+    return share_at(key, part, member, score, part->place);
 }
 
 /* A change of score is a removal and an insertion, each of which may be in the saved part. */
@@ -97,7 +109,7 @@ void sorted_set_note_member(const struct database *database, const struct key *k
     if (part != NULL) {
         part->place -= old.is_saved;
         if (new.is_saved)
-            new = share_at(&key->zset, part, member, score, part->place + 1);
+            new = share_at(key, part, member, score, part->place + 1);
         part->place += new.is_saved;
         part->sum += new.sum - old.sum;
         if (!old.is_saved && !new.is_saved)
@@ -106,7 +118,7 @@ void sorted_set_note_member(const struct database *database, const struct key *k
     struct buffer *out = item_begin(walker->out, ITEM_CHANGE);
     pack_varint(out, new.is_saved ? SET_PUT : SET_REMOVE);
     if (new.is_saved)
-        pack_entry(out, member, score);
+        pack_entry(out, text_of(key, member), score);
     else
         pack_bytes(out, member);
 }
@@ -123,7 +135,7 @@ static uint64_t sum_lost_with(const struct zset *set, const struct value_progres
     if (!has_links(set) || interval.first == 0 || end == part->place)
         return lost;
     struct zset_entry below = zset_at(set, interval.first - 1), above = zset_at(set, end);
-    if (below.score == above.score)
+    if (zset_compare_scores(&below, &above) == 0)
         lost -= link_hash(link_end(below.member, below.size), link_end(above.member, above.size));
     return lost;
 }

@@ -8,7 +8,8 @@
 bool sorted_set_save(const struct key *key, struct value_progress *progress,
                      struct record_list *out, size_t limit);
 
-struct zset_entry unpack_entry(struct unpacker *in);
+/* Of a set with those settings. */
+struct zset_entry unpack_entry(struct unpacker *in, const struct board_extras *extras);
 
 /* An ITEM_CHANGE. */
 struct set_change {
@@ -21,7 +22,7 @@ struct set_change {
     struct zset_interval interval;
 };
 
-struct set_change unpack_set_change(struct unpacker *in);
+struct set_change unpack_set_change(struct unpacker *in, const struct board_extras *extras);
 
 /* ---- For the primitives, while the keyspace has a walker ---- */
 

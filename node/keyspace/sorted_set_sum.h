@@ -5,9 +5,11 @@
  * and a write changes only those beside it. */
 #pragma once
 
+#include <math.h>
 #include <sys/param.h>
 
 #include "node/keyspace/digest.h"
+#include "node/keyspace/exact.h"
 
 enum {
     /* Of each member in a link, so that a huge neighbour does not slow a write. */
@@ -33,7 +35,7 @@ static inline uint64_t element_hash(uint64_t of_member, double score)
 
 static inline uint64_t entry_hash(const struct zset_entry *entry)
 {
-    return element_hash(member_hash((struct slice){entry->member, entry->size}), entry->score);
+    return element_hash(member_hash(entry_text(entry)), entry->score);
 }
 
 static inline bool has_links(const struct zset *set)
@@ -79,12 +81,12 @@ static inline uint64_t links_among(const struct zset *set, size_t first, size_t 
     struct zset_interval interval = {first, MIN(end, zset_size(set)) - first};
     struct zset_cursor cursor = zset_walk(set, interval, false);
     uint64_t sum = 0, below = 0;
-    double score = 0;
+    struct zset_entry previous = {.score = NAN};
     for (struct zset_entry entry; zset_next(&cursor, &entry);) {
         uint64_t own = link_end(entry.member, entry.size);
-        sum += entry.score == score ? link_hash(below, own) : 0;
+        sum += zset_compare_scores(&entry, &previous) == 0 ? link_hash(below, own) : 0;
         below = own;
-        score = entry.score;
+        previous = entry;
     }
     return sum;
 }

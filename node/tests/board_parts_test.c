@@ -89,7 +89,8 @@ static void info_adds_only_the_settings_in_use(void **state)
         {"FROM 7 EVERY 1W", "*12 " DEFAULTS " $4 size :0 $5 every $2 1w $4 from :7"},
         {"EVERY 3mo KEEP 0", "*14 " DEFAULTS " $4 size :0 $5 every $3 3mo $4 from :0 $4 keep :0"},
         {"WINDOW 5400s", "*10 " DEFAULTS " $4 size :0 $6 window $3 90m"},
-        {"FIELDS 2 ASC DESC", "*10 " DEFAULTS " $4 size :0 $6 fields *2 $3 ASC $4 DESC"},
+        {"FIELDS 2 ASC DESC",
+         "*10 $5 order $3 ASC $4 ties $6 MEMBER $3 cap $-1 $4 size :0 $6 fields *2 $3 ASC $4 DESC"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         EXPECT("+OK +OK", "LB.CREATE b %s\nLB.CREATE b %s", cases[i][0], cases[i][0]);

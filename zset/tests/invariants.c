@@ -28,17 +28,20 @@ static uint64_t check_block(struct census *census, const struct zset_block *bloc
     for (unsigned i = 0; i < block->count; i++, census->members++) {
         struct zset_entry entry = block_entry(block, i);
         assert(!isnan(entry.score) && !(entry.score == 0 && signbit(entry.score)));
-        if (census->members > 0 && entry.score == census->last.score) {
+        int order = census->members > 0 ? zset_compare_scores(&census->last, &entry) : -1;
+        if (order == 0) {
             assert(census->set->ties != ZSET_TIES_BY_MEMBER ||
                    member_compare(&census->last, &entry) < 0);
         } else {
-            assert(census->members == 0 || census->last.score < entry.score);
+            assert(order < 0);
             starts |= (uint64_t)1 << (i % 64);
         }
         census->last = entry;
-        bool is_long = block->data[i] & BLOCK_LONG;
+        bool is_long = block_is_long(block, i);
+        assert(entry.tiebreak_size == 0 || census->set->large || census->set->has_tiebreaks);
         assert(is_long == (entry.size > BLOCK_MAX_INLINE));
-        census->bytes += is_long ? heap_cost(sizeof(struct long_member) + entry.size) : 0;
+        census->bytes +=
+            is_long ? heap_cost(sizeof(struct long_member) + entry_joined(&entry).size) : 0;
     }
     return starts;
 }

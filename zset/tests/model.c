@@ -11,10 +11,20 @@ static int compare(const struct zset_entry *entry, const char *member, size_t si
     return (int)entry->size - (int)size;
 }
 
-size_t model_rank(const struct model *model, const char *member)
+static int compare_scores(const struct zset_entry *a, const struct zset_entry *b)
+{
+    if (a->score != b->score)
+        return a->score < b->score ? -1 : 1;
+    struct zset_entry tiebreak = {.member = zset_tiebreak(a), .size = a->tiebreak_size};
+    return compare(&tiebreak, zset_tiebreak(b), b->tiebreak_size);
+}
+
+size_t model_rank(const struct model *model, const struct zset_entry *entry)
 {
     size_t rank = 0;
-    while (rank < model->size && model->entries[rank].member != member)
+    while (rank < model->size &&
+           (model->entries[rank].size != entry->size ||
+            memcmp(model->entries[rank].member, entry->member, entry->size) != 0))
         rank++;
     return rank;
 }
@@ -29,8 +39,8 @@ void model_remove(struct model *model, struct zset_interval interval)
 static bool stays_before(const struct model *model, const struct zset_entry *old,
                          const struct zset_entry *new)
 {
-    if (old->score != new->score)
-        return old->score < new->score;
+    if (compare_scores(old, new) != 0)
+        return compare_scores(old, new) < 0;
     if (model->ties == ZSET_TIES_BY_MEMBER)
         return compare(old, new->member, new->size) < 0;
     return model->ties == ZSET_TIES_OLDEST_FIRST;
@@ -46,9 +56,16 @@ static void insert(struct model *model, struct zset_entry entry)
     *place = entry;
 }
 
+void model_put(struct model *model, struct zset_entry entry)
+{
+    size_t rank = model_rank(model, &entry);
+    model_remove(model, (struct zset_interval){rank, rank < model->size});
+    insert(model, entry);
+}
+
 struct zset_change model_upsert(struct model *model, struct zset_entry entry, unsigned flags)
 {
-    size_t rank = model_rank(model, entry.member);
+    size_t rank = model_rank(model, &entry);
     bool absent = rank == model->size;
     double old = absent ? NAN : model->entries[rank].score;
     if (!absent && (flags & ZSET_INCR))
@@ -118,10 +135,18 @@ struct zset_interval model_resolve(const struct model *model, const struct zset_
     return interval;
 }
 
+size_t model_count_below(const struct model *model, const struct zset_entry *entry, bool or_equal)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < model->size; i++)
+        count += compare_scores(&model->entries[i], entry) < or_equal;
+    return count;
+}
+
 size_t model_distinct_scores(const struct model *model, size_t count)
 {
     size_t distinct = 0;
     for (size_t i = 0; i < count; i++)
-        distinct += i == 0 || model->entries[i].score != model->entries[i - 1].score;
+        distinct += i == 0 || compare_scores(&model->entries[i], &model->entries[i - 1]) != 0;
     return distinct;
 }

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <cmocka.h>
 
@@ -23,13 +24,14 @@ enum scores {
 };
 
 enum {
-    NAME_ROOM = 160
+    NAME_ROOM = ZSET_MAX_TIEBREAK + 160
 };
 
 struct trial {
     size_t names;      /* how many different members there are */
     size_t max_packed; /* the limit on members of a packed set */
     bool long_names;
+    bool tiebreaks;
     enum scores scores;
     enum zset_ties ties;
     uint64_t random;
@@ -38,7 +40,7 @@ struct trial {
     struct zset set;
     struct model model;
     struct zset_entry *pool;
-    char *text;
+    char *text; /* of each name, with room for a tiebreak before it */
     double clock;
 };
 
@@ -50,7 +52,7 @@ static void make_names(struct trial *trial)
     trial->text = calloc(trial->names, NAME_ROOM);
     trial->pool = calloc(trial->names, sizeof *trial->pool);
     for (size_t i = 0; i < trial->names; i++) {
-        char *name = trial->text + i * NAME_ROOM;
+        char *name = trial->text + i * NAME_ROOM + ZSET_MAX_TIEBREAK;
         size_t size = i; /* the first few are all zero bytes */
         if (i >= 4) {
             size = paddings[draw(&trial->random, trial->long_names ? 13 : 9)];
@@ -59,7 +61,7 @@ static void make_names(struct trial *trial)
             name[size++] = (char)(i >> 8);
             name[size++] = '!';
         }
-        trial->pool[i] = (struct zset_entry){name, size, 0};
+        trial->pool[i] = (struct zset_entry){.member = name, .size = size};
     }
 }
 
@@ -88,6 +90,19 @@ static struct zset_entry some_entry(struct trial *trial)
     struct zset_entry entry = trial->pool[draw(&trial->random, trial->names)];
     entry.score = some_score(trial);
     return entry;
+}
+
+/* Writes one before the member. The first byte decides the size, and a score of 0 has none. */
+static void add_tiebreak(struct trial *trial, struct zset_entry *entry)
+{
+    static const uint8_t bytes[] = {0, 1, 0xfe, 0xff}, sizes[] = {1, ZSET_MAX_TIEBREAK, 2, 3};
+    unsigned kind = draw(&trial->random, 4);
+    entry->score += 0.0;
+    entry->tiebreak_size = trial->tiebreaks && entry->score != 0 ? sizes[kind] : 0;
+    uint8_t *tiebreak = (uint8_t *)zset_tiebreak(entry);
+    memset(tiebreak, bytes[kind], entry->tiebreak_size);
+    for (unsigned i = entry->tiebreak_size; i > 1 && i + 2 > entry->tiebreak_size; i--)
+        tiebreak[i - 1] = bytes[draw(&trial->random, 4)];
 }
 
 static struct zset_score_bound some_score_bound(struct trial *trial)
@@ -119,7 +134,8 @@ static int64_t some_index(struct trial *trial)
 static struct zset_range some_range(struct trial *trial)
 {
     uint64_t *random = &trial->random;
-    bool members_in_order = trial->scores == ONE_SCORE && trial->ties == ZSET_TIES_BY_MEMBER;
+    bool members_in_order =
+        trial->scores == ONE_SCORE && !trial->tiebreaks && trial->ties == ZSET_TIES_BY_MEMBER;
     struct zset_range range = {.by = draw(random, members_in_order ? 3 : 2)};
     range.reverse = draw(random, 2);
     range.limited = draw(random, 2);
@@ -147,7 +163,9 @@ static void assert_same_score(double actual, double expected)
 static void assert_same_entry(struct zset_entry actual, struct zset_entry expected)
 {
     assert_int_equal(actual.size, expected.size);
-    assert_true(memcmp(actual.member, expected.member, actual.size) == 0);
+    assert_int_equal(actual.tiebreak_size, expected.tiebreak_size);
+    assert_true(memcmp(zset_tiebreak(&actual), zset_tiebreak(&expected),
+                       actual.tiebreak_size + actual.size) == 0);
     assert_same_score(actual.score, expected.score);
 }
 
@@ -172,6 +190,22 @@ static void check_everything(struct trial *trial)
     assert_walks(trial, zset_walk(&trial->set, all, false), all, false);
 }
 
+static void try_put(struct trial *trial)
+{
+    struct zset_entry entry = some_entry(trial);
+    add_tiebreak(trial, &entry);
+    struct zset_hint hint = {.set = &trial->set,
+                             .kind = ZSET_HINT_SET,
+                             .member = entry.member,
+                             .size = entry.size,
+                             .score = entry.score};
+    hint.tiebreak_size = MIN(entry.tiebreak_size, sizeof hint.tiebreak);
+    memcpy(hint.tiebreak, zset_tiebreak(&entry), hint.tiebreak_size);
+    zset_prefetch(&trial->context, &hint, draw(&trial->random, 2));
+    model_put(&trial->model, entry);
+    zset_put(&trial->context, &trial->set, &entry);
+}
+
 static void try_upsert(struct trial *trial)
 {
     struct zset_entry entry = some_entry(trial);
@@ -182,8 +216,9 @@ static void try_upsert(struct trial *trial)
         entry.score = NAN;
 
     /* The hint is of any kind, and for half of them has the wrong score. */
-    struct zset_hint hint = {&trial->set, draw(&trial->random, ZSET_HINT_COUNT + 1), entry.member,
-                             entry.size, draw(&trial->random, 2) ? entry.score : some_score(trial)};
+    struct zset_hint hint = {.set = &trial->set, .member = entry.member, .size = entry.size};
+    hint.kind = draw(&trial->random, ZSET_HINT_COUNT + 1);
+    hint.score = draw(&trial->random, 2) ? entry.score : some_score(trial);
     zset_prefetch(&trial->context, &hint, draw(&trial->random, 2));
 
     struct zset_change expected = model_upsert(&trial->model, entry, flags);
@@ -200,7 +235,7 @@ static void try_remove(struct trial *trial)
     struct zset_entry entry = some_entry(trial);
     if (model->size > 0 && draw(&trial->random, 4) > 0)
         entry = model->entries[draw(&trial->random, model->size)];
-    size_t rank = model_rank(model, entry.member);
+    size_t rank = model_rank(model, &entry);
     double score;
     bool removed = zset_remove(&trial->context, &trial->set, entry.member, entry.size, &score);
     assert_int_equal(removed, rank < model->size);
@@ -222,18 +257,42 @@ static void try_remove_interval(struct trial *trial)
     check_everything(trial);
 }
 
+/* For the member at `rank`. */
+static void check_ties(const struct trial *trial, size_t rank)
+{
+    const struct zset_entry *entry = &trial->model.entries[rank];
+    size_t first = model_count_below(&trial->model, entry, false);
+    size_t end = model_count_below(&trial->model, entry, true);
+    assert_int_equal(zset_count_below(&trial->set, entry, false), first);
+    assert_int_equal(zset_count_below(&trial->set, entry, true), end);
+    struct zset_neighbours tied = zset_tied_neighbours(&trial->set, entry->member, entry->size);
+    assert_int_equal(tied.below.member != NULL, rank > first);
+    assert_int_equal(tied.above.member != NULL, rank + 1 < end);
+    if (rank > first)
+        assert_same_entry(tied.below, entry[-1]);
+    if (rank + 1 < end)
+        assert_same_entry(tied.above, entry[1]);
+}
+
 static void try_lookups(struct trial *trial)
 {
     const struct model *model = &trial->model;
     struct zset_entry entry = some_entry(trial);
-    size_t expected = model_rank(model, entry.member), rank;
+    size_t expected = model_rank(model, &entry), rank;
     bool present = expected < model->size;
     double score, ranked_score;
     assert_int_equal(zset_score(&trial->set, entry.member, entry.size, &score), present);
     assert_int_equal(zset_rank(&trial->set, entry.member, entry.size, &rank, &ranked_score),
                      present);
+    struct zset_entry found;
+    size_t found_rank;
+    assert_int_equal(zset_find(&trial->set, entry.member, entry.size, &found_rank, &found),
+                     present);
     if (present) {
         assert_int_equal(rank, expected);
+        assert_int_equal(found_rank, expected);
+        assert_same_entry(found, model->entries[rank]);
+        check_ties(trial, rank);
         assert_same_score(score, model->entries[rank].score);
         assert_same_score(ranked_score, score);
         assert_same_entry(zset_at(&trial->set, rank), model->entries[rank]);
@@ -264,10 +323,8 @@ static void try_replacing(struct trial *trial)
         assert_int_equal(zset_form(&replacement), zset_form(&trial->set));
     } else {
         struct zset_builder builder = zset_build_start(&trial->context, trial->ties);
-        for (size_t i = 0; i < trial->model.size; i++) {
-            struct zset_entry entry = trial->model.entries[i];
-            assert_true(zset_build_add(&builder, entry.member, entry.size, entry.score));
-        }
+        for (size_t i = 0; i < trial->model.size; i++)
+            assert_true(zset_build_add_entry(&builder, &trial->model.entries[i]));
         assert_true(zset_build_finish(&builder, &replacement));
     }
     zset_free(zset_detach(&trial->context, &trial->set));
@@ -287,7 +344,7 @@ static void step(struct trial *trial, bool growing)
     else if (choice < 10)
         try_lookups(trial);
     else if (choice < (growing ? 92 : 45))
-        try_upsert(trial);
+        (trial->tiebreaks || choice == 10 ? try_put : try_upsert)(trial);
     else
         try_remove(trial);
     assert_int_equal(zset_size(&trial->set), trial->model.size);
@@ -325,7 +382,11 @@ static void run_every_kind(struct trial trial, unsigned rounds)
         trial.scores = kind < SCORE_KINDS ? kind : FEW_SCORES;
         trial.ties = kind < SCORE_KINDS ? ZSET_TIES_BY_MEMBER : kind - SCORE_KINDS + 1;
         trial.random = (seed ? strtoull(seed, NULL, 10) : 0) * 100 + kind;
+        trial.tiebreaks = false;
         run(trial, rounds);
+        trial.tiebreaks = true;
+        if (trial.scores <= FEW_SCORES)
+            run(trial, rounds);
     }
 }
 

@@ -110,7 +110,11 @@ static struct zset_hint operation(struct bench *bench, unsigned lane, size_t num
     memcpy(bench->names[lane] + size - sizeof digits, &digits, sizeof digits);
     size_t set = bench->workload->small_sets ? number / SMALL_SET : 0;
     double score = kind == ZSET_HINT_SET ? some_score(bench) : some_bound(bench);
-    return (struct zset_hint){&bench->sets[set], kind, bench->names[lane], size, score};
+    return (struct zset_hint){.set = &bench->sets[set],
+                              .kind = kind,
+                              .member = bench->names[lane],
+                              .size = size,
+                              .score = score};
 }
 
 static void read_range(struct bench *bench, const struct zset *set, struct zset_range range)

@@ -446,8 +446,11 @@ static void a_prefetch_is_harmless_when_its_set_is_then_replaced(void **state)
     struct zset_hint hints[HINTS];
     for (uint32_t i = 0; i < HINTS; i++) {
         names[i] = name_of(i);
-        hints[i] =
-            (struct zset_hint){&fixture->set, ZSET_HINT_SET, names[i].text, NAME_SIZE, 99.0 * i};
+        hints[i] = (struct zset_hint){.set = &fixture->set,
+                                      .kind = ZSET_HINT_SET,
+                                      .member = names[i].text,
+                                      .size = NAME_SIZE,
+                                      .score = 99.0 * i};
     }
     zset_prefetch(&fixture->context, hints, HINTS);
     zset_free(zset_detach(&fixture->context, &fixture->set));

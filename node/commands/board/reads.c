@@ -209,12 +209,12 @@ static size_t hint_percentile(const struct call *call, struct zset_hint *hints)
 static void run_percentile(struct call *call)
 {
     struct board_view view = call_board_view(call);
-    double score;
-    if (!zset_score(view.set, call->argv[2].data, call->argv[2].size, &score)) {
+    struct row row;
+    if (!zset_find(view.set, call->argv[2].data, call->argv[2].size, NULL, &row.entry)) {
         reply_null(call->reply);
         return;
     }
-    size_t worse = board_view_count_worse(&view, score);
+    size_t worse = board_view_count_worse(&view, &row);
     reply_double(call->reply, 100.0 * (double)worse / (double)view.size);
 }
 

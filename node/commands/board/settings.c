@@ -145,6 +145,7 @@ static bool parse_fields(struct words *words, struct board_settings *settings, s
                          "ERR FIELDS takes a number from 1 to %d, and then DESC or ASC for each",
                          BOARD_MAX_FIELDS);
     settings->extras.field_count = count;
+    settings->board.ascending = (settings->extras.ascending_fields & 1) != 0;
     return true;
 }
 

@@ -1,7 +1,9 @@
 /* LB.SUBMIT. What depends on the cluster version is refused when it runs, not by the parser: the
  * version may rise between the two, and a logged call must parse. */
 #include <math.h>
+#include <sys/param.h>
 
+#include "node/commands/board/exact_score.h"
 #include "node/commands/board/view.h"
 #include "node/commands/zset/window.h"
 #include "node/keyspace/definitions.h"
@@ -11,6 +13,7 @@
 
 enum {
     DATA_MAX_SIZE = 4096,
+    SHORT_MEMBER_SIZE = 256,
     STEPS_TO_CHECK_DIGITS = 300,
     VISITS_TO_FIND_DATA = 8, /* at worst, when it is packed */
 };
@@ -21,7 +24,9 @@ struct OPTIONS_LAYOUT submit_options {
     bool only_better;
     bool with_data;
     bool with_previous;
-    size_t data_at; /* its place in argv, or 0 */
+    size_t data_at;     /* its place in argv, or 0 */
+    size_t field_count; /* 0 unless the score has several */
+    struct exact_score exact;
 };
 OPTIONS_FIT(struct submit_options);
 
@@ -43,6 +48,23 @@ static bool parse_submit_options(struct call *call, struct error *error)
            error_set(error, 0, "ERR DATA may have at most %d bytes", DATA_MAX_SIZE);
 }
 
+/* For a score that is not a double, whose error has been set. */
+static bool parse_several_fields(struct call *call, struct error *error)
+{
+    struct submit_options *options = (void *)&call->options;
+    struct slice text = call->argv[3];
+    struct exact_score exact;
+    options->field_count = parse_exact_score(text, &exact);
+    options->exact = exact;
+    if (options->field_count > 0)
+        return call_allows(call, "a score of several fields", 2);
+    if (call->context->version >= 2 && text.size > 0 && memchr(text.data, ',', text.size) != NULL)
+        error_set(error, 0,
+                  "ERR a score of several fields is up to %d signed 64-bit integers, as in 59000,3",
+                  BOARD_MAX_FIELDS);
+    return false;
+}
+
 static bool parse_submit(struct call *call, struct error *error)
 {
     struct submit_options *options = (void *)&call->options;
@@ -51,7 +73,7 @@ static bool parse_submit(struct call *call, struct error *error)
     if (!options->increments && !options->only_better && !argument_is(call->argv[2], "set"))
         return error_set(error, 0, "ERR the word after the key must be SET, INCR or BEST");
     double score = 0;
-    bool valid = parse_score(call->argv[3], &score, error);
+    bool valid = parse_score(call->argv[3], &score, error) || parse_several_fields(call, error);
     options->score = score;
     return valid && (call->argc == 5 || parse_submit_options(call, error));
 }
@@ -60,10 +82,21 @@ static size_t hint_submit(const struct call *call, struct zset_hint *hints)
 {
     const struct submit_options *options = (const void *)&call->options;
     int kind = options->increments ? ZSET_HINT_INCREMENT : ZSET_HINT_SET;
-    return hint_member(hints, kind, call->argv[4], options->score);
+    hint_member(hints, kind, call->argv[4], options->score);
+    if (options->field_count > 0) {
+        char room[ZSET_MAX_TIEBREAK] = {0};
+        struct exact_score exact = options->exact;
+        struct zset_entry entry = exact_encode(key_extras(call->key), &exact, room);
+        hints->score = entry.score;
+        hints->tiebreak_size =
+            options->increments ? 0 : MIN(entry.tiebreak_size, sizeof hints->tiebreak);
+        memcpy(hints->tiebreak, room, sizeof hints->tiebreak);
+    }
+    return 1;
 }
 
-/* Whether a newcomer would be dropped at once, as most are that reach a short list of the best. */
+/* Whether a newcomer would be dropped at once, as most are that reach a short list of the best. A
+ * first field that is worse as a double is worse indeed. */
 static bool misses_cap(const struct key *key, struct slice member, double score)
 {
     struct board board = key_board(key);
@@ -74,14 +107,41 @@ static bool misses_cap(const struct key *key, struct slice member, double score)
            !zset_score(&key->zset, member.data, member.size, &own);
 }
 
+/* For a board with that many fields. Leaves them in the options. Returns false after an error. */
+static bool has_right_fields(struct call *call, int64_t count)
+{
+    struct submit_options *options = (void *)&call->options;
+    struct exact_score exact = options->exact;
+    size_t given =
+        options->field_count > 0 ? options->field_count : parse_exact_score(call->argv[3], &exact);
+    options->exact = exact;
+    options->score = (double)exact.fields[0];
+    if (given == (size_t)count)
+        return true;
+    struct error error;
+    error_set(&error, 0,
+              "ERR this board has FIELDS %d, so a score is that many signed 64-bit integers, with "
+              "commas between them",
+              (int)count);
+    reply_error(call->reply, error.text);
+    return false;
+}
+
 /* Checks all that it can before a key is made. Returns false after an error. */
 static bool may_submit(struct call *call, const struct key *key)
 {
     const struct submit_options *options = (const void *)&call->options;
     if (call->context->version < 2)
         return true;
-    if (key == NULL && options->only_better &&
-        !definition_for(call->database, call->argv[1]).created) {
+    struct board board =
+        key != NULL ? key_board(key) : definition_for(call->database, call->argv[1]);
+    if (board.extras != NULL && board.extras->field_count != 0)
+        return has_right_fields(call, board.extras->field_count);
+    if (options->field_count > 0) {
+        reply_error(call->reply, "ERR value is not a valid float");
+        return false;
+    }
+    if (key == NULL && options->only_better && !board.created) {
         reply_error(call->reply, "ERR BEST needs to know the board's order, and there is no such "
                                  "key; use LB.CREATE or LB.DEFINE first");
         return false;
@@ -96,6 +156,40 @@ static bool may_submit(struct call *call, const struct key *key)
     return window_accepts(call, key, options->increments, options->score);
 }
 
+/* The set wants the member straight after its tiebreak. */
+static enum zset_outcome put_fields(struct call *call, struct key *key,
+                                    const struct exact_score *score)
+{
+    struct slice member = call->argv[4];
+    char small[ZSET_MAX_TIEBREAK + SHORT_MEMBER_SIZE];
+    char *room =
+        member.size > SHORT_MEMBER_SIZE ? must_malloc(ZSET_MAX_TIEBREAK + member.size) : small;
+    struct zset_entry entry = exact_encode(key_extras(key), score, room);
+    entry.size = (uint32_t)member.size;
+    if (member.size > 0)
+        memmove(room + entry.tiebreak_size, member.data, member.size);
+    enum zset_outcome outcome = sorted_set_put(call->database, key, &entry);
+    if (room != small)
+        free(room);
+    return outcome;
+}
+
+/* An overflow is ZSET_SKIPPED. */
+static enum zset_outcome write_fields(struct call *call, struct key *key)
+{
+    const struct submit_options *options = (const void *)&call->options;
+    struct exact_score score = options->exact;
+    struct zset_entry entry;
+    if ((options->increments || options->only_better) &&
+        zset_find(&key->zset, call->argv[4].data, call->argv[4].size, NULL, &entry)) {
+        struct exact_score old = exact_decode(key_extras(key), &entry);
+        if (options->increments ? !exact_score_add(&score, &old)
+                                : exact_score_compare(key_extras(key), &score, &old) <= 0)
+            return ZSET_SKIPPED;
+    }
+    return put_fields(call, key, &score);
+}
+
 /* Returns false after an error. A score that BEST turns down is ZSET_SKIPPED, even an equal one. */
 static bool write_score(struct call *call, struct key *key, enum zset_outcome *outcome)
 {
@@ -106,10 +200,16 @@ static bool write_score(struct call *call, struct key *key, enum zset_outcome *o
         flags = key_board(key).ascending ? ZSET_LT : ZSET_GT;
     else if (options->increments)
         flags = call->context->version < 2 ? ZSET_INCR : ZSET_INCR | ZSET_EXACT;
-    bool has_window = key_has_window(key);
-    *outcome = has_window
-                   ? row_add_in_window(call->database, key, member, (int64_t)options->score).outcome
-                   : sorted_set_upsert(call->database, key, member, options->score, flags).outcome;
+    const char *refusal = WOULD_ROUND;
+    if (key_has_fields(key)) {
+        *outcome = write_fields(call, key);
+        refusal = "ERR a field would overflow a signed 64-bit integer";
+    } else if (key_has_window(key)) {
+        *outcome = row_add_in_window(call->database, key, member, (int64_t)options->score).outcome;
+        refusal = WINDOW_GAIN_TOO_LARGE;
+    } else {
+        *outcome = sorted_set_upsert(call->database, key, member, options->score, flags).outcome;
+    }
     if (*outcome == ZSET_UNCHANGED && options->only_better)
         *outcome = ZSET_SKIPPED;
 
@@ -118,7 +218,7 @@ static bool write_score(struct call *call, struct key *key, enum zset_outcome *o
     else if (*outcome == ZSET_FULL)
         reply_error(call->reply, "ERR the sorted set is full");
     else if (*outcome == ZSET_SKIPPED && options->increments)
-        reply_error(call->reply, has_window ? WINDOW_GAIN_TOO_LARGE : WOULD_ROUND);
+        reply_error(call->reply, refusal);
     else
         return true;
     return false;
@@ -141,7 +241,24 @@ static struct row own_row(const struct call *call, const struct board_view *view
     return row;
 }
 
-static void reply_own_row(struct call *call, const struct key *key, const struct row *previous)
+/* A row's entry does not outlast the write, so its score is kept here. */
+struct previous {
+    size_t rank;
+    double score;
+    struct exact_score exact;
+};
+
+static void note_previous(const struct call *call, const struct key *key, struct previous *previous)
+{
+    struct board_view view = board_view_of(key);
+    struct row row = own_row(call, &view);
+    previous->rank = row.rank;
+    previous->score = row.entry.score;
+    if (row.rank != 0 && view_has_fields(&view))
+        previous->exact = exact_decode(view.board.extras, &row.entry);
+}
+
+static void reply_own_row(struct call *call, const struct key *key, const struct previous *previous)
 {
     const struct submit_options *options = (const void *)&call->options;
     struct reply *reply = call->reply;
@@ -160,7 +277,10 @@ static void reply_own_row(struct call *call, const struct key *key, const struct
         reply_null(reply);
     } else {
         reply_integer(reply, (int64_t)previous->rank);
-        reply_double(reply, previous->entry.score);
+        if (view_has_fields(&view))
+            reply_exact_score(reply, view.board.extras, &previous->exact);
+        else
+            reply_double(reply, previous->score);
     }
 }
 
@@ -176,11 +296,10 @@ static void run_submit(struct call *call)
         return;
     }
 
-    struct row previous = {0};
+    struct previous previous = {0};
     if (options->with_previous) {
         keyspace_spend_on(call->database->keyspace, 1, call->argv[4].size);
-        struct board_view view = board_view_of(key);
-        previous = own_row(call, &view);
+        note_previous(call, key, &previous);
     }
     if (options->with_data)
         keyspace_spend_on(call->database->keyspace, VISITS_TO_FIND_DATA, call->argv[4].size);

@@ -1,8 +1,8 @@
 #include "node/commands/board/view.h"
 
-#include <math.h>
 #include <sys/param.h>
 
+#include "node/commands/board/exact_score.h"
 #include "node/keyspace/periods.h"
 #include "node/keyspace/rows.h"
 
@@ -26,26 +26,25 @@ struct board_view board_view_at(const struct database *database, const struct ke
 bool board_view_find(const struct board_view *view, struct slice member, struct row *row)
 {
     size_t rank;
-    row->entry = (struct zset_entry){member.data, member.size, 0};
-    if (!zset_rank(view->set, member.data, member.size, &rank, &row->entry.score))
+    row->entry = (struct zset_entry){.member = member.data, .size = member.size};
+    if (view_has_fields(view)
+            ? !zset_find(view->set, member.data, member.size, &rank, &row->entry)
+            : !zset_rank(view->set, member.data, member.size, &rank, &row->entry.score))
         return false;
     row->place = view->board.ascending ? rank : view->size - 1 - rank;
     row->rank = row->place + 1;
     return true;
 }
 
-static size_t count_beyond(const struct zset *set, double score, bool higher)
+static size_t count_beyond(const struct board_view *view, const struct row *row, bool higher)
 {
-    struct zset_score_bound bound = {score, true};
-    struct zset_range range = {.by = ZSET_BY_SCORE,
-                               .score = {{-INFINITY, false}, {INFINITY, false}}};
-    *(higher ? &range.score.min : &range.score.max) = bound;
-    return zset_resolve(set, &range, NULL).count;
+    size_t below = zset_count_below(view->set, &row->entry, higher);
+    return higher ? view->size - below : below;
 }
 
-size_t board_view_count_worse(const struct board_view *view, double score)
+size_t board_view_count_worse(const struct board_view *view, const struct row *row)
 {
-    return count_beyond(view->set, score, view->board.ascending);
+    return count_beyond(view, row, view->board.ascending);
 }
 
 size_t board_view_rank(const struct board_view *view, const struct row *row, enum rank_style style)
@@ -54,18 +53,30 @@ size_t board_view_rank(const struct board_view *view, const struct row *row, enu
     if (style == RANKS_ORDINAL || row->place == 0)
         return row->place + 1;
     if (style == RANKS_SHARED)
-        return count_beyond(set, row->entry.score, !view->board.ascending) + 1;
+        return count_beyond(view, row, !view->board.ascending) + 1;
     if (view->board.ascending)
         return zset_distinct_scores(set, row->place + 1);
     return zset_distinct_scores(set, view->size) -
            zset_distinct_scores(set, view->size - row->place) + 1;
 }
 
-static inline void begin_row(struct reply *reply, const struct row *row, size_t more)
+static void reply_exact_entry(struct reply *reply, const struct board_extras *extras,
+                              const struct zset_entry *entry)
+{
+    struct exact_score score = exact_decode(extras, entry);
+    reply_bulk(reply, entry_member(entry));
+    reply_exact_score(reply, extras, &score);
+}
+
+static inline void begin_row(struct reply *reply, const struct board_view *view,
+                             const struct row *row, size_t more)
 {
     reply_array(reply, 3 + more);
     reply_integer(reply, (int64_t)row->rank);
-    reply_entry(reply, &row->entry, ENTRY_FLAT);
+    if (view_has_fields(view))
+        reply_exact_entry(reply, view->board.extras, &row->entry);
+    else
+        reply_entry(reply, &row->entry, ENTRY_FLAT);
 }
 
 static struct field_place find_data(const struct board_view *view, const struct row *row)
@@ -85,7 +96,7 @@ static void reply_data(struct reply *reply, struct field_place data)
 void reply_row(struct reply *reply, const struct board_view *view, const struct row *row,
                size_t more)
 {
-    begin_row(reply, row, view->with_data + more);
+    begin_row(reply, view, row, view->with_data + more);
     if (view->with_data)
         reply_data(reply, find_data(view, row));
 }
@@ -106,7 +117,7 @@ static void reply_batch(struct reply *reply, const struct board_view *view, cons
             __builtin_prefetch(data[i].value.data + data[i].value.size);
     }
     for (size_t i = 0; i < count; i++) {
-        begin_row(reply, &rows[i], 1);
+        begin_row(reply, view, &rows[i], 1);
         reply_data(reply, data[i]);
     }
 }
@@ -160,7 +171,7 @@ void reply_page(struct call *call, const struct board_view *view, size_t first, 
                                       : rank_after(&previous, &row, row.place, style);
         previous = row;
         if (!with_data) {
-            begin_row(reply, &row, 0);
+            begin_row(reply, view, &row, 0);
         } else if (view->data == NULL) {
             reply_row(reply, view, &row, 0);
         } else {

@@ -21,6 +21,11 @@ struct row {
     struct zset_entry entry;
 };
 
+static inline bool view_has_fields(const struct board_view *view)
+{
+    return view->board.extras != NULL && view->board.extras->field_count != 0;
+}
+
 /* The members that the key holds itself, without their data. */
 static inline struct board_view board_view_of(const struct key *key)
 {
@@ -51,12 +56,12 @@ size_t board_view_rank(const struct board_view *view, const struct row *row, enu
 static inline size_t rank_after(const struct row *previous, const struct row *row, size_t position,
                                 enum rank_style style)
 {
-    if (style != RANKS_ORDINAL && row->entry.score == previous->entry.score)
+    if (style != RANKS_ORDINAL && zset_compare_scores(&row->entry, &previous->entry) == 0)
         return previous->rank;
     return style == RANKS_DENSE ? previous->rank + 1 : position + 1;
 }
 
-size_t board_view_count_worse(const struct board_view *view, double score);
+size_t board_view_count_worse(const struct board_view *view, const struct row *row);
 
 /* The caller adds `more` elements to the row. Nothing here is put on the meter, since only one node
  * makes the reply to a write. */

@@ -139,7 +139,8 @@ static void prefetch_entries(struct zset_context *context, const struct zset *se
         return;
     struct zset_hint hints[ZSET_BATCH];
     for (size_t i = 0; i < count; i++)
-        hints[i] = (struct zset_hint){set, kind, batch[i].member, batch[i].size, 0};
+        hints[i] = (struct zset_hint){
+            .set = set, .kind = kind, .member = batch[i].member, .size = batch[i].size};
     zset_prefetch(context, hints, count);
 }
 

@@ -157,6 +157,12 @@ static void run_intersection(struct call *call)
     run_combine(call, MAY_WEIGH, algebra_intersect);
 }
 
+/* Of the later operands, only the members count. */
+static bool difference_needs_doubles(const struct call *call, size_t place)
+{
+    return place <= first_operand(call);
+}
+
 static void run_difference(struct call *call)
 {
     run_combine(call, 0, algebra_subtract);
@@ -186,6 +192,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_UNION,
         .summary = "Get the union of sorted sets.",
         .parse = parse_key_count,
+        .needs_doubles = always_needs_doubles,
         .run = run_union,
     },
     {
@@ -197,6 +204,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_UNION,
         .summary = "Store the union of sorted sets.",
         .parse = parse_key_count,
+        .needs_doubles = always_needs_doubles,
         .run = run_union,
     },
     {
@@ -207,6 +215,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_INTERSECTION,
         .summary = "Get the intersection of sorted sets.",
         .parse = parse_key_count,
+        .needs_doubles = always_needs_doubles,
         .run = run_intersection,
     },
     {
@@ -218,6 +227,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_INTERSECTION,
         .summary = "Store the intersection of sorted sets.",
         .parse = parse_key_count,
+        .needs_doubles = always_needs_doubles,
         .run = run_intersection,
     },
     {
@@ -228,6 +238,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_DIFFERENCE,
         .summary = "Get the members of a sorted set that the others lack.",
         .parse = parse_key_count,
+        .needs_doubles = difference_needs_doubles,
         .run = run_difference,
     },
     {
@@ -239,6 +250,7 @@ const struct command zset_combine_commands[] = {
         .price = PRICE_DIFFERENCE,
         .summary = "Store the members of a sorted set that the others lack.",
         .parse = parse_key_count,
+        .needs_doubles = difference_needs_doubles,
         .run = run_difference,
     },
     {

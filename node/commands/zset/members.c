@@ -223,6 +223,12 @@ static bool parse_rank(struct call *call, struct error *error)
     return call->argc == 3 || argument_is(call->argv[3], "withscore") || refuse_syntax(error);
 }
 
+static bool rank_needs_doubles(const struct call *call, size_t place)
+{
+    (void)place;
+    return call->argc == 4;
+}
+
 static void run_rank(struct call *call)
 {
     bool reverse = call->command->variant == FROM_HIGHEST;
@@ -254,6 +260,7 @@ const struct command zset_member_commands[] = {
         .summary = "Add members to a sorted set, or change their scores.",
         .parse = parse_add,
         .hint = hint_add,
+        .needs_doubles = always_needs_doubles,
         .run = run_add,
     },
     {
@@ -266,6 +273,7 @@ const struct command zset_member_commands[] = {
         .summary = "Add to a member's score.",
         .parse = parse_add,
         .hint = hint_add,
+        .needs_doubles = always_needs_doubles,
         .run = run_add,
     },
     {
@@ -285,6 +293,7 @@ const struct command zset_member_commands[] = {
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Get a member's score.",
         .hint = hint_zscore,
+        .needs_doubles = always_needs_doubles,
         .run = run_zscore,
     },
     {
@@ -294,6 +303,7 @@ const struct command zset_member_commands[] = {
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Get the scores of several members.",
         .hint = hint_zscore,
+        .needs_doubles = always_needs_doubles,
         .run = run_zmscore,
     },
     {
@@ -312,6 +322,7 @@ const struct command zset_member_commands[] = {
         .summary = "Get a member's rank, counted from the lowest score.",
         .parse = parse_rank,
         .hint = hint_rank,
+        .needs_doubles = rank_needs_doubles,
         .run = run_rank,
     },
     {
@@ -323,6 +334,7 @@ const struct command zset_member_commands[] = {
         .summary = "Get a member's rank, counted from the highest score.",
         .parse = parse_rank,
         .hint = hint_rank,
+        .needs_doubles = rank_needs_doubles,
         .run = run_rank,
     },
     {0},

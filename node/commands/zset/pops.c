@@ -245,6 +245,7 @@ const struct command zset_pop_commands[] = {
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Take the members with the lowest scores.",
         .parse = parse_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_pop,
     },
     {
@@ -256,6 +257,7 @@ const struct command zset_pop_commands[] = {
         .variant = HIGHEST,
         .summary = "Take the members with the highest scores.",
         .parse = parse_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_pop,
     },
     {
@@ -266,6 +268,7 @@ const struct command zset_pop_commands[] = {
         .keys = {.counted_at = 1},
         .summary = "Take members off one end of the first sorted set that has any.",
         .parse = parse_zmpop,
+        .needs_doubles = always_needs_doubles,
         .run = run_multiple_pop,
     },
     {
@@ -276,6 +279,7 @@ const struct command zset_pop_commands[] = {
         .keys = {.first = 1, .last = -2, .step = 1, .type = &sorted_set_type},
         .summary = "Take the member with the lowest score, or wait for one.",
         .parse = parse_blocking_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_blocking_pop,
     },
     {
@@ -287,6 +291,7 @@ const struct command zset_pop_commands[] = {
         .variant = HIGHEST,
         .summary = "Take the member with the highest score, or wait for one.",
         .parse = parse_blocking_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_blocking_pop,
     },
     {
@@ -297,6 +302,7 @@ const struct command zset_pop_commands[] = {
         .keys = {.counted_at = 2, .type = &sorted_set_type},
         .summary = "Take members off one end of the first sorted set that has any, or wait.",
         .parse = parse_bzmpop,
+        .needs_doubles = always_needs_doubles,
         .run = run_multiple_pop,
     },
     {
@@ -308,6 +314,7 @@ const struct command zset_pop_commands[] = {
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Take or lease the members whose score is a time that has come.",
         .parse = parse_due_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_due_pop,
     },
     {
@@ -320,6 +327,7 @@ const struct command zset_pop_commands[] = {
         .summary =
             "Take or lease the members whose score is a time that has come, or wait for one.",
         .parse = parse_due_pop,
+        .needs_doubles = always_needs_doubles,
         .run = run_due_pop,
     },
     {0},

@@ -145,6 +145,13 @@ static size_t hint_count(const struct call *call, struct zset_hint *hints)
     return hint_bounds(call, ZSET_HINT_COUNT, hints);
 }
 
+static bool range_needs_doubles(const struct call *call, size_t place)
+{
+    (void)place;
+    const struct range_options *options = (const void *)&call->options;
+    return options->with_scores || options->range.by != ZSET_BY_RANK;
+}
+
 static void attach_text(struct zset_member_bound *bound, struct slice text)
 {
     bound->member = text.data + 1;
@@ -234,6 +241,7 @@ const struct command zset_range_commands[] = {
         .summary = "Get the members in a range of ranks, scores or members.",
         .parse = parse_range,
         .hint = hint_range,
+        .needs_doubles = range_needs_doubles,
         .run = run_range,
     },
     {
@@ -244,6 +252,7 @@ const struct command zset_range_commands[] = {
         .variant = REVERSED,
         .summary = "Get the members in a range of ranks, highest score first.",
         .parse = parse_range,
+        .needs_doubles = range_needs_doubles,
         .run = run_range,
     },
     {
@@ -255,6 +264,7 @@ const struct command zset_range_commands[] = {
         .summary = "Get the members in a range of scores.",
         .parse = parse_range,
         .hint = hint_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_range,
     },
     {
@@ -266,6 +276,7 @@ const struct command zset_range_commands[] = {
         .summary = "Get the members in a range of scores, highest first.",
         .parse = parse_range,
         .hint = hint_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_range,
     },
     {
@@ -276,6 +287,7 @@ const struct command zset_range_commands[] = {
         .variant = BY_MEMBER,
         .summary = "Get a range of members that all have the same score.",
         .parse = parse_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_range,
     },
     {
@@ -286,6 +298,7 @@ const struct command zset_range_commands[] = {
         .variant = BY_MEMBER | REVERSED,
         .summary = "Get a range of members that all have the same score, last first.",
         .parse = parse_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_range,
     },
     {
@@ -297,6 +310,7 @@ const struct command zset_range_commands[] = {
         .summary = "Count the members in a range of scores.",
         .parse = parse_range,
         .hint = hint_count,
+        .needs_doubles = always_needs_doubles,
         .run = run_count,
     },
     {
@@ -307,6 +321,7 @@ const struct command zset_range_commands[] = {
         .variant = BY_MEMBER,
         .summary = "Count a range of members that all have the same score.",
         .parse = parse_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_count,
     },
     {
@@ -319,6 +334,7 @@ const struct command zset_range_commands[] = {
         .variant = MAY_CHOOSE_BY | MAY_REVERSE | STORES,
         .summary = "Store the members in a range of ranks, scores or members.",
         .parse = parse_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_store,
     },
     {
@@ -341,6 +357,7 @@ const struct command zset_range_commands[] = {
         .summary = "Remove the members in a range of scores.",
         .parse = parse_range,
         .hint = hint_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_remove,
     },
     {
@@ -352,6 +369,7 @@ const struct command zset_range_commands[] = {
         .variant = BY_MEMBER,
         .summary = "Remove a range of members that all have the same score.",
         .parse = parse_range,
+        .needs_doubles = always_needs_doubles,
         .run = run_remove,
     },
     {0},

@@ -34,6 +34,12 @@ static bool parse_zrandmember(struct call *call, struct error *error)
     return true;
 }
 
+static bool sample_needs_doubles(const struct call *call, size_t place)
+{
+    (void)place;
+    return call->argc == 4;
+}
+
 static void reply_rank(struct call *call, const struct zset *set, size_t rank, enum entry_form form)
 {
     struct zset_entry entry = zset_at(set, rank);
@@ -131,6 +137,7 @@ const struct command zset_sample_commands[] = {
         .keys = ONE_KEY(&sorted_set_type),
         .summary = "Get members at random.",
         .parse = parse_zrandmember,
+        .needs_doubles = sample_needs_doubles,
         .run = run_zrandmember,
     },
     {
@@ -141,6 +148,7 @@ const struct command zset_sample_commands[] = {
         .price = PRICE_SCAN,
         .summary = "Go through a sorted set, a page at a time.",
         .parse = scan_parse,
+        .needs_doubles = always_needs_doubles,
         .run = scan_run,
     },
     {0},

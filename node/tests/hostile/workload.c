@@ -57,8 +57,9 @@ const char *const templates[] = {
     /* Too rare to be left to chance. "#1" is a key of that shape, X a huge word, and W one that is
      * just too long to be packed. */
     "ZADD X N N *2", "HSET X N N *2", "ZADD #1 1 W", "ZADD #0 S W *2", "ZADD #2 1 W",
-    "COPY #13 #11 REPLACE", "HVALS #15", "LB.TOP #8 0 999 WITHDATA", "LB.REMOVE #8 N +1",
+    "COPY #14 #12 REPLACE", "HVALS #16", "LB.TOP #8 0 999 WITHDATA", "LB.REMOVE #8 N +1",
     "LB.RESET #8", "COPY #8 D", "LB.SUBMIT #9 INCR N M DATA W", "ZREMRANGEBYRANK #9 1 N",
+    "LB.CREATE D FIELDS 2 ASC DESC", "LB.SUBMIT #10 INCR 9007199254740993,-70000 M", "COPY #10 D",
     "ZRANGESTORE #7 #5 0 -1", "ONCE token ZPOPMIN #3 1500",
     NULL,
 };
@@ -78,6 +79,8 @@ static const char *const recipes[] = {
                       "if i <= 30 or i == 190 then redis.call('lb.reset', k) end end"),
     [WINDOW_BOARD] = ("redis.call('lb.create', k, 'window', '100w') "
                       "for i = 1, 128 do redis.call('zincrby', k, i % 5, i) end"),
+    [FIELDS_BOARD] = ("redis.call('lb.create', k, 'fields', 2, 'asc', 'desc') "
+                      "for i = 1, 128 do redis.call('lb.submit', k, 'set', i % 2 .. ',' .. i % 5 * 1e12, i) end"),
     [TINY_HASH] = "redis.call('hset', k, 1, 1)",
     [FULL_PACKED_HASH] = "for i = 1, 512 do redis.call('hset', k, i, '') end",
     [SMALL_TABLE_HASH] = "redis.call('hset', k, 1, ('x'):rep(65))",
