@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import redis
 
-from bench import failover, headline, large, report, small, snapshot, soak, wan, wide
+from bench import boards, failover, headline, large, report, small, snapshot, soak, wan, wide
 from bench.chart import chart
 from bench.lab import Failure, Lab, Settings
 from bench.rows import Experiments, Row
@@ -26,7 +26,9 @@ from harness.released import released_binary
 
 SUITES = {"headline": headline.experiments, "failover": failover.experiments,
           "small": small.experiments, "large": large.experiments, "snapshot": snapshot.experiments,
-          "wide": wide.experiments, "soak": soak.experiments, "wan": wan.experiments}
+          "boards": boards.experiments, "wide": wide.experiments, "soak": soak.experiments,
+          "wan": wan.experiments}
+UNRELEASED_SUITES = {"boards"}  # the previous release lacks their commands
 
 
 def at_least(least: float, kind: Callable[[str], float]) -> Callable[[str], float]:
@@ -47,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bench", description=__doc__,
                                      formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     add = parser.add_argument
-    add("--only", default="headline,failover,small,large,snapshot",
+    add("--only", default="headline,failover,small,large,snapshot,boards",
         help=f"rows, patterns such as 'ties/*', or suites: {', '.join(SUITES)}")
     add("--list", action="store_true", help="name the chosen rows, and run nothing")
     add("--peers", default=default_redis(),
@@ -118,7 +120,8 @@ def run_suite(suite: str, names: list[str], settings: Settings, out: Path,
                    Path(directory, RELEASED), settings.released)
         twin.sandbox.directory.mkdir()
         experiments = SUITES[suite](lab)
-        on_released = SUITES[suite](twin) if settings.released else {}
+        has_twin = settings.released and suite not in UNRELEASED_SUITES
+        on_released = SUITES[suite](twin) if has_twin else {}
         try:
             for name in names:
                 start = time.monotonic()

@@ -27,7 +27,7 @@ def lab(sandbox: Sandbox) -> Iterator[Lab]:
 
 def test_a_tiny_run_gives_each_chosen_row_and_no_failure(sandbox: Sandbox) -> None:
     rows = {"zadd", "pause-killed", "restart", "stall-join", "big/zscan", "tls/zadd",
-            "wan-far-write", "keys/peak", "keys/restart"}
+            "wan-far-write", "keys/peak", "keys/restart", "boards/top"}
     done = subprocess.run(
         [sys.executable, "-m", "bench", "--build", sandbox.binary.parent, "--out",
          sandbox.directory, "--only", ",".join(rows), "--members=1000", "--large=1000",
@@ -38,6 +38,7 @@ def test_a_tiny_run_gives_each_chosen_row_and_no_failure(sandbox: Sandbox) -> No
     results = json.loads((sandbox.directory / "results.json").read_text())
     assert results["rows"].keys() == rows
     assert all(row["medians"]["rankd"] > 0 for row in results["rows"].values())
+    assert "released" not in results["rows"].pop("boards/top")["medians"]
     assert all(row["medians"]["released"] > 0 for row in results["rows"].values())
     assert "| Released | Times better | Best peer |" in done.stdout
     assert "| ZADD |" in done.stdout
