@@ -8,11 +8,12 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "node/keyspace/parts.h"
 #include "node/tests/both_forms.h"
 #include "node/tests/model/game.h"
 
 enum {
-    SEEDS = 24,
+    SEEDS = 40,
     STEPS = 500,
     LONGEST_TRANSACTION = 6,
     CROWD_DATABASE = 9,
@@ -49,6 +50,17 @@ static void abridge(const char *reply, struct buffer *out)
     }
 }
 
+/* As a leader does, with empty entries. A read may be waiting for them. */
+static void finish_due_work(struct match *match)
+{
+    struct fake_cluster *cluster = match->cluster;
+    while (keyspace_holds_due_keys(node_keyspace(cluster->node))) {
+        fake_advance(cluster, match->game.model.time_ms);
+        fake_wait(cluster, 10);
+        fake_settle(cluster);
+    }
+}
+
 /* Sends what the moves have said, and compares the replies with what they want. */
 static void exchange(struct match *match)
 {
@@ -59,7 +71,11 @@ static void exchange(struct match *match)
     if (match->is_traced)
         printf("at %" PRId64 ": %s\n ->%s\n", game->model.time_ms, game->command.data,
                game->expected.data);
-    const char *reply = ask(&match->cluster, "%s", game->command.data);
+    ask(&match->cluster, "%s", game->command.data);
+    finish_due_work(match);
+    struct buffer *received = &client_of(&match->cluster)->received;
+    buffer_append(received, "", 1);
+    const char *reply = received->data;
     abridge(reply, &got);
     buffer_append(&got, "", 1);
     if (strcmp(got.data, game->expected.data) != 0) {
@@ -77,12 +93,28 @@ static void play(struct match *match, game_move *move)
     exchange(match);
 }
 
+/* All its periods and rows. With none, it may have no parts. */
+static void check_key(struct match *match)
+{
+    struct game *game = &match->game;
+    play(match, move_to_list_periods);
+    for (int i = 0; i <= subject_of(game)->closed_count; i++) {
+        move_to_list_rows(game, i > 0 ? subject_of(game)->closed[i - 1].number : 0);
+        exchange(match);
+    }
+    const struct keyspace *keyspace = node_keyspace(((struct fake_cluster *)match->cluster)->node);
+    const struct database *database = &keyspace->databases[game->database];
+    const struct key *key = database_find(database, slice_of(name_of(game)));
+    if (key != NULL && subject_of(game)->current.size + subject_of(game)->closed_count == 0)
+        assert_int_equal(parts_count(database, key), 0);
+}
+
 /* Moves stay with a key for a while, so that it gets somewhere. */
 static game_move *draw_write(struct game *game)
 {
-    if (one_in(game, 6))
+    if (one_in(game, 12))
         game->name = draw(game, MODEL_KEYS);
-    return one_in(game, 4) ? move_on_keys : move_on_members;
+    return one_in(game, 6) ? move_on_keys : move_on_members;
 }
 
 static game_move *draw_move(struct game *game)
@@ -196,22 +228,28 @@ static void select_database(struct match *match, int database)
 
 static int64_t draw_time(struct game *game)
 {
-    static const int64_t longest_ms[] = {20, 20, 300, 300, 300, 2000, 2000, 70000};
+    static const int64_t longest_ms[] = {20, 20, 20, 300, 300, 300, 300, 2000};
     int64_t time_ms = game->model.time_ms, event_ms = model_next_event_ms(subject_of(game));
     if (event_ms != INT64_MAX && one_in(game, 4))
-        return event_ms - draw(game, 2);
-    if (one_in(game, 40))
+        return event_ms + (one_in(game, 3) ? draw(game, 3000) : -draw(game, 2));
+    if (one_in(game, 80))
         return time_ms + INT64_C(3600000) * draw(game, 24 * 70);
     return time_ms + draw(game, (int)PICK(longest_ms));
 }
 
-static void pass_time(struct match *match)
+static void go_to(struct match *match, int64_t time_ms)
 {
     struct fake_cluster *cluster = match->cluster;
-    model_advance(&match->game.model, draw_time(&match->game));
-    do
-        fake_advance(cluster, match->game.model.time_ms);
-    while (keyspace_holds_due_keys(node_keyspace(cluster->node)));
+    model_advance(&match->game.model, time_ms);
+    cluster->now_ms = MAX(cluster->now_ms, (uint64_t)time_ms);
+    fake_advance(cluster, time_ms);
+}
+
+static void pass_time(struct match *match)
+{
+    go_to(match, draw_time(&match->game));
+    finish_due_work(match);
+    check_key(match);
 }
 
 /* Other keys expire first, so the next commands find their keys with their work still to do. */
@@ -227,27 +265,14 @@ static void pass_time_behind_a_crowd(struct match *match)
             database_add(database, (struct slice){(char *)&name, sizeof name}, KEY_HASH);
         database_set_deadline(database, key, game->model.time_ms + 1);
     }
-    model_advance(&game->model, 2 + draw_time(game));
-    fake_advance(cluster, game->model.time_ms);
+    go_to(match, 1 + model_next_event_ms(subject_of(game)));
     void (*const ways[])(struct match *) = {
         play_singly,      play_pipeline,           play_in_script,
         play_transaction, play_undone_transaction, play_once_twice};
     PICK(ways)(match);
-    while (keyspace_holds_due_keys(node_keyspace(cluster->node)))
-        fake_advance(cluster, game->model.time_ms);
 }
 
 /* ---- The game ---- */
-
-static void check_key(struct match *match)
-{
-    struct game *game = &match->game;
-    play(match, move_to_list_periods);
-    for (int i = 0; i <= subject_of(game)->closed_count; i++) {
-        move_to_list_rows(game, i > 0 ? subject_of(game)->closed[i - 1].number : 0);
-        exchange(match);
-    }
-}
 
 static void for_each_key(struct match *match, void (*visit)(struct match *))
 {
@@ -273,6 +298,12 @@ static void make_room(struct match *match)
         play(match, move_to_keep_fewer);
 }
 
+static bool has_work_soon(struct game *game)
+{
+    return subject_of(game)->current.size > 0 &&
+           model_next_event_ms(subject_of(game)) < game->model.time_ms + 60000;
+}
+
 static void take_step(struct match *match)
 {
     static void (*const ways[])(struct match *) = {
@@ -285,7 +316,7 @@ static void take_step(struct match *match)
     }
     if (one_in(game, 50))
         select_database(match, draw(game, MODEL_DATABASES));
-    if (one_in(game, 150))
+    if (has_work_soon(game) && one_in(game, 60))
         pass_time_behind_a_crowd(match);
     else if (one_in(game, 30))
         play_through_snapshot(match);
@@ -335,9 +366,10 @@ static void play_seed(uint64_t seed, bool is_traced)
     node_keyspace(seed % 3 == 0 ? cluster->node : cluster->replica)->zsets.packed_max_members = 0;
     fake_connect(cluster);
     ask(&match->cluster, "CONFIG SET work-budget 1000000");
-    model_advance(&game->model, INT64_C(1706659200000) - draw(game, 100000));
-    fake_advance(cluster, game->model.time_ms);
+    go_to(match, INT64_C(1706659200000) - draw(game, 100000));
 
+    for (int i = 0; i < MODEL_PREFIXES; i++)
+        play(match, move_to_define);
     for (; match->step < STEPS; match->step++) {
         take_step(match);
         assert_int_equal(node_keyspace(cluster->node)->digest,

@@ -25,6 +25,7 @@ void move_on_members(struct game *game);
 void move_on_keys(struct game *game);
 void move_that_reads(struct game *game);
 
+void move_to_define(struct game *game);
 void move_to_keep_fewer(struct game *game);
 void move_to_list_periods(struct game *game);
 void move_to_list_rows(struct game *game, int64_t period);

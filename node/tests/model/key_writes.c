@@ -42,7 +42,7 @@ static void say_schedule(struct game *game, struct settings *settings)
                      {"1w", INT64_C(7) * DAY_MS, 0, INT64_C(4) * DAY_MS /* a Monday */}};
     /* 31 January 2024, 29 February 2024, and 30 March 2040, at odd times of day. */
     static const int64_t anchors[] = {1706659207, 1709251199, 2216721601};
-    struct schedule schedule = PICK(schedules);
+    struct schedule schedule = one_in(game, 2) ? schedules[draw(game, 3)] : PICK(schedules);
     settings->every_ms = schedule.ms;
     settings->every_months = schedule.months;
     settings->from_ms = schedule.default_from_ms;
@@ -72,7 +72,7 @@ static struct settings say_settings(struct game *game)
         SAY(" WINDOW %" PRId64 "s", settings.window_ms / 1000);
         return settings;
     }
-    if (one_in(game, 2))
+    if (!one_in(game, 3))
         say_schedule(game, &settings);
     bool has_cap = one_in(game, 3);
     say_limits(game, &settings, has_cap, one_in(game, 3));
@@ -107,7 +107,7 @@ static void create(struct game *game)
     }
 }
 
-static void define(struct game *game)
+void move_to_define(struct game *game)
 {
     int prefix = draw(game, MODEL_PREFIXES);
     SAY("LB.DEFINE %s", model_prefixes[prefix]);
@@ -281,9 +281,9 @@ static void flush(struct game *game)
 
 void move_on_keys(struct game *game)
 {
-    static game_move *const moves[] = {create, create, define,     define, undefine,  alter,
-                                       reset,  reset,  reset,      store,  store,     rename_key,
-                                       copy,   move,   delete_key, expire, delete_key};
+    static game_move *const moves[] = {
+        create, create, move_to_define, undefine, alter, reset,      reset,  reset,
+        store,  store,  rename_key,     copy,     move,  delete_key, expire, delete_key};
     (one_in(game, 60) ? flush : PICK(moves))(game);
     model_end_write(subject_of(game));
 }

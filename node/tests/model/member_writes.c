@@ -270,11 +270,11 @@ static void expire(struct game *game)
     const struct model_key *key = subject_of(game);
     int64_t time_ms = game->model.time_ms, unit_ms = one_in(game, 2) ? 1 : 1000;
     int64_t life_ms = one_in(game, 10) ? 0 : draw(game, 4000);
-    if (key->current.end_ms != 0 && one_in(game, 4))
+    if (key->current.end_ms != 0 && !one_in(game, 4))
         life_ms = key->current.end_ms - time_ms + draw(game, 3) - 1;
     bool is_absolute = one_in(game, 2);
     int64_t number = (life_ms + (is_absolute ? time_ms : 0)) / unit_ms;
-    enum condition condition = one_in(game, 2) ? ALWAYS : draw(game, 5);
+    enum condition condition = !one_in(game, 3) ? ALWAYS : draw(game, 5);
     int count = 1 + draw(game, one_in(game, 4) ? game->ids : 3);
     SAY("Z%sEXPIRE%s %s %" PRId64 "%s MEMBERS %d", unit_ms == 1 ? "P" : "", is_absolute ? "AT" : "",
         name_of(game), number, conditions[condition], count);
