@@ -249,6 +249,7 @@ static void pass_time(struct match *match)
 {
     go_to(match, draw_time(&match->game));
     finish_due_work(match);
+    play(match, move_to_count_keys);
     check_key(match);
 }
 

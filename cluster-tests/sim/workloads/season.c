@@ -1,4 +1,4 @@
-/* A board with row data and members that expire, whose period closes every second
+/* A board of two fields, with row data and members that expire, whose period closes every second
  * and on demand. Each request starts with a command of cluster version 2, which refuses it whole.
  */
 #include <sys/param.h>
@@ -36,10 +36,10 @@ static int size_of(const struct period *period)
     return size;
 }
 
-/* A score is the digits of a level and of the tag. */
+/* A score is a level, of which more is better, and the tag, of which less is. */
 static bool beats(int64_t tag, int64_t other)
 {
-    return tag % LEVELS != other % LEVELS ? tag % LEVELS > other % LEVELS : tag > other;
+    return tag % LEVELS != other % LEVELS ? tag % LEVELS > other % LEVELS : tag < other;
 }
 
 static int rank_of(const struct period *period, unsigned member)
@@ -97,8 +97,8 @@ static void request_read(struct operation *operation)
 static void reply_row(struct trial *trial, const struct period *period, unsigned member)
 {
     int64_t tag = period->tags[member];
-    REPLY(trial, "[%d m%u %" PRId64 TAG " d%" PRId64 "]", rank_of(period, member), member,
-          1 + tag % LEVELS, tag, tag - TAG_BASE);
+    REPLY(trial, "[%d m%u %" PRId64 "," TAG " d%" PRId64 "]", rank_of(period, member), member,
+          tag % LEVELS, tag, tag - TAG_BASE);
 }
 
 static void reply_rows(struct trial *trial, const struct period *period)
@@ -153,9 +153,9 @@ static unsigned life_ms_of(const struct operation *operation)
 static void request_submit(struct operation *operation)
 {
     REQUEST(operation,
-            "MULTI; LB.DEFINE season EVERY 1s KEEP %d; "
-            "LB.SUBMIT season BEST %" PRId64 TAG " m%u DATA d%" PRId64 " WITHDATA; ",
-            KEEP, 1 + operation->tag % LEVELS, operation->tag, member_in(operation),
+            "MULTI; LB.DEFINE season FIELDS 2 DESC ASC EVERY 1s KEEP %d; "
+            "LB.SUBMIT season BEST %" PRId64 "," TAG " m%u DATA d%" PRId64 " WITHDATA; ",
+            KEEP, operation->tag % LEVELS, operation->tag, member_in(operation),
             operation->tag - TAG_BASE);
     if (life_ms_of(operation) != 0)
         REQUEST(operation, "ZPEXPIRE season %u MEMBERS 1 m%u; ", life_ms_of(operation),
@@ -182,7 +182,7 @@ static bool model_submit(struct trial *trial)
 static void request_reset(struct operation *operation)
 {
     REQUEST(operation,
-            "MULTI; LB.REMOVE season " TAG "; LB.CREATE season EVERY 1s KEEP %d; "
+            "MULTI; LB.REMOVE season " TAG "; LB.CREATE season FIELDS 2 DESC ASC EVERY 1s KEEP %d; "
             "LB.RESET season; EXEC",
             operation->tag, KEEP);
 }

@@ -27,6 +27,7 @@ void move_that_reads(struct game *game);
 
 void move_to_define(struct game *game);
 void move_to_keep_fewer(struct game *game);
+void move_to_count_keys(struct game *game); /* exact only while no work is overdue */
 void move_to_list_periods(struct game *game);
 void move_to_list_rows(struct game *game, int64_t period);
 

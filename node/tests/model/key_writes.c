@@ -66,7 +66,7 @@ static struct settings say_settings(struct game *game)
     static const int windows_s[] = {1, 3, 7, 60, 3600};
     struct settings settings = {.is_board = true, .keep = KEEP_ALL};
     bool has_window = one_in(game, 4);
-    say_order(game, &settings, false);
+    say_order(game, &settings, !has_window);
     if (has_window) {
         settings.window_ms = INT64_C(1000) * PICK(windows_s);
         SAY(" WINDOW %" PRId64 "s", settings.window_ms / 1000);

@@ -253,7 +253,7 @@ static void key_life(struct game *game)
     WANT(":%" PRId64, key->deadline_ms != 0 ? key->deadline_ms : key->exists ? -1 : -2);
 }
 
-static void key_count(struct game *game)
+void move_to_count_keys(struct game *game)
 {
     int count = 0;
     for (int name = 0; name < MODEL_KEYS; name++)
@@ -265,8 +265,7 @@ static void key_count(struct game *game)
 void move_that_reads(struct game *game)
 {
     static game_move *const moves[] = {
-        top,      top,  around, members, members,     percentile,   move_to_list_periods,
-        range,    rank, score,  count,   cardinality, member_lives, key_life,
-        key_count};
+        top,   top,  around, members, members,     percentile,   move_to_list_periods,
+        range, rank, score,  count,   cardinality, member_lives, key_life};
     PICK(moves)(game);
 }
