@@ -72,12 +72,17 @@ static __attribute__((noinline)) int find_long(const struct zset_block *block, c
 static __attribute__((noinline)) int find_behind_tiebreak(const struct zset_block *block,
                                                           const char *member, size_t size)
 {
-    for (unsigned position = 0, offset = 0; position < block->count; position++) {
+    uint8_t last = size > 0 ? (uint8_t)member[size - 1] : 0;
+    unsigned wanted = size > 0 ? BLOCK_MARKED | 1 : UINT8_MAX + 1; /* marks a tiebreak */
+    for (unsigned position = 0, offset = 0; position < block->count;
+         offset += block_text_size(block, position++)) {
+        const uint8_t *end = block_text_end(block, offset);
+        if ((block->data[position] & (BLOCK_MARKED | 1)) == wanted && end[-2 - end[-1] % 2] != last)
+            continue; /* its member ends differently */
         struct zset_entry entry;
         block_read(block, position, offset, false, &entry);
         if (member_equal(&entry, member, size))
             return (int)position;
-        offset += block_text_size(block, position);
     }
     return -1;
 }

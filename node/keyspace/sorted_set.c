@@ -194,6 +194,10 @@ static uint64_t account_for_removal(struct database *database, struct key *key,
 
 bool sorted_set_remove(struct database *database, struct key *key, struct slice member)
 {
+    struct zset_entry old = {.member = member.data, .size = member.size};
+    bool has_fields = key_has_fields(key);
+    if (has_fields && !zset_find(&key->zset, member.data, member.size, NULL, &old))
+        return false;
     struct zset_context *zsets = &database->keyspace->zsets;
     size_t bytes = zsets->bytes;
     uint64_t links = links_through(&key->zset, member);
@@ -201,10 +205,8 @@ bool sorted_set_remove(struct database *database, struct key *key, struct slice 
     struct walker *walker = database->keyspace->walker;
     struct saved_share share =
         walker != NULL ? saved_share_of(walker, key, member) : (struct saved_share){0};
-    struct zset_entry old = {.member = member.data, .size = member.size};
-    bool has_fields = key_has_fields(key);
     uint64_t hash = 0;
-    if (has_fields && zset_find(&key->zset, member.data, member.size, NULL, &old))
+    if (has_fields)
         hash = account_for_removal(database, key, &old, rank); /* while it has its tiebreak */
     bool removed = zset_remove(zsets, &key->zset, member.data, member.size, &old.score);
     database->zset_bytes += zsets->bytes - bytes;
