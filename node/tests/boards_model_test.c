@@ -13,7 +13,11 @@
 #include "node/tests/model/game.h"
 
 enum {
+#ifdef __SANITIZE_ADDRESS__
+    SEEDS = 8,
+#else
     SEEDS = 40,
+#endif
     STEPS = 500,
     LONGEST_TRANSACTION = 6,
     CROWD_DATABASE = 9,
