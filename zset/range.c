@@ -62,18 +62,25 @@ struct zset_cursor zset_walk(const struct zset *set, struct zset_interval interv
     return cursor;
 }
 
+/* Apart, so that zset_next has no registers to save. */
+static __attribute__((noinline)) bool next_after_block(struct zset_cursor *cursor,
+                                                       struct zset_entry *entry)
+{
+    if (cursor->block == &no_entries) {
+        *entry = packed_single(cursor->set);
+        cursor->remaining = 0;
+        return true;
+    }
+    enter_next_leaf(cursor);
+    return zset_next(cursor, entry);
+}
+
 bool zset_next(struct zset_cursor *cursor, struct zset_entry *entry)
 {
     if (cursor->remaining == 0)
         return false;
-    if (cursor->position == (cursor->reverse ? 0 : cursor->block->count)) {
-        if (cursor->block == &no_entries) {
-            *entry = packed_single(cursor->set);
-            cursor->remaining = 0;
-            return true;
-        }
-        enter_next_leaf(cursor);
-    }
+    if (cursor->position == (cursor->reverse ? 0 : cursor->block->count))
+        return next_after_block(cursor, entry);
     const struct zset_block *block = cursor->block;
     unsigned position = (unsigned)cursor->position - cursor->reverse;
     unsigned size = block_text_size(block, position), offset = cursor->text_offset;

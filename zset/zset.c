@@ -163,8 +163,8 @@ bool zset_find(const struct zset *set, const char *member, size_t size, size_t *
 }
 
 /* Reads the member only if the score matches. */
-static inline struct zset_entry entry_if_tied(const struct zset_block *block, unsigned position,
-                                              const struct zset_entry *own)
+static inline __attribute__((always_inline)) struct zset_entry
+entry_if_tied(const struct zset_block *block, unsigned position, const struct zset_entry *own)
 {
     if (position >= block->count || !block_ties_with(block, position, own))
         return (struct zset_entry){0};

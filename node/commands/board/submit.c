@@ -9,6 +9,7 @@
 #include "node/keyspace/definitions.h"
 #include "node/keyspace/rows.h"
 
+#define NOT_A_DOUBLE "ERR value is not a valid float"
 #define WOULD_ROUND "ERR a double would round this whole number; a board with FIELDS keeps it exact"
 
 enum {
@@ -48,21 +49,20 @@ static bool parse_submit_options(struct call *call, struct error *error)
            error_set(error, 0, "ERR DATA may have at most %d bytes", DATA_MAX_SIZE);
 }
 
-/* For a score that is not a double, whose error has been set. */
+/* Below cluster version 2, it fails as any text that is not a double does. */
 static bool parse_several_fields(struct call *call, struct error *error)
 {
     struct submit_options *options = (void *)&call->options;
-    struct slice text = call->argv[3];
     struct exact_score exact;
-    options->field_count = parse_exact_score(text, &exact);
+    options->field_count = parse_exact_score(call->argv[3], &exact);
     options->exact = exact;
-    if (options->field_count > 0)
-        return call_allows(call, "a score of several fields", 2);
-    if (call->context->version >= 2 && text.size > 0 && memchr(text.data, ',', text.size) != NULL)
-        error_set(error, 0,
-                  "ERR a score of several fields is up to %d signed 64-bit integers, as in 59000,3",
-                  BOARD_MAX_FIELDS);
-    return false;
+    if (options->field_count > 0 && call_allows(call, "a score of several fields", 2))
+        return true;
+    if (call->context->version < 2)
+        return error_set(error, 0, NOT_A_DOUBLE);
+    return error_set(
+        error, 0, "ERR a score of several fields is up to %d signed 64-bit integers, as in 59000,3",
+        BOARD_MAX_FIELDS);
 }
 
 static bool parse_submit(struct call *call, struct error *error)
@@ -73,7 +73,10 @@ static bool parse_submit(struct call *call, struct error *error)
     if (!options->increments && !options->only_better && !argument_is(call->argv[2], "set"))
         return error_set(error, 0, "ERR the word after the key must be SET, INCR or BEST");
     double score = 0;
-    bool valid = parse_score(call->argv[3], &score, error) || parse_several_fields(call, error);
+    struct slice text = call->argv[3];
+    bool valid = text.size > 0 && memchr(text.data, ',', text.size) != NULL
+                     ? parse_several_fields(call, error)
+                     : parse_score(text, &score, error);
     options->score = score;
     return valid && (call->argc == 5 || parse_submit_options(call, error));
 }
@@ -138,7 +141,7 @@ static bool may_submit(struct call *call, const struct key *key)
     if (board.extras != NULL && board.extras->field_count != 0)
         return has_right_fields(call, board.extras->field_count);
     if (options->field_count > 0) {
-        reply_error(call->reply, "ERR value is not a valid float");
+        reply_error(call->reply, NOT_A_DOUBLE);
         return false;
     }
     if (key == NULL && options->only_better && !board.created) {
