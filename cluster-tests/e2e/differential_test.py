@@ -115,7 +115,7 @@ def test_every_command_with_a_key_is_compared(sandbox: Sandbox, cluster: Cluster
     drawn = {grammar.command()[0].lower() for _ in range(10000)}
     with_keys = {name for name, _, flags, *_ in cluster.nodes[0].connect().call("COMMAND")
                  if {"readonly", "write"} & set(flags)}
-    assert len([name for name in with_keys if name.startswith(("z", "bz"))]) == 35
+    assert len([name for name in with_keys & drawn if name.startswith(("z", "bz"))]) == 35
     scripts = {"eval", "evalsha", "eval_ro", "evalsha_ro"}  # in differential_scripts_test.py
     rest = sorted(with_keys - drawn - scripts)
     with Wire(Reference(sandbox).address) as theirs:
