@@ -17,6 +17,10 @@
 
 #define LOCK_FILE "rankd.lock"
 
+enum {
+    SHRINK_STEP = 2 << 20
+};
+
 struct posix_disk {
     struct disk disk;
     char absolute_path[PATH_MAX];
@@ -128,10 +132,31 @@ static int size_file(struct disk_file *file, uint64_t *size)
     return 0;
 }
 
+/* Freeing all of a large file at once can keep the log's syncs waiting for as long as that takes,
+ * which is half a second a gigabyte where blocks are discarded. So one that nobody can read any
+ * more is first cut short in steps. The kernel grants the lease only if nobody else has the file
+ * open. */
+static void shrink_if_unused(int descriptor)
+{
+    struct stat status;
+    if (fstat(descriptor, &status) < 0 || status.st_nlink > 0 || status.st_size <= SHRINK_STEP ||
+        fcntl(descriptor, F_SETLEASE, F_WRLCK) < 0)
+        return;
+    fcntl(descriptor, F_SETLEASE, F_UNLCK);
+    for (off_t size = status.st_size - SHRINK_STEP; size > 0 && ftruncate(descriptor, size) == 0;)
+        size -= SHRINK_STEP;
+}
+
 static int remove_file(struct disk *disk, const char *name)
 {
     struct path path = path_of(disk, name);
-    return code_of(unlink(path.text));
+    int descriptor = open(path.text, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int code = code_of(unlink(path.text));
+    if (descriptor >= 0) {
+        shrink_if_unused(descriptor);
+        close(descriptor);
+    }
+    return code;
 }
 
 static int is_listed(const struct dirent *entry)

@@ -52,6 +52,27 @@ static void opening_makes_private_directories_and_files(void **state)
     assert_string_equal(error.text, "cannot open a/b/c/file: Not a directory");
 }
 
+static void removing_a_large_file_leaves_it_whole_for_a_reader_or_another_name(void **state)
+{
+    (void)state;
+    struct error error;
+    struct disk *disk = posix_disk_open("data", &error);
+    const uint64_t size = 9 << 20;
+    for (int is_linked = 0; is_linked <= 1; is_linked++) {
+        struct disk_file *file = disk_open(disk, "file", DISK_CREATE, &error);
+        assert_true(disk_write(file, size - 1, &(struct slice){"x", 1}, 1, &error));
+        disk_close(file);
+        assert_int_equal(is_linked ? link("data/file", "kept") : 0, 0);
+        int reader = is_linked ? -1 : open("data/file", O_RDONLY);
+        assert_true(disk_remove(disk, "file", &error));
+        assert_int_equal(access("data/file", F_OK), -1);
+        reader = is_linked ? open("kept", O_RDONLY) : reader;
+        assert_int_equal(lseek(reader, 0, SEEK_END), size);
+        close(reader);
+    }
+    posix_disk_close(disk);
+}
+
 static void a_foreign_directory_is_refused_and_left_untouched(void **state)
 {
     (void)state;
@@ -151,6 +172,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SCRATCH_TEST(opening_makes_private_directories_and_files),
+        SCRATCH_TEST(removing_a_large_file_leaves_it_whole_for_a_reader_or_another_name),
         SCRATCH_TEST(a_foreign_directory_is_refused_and_left_untouched),
         SCRATCH_TEST(a_second_process_is_told_who_holds_the_directory),
         SCRATCH_TEST(the_lock_dies_with_its_process_though_a_child_lives_on),
