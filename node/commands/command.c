@@ -2,6 +2,7 @@
 
 #include "node/keyspace/alarms.h"
 #include "node/keyspace/boards.h"
+#include "node/keyspace/periods.h"
 
 bool parse_integer(struct slice argument, int64_t *value, struct error *error)
 {
@@ -63,6 +64,18 @@ size_t call_next_key(const struct call *call, size_t previous)
         return 0;
     next = (previous > counted_at ? previous : counted_at) + 1;
     return next < argc && (int64_t)(next - counted_at) <= count ? next : 0;
+}
+
+bool period_has_ended(const struct call *call, int64_t clock_ms)
+{
+    for (size_t at = 0; (at = call_next_key(call, at)) != 0;) {
+        const struct key *key = database_find(call->database, call->argv[at]);
+        int64_t end_ms =
+            key != NULL && key_has_parts(key) ? period_find(call->database, key, 0).end_ms : 0;
+        if (end_ms != 0 && end_ms <= clock_ms)
+            return true;
+    }
+    return false;
 }
 
 bool call_catch_up(struct call *call)

@@ -298,6 +298,10 @@ static inline bool call_accepts(struct call *call, const struct key *key,
     return false;
 }
 
+/* A `needs_time`: whether the current period of one of the call's keys has ended. An empty board
+ * has no alarm, so nothing else would move log time on. */
+bool period_has_ended(const struct call *call, int64_t clock_ms);
+
 /* Sees to it that the call finds none of its keys overdue (alarms.h). One that is not logged cannot
  * do their work: it is stopped, and this returns false. */
 bool call_catch_up(struct call *call);

@@ -144,26 +144,48 @@ void rows_forget(struct database *database, const struct key *key, struct slice 
         remove_from(database, part_of(key, PART_DEADLINES, 0), member);
 }
 
-static void forget_all(struct database *database, const struct key *key)
+/* Goes through the part or through the interval, whichever is smaller. */
+static void forget_interval_in(struct database *database, const struct key *key,
+                               struct zset_interval interval, struct part_id id)
 {
-    part_remove(database, data_of(key));
-    part_remove(database, part_of(key, PART_DEADLINES, 0));
-    struct part_list slots = parts_list(database, key_extras(key)->id, PART_SLOT);
-    while (slots.count-- > 0)
-        part_remove(database, part_of(key, PART_SLOT, part_list_number(slots, slots.count)));
-    part_remove(database, part_of(key, PART_LAST_SLOTS, 0));
+    const struct key *part = part_find(database, id);
+    if (part == NULL)
+        return;
+    if (key_type(part) == KEY_HASH || key_count(part) >= interval.count) {
+        struct zset_cursor cursor = zset_walk(&key->zset, interval, false);
+        for (struct zset_entry entry; zset_next(&cursor, &entry);)
+            remove_from(database, id, entry_member(&entry));
+        return;
+    }
+    for (size_t place = key_count(part); place-- > 0;) {
+        struct zset_entry entry = zset_at(&part->zset, place);
+        size_t rank;
+        keyspace_spend_on(database->keyspace, 3, entry.size);
+        if (zset_rank(&key->zset, entry.member, entry.size, &rank, &entry.score) &&
+            rank - interval.first < interval.count) {
+            entry = zset_at(&key->zset, rank); /* since the part's own bytes will move */
+            remove_from(database, id, entry_member(&entry));
+        }
+    }
+}
+
+static void forget_in(struct database *database, const struct key *key,
+                      struct zset_interval interval, struct part_id id)
+{
+    if (interval.count == key_count(key))
+        part_remove(database, id);
+    else
+        forget_interval_in(database, key, interval, id);
 }
 
 void rows_forget_interval(struct database *database, const struct key *key,
                           struct zset_interval interval)
 {
-    if (interval.count == key_count(key)) {
-        forget_all(database, key);
-        return;
-    }
-    if (parts_count(database, key) == 0)
-        return;
-    struct zset_cursor cursor = zset_walk(&key->zset, interval, false);
-    for (struct zset_entry entry; zset_next(&cursor, &entry);)
-        rows_forget(database, key, entry_member(&entry));
+    forget_in(database, key, interval, data_of(key));
+    forget_in(database, key, interval, part_of(key, PART_DEADLINES, 0));
+    struct part_list slots = parts_list(database, key_extras(key)->id, PART_SLOT);
+    while (slots.count-- > 0)
+        forget_in(database, key, interval,
+                  part_of(key, PART_SLOT, part_list_number(slots, slots.count)));
+    forget_in(database, key, interval, part_of(key, PART_LAST_SLOTS, 0));
 }

@@ -93,8 +93,11 @@ static bool run_write(const struct pass *pass, struct call *call)
         *left = (struct allowance){.steps = INT64_MAX};
     } else if (pass->body_left == 0) {
         *left = (struct allowance){pass->budget, pass->budget, STOP_NONE};
-        if (may_be_stopped(call))
+        if (may_be_stopped(call)) {
+            if (keyspace_holds_due_keys(keyspace))
+                call_catch_up(call); /* now, or it would be undone too */
             undo_open(keyspace);
+        }
     } else {
         keyspace_spend(keyspace, call_steps(call));
     }

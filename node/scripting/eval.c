@@ -274,6 +274,7 @@ const struct command script_commands[] = {
             .keys = {.counted_at = SCRIPT_KEY_COUNT_PLACE, .may_count_none = true},
             .summary = "Run a Lua script that only reads.",
             .parse = parse_eval,
+            .needs_time = period_has_ended,
             .run = run_read,
         },
     {
@@ -284,6 +285,7 @@ const struct command script_commands[] = {
         .variant = BY_NAME,
         .summary = "Run a known script that only reads, by its SHA-1.",
         .parse = parse_eval,
+        .needs_time = period_has_ended,
         .run = run_read,
     },
     {

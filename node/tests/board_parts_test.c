@@ -200,7 +200,8 @@ static void only_reads_that_an_ended_period_would_change_wait_for_an_entry(void 
                                         "LB.AROUND b members 1 PERIOD 1",
                                         "LB.INFO b PERIOD -1",
                                         "LB.PERCENTILE b a PERIOD -1",
-                                        "LB.MEMBERS b PERIOD -1 MEMBERS a"};
+                                        "LB.MEMBERS b PERIOD -1 MEMBERS a",
+                                        "EVAL_RO \"return redis.call('lb.periods', 'b')\" 1 b"};
     struct fake_cluster *cluster = *state;
     ask(state, "LB.CREATE b EVERY 1s\nLB.CREATE other KEEP 1");
     for (size_t i = 0; i < COUNT_OF(reads); i++) {
@@ -327,6 +328,21 @@ static void a_window_sums_recent_increments(void **state)
     EXPECT("*1 *4 :1 $1 a $2 -1 $1 x", "LB.TOP b 0 9 WITHDATA");
     set_time(state, 91000);
     EXPECT(":0 :1", "ZCARD b\nEXISTS b");
+    assert_no_parts(state);
+}
+
+static void trimming_a_window_costs_its_members_and_not_sixty_times_that(void **state)
+{
+    ask(state, "LB.CREATE b WINDOW 1m");
+    for (int second = 0; second < 60; second++) {
+        set_time(state, 1000 * (int64_t)second + 1);
+        ask(state, "EVAL \"for i = 1, 50 do redis.call('zincrby', 'b', i, %d .. ':' .. i) end\" 0",
+            second);
+    }
+    ask(state, "CONFIG SET work-budget 2000000");
+    EXPECT(":2940", "EVAL \"return redis.call('zremrangebyrank', 'b', 0, -61)\" 0");
+    EXPECT(":60", "ZCOUNT b 50 50");
+    set_time(state, 200000);
     assert_no_parts(state);
 }
 
@@ -482,6 +498,7 @@ int main(void)
         IN_BOTH_FORMS(whole_numbers_are_never_rounded),
         IN_BOTH_FORMS(version_1_knows_none_of_this),
         IN_BOTH_FORMS(a_window_sums_recent_increments),
+        IN_BOTH_FORMS(trimming_a_window_costs_its_members_and_not_sixty_times_that),
         IN_BOTH_FORMS(a_window_refuses_other_writes_and_leaves_no_key),
         IN_BOTH_FORMS(parts_follow_a_rename),
         IN_BOTH_FORMS(parts_follow_a_move),

@@ -98,13 +98,6 @@ size_t place_of_from_key(const struct call *call)
     return find_value(call, OPTION_FROM);
 }
 
-bool period_has_ended(const struct call *call, int64_t clock_ms)
-{
-    const struct key *key = database_find(call->database, call->argv[1]);
-    int64_t end_ms = key != NULL ? period_find(call->database, key, 0).end_ms : 0;
-    return end_ms != 0 && end_ms <= clock_ms;
-}
-
 bool other_period_needs_time(const struct call *call, int64_t clock_ms)
 {
     size_t at = call->argc > call->command->variant ? find_value(call, OPTION_PERIOD) : 0;

@@ -43,6 +43,5 @@ bool parse_period_option(struct call *call, struct error *error);
 
 size_t place_of_from_key(const struct call *call);
 
-/* An empty board has no alarm, so nothing else moves log time on when its period ends. */
-bool period_has_ended(const struct call *call, int64_t clock_ms);
+/* As period_has_ended(), for a read that names a period other than the current one. */
 bool other_period_needs_time(const struct call *call, int64_t clock_ms);

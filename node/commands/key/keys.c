@@ -141,9 +141,10 @@ static bool may_transfer(struct call *call, struct database *target, struct slic
                          bool replace)
 {
     struct key *old = database_find(target, name);
-    if (old != NULL) /* in another database, it is not among the call's keys */
-        old = key_catch_up(target, old);
     const struct key *key = call_key(call);
+    if (old != NULL && key != NULL &&
+        !replace) /* in another database, it is not among the call's keys */
+        old = key_catch_up(target, old);
     if (target == call->database && slice_equal(call->argv[1], name))
         reply_error(call->reply, "ERR source and destination objects are the same");
     else if (key != NULL && !database_has_room_for_deadline(target) &&
