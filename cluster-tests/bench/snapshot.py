@@ -26,18 +26,19 @@ class Costs:
 class Shape:
     def __init__(self, lab: Lab, data: Collection, title: str) -> None:
         self._lab, self._data, self._title = lab, data, title
+        self._depth = 64 if data.keys == 1 else 2048  # of the commands that fill it
 
     @cached_property
     def _rankd(self) -> Rankd:
         rankd = Rankd(Cluster(self._lab.sandbox, nodes=[Node(self._lab.sandbox, self._data.name)]))
-        self._data.fill(self._lab, rankd, depth=64)
+        self._data.fill(self._lab, rankd, depth=self._depth)
         return rankd
 
     @cached_property
     def _servers(self) -> list[Server]:
         peers = [Peer(self._lab, program) for program in self._lab.settings.peers]
         for peer in peers:
-            self._data.fill(self._lab, peer, depth=64)
+            self._data.fill(self._lab, peer, depth=self._depth)
         return [self._rankd, *peers]
 
     def _writes(self, seconds: float = LONGEST_LOAD_S) -> Load:
