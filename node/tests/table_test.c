@@ -32,7 +32,7 @@ static struct world *world_create(uint64_t seed)
     world->random.state = seed;
     for (int i = 0; i < ITEMS; i++) {
         struct item *item = must_calloc(1, sizeof *item + NAME_ROOM);
-        char name[NAME_ROOM];
+        char name[16];
         (void)snprintf(name, sizeof name, "%d", i);
         table_entry_init(&item->entry, slice_of(name));
         world->items[i] = item;
