@@ -41,8 +41,8 @@ static const char *const templates[] = {
     "LB.CREATE K FIELDS 2 DESC ASC TIES FIRST CAP 150 EVERY 1s",
     "LB.SUBMIT K BEST 1,7 M",
     "LB.SUBMIT K INCR 9007199254740993,-500 M DATA M",
-    "EVAL \"for i = 1, 200 do redis.call('lb.submit', KEYS[1], 'incr', i % 3 .. ',' .. "
-    "math.random(3) * 99, math.random(300)) end\" 1 K",
+    ("EVAL \"for i = 1, 200 do redis.call('lb.submit', KEYS[1], 'incr', i % 3 .. ',' .. "
+     "math.random(3) * 99, math.random(300)) end\" 1 K"),
     "LB.ALTER K CAP 9N KEEP S",
     "LB.RESET K",
     "LB.REMOVE K M M +",
