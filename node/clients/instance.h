@@ -109,9 +109,9 @@ struct instance {
     bool refusing; /* a command that needs the cluster gets TRYAGAIN */
     bool is_monitored;
 
+    /* Two, or every buffer would grow to the size of the longest replies. */
     struct pool command_pool;
-    struct pool
-        reply_pool; /* apart, or every buffer would grow to the size of the longest replies */
+    struct pool reply_pool;
     struct budget budget;
     struct backlogs backlogs;
     TAILQ_HEAD(, connection) connections;         /* those that are open, oldest first */

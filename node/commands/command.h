@@ -270,6 +270,14 @@ static inline struct key *call_key(const struct call *call)
     return database_find(call->database, call->argv[call->command->keys.first]);
 }
 
+/* The same, and keeps the lookup in the call. */
+static inline struct key *call_refresh_key(struct call *call)
+{
+    call->key = call_key(call);
+    call->key_generation = call->database->keyspace->generation;
+    return call->key;
+}
+
 /* Whether the cluster's version has a command or an option. If not, the caller must fail exactly
  * as a release that never knew it would: a script can store the error's text. */
 static inline bool call_allows(const struct call *call, const char *name, uint32_t since)
@@ -336,12 +344,9 @@ static inline void call_run(struct call *call)
         return;
     if ((call->command->flags & COMMAND_AUDITED) != 0)
         call_list_for_audit(call, &call->database->keyspace->audited);
-    if (keys->type != NULL && keys->first != 0) {
-        call->key = call_key(call);
-        call->key_generation = call->database->keyspace->generation;
-        if (!call_accepts(call, call->key, keys->type))
-            return;
-    }
+    if (keys->type != NULL && keys->first != 0 &&
+        !call_accepts(call, call_refresh_key(call), keys->type))
+        return;
     bool is_one_plain_set =
         keys->type != NULL && keys->last == 1 && call->key != NULL && !key_has_fields(call->key);
     if (call->command->needs_doubles == NULL || is_one_plain_set || call_finds_doubles(call))

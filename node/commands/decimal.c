@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <mpfr.h>
 
+#include "proto/resp/number.h"
+
 enum {
     /* Of an x87 long double. An exponent is MPFR's, for a mantissa from 0.5 up to 1. */
     PRECISION = 64,
@@ -27,22 +29,13 @@ static bool overflows(mpfr_srcptr number)
 static bool parse_plain(struct slice text, mpfr_ptr number)
 {
     const char *start = text.data + (text.data[0] == '-'), *end = text.data + text.size;
-    const char *point = memchr(start, '.', (size_t)(end - start));
-    point = point != NULL ? point : end;
-    if (point == start || point - start > WORD_DIGITS || end - point > WORD_DIGITS + 1)
+    uint64_t whole = 0, fraction = 0, scale = 1;
+    const char *point = resp_take_digits(start, end, &whole);
+    if (point == start || point - start > WORD_DIGITS || end - point > WORD_DIGITS + 1 ||
+        (point < end && (*point != '.' || resp_take_digits(point + 1, end, &fraction) < end)))
         return false;
-    unsigned long whole = 0, fraction = 0, scale = 1;
-    for (const char *at = start; at < end; at++) {
-        unsigned digit = (unsigned char)*at - '0';
-        if (digit > 9 && at != point)
-            return false;
-        if (at < point) {
-            whole = 10 * whole + digit;
-        } else if (at > point) {
-            fraction = 10 * fraction + digit;
-            scale *= 10;
-        }
-    }
+    for (ptrdiff_t decimals = end - point - 1; decimals > 0; decimals--)
+        scale *= 10;
     MPFR_DECL_INIT(digits, 2 * (mpfr_prec_t)PRECISION);
     unsigned __int128 exact = (unsigned __int128)whole * scale + fraction;
     mpfr_set_ui_2exp(digits, (unsigned long)(exact >> 64), 64, MPFR_RNDN);

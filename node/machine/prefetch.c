@@ -111,11 +111,8 @@ void prefetch_batch_reach(struct prefetch_batch *batch, struct keyspace *keyspac
     size_t count = 0;
     for (size_t i = place; i < MIN(batch->count, place + ZSET_BATCH); i++) {
         struct call *call = &batch->calls[i];
-        if (!has_keys(call))
-            continue;
-        call->key = call_key(call); /* earlier calls may have added or removed keys */
-        call->key_generation = keyspace->generation;
-        if (call->key != NULL)
+        /* Earlier calls may have added or removed keys. */
+        if (has_keys(call) && call_refresh_key(call) != NULL)
             calls[count++] = call;
     }
     prefetch_deadlines(calls, count);

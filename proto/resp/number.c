@@ -34,14 +34,6 @@ bool resp_parse_integer(struct slice text, int64_t *value)
     return true;
 }
 
-/* Appends the digits at `at` to `number`, and returns where they end. */
-static inline const char *take_digits(const char *at, const char *end, uint64_t *number)
-{
-    for (uint64_t digit; at < end && (digit = (uint64_t)(uint8_t)*at - '0') <= 9; at++)
-        *number = 10 * *number + digit;
-    return at;
-}
-
 /* Digits with at most one point. If they and the power of ten are both exact as doubles, then one
  * division rounds correctly (Clinger's fast path). */
 static inline bool parse_short(struct slice text, double *value)
@@ -53,9 +45,9 @@ static inline bool parse_short(struct slice text, double *value)
         return false;
     const char *start = text.data + (text.data[0] == '-'), *end = text.data + text.size;
     uint64_t digits = 0;
-    const char *point = take_digits(start, end, &digits);
+    const char *point = resp_take_digits(start, end, &digits);
     if (point == start ||
-        (point < end && (*point != '.' || take_digits(point + 1, end, &digits) < end)) ||
+        (point < end && (*point != '.' || resp_take_digits(point + 1, end, &digits) < end)) ||
         digits > UINT64_C(1) << DBL_MANT_DIG)
         return false;
     double magnitude = (double)(int64_t)digits;

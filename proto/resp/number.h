@@ -13,6 +13,14 @@ enum {
     RESP_NUMBER_ROOM = 32
 };
 
+/* Appends the digits at `at` to `number`, which may wrap, and returns where they end. */
+static inline const char *resp_take_digits(const char *at, const char *end, uint64_t *number)
+{
+    for (uint64_t digit; at < end && (digit = (uint64_t)(uint8_t)*at - '0') <= 9; at++)
+        *number = 10 * *number + digit;
+    return at;
+}
+
 /* Only the form that resp_print_integer() writes: no "+", spaces, leading zeros or "-0". */
 bool resp_parse_integer(struct slice text, int64_t *value);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "node/commands/zset/access.h"
 #include "node/keyspace/hash.h"
 #include "node/keyspace/rows.h"
 
@@ -121,18 +122,18 @@ size_t members_hint_deadline(const struct call *call, struct zset_hint *hints)
     size_t at = 2;
     while (at + 2 < call->argc && !argument_is(call->argv[at], wording_of(call)->keyword))
         at++;
+    if (at + 2 >= call->argc)
+        return 0;
     const struct key *part = part_find(call->database, part_of(call->key, PART_DEADLINES, 0));
-    if (at + 2 >= call->argc || part == NULL)
+    if (part == NULL)
         return 0;
     /* Where it goes is left out: most new deadlines come last, which is in the cache. */
-    struct slice member = call->argv[at + 2];
-    hints[0] = (struct zset_hint){&part->zset, ZSET_HINT_REMOVE, .size = member.size,
-                                  .member = member.data};
+    hint_member(&hints[0], ZSET_HINT_REMOVE, call->argv[at + 2], 0);
+    hints[0].set = &part->zset;
     if (key_type(call->key) != KEY_SORTED_SET)
         return 1;
-    hints[1] = hints[0];
+    hint_member(&hints[1], ZSET_HINT_SCORE, call->argv[at + 2], 0);
     hints[1].set = &call->key->zset;
-    hints[1].kind = ZSET_HINT_SCORE;
     return 2;
 }
 
