@@ -74,6 +74,32 @@ static void the_empty_member_sorts_first(void **state)
     EXPECT(":1", "ZREMRANGEBYLEX z - (kim");
 }
 
+/* Members are copied in ways that depend on their size, and are written a run at a time. */
+static void a_range_has_members_of_every_size_whole(void **state)
+{
+    enum {
+        LONGEST = 300
+    };
+    char text[LONGEST];
+    for (int i = 0; i < LONGEST; i++)
+        text[i] = (char)('a' + i % 23);
+    struct buffer flat = {0}, pairs = {0};
+    for (int size = 0; size <= LONGEST; size++) {
+        EXPECT(":1", "ZADD z %d.5 \"%.*s\"", 1000 + size, size, text);
+        buffer_printf(&flat, "$%d\r\n%.*s\r\n$6\r\n%d.5\r\n", size, size, text, 1000 + size);
+        buffer_printf(&pairs, "*2\r\n$%d\r\n%.*s\r\n,%d.5\r\n", size, size, text, 1000 + size);
+        for (int version = 2; version <= 3; version++) {
+            const struct buffer *expected = version == 2 ? &flat : &pairs;
+            ask(state, "HELLO %d", version);
+            const char *entries = strchr(ask(state, "ZRANGE z 0 -1 WITHSCORES"), '\n') + 1;
+            assert_int_equal(strlen(entries), expected->size);
+            assert_memory_equal(entries, expected->data, expected->size);
+        }
+    }
+    buffer_release(&flat);
+    buffer_release(&pairs);
+}
+
 static void limit_takes_zero_and_negative_numbers(void **state)
 {
     static const char *const ranges[] = {"ZRANGE z 0 9 BYSCORE",     "ZRANGEBYSCORE z 0 9",
@@ -323,6 +349,7 @@ int main(void)
         IN_BOTH_FORMS(an_exclusive_bound_skips_a_whole_run_of_ties),
         IN_BOTH_FORMS(a_range_with_crossed_ends_is_empty),
         IN_BOTH_FORMS(the_empty_member_sorts_first),
+        IN_BOTH_FORMS(a_range_has_members_of_every_size_whole),
         IN_BOTH_FORMS(limit_takes_zero_and_negative_numbers),
         IN_BOTH_FORMS(a_nan_is_never_stored),
         IN_BOTH_FORMS(every_command_prints_a_score_in_its_shortest_form),
