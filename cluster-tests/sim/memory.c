@@ -31,6 +31,7 @@ void memory_impose_limit(struct run *run, uint64_t room_bytes)
     while (stage_ask(run, 0, &hoard_seed) != RESULT_DONE)
         REQUIRE(run, run_now_us(run) < deadline_us, "the cluster does not start");
     set_limit(run, used_bytes(run, 0) + room_bytes);
+    stage_wait(run, 1); /* a node reports its limit in its next turn, as it answers CONFIG SET */
 }
 
 /* A paused node has yet to tell the others. */
