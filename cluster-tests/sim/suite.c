@@ -22,12 +22,14 @@ static const struct {
     {"random", 736},    /* the simulator's: it trusted the clock of an only voter */
     {"random", 112685}, /* the simulator's: it ended just before it saw a removal */
     {"random", 113311},
-    {"random", 65111}, /* the simulator's: a late demotion left its stuck voter one of two */
-    {"random", 11738}, /* a starved voter held up a repair */
-    {"random", 14651}, /* a node heard from a contact that then fell silent */
-    {"random", 7361},  /* a contact that moved and started last was forgotten */
-    {"random", 24334}, /* the entries for a transfer were only on a hung disk */
-    {"random", 5},     /* a read error in a new directory was reported as damage */
+    {"random", 65111},  /* the simulator's: a late demotion left its stuck voter one of two */
+    {"random", 265280}, /* the simulator's: it stalled the only voter before that had its limit */
+    {"random", 322107}, /* a node that was rolled back loaded a snapshot of the new version */
+    {"random", 11738},  /* a starved voter held up a repair */
+    {"random", 14651},  /* a node heard from a contact that then fell silent */
+    {"random", 7361},   /* a contact that moved and started last was forgotten */
+    {"random", 24334},  /* the entries for a transfer were only on a hung disk */
+    {"random", 5},      /* a read error in a new directory was reported as damage */
     {"random-torn-tails", 1717}, /* so was one in the only good state file */
     {"random", 3610}, /* a node that was removed before it had any log never heard of it */
     {"random", 18}, /* a node in no cluster yet let a command of version 2 into one of version 1 */

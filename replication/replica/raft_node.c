@@ -469,14 +469,24 @@ uint64_t raft_node_turn(struct raft_node *node, struct mail_queue *inbox, struct
     return core->alarm.next_ms;
 }
 
+/* After a crash, the state files may lack the version of a snapshot that was just installed. */
+static bool check_snapshot(const struct core *core, const struct snapshot_reader *snapshot,
+                           struct error *error)
+{
+    return snapshot == NULL ||
+           cluster_version_check(core->journal.state.name, core->identity.support,
+                                 snapshot_reader_header(snapshot)->version, error);
+}
+
 static bool begin(struct raft_node *node, const struct raft_node_options *options,
-                  struct error *error)
+                  const struct snapshot_reader *snapshot, struct error *error)
 {
     struct core *core = &node->core;
     core->identity.support = (struct version_support){
         options->max_cluster_version != 0 ? options->max_cluster_version : CLUSTER_VERSION_NEWEST,
         CLUSTER_VERSION_NEWEST};
-    if (!check_directory(core, error) || !bootstrap_load_identity(core, options, error))
+    if (!check_directory(core, error) || !check_snapshot(core, snapshot, error) ||
+        !bootstrap_load_identity(core, options, error))
         return false;
     old_copy_init(core);
     join_init(&node->join, core, options);
@@ -519,7 +529,7 @@ struct raft_node *raft_node_open(const struct raft_node_options *options, struct
                                                              .forwarder = &node->forwarder};
     node->published.leader = NO_PEER;
 
-    bool ok = begin(node, options, error);
+    bool ok = begin(node, options, contents.snapshot, error);
     if (ok && contents.snapshot != NULL) {
         apply_queue_send_snapshot(&node->apply_queue, core, contents.snapshot);
         contents.snapshot = NULL;

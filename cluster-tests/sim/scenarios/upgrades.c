@@ -83,6 +83,13 @@ static void rollback_races_the_rise(struct run *run)
     stage_wait(run, 700);
 }
 
+static void await_kept_out(struct run *run)
+{
+    for (uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+         run->tally.counts[TALLY_KEPT_OUT] == 0;)
+        stage_step(run, deadline_us, "the old node to be kept out");
+}
+
 /* With its own directory or an empty one, and with the rise long since compacted away. */
 static void old_node_returns_after_the_rise(struct run *run)
 {
@@ -97,10 +104,31 @@ static void old_node_returns_after_the_rise(struct run *run)
     } else {
         restart_with(run, old, CLUSTER_VERSION_OLDEST);
     }
-    for (uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
-         run->tally.counts[TALLY_KEPT_OUT] == 0;)
-        stage_step(run, deadline_us, "the old node to be kept out");
+    await_kept_out(run);
     REQUIRE(run, run->seed % 2 == 0 || roster_member(run, old) == NULL, "the old node was added");
+}
+
+/* It learns of the rise from a snapshot, and loses power before its state files say so. */
+static void rollback_after_a_newer_snapshot(struct run *run)
+{
+    open_at_version_1(run, 3);
+    for (int node = 0; node < 3; node++)
+        restart_with(run, node, CLUSTER_VERSION_NEWEST);
+    uint64_t deadline_us = run_after_ms(run, RECOVERY_MS);
+    while (!versions_have_risen(run))
+        stage_step(run, deadline_us, "the rise");
+    int leader = servers_leader(run), late = stage_after(run, leader, 1);
+    sim_node_crash(run_node(run, late), SIM_KILL);
+    stage_write(run, leader, 100);
+
+    server_start(run, late);
+    deadline_us = run_after_ms(run, RECOVERY_MS);
+    for (uint64_t installs = run->tally.counts[TALLY_SNAPSHOT_INSTALLED];
+         run->tally.counts[TALLY_SNAPSHOT_INSTALLED] == installs;)
+        stage_step(run, deadline_us, "a snapshot to be installed");
+    sim_node_crash(run_node(run, late), SIM_POWER_LOSS);
+    restart_with(run, late, CLUSTER_VERSION_OLDEST);
+    await_kept_out(run);
 }
 
 /* One founder has heard that all support the new version, and misses the rollback. The others
@@ -126,6 +154,7 @@ const struct scenario upgrade_scenarios[] = {
     {"member-is-down-during-an-upgrade", member_is_down_during_an_upgrade, 12},
     {"rollback-races-the-rise", rollback_races_the_rise, 60},
     {"old-node-returns-after-the-rise", old_node_returns_after_the_rise, 12},
+    {"rollback-after-a-newer-snapshot", rollback_after_a_newer_snapshot, 12},
     {"rollback-during-the-bootstrap", rollback_during_the_bootstrap, 12},
     {0},
 };
