@@ -212,6 +212,8 @@ static bool model_order(struct trial *trial)
         /* It may hear of its removal before any applier has, so roster_check() looks later. */
         note_removal(roster, roster_member(trial->run, order->subject)->id);
         REPLY(trial, "OK");
+    } else if (order->kind == ORDER_TRANSFER && servers_leader(trial->run) == order->subject) {
+        REPLY(trial, "OK"); /* a node can win an election before its promotion has committed */
     } else {
         REPLY(trial, "a reply that fits the committed members");
     }
