@@ -3,7 +3,11 @@
 const char *stall_name(enum stalled_part stall)
 {
     static const char *const names[] = {
-        [STALL_NONE] = "none", [STALL_DISK] = "disk", [STALL_MACHINE] = "state-machine"};
+        [STALL_NONE] = "none",
+        [STALL_DISK] = "disk",
+        [STALL_MACHINE] = "state-machine",
+        [STALL_PROCESS] = "process",
+    };
     return names[stall];
 }
 

@@ -18,9 +18,10 @@ enum stalled_part {
     STALL_NONE,
     STALL_DISK,
     STALL_MACHINE,
+    STALL_PROCESS, /* it is starved of CPU, or swapped out */
 };
 
-/* "none", "disk" or "state-machine". */
+/* "none", "disk", "state-machine" or "process". */
 const char *stall_name(enum stalled_part stall);
 
 /* What a disk has room for. See replication/replica/health/disk_space.h. */

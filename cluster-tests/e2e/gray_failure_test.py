@@ -1,4 +1,4 @@
-"""Disks and state machines that are slow or stuck, on nodes that are otherwise alive."""
+"""Disks, state machines and processes that are slow or stuck, on nodes that are otherwise alive."""
 
 import contextlib
 import time
@@ -78,6 +78,26 @@ def test_a_leader_whose_state_machine_is_stuck_hands_over(sandbox: Sandbox) -> N
         assert any(line.startswith(f"{leader.name}: its state machine is stuck")
                    for line in status_lines(sandbox, follower))
     cluster.check_digests_agree()
+
+
+def test_a_leader_that_is_starved_hands_over_and_says_why(sandbox: Sandbox) -> None:
+    cluster = Cluster(sandbox)
+    ports = {node: give_metrics_port(sandbox, node) for node in cluster.nodes}
+    leader = cluster.start().leader()
+
+    def is_stalled_after_a_pause() -> bool:
+        leader.process.freeze()
+        time.sleep(0.24)  # too short for an election
+        leader.process.thaw()
+        return "this node's process is stalled" in leader.process.output() and fetch(
+            ports[leader], "/readyz") == (503, "its process is stalled\n")
+
+    with Writer(cluster.others(leader)[0].address, "board") as writer:
+        wait_for("the leader to notice", is_stalled_after_a_pause)
+        await_hand_over(cluster, leader)
+        writer.wait_for_more()
+    wait_for("it to be ready again", lambda: fetch(ports[leader], "/readyz")[0] == 200)
+    writer.check(leader.connect())
 
 
 def test_a_leader_is_elected_and_takes_writes_with_syncs_of_500_ms(sandbox: Sandbox) -> None:

@@ -26,6 +26,7 @@ static const struct {
     {"random", 265280}, /* the simulator's: it stalled the only voter before that had its limit */
     {"random", 459251}, /* the simulator's: it took a leader for a non-voter until that committed */
     {"random", 322107}, /* a node that was rolled back loaded a snapshot of the new version */
+    {"random", 546348}, /* a starved leader stayed, and a follower took too long to catch up */
     {"random", 11738},  /* a starved voter held up a repair */
     {"random", 14651},  /* a node heard from a contact that then fell silent */
     {"random", 7361},   /* a contact that moved and started last was forgotten */

@@ -74,7 +74,7 @@ groups:
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "The disk or state machine of {{ $labels.instance }} is stuck, or far slower than the others'."
+          summary: "The disk, state machine or process of {{ $labels.instance }} is stuck, or far slower than the others'."
 
       - alert: RankdSlowDisk
         expr: histogram_quantile(0.99, rate(rankd_fsync_duration_seconds_bucket[5m])) > 0.1

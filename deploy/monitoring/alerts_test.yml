@@ -141,7 +141,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: rankd, instance: ill, severity: warning}
             exp_annotations:
-              summary: The disk or state machine of ill is stuck, or far slower than the others'.
+              summary: The disk, state machine or process of ill is stuck, or far slower than the others'.
 
   - interval: 1m
     input_series:

@@ -193,7 +193,8 @@ static void put_raft(struct buffer *out, const struct replication_status *status
     put(out, "raft_cluster_version", status->cluster_version,
         "The cluster version, or 0 until this node is in a cluster.");
     put(out, "stalled", status->stall != STALL_NONE,
-        "Whether this node's disk or state machine is stuck, or far slower than a majority's.");
+        "Whether this node's disk, state machine or process is stuck, or far slower than a "
+        "majority's.");
     put(out, "disk_full", status->disk_full, "Whether this node's disk is full.");
     put(out, "disk_short", status->own_room != ROOM_TO_GROW,
         "Whether this node's disk has no room for more data.");

@@ -18,6 +18,7 @@ static const char *const condition_texts[] = {
     [NODE_LEADERLESS] = "no leader is within reach",
     [NODE_DISK_STALLED] = "its disk is stalled",
     [NODE_MACHINE_STALLED] = "its state machine is stalled",
+    [NODE_PROCESS_STALLED] = "its process is stalled",
     [NODE_CERTIFICATE_EXPIRED] = "its certificate has expired",
     [NODE_CERTIFICATE_NOT_YET_VALID] = "its certificate is not valid yet",
     [NODE_STOPPING] = "stopping",

@@ -270,6 +270,8 @@ enum node_condition node_condition(const struct node *node)
         return NODE_FORMING;
     if (status->stall == STALL_DISK)
         return NODE_DISK_STALLED;
+    if (status->stall == STALL_PROCESS)
+        return NODE_PROCESS_STALLED;
     if (status->leader[0] == '\0')
         return NODE_LEADERLESS;
     if (!node->has_been_ready || applier_is_loading(node->instance.applier))

@@ -33,6 +33,9 @@ static void note_stall(struct finding *finding, struct slice stall)
     else if (slice_equal(stall, slice_of(stall_name(STALL_MACHINE))))
         finding->health = trouble(finding, HEALTH_STALLED,
                                   "its state machine is stuck, or far slower than a majority's");
+    else if (slice_equal(stall, slice_of(stall_name(STALL_PROCESS))))
+        finding->health = trouble(finding, HEALTH_STALLED,
+                                  "its process keeps standing still, as for lack of CPU or memory");
 }
 
 /* An entry gets through a cluster that is out of memory, but most writes would not. */

@@ -77,6 +77,24 @@ static void leader_stalls(struct run *run)
     REQUIRE(run, servers_leader(run) == 0, "a node that has recovered is still shunned");
 }
 
+/* Its pauses are about as long as an election timeout, so that elections alone may not oust it. */
+static void leader_is_starved(struct run *run)
+{
+    int leader = stage_open_running(run, default_options(run->seed % 2 ? 3 : 5));
+    start_light_traffic(run, ~(1U << leader));
+    uint64_t until_us = run_after_ms(run, HAND_OVER_MS);
+    for (uint64_t pause_ms = 210 + draw(run, 150); run_now_us(run) < until_us;
+         stage_wait(run, pause_ms + 5))
+        run_node(run, leader)->machine.paused_until_us = run_after_ms(run, pause_ms);
+    int successor = servers_leader(run);
+    REQUIRE(run, successor != leader && successor != NO_PEER, "the leader has not handed over");
+    REQUIRE(run, server_status(run, leader)->stall == STALL_PROCESS, "it does not know why");
+
+    stage_recover(run);
+    stage_wait(run, 2000);
+    REQUIRE(run, server_status(run, leader)->stall == STALL_NONE, "the stall does not end");
+}
+
 /* The follower needs a snapshot, which the leader cannot read. So it is given nothing to write, and
  * its last write was a slow one. */
 static void leader_hangs_while_a_follower_is_behind(struct run *run)
@@ -187,6 +205,20 @@ static void all_stall_alike(struct run *run)
     REQUIRE(run, elections(run) == elections_before, "the leadership has moved");
 }
 
+static void all_are_starved_alike(struct run *run)
+{
+    stage_open_running(run, default_options(run->seed % 2 ? 3 : 5));
+    uint64_t pause_ms = 210 + draw(run, 800);
+    for (int round = 0; round < 10; round++) {
+        for (int node = 0; node < run_node_count(run); node++)
+            run_node(run, node)->machine.paused_until_us = run_after_ms(run, pause_ms);
+        stage_wait(run, pause_ms + 5);
+        for (int node = 0; node < run_node_count(run); node++)
+            REQUIRE(run, server_status(run, node)->stall == STALL_NONE, "%s takes the blame",
+                    run_name(run, node));
+    }
+}
+
 /* Sometimes one disk is fast, whose node then asks for votes that take long to come. */
 static void election_on_slow_disks(struct run *run)
 {
@@ -248,12 +280,14 @@ static void zone_falls_silent_at_200_ms(struct run *run)
 
 const struct scenario gray_scenarios[] = {
     {"leader-stalls", leader_stalls, 12},
+    {"leader-is-starved", leader_is_starved, 12},
     {"leader-hangs-while-a-follower-is-behind", leader_hangs_while_a_follower_is_behind, 4},
     {"leader-hangs-while-all-are-behind", leader_hangs_while_all_followers_are_behind, 12},
     {"leader-stalls-after-a-failed-transfer", leader_stalls_after_a_failed_transfer, 4},
     {"leader-stalls-after-a-follower-did", leader_stalls_after_a_follower_did, 4},
     {"leader-gets-stuck-while-it-stops", leader_gets_stuck_while_it_stops, 4},
     {"all-stall-alike", all_stall_alike, 12},
+    {"all-are-starved-alike", all_are_starved_alike, 12},
     {"election-on-slow-disks", election_on_slow_disks, 24},
     {"zone-falls-silent-at-80-ms", zone_falls_silent_at_80_ms, 60},
     {"zone-falls-silent-at-200-ms", zone_falls_silent_at_200_ms, 60},

@@ -39,6 +39,7 @@ static void send_status(const struct peer_statuses *peers, struct core *core, in
     Wire__Delays delays = WIRE__DELAYS__INIT;
     delays.disk_ms = MIN(peers->from[SELF].delays_ms[PART_DISK], UINT32_MAX);
     delays.machine_ms = MIN(peers->from[SELF].delays_ms[PART_MACHINE], UINT32_MAX);
+    delays.process_ms = MIN(peers->from[SELF].delays_ms[PART_PROCESS], UINT32_MAX);
     delays.stall = peers->health.of[SELF].stall;
     status.delays = &delays;
     if (leader == SELF) {
@@ -100,10 +101,11 @@ static void note_round_trip(struct peer_status *last, uint64_t sample_ms)
 static void take_delays(struct peer_statuses *peers, int peer, const Wire__Delays *delays)
 {
     peers->from[peer].tells_delays = delays != NULL;
-    peers->health.of[peer].stall = delays != NULL ? MIN(delays->stall, STALL_MACHINE) : STALL_NONE;
+    peers->health.of[peer].stall = delays != NULL ? MIN(delays->stall, STALL_PROCESS) : STALL_NONE;
     if (delays != NULL) {
         peers->from[peer].delays_ms[PART_DISK] = delays->disk_ms;
         peers->from[peer].delays_ms[PART_MACHINE] = delays->machine_ms;
+        peers->from[peer].delays_ms[PART_PROCESS] = delays->process_ms;
     }
 }
 
@@ -147,10 +149,12 @@ void peer_status_take_memory(struct peer_statuses *peers, const struct core *cor
 
 peer_set peer_status_heard(const struct peer_statuses *peers, const struct core *core)
 {
+    /* What came while this process stood still may not have been read yet. */
+    uint64_t patience_ms =
+        consensus_election_timeout_ms(core->consensus) + peers->from[SELF].delays_ms[PART_PROCESS];
     peer_set heard = peer_bit(SELF);
     FOR_EACH_IN (core_linked_peers(core), peer) {
-        if (core->alarm.now_ms - peers->from[peer].heard_ms <=
-            consensus_election_timeout_ms(core->consensus))
+        if (core->alarm.now_ms - peers->from[peer].heard_ms <= patience_ms)
             heard |= peer_bit(peer);
     }
     return heard;

@@ -12,6 +12,7 @@
 enum part {
     PART_DISK,
     PART_MACHINE,
+    PART_PROCESS,
     PART_COUNT,
 };
 
@@ -62,7 +63,8 @@ void peer_status_send_soon(struct peer_statuses *peers, struct core *core);
 void peer_status_take_memory(struct peer_statuses *peers, const struct core *core,
                              const struct memory_report *report);
 
-/* This node, and those within reach that have sent a PeerStatus within an election timeout. */
+/* This node, and those within reach that have sent a PeerStatus within an election timeout, not
+ * counting a pause of this process. */
 peer_set peer_status_heard(const struct peer_statuses *peers, const struct core *core);
 
 /* The nodes within reach, this one included, whose disks take writes. */

@@ -25,7 +25,11 @@ enum {
     LONGEST_SAMPLE_MS = 250,
 };
 
-static const char *const part_names[] = {[PART_DISK] = "disk", [PART_MACHINE] = "state machine"};
+static const char *const part_names[] = {
+    [STALL_DISK] = "disk", [STALL_MACHINE] = "state machine", [STALL_PROCESS] = "process"};
+
+static const enum stalled_part stalls[] = {
+    [PART_DISK] = STALL_DISK, [PART_MACHINE] = STALL_MACHINE, [PART_PROCESS] = STALL_PROCESS};
 
 static uint64_t delay_ms(const struct stopwatch *stopwatch)
 {
@@ -73,6 +77,17 @@ static void time_machine(struct slowness *slowness, const struct core *core, uin
     machine->is_running = slowness->applied_index < queued_index;
     slowness->awaited_index = queued_index;
     slowness->awaited_ms = core->alarm.now_ms;
+}
+
+/* A pause shows as a missed sample. A leader whose pauses are about an election timeout long may
+ * never be voted out, and adds one to every round trip. */
+static void time_process(struct slowness *slowness, struct peer_statuses *peers, uint64_t now_ms)
+{
+    struct stopwatch *process = &slowness->of[PART_PROCESS];
+    uint64_t gap_ms = now_ms - slowness->sampled_ms;
+    process->is_running = slowness->sampled_ms != 0 && gap_ms >= 2 * (uint64_t)HEARTBEAT_MS;
+    process->current_ms = process->is_running ? gap_ms : 0;
+    peers->from[SELF].delays_ms[PART_PROCESS] = process->current_ms; /* for peer_status_heard() */
 }
 
 /* The other voters that are heard and can write. */
@@ -138,11 +153,12 @@ static void judge(struct stopwatch *stopwatch, struct core *core, const struct p
         stopwatch->is_stalled = true;
         host_log(core->host, LOG_WARNING,
                  "this node's %s is stalled: it has taken %" PRIu64 " ms over its work%s",
-                 part_names[part], delay_ms(stopwatch),
+                 part_names[stalls[part]], delay_ms(stopwatch),
                  is_behind ? ", far longer than a majority of the voters" : "");
     } else if (stopwatch->is_stalled && stopwatch->well_ms >= RECOVERY_MS) {
         stopwatch->is_stalled = false;
-        host_log(core->host, LOG_INFO, "this node's %s is no longer stalled", part_names[part]);
+        host_log(core->host, LOG_INFO, "this node's %s is no longer stalled",
+                 part_names[stalls[part]]);
     }
 }
 
@@ -153,11 +169,13 @@ void slowness_turn(struct slowness *slowness, struct core *core, struct peer_sta
     if (!alarm_due(&core->alarm, slowness->sampled_ms + HEARTBEAT_MS))
         return;
     uint64_t elapsed_ms = MIN(now_ms - slowness->sampled_ms, LONGEST_SAMPLE_MS);
+    time_process(slowness, peers, now_ms);
     slowness->sampled_ms = now_ms;
     alarm_set(&core->alarm, now_ms + HEARTBEAT_MS);
 
     time_disk(&slowness->of[PART_DISK], core, peers);
     time_machine(slowness, core, queued_index);
+    enum stalled_part stall = STALL_NONE;
     for (enum part part = 0; part < PART_COUNT; part++) {
         struct stopwatch *stopwatch = &slowness->of[part];
         if (stopwatch->is_running || core->journal.state_dirty)
@@ -165,10 +183,10 @@ void slowness_turn(struct slowness *slowness, struct core *core, struct peer_sta
         note_peaks(stopwatch, core, peers, part);
         judge(stopwatch, core, peers, part, elapsed_ms);
         peers->from[SELF].delays_ms[part] = delay_ms(stopwatch);
+        /* The others look slow when the whole process is. */
+        if (stopwatch->is_stalled && (stall == STALL_NONE || part == PART_PROCESS))
+            stall = stalls[part];
     }
-    enum stalled_part stall = slowness->of[PART_DISK].is_stalled      ? STALL_DISK
-                              : slowness->of[PART_MACHINE].is_stalled ? STALL_MACHINE
-                                                                      : STALL_NONE;
     peers->health.of[SELF].stall = stall;
     consensus_campaign_last(core->consensus, stall != STALL_NONE);
 }
@@ -185,6 +203,5 @@ void slowness_hand_over(struct core *core, const struct peer_statuses *peers,
     peer_set fit = others & peers->fit_to_lead & peers->health.keeping_up;
     if (leader_transfer_insist(transfer, core, fit != 0 ? fit : others))
         host_log(core->host, LOG_WARNING,
-                 "handing the leadership over, since this node's %s is stalled",
-                 part_names[stall == STALL_DISK ? PART_DISK : PART_MACHINE]);
+                 "handing the leadership over, since this node's %s is stalled", part_names[stall]);
 }

@@ -1,8 +1,9 @@
-/* Finds out whether this node's disk or state machine is stuck, or far slower than a majority's.
+/* Finds out whether this node's disk, state machine or whole process is stuck, or far slower than a
+ * majority's.
  *
- * Each node times both, and tells the others in its PeerStatus. Going by a majority rather than by
- * a fixed limit, nobody is blamed when all disks are slow or all nodes run one long script. A
- * stalled node says so, hands the leadership over, campaigns last, and fronts no zone. */
+ * Each node times all three, and tells the others in its PeerStatus. Going by a majority rather
+ * than by a fixed limit, nobody is blamed when all disks are slow or all nodes run one long script.
+ * A stalled node says so, hands the leadership over, campaigns last, and fronts no zone. */
 #pragma once
 
 #include "replication/replica/health/leader_transfer.h"
