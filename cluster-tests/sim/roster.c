@@ -371,14 +371,25 @@ static int draw_running_member(struct run *run)
     return server_of(run, node)->accepts && is_in(run, node) ? node : NO_PEER;
 }
 
+static bool has_lost_all_members(const struct run *run, int node)
+{
+    for (int other = 0; other < run_node_count(run); other++) {
+        if (roster_member(run, other) != NULL &&
+            server_of(run, node)->known_moves[other] == run_node(run, other)->moves)
+            return false;
+    }
+    return true;
+}
+
 /* No member dials it, since it has moved or was removed, and all that it knows of may have moved.
  * --cluster names only the founders. */
 static bool may_be_astray(const struct run *run, int node)
 {
     const struct member *member = roster_member(run, node);
     return server_of(run, node)->node != NULL && server_status(run, node)->leader[0] == '\0' &&
-           (member != NULL ? strcmp(member->address, run_node(run, node)->address) != 0
-                           : server_status(run, node)->cluster_id != 0);
+           (member != NULL
+                ? strcmp(member->address, run_node(run, node)->address) != 0
+                : server_status(run, node)->cluster_id != 0 || has_lost_all_members(run, node));
 }
 
 static void tend_seat(struct run *run, int node, int helper)

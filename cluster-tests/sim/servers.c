@@ -338,6 +338,8 @@ void server_start(struct run *run, int node)
     run_set_timer(run, &server->restart, NEVER);
     sim_disk_forget_faults(machine->disk);
     versions_see_start(run, node);
+    for (int other = 0; other < run_node_count(run); other++)
+        server->known_moves[other] = run_node(run, other)->moves;
     machine->machine.see_log = see_log;
     uint64_t warning_count = machine->machine.warning_count;
     struct error error;

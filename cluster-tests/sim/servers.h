@@ -30,6 +30,7 @@ struct sim_server {
     bool has_begun_repair; /* of files that it cannot use */
     bool has_diverged;     /* set by whoever changes its data, which the agreement then ignores */
     int64_t clock_lead_ms; /* the furthest that its wall clock has been ahead */
+    unsigned known_moves[SIM_MAX_NODES]; /* of each node, when this one last started */
     struct error failure;
 
     struct state_machine tap;

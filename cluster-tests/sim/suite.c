@@ -25,6 +25,7 @@ static const struct {
     {"random", 65111},  /* the simulator's: a late demotion left its stuck voter one of two */
     {"random", 265280}, /* the simulator's: it stalled the only voter before that had its limit */
     {"random", 459251}, /* the simulator's: it took a leader for a non-voter until that committed */
+    {"random", 753631}, /* the simulator's: nobody told a removed founder where all had moved */
     {"random", 322107}, /* a node that was rolled back loaded a snapshot of the new version */
     {"random", 546348}, /* a starved leader stayed, and a follower took too long to catch up */
     {"random", 11738},  /* a starved voter held up a repair */
